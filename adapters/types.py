@@ -1,0 +1,100 @@
+"""The neutral values that pass between a platform and the gateway."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Role = Literal["owner", "guest"]
+
+
+class Place(Struct, frozen=True, omit_defaults=True):
+    """Where a message is. A Discord thread's `chat` is its parent channel."""
+
+    chat: str
+    thread: str = ""
+    private: bool = True
+
+
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    kind: Literal["image", "voice", "file", "other"]
+    ref: str  # what the adapter needs to download it, holding no credential
+    name: str = ""  # for "other", what it is: "a sticker", "a video"
+    mime: str = ""
+    size: int = 0  # 0 if unknown
+
+
+class Inbound(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A message, a slash command or a button press. Commands arrive as `/name arguments`."""
+
+    id: str  # unique on the platform and the same on redelivery
+    place: Place
+    sender: str
+    text: str
+    at: float  # when it was written, in seconds since the epoch
+    sender_name: str = ""
+    ref: str = ""  # comes back as `Parcel.reply_to`
+    addressed: bool = True  # False for group talk that neither mentions nor answers the bot
+    quote: str = ""
+    quote_author: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    more_follows: bool = False  # part of an album, or long enough to have been split by the client
+    role: Role | None = None  # when the platform itself vouches for the sender
+    cursor: tuple[str, str] | None = None  # stored with the message, for `Intake.cursors`
+    history: tuple[dict[str, Any], ...] = ()  # for clients that keep the conversation themselves
+
+
+class Entity(Struct, frozen=True):
+    """A styled range, in UTF-16 units."""
+
+    type: str
+    offset: int
+    length: int
+    url: str | None = None
+    language: str | None = None
+
+
+class Chunk(Struct, frozen=True):
+    """As much rendered text as one message holds."""
+
+    text: str
+    entities: tuple[Entity, ...] = ()
+
+
+class Button(Struct, frozen=True):
+    label: str
+    command: str  # a press arrives as an `Inbound` with this text; 64 bytes at most
+
+
+class Parcel(Struct, frozen=True, kw_only=True):
+    """One send or edit."""
+
+    chunk: Chunk
+    key: str  # at most 25 characters, and the same on every try of this message
+    surface: str = "final"
+    finished: bool = True  # False for a preview
+    reply_to: str = ""
+    buttons: tuple[Button, ...] = ()
+
+
+class TurnEnd(Struct, frozen=True):
+    """Tells a local adapter that all the answer to a message has been sent."""
+
+    more: bool = False  # a goal will go on by itself
+    error: str = ""  # the notice, if the message got one in place of an answer
+    result: dict[str, Any] | None = None  # the filtered `ConversationResult`, if a model ran
+
+
+class MenuItem(Struct, frozen=True):
+    name: str
+    summary: str
+    arguments: str = ""
+
+
+class Finding(Struct, frozen=True):
+    """One line of `sluice doctor`."""
+
+    level: Literal["ok", "warning", "error"]
+    what: str
+    fix: str = ""

@@ -1,0 +1,1 @@
+"""The conversation loop, its providers and its tools."""

@@ -1,0 +1,25 @@
+"""The parts of `config.yaml` that describe a model."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Positive = Annotated[int, Meta(gt=0)]
+
+
+class ModelEntry(Struct, kw_only=True, forbid_unknown_fields=True):
+    provider: Literal["openai", "anthropic", "local"] = "openai"
+    name: str = ""
+    base_url: str = ""  # empty means the provider's own
+    api_key: str = ""
+    context_tokens: Positive = 128_000
+    max_tokens: Positive | None = None
+    timeout: Annotated[float, Meta(gt=0)] = 120.0  # seconds of silence that count as a stall
+    retries: Annotated[int, Meta(ge=0)] = 2
+    extra_body: dict[str, Any] = {}
+
+
+class ModelSettings(ModelEntry, kw_only=True):
+    fallbacks: list[ModelEntry] = []

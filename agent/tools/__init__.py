@@ -1,0 +1,1 @@
+"""Tools: the registry that tool files write to, and the built-ins."""

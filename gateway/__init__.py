@@ -1,0 +1,1 @@
+"""Puts hooks, the agent and adapters together: config, store, sessions and delivery."""

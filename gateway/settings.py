@@ -1,0 +1,100 @@
+"""The shape of `config.yaml`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from adapters.settings import PlatformSettings
+from agent.settings import ModelEntry, ModelSettings, Positive
+from agent.tools.settings import McpServer, ToolSettings
+from hooks.settings import FilterSettings, GateEntry, PluginSettings
+
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class Section(Struct, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class AgentSettings(Section):
+    system_prompt: str = "You are a helpful assistant in a chat. Be concise. Markdown works."
+    post_response_hooks: list[GateEntry] = []
+    max_steps: Positive = 40
+    toolsets: list[str] = field(default_factory=lambda: ["core"])
+    guest_toolsets: list[str] = []
+    approval_timeout: Seconds = 300
+    busy: Literal["queue", "steer", "interrupt"] = "queue"
+
+
+class GoalSettings(Section):
+    max_turns: Positive = 20
+    max_tokens: Positive | None = None
+    judge: str | ModelEntry | None = None
+
+
+class ScheduleSettings(Section):
+    timezone: str = "UTC"
+    max_jobs: Positive = 20  # for one user
+    min_interval: Seconds = 60
+
+
+class TranscriptionSettings(Section):
+    name: str = "whisper-1"
+    base_url: str = "https://api.openai.com/v1"
+    api_key: str = ""
+
+
+class Limits(Section):
+    messages_per_minute: Positive = 60  # for one user
+    user_tokens_per_day: Positive | None = 20_000_000
+    bot_tokens_per_day: Positive | None = 200_000_000
+    message_chars: Positive = 100_000
+    attachment_bytes: Positive = 20 * 2**20
+    queued_messages: Positive = 1000  # in one session
+    concurrent_turns: Positive = 256  # on one node
+    message_age: Seconds = 86_400
+
+
+class StorageSettings(Section):
+    url: str | None = None
+    history_days: Positive | None = 365
+    audit_days: Positive = 30
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] | None = None  # None tries DEFAULT_PORT
+    console_token: str = ""
+    unhealthy_after: Seconds = 180
+
+
+DEFAULT_PORT = 8780
+
+
+class Settings(Section):
+    model: ModelSettings = field(default_factory=ModelSettings)
+    # Each value is its platform's own `Settings`, and every platform has one.
+    platforms: dict[str, PlatformSettings] = {}
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    plugins: PluginSettings = field(default_factory=PluginSettings)
+    filters: FilterSettings = field(default_factory=FilterSettings)
+    tools: ToolSettings = field(default_factory=ToolSettings)
+    mcp_servers: dict[str, McpServer] = {}
+    goals: GoalSettings = field(default_factory=GoalSettings)
+    schedules: ScheduleSettings = field(default_factory=ScheduleSettings)
+    transcription: TranscriptionSettings | None = None
+    limits: Limits = field(default_factory=Limits)
+    storage: StorageSettings = field(default_factory=StorageSettings)
+    http: HttpSettings = field(default_factory=HttpSettings)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class Config(Struct, frozen=True):
+    """A home folder as it was read."""
+
+    home: Path
+    settings: Settings
+    credentials: frozenset[str]  # every secret that Sluice was given

@@ -1,0 +1,1 @@
+"""Text in, cleared text or a verdict out."""

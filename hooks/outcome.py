@@ -1,0 +1,52 @@
+"""What the pipeline is told about a text, and what it answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hooks.cleared import Cleared
+from hooks.settings import Surface
+
+# How a chat shows unfinished text: it can be corrected, only added to, or not shown at all.
+Live = Literal["edit", "append", "none"]
+Stage = Literal["transform", "gate", "filter"]
+Verdict = Literal["pass", "rewrite", "block", "nudge", "redact", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a text comes from. It holds no chat id, user id or credential."""
+
+    session_id: str = ""
+    turn_id: str = ""
+    platform: str = ""
+    model: str = ""
+    user_message: str = ""
+    attempt: int = 1
+    segments: tuple[str, ...] = ()  # of this turn so far, as cleared
+    live: Live = "none"
+    hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """One stage's verdict on one text. Its texts have passed the filters."""
+
+    hook: str
+    stage: Stage
+    surface: Surface
+    verdict: Verdict
+    seconds: float
+    applied: bool = True  # False for a shadow, a spent nudge or a transform that did not win
+    detail: str = ""  # a block's message, a nudge's hint, an error, or the kinds redacted
+    before: str = ""  # both stay empty for a pass
+    after: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    shown: Cleared | None  # None when the text is withheld or nudged
+    history: str  # what the model will read back
+    nudge: str | None = None  # the hint for a regeneration
+    decisions: tuple[Decision, ...] = ()

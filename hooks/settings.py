@@ -1,0 +1,47 @@
+"""The parts of `config.yaml` that shape the pipeline."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Surface = Literal["final", "commentary", "status", "progress", "notice"]
+PiiKind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
+
+
+class HookOptions(Struct, kw_only=True, forbid_unknown_fields=True):
+    """What gates and plugins have in common."""
+
+    enabled: bool = True
+    surfaces: list[Surface] | None = None
+    platforms: list[str] | None = None
+    stream: Literal["hold", "sentence", "ahead"] = "hold"
+    timeout: Annotated[float, Meta(gt=0)] = 5.0
+    on_error: Literal["skip", "block"] = "skip"
+    passive: bool = False
+    shadow: bool = False
+
+
+class GateEntry(HookOptions, kw_only=True):
+    module: str
+    on_spent: Literal["deliver", "block"] = "deliver"
+    options: dict[str, Any] = {}
+
+
+class PluginEntry(HookOptions, kw_only=True):
+    preserve: bool = False
+    allow_tool_override: bool = False
+    settings: dict[str, Any] = {}
+
+
+class PluginSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    enabled: list[str] = []
+    disabled: list[str] = []
+    entries: dict[str, PluginEntry] = {}
+
+
+class FilterSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    secrets: bool = True
+    pii: list[PiiKind] = []
+    patterns: list[str] = []
