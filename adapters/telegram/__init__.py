@@ -1,0 +1,33 @@
+"""Telegram, through python-telegram-bot."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from adapters.settings import BotSettings
+
+if TYPE_CHECKING:
+    import aiohttp
+
+    from adapters.base import Adapter
+
+
+class Settings(BotSettings, kw_only=True):
+    base_url: str = "https://api.telegram.org"
+    webhook_url: str = ""  # empty polls
+    webhook_secret: str = ""
+
+    def __post_init__(self) -> None:
+        if self.webhook_url and not re.fullmatch(r"[A-Za-z0-9_-]{1,256}", self.webhook_secret):
+            raise ValueError("webhook_url needs a webhook_secret of 1 to 256 of A-Z a-z 0-9 _ -")
+
+    @property
+    def credentials(self) -> list[str]:
+        return [secret for secret in (self.token, self.webhook_secret) if secret]
+
+
+def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
+    from adapters.telegram.adapter import Telegram
+
+    return Telegram(settings, http)
