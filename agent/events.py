@@ -9,8 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from agent.messages import Message, Usage
-from agent.result import ContentSegment, ToolCallRecord
+from agent.messages import ContentSegment, Message, ToolCallRecord, Usage
 from hooks.cleared import Cleared
 
 

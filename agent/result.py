@@ -1,0 +1,66 @@
+"""What a turn came to."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from agent.events import Compacted, Discarded, Event, Finished, Responded, Steered, ToolFinished
+from agent.messages import ContentSegment, Keyed, Message, ToolCallRecord, Usage
+
+__all__ = ["ContentSegment", "ConversationResult", "ToolCallRecord"]
+
+
+@dataclass(slots=True)
+class ConversationResult(Keyed):
+    final_response: str = ""  # stays empty unless the model answered
+    content_segments: list[ContentSegment] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    tool_calls: list[ToolCallRecord] = field(default_factory=list)
+    total_turns: int = 0  # model calls
+    model_used: str = ""
+    usage: Usage = field(default_factory=Usage)
+    stop_reason: str = ""  # `Finished.reason`, once the turn has ended
+    notice: str = ""  # why there is no answer, or that it was cut short
+
+    def record(self, event: Event) -> None:
+        """Fold in one of the loop's events."""
+        match event:
+            case Compacted():
+                self.messages = list(event.messages)
+                self.usage += event.usage
+            case Steered():
+                self.messages += event.messages
+            case ToolFinished():
+                self.messages.append(event.message)
+                self.tool_calls.append(event.record)
+            case Discarded():
+                self.total_turns += 1
+                self.usage += event.usage
+            case Responded():
+                self._add(event)
+            case Finished():
+                self._add(event)
+                self._finish(event)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain JSON data, without the reasoning that messages keep for the provider."""
+        data = asdict(self)
+        for message in data["messages"]:
+            message.pop("native", None)
+        return data
+
+    def _add(self, event: Responded | Finished) -> None:
+        self.usage += event.usage
+        self.model_used = event.model
+        if event.message:
+            self.messages.append(event.message)
+            self.total_turns += 1
+        if event.segment:
+            self.content_segments.append(event.segment)
+
+    def _finish(self, event: Finished) -> None:
+        self.stop_reason = event.reason
+        self.final_response = event.segment.content if event.segment else ""
+        notice = event.notice if event.reason == "answered" else event.shown
+        self.notice = notice.text if notice else ""
