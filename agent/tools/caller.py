@@ -14,6 +14,7 @@ class ApprovalRequest:
     tool: str
     action: str  # exactly what will run
     rule: str  # what "for the session" and "always" remember
+    reason: str = ""  # a plugin's words on why it asks
 
 
 class NotApproved(Exception):
