@@ -1,0 +1,26 @@
+"""Markdown to a `Document`."""
+
+from __future__ import annotations
+
+import re
+
+from adapters.render.document import VISIBLE, Document, Run
+
+# Finds all that could be markup, and all white space that the parser would change.
+_MARKUP = re.compile(r"[\\`*_~\[<&|\r\t]|\n(?:[^\S\n]|\n\n|[-+=#>]|\d+[.)])| \n")
+
+
+def parse(markdown: str) -> Document:
+    """The document shows something unless `markdown` is blank."""
+    if not markdown.strip():
+        return Document([])
+    # Mends a surrogate pair that arrived in halves, and replaces a half that is alone.
+    source = markdown.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    if _MARKUP.search("\n" + source):
+        from adapters.render.layout import lay_out  # plain prose never loads the parser
+
+        document = Document(lay_out(source))
+        if VISIBLE.search(document.text):
+            return document
+    document = Document([Run(source)])
+    return document if VISIBLE.search(document.text) else Document([Run("\ufffd")])

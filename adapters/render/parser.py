@@ -1,0 +1,102 @@
+"""CommonMark with tables and strikethrough, changed wherever it would drop text or be slow.
+
+HTML, reference definitions and links that no platform could open are not markup here, so they
+reach the reader as they were written.
+"""
+
+from __future__ import annotations
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph, table
+from markdown_it.rules_inline import StateInline
+
+_MAX_NESTING = 24
+_MAX_URL = 1000  # leaves room for a label in the smallest message
+
+_URL = re.compile(
+    r"""https?://
+    (?: (?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.)+ [a-z]{2,63} )
+    (?: :(?P<port>[1-9][0-9]{0,4}) )?
+    (?: [/?\#] (?u:[^\s<>\\`\x00-\x1f\x7f])* )?""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+# Marks that belong to what is being said. Each case starts at a mark, where the parser stops.
+_LITERAL = re.compile(
+    r"""(?<!\w) __[A-Za-z0-9]+(?:_[A-Za-z0-9]+)*__ (?!\w)     # __init__
+    | (?<=[A-Za-z0-9)\]]) \* (?=[A-Za-z0-9(])                 # 2*3*4
+    | (?<=[A-Za-z0-9)\]]) \*\* (?=\(?-?[0-9])                 # x**2
+    | (?<=\b[a-z]) \*\* (?=[a-z]\b)                           # a**b
+    | (?<=/) \*\*? (?=/|\.\w) | (?<![\w*]) \*\.\* (?!\*)      # src/**/*.py, *.*
+    | (?<=[a-z]) :// [^\s<>`*\[\]\\]* [A-Za-z0-9/]            # https://host/_a_/b
+    | (?: (?<=\b[A-Za-z]) : (?=\\)                            # C:\_a\*.txt
+        | (?<![\w\\]) \\ (?=\\[\w.?$-]+\\)                    # \\host\share
+        | (?<=[.%]) (?=\\[\w.])                               # ..\_a, %TEMP%\_a
+      ) (?: \\\*(?!\*) | [^\s`*\[\]] )+
+    | (?<=\w) \\ (?=\.\w)                                     # project\.git
+    """,
+    re.VERBOSE,
+)
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        match = _URL.fullmatch(url) if len(url) <= _MAX_URL else None
+        return match is not None and int(match["port"] or 0) < 2**16
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+
+def _literal(state: StateInline, silent: bool) -> bool:
+    match = _LITERAL.match(state.src, state.pos, state.posMax)
+    if not match:
+        return False
+    if not silent:
+        state.push("text", "", 0).content = match[0]
+    state.pos = match.end()
+    return True
+
+
+def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The parser discards what lies past its nesting limit, so stop nesting short of it."""
+    return state.level >= _MAX_NESTING - 4 and paragraph(state, start, end, silent)
+
+
+def _end_of_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A line with no `>` ends a quote, as in a chat. Looking further takes quadratic time."""
+    return silent and state.parentType == "blockquote"
+
+
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """One token with every cell. The stock rule drops those beyond the header's count."""
+    found = table(state, start, end, True)
+    if silent or not found:
+        return found
+    rows: list[list[str]] = []
+    for line in range(start, end):
+        text = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]].strip()
+        if len(rows) >= 2 and ("|" not in text or state.sCount[line] < state.blkIndent):
+            break
+        cells = _CELL_EDGE.split(text.removeprefix("|"))
+        if not cells[-1]:
+            cells.pop()
+        rows.append([cell.strip().replace("\\|", "|") for cell in cells])
+    state.line = start + len(rows)
+    token = state.push("table", "table", 0)
+    token.map = [start, state.line]
+    token.meta = {"rows": rows}
+    return True
+
+
+PARSER = _Parser("js-default", {"html": False, "maxNesting": _MAX_NESTING})
+PARSER.disable(["reference", "html_block", "html_inline", "linkify", "replacements", "smartquotes"])
+PARSER.inline.ruler.after("text", "literal", _literal)
+PARSER.block.ruler.at("table", _table, {"alt": ["paragraph"]})
+PARSER.block.ruler.before("table", "too_deep", _too_deep)
+PARSER.block.ruler.before("paragraph", "end_of_quote", _end_of_quote, {"alt": ["blockquote"]})

@@ -1,0 +1,83 @@
+"""Plain text with entities, which leaves Telegram no markup to misread."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from adapters.render.document import PLAIN, Run, Style, text_of, utf16_length
+from adapters.render.markdown import parse
+from adapters.render.split import split
+from adapters.types import Chunk, Entity
+
+_MAX_LENGTH = 4096
+_MAX_ENTITIES = 100
+_MAX_ENTITY_DATA = 5000  # bytes of addresses and languages; Telegram refuses about 9,500
+
+# Style fields and their entity types, outermost first: entities may nest, but not cross.
+_LAYERS = (
+    ("block", "pre"),
+    ("quote", "blockquote"),
+    ("link", "text_link"),
+    ("strike", "strikethrough"),
+    ("bold", "bold"),
+    ("italic", "italic"),
+    ("code", "code"),
+)
+_MENTION = re.compile(r"https?://\S+|(?<!\w)(@[A-Za-z0-9_]{3,32})(?!\w)")
+
+
+def render(markdown: str) -> list[Chunk]:
+    """The messages that show `markdown`: at least one, unless it is blank."""
+    return split(parse(markdown), _write, _MAX_LENGTH)
+
+
+def _write(runs: list[Run]) -> Chunk | None:
+    if runs and runs[0].text[:1].isspace():
+        # Shields indented code from the trimming of a message, and is not copied with the code.
+        runs = [Run("\u200b\n"), *runs]
+    text = text_of(runs)
+    if utf16_length(text) > _MAX_LENGTH:
+        return None
+    if "@" in text:
+        runs = [part for run in runs for part in _without_mentions(run)]
+    entities = []
+    data = 0
+    for entity in _entities(runs, 0, 0):
+        entities.append(entity)
+        data += len((entity.url or entity.language or "").encode())
+        if len(entities) > _MAX_ENTITIES or data > _MAX_ENTITY_DATA:
+            return None
+    return Chunk(text, tuple(entities))
+
+
+def _without_mentions(run: Run) -> Iterator[Run]:
+    """Telegram notifies any @name that it finds outside code and links."""
+    text, style = run
+    done = 0
+    if style.block is None and not style.code and not style.link:
+        for match in _MENTION.finditer(text):
+            if match[1]:
+                if match.start() > done:
+                    yield Run(text[done : match.start()], style)
+                yield Run(match[1], Style(code=True, quote=style.quote))
+                done = match.end()
+    if done < len(text):
+        yield Run(text[done:], style)
+
+
+def _entities(runs: list[Run], offset: int, depth: int) -> Iterator[Entity]:
+    if depth == len(_LAYERS) or all(run.style == PLAIN for run in runs):
+        return
+    field, kind = _LAYERS[depth]
+    for value, group in groupby(runs, key=lambda run: getattr(run.style, field)):
+        inner = list(group)
+        text = text_of(inner)
+        length = utf16_length(text)
+        if value != getattr(PLAIN, field) and text.strip():
+            style = inner[0].style
+            url = style.link if field == "link" else None
+            yield Entity(kind, offset, length, url, style.block or None)
+        yield from _entities(inner, offset, depth + 1)
+        offset += length
