@@ -1,0 +1,127 @@
+"""Reads a home folder's `config.yaml` and `.env`, and the environment, into a `Config`."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pkgutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import adapters
+from adapters.settings import BotSettings, PlatformSettings
+from agent.settings import ModelEntry
+from gateway import vendors
+from gateway.credentials import PLACEHOLDERS, likely_secrets, named_secrets
+from gateway.document import Node, read_document
+from gateway.environment import ConfigError, Environment
+from gateway.schema import build, section
+from gateway.settings import Config, Settings
+
+__all__ = ["ConfigError", "default_home", "load_config"]
+
+API_KEY = "SLUICE_API_KEY"
+# Sluice's own variables win over the file. Each bot platform adds two.
+OVERRIDES = {
+    "SLUICE_MODEL": "model.name",
+    "SLUICE_CONSOLE_TOKEN": "http.console_token",
+    "SLUICE_HTTP_HOST": "http.host",
+    "SLUICE_STORAGE_URL": "storage.url",
+    "SLUICE_LOG_LEVEL": "log_level",
+}
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("SLUICE_HOME", "").strip() or "~/.sluice").expanduser().absolute()
+
+
+def load_config(home: Path | None = None) -> Config:
+    """Raises `ConfigError`, and then leaves the process's environment as it was."""
+    home = home or default_home()
+    path = home / "config.yaml"
+    env = Environment(home / ".env")
+    platforms = _platforms()
+    overrides = OVERRIDES | _bot_variables(platforms)
+    # A file may name all of the usual variables, however few of them this machine sets.
+    optional = {API_KEY, *overrides, *vendors.VARIABLES}
+    root = read_document(path, partial(env.expand, optional=optional))
+    if root.value is None and (home / "config.yml").exists():
+        raise ConfigError(f"{home / 'config.yml'}: rename it to config.yaml")
+    _override(root, overrides, env)
+    settings = _settings(root, platforms)
+    _complete_models(settings, root, env)
+    secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
+    env.export()
+    return Config(home, settings, frozenset(secrets))
+
+
+def _platforms() -> dict[str, type[PlatformSettings]]:
+    names = (module.name for module in pkgutil.iter_modules(adapters.__path__) if module.ispkg)
+    packages = {name: importlib.import_module(f"adapters.{name}") for name in names}
+    return {name: each.Settings for name, each in packages.items() if hasattr(each, "Settings")}
+
+
+def _bot_variables(platforms: dict[str, type[PlatformSettings]]) -> dict[str, str]:
+    return {
+        f"{name.upper()}_{suffix}": f"platforms.{name}.{key}"
+        for name, kind in platforms.items()
+        if issubclass(kind, BotSettings)
+        for suffix, key in (("BOT_TOKEN", "token"), ("ALLOWED_USERS", "allowed_users"))
+    }
+
+
+def _override(root: Node, overrides: dict[str, str], env: Environment) -> None:
+    for name, setting in overrides.items():
+        if value := env.get(name):
+            node = root.at(setting)
+            node.value, node.where = value, env.where(name)
+    if key := env.get(API_KEY):
+        keys, where = root.at("platforms.api.keys"), env.where(API_KEY)
+        entry = Node({"key": Node(key, where), "role": Node("owner", where)}, where)
+        if isinstance(keys.value, list | None):
+            keys.value = [*(keys.value or ()), entry]
+
+
+def _settings(root: Node, platforms: dict[str, type[PlatformSettings]]) -> Settings:
+    # Each platform's section has a type of its own, which `Settings` cannot name.
+    rest = section(root, "") | {"platforms": Node(None, root.where)}
+    settings: Settings = build(Node(rest, root.where), Settings)
+    section(root.at("platforms"), "platforms", platforms)
+    for name, kind in platforms.items():
+        settings.platforms[name] = build(root.at(f"platforms.{name}"), kind, f"platforms.{name}")
+    return settings
+
+
+def _other_models(settings: Settings, root: Node) -> Iterator[tuple[ModelEntry, Node]]:
+    nodes = root.at("model.fallbacks").value
+    if isinstance(nodes, list):
+        given = (node for node in nodes if node.value is not None)
+        yield from zip(settings.model.fallbacks, given, strict=True)
+    if isinstance(settings.goals.judge, ModelEntry):
+        yield settings.goals.judge, root.at("goals.judge")
+
+
+def _complete_models(settings: Settings, root: Node, env: Environment) -> None:
+    main = settings.model
+    vendors.complete(main, root.at("model"), env)
+    for entry, node in _other_models(settings, root):
+        if entry.name and not (entry.base_url or entry.api_key or node.at("provider").value):
+            entry.provider, entry.base_url = main.provider, main.base_url
+            entry.api_key = main.api_key
+        else:
+            vendors.complete(entry, node, env)
+    if speech := settings.transcription:
+        speech.api_key = speech.api_key or vendors.key_for(speech.base_url, "openai", env)
+
+
+def _credentials(settings: Settings, root: Node, env: Environment) -> Iterator[str]:
+    yield from (settings.model.api_key, settings.http.console_token)
+    yield from (entry.api_key for entry, _ in _other_models(settings, root))
+    yield from (env.get(vendor.variable) for vendor in vendors.VENDORS)
+    for platform in settings.platforms.values():
+        yield from platform.credentials
+    for name, value in (*root.texts(), *env.real.items()):
+        yield from named_secrets(name, value)
+    for name, value in (*root.at("mcp_servers").texts(), *env.dotenv.items(), *env.used.items()):
+        yield from likely_secrets(name, value)

@@ -1,0 +1,130 @@
+"""`config.yaml` as a tree that remembers its lines.
+
+Scalars stay text until their setting's type is known, so YAML cannot turn `off` into a boolean
+or a token into a number, and a variable's value is never parsed as YAML.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from gateway.environment import REFERENCE, ConfigError, read_text
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_YAML = "tag:yaml.org,2002:"
+_TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "seq", "map"}
+# YAML would take the braces of `[${NAME}]` for its own, so they hide as private-use characters.
+_HIDE, _SHOW = str.maketrans("{}", "\U0010fffc\U0010fffd"), {0x10FFFC: "{", 0x10FFFD: "}"}
+
+
+@dataclass(slots=True)
+class Node:
+    value: str | list[Node] | dict[str, Node] | None
+    where: str
+    tag: str = f"{_YAML}str"
+
+    def error(self, cause: str) -> ConfigError:
+        return ConfigError(f"{self.where}: {cause}")
+
+    def at(self, path: str) -> Node:
+        """The node with this dotted name, made as an empty one if the file has none."""
+        key, _, rest = path.partition(".")
+        if self.value is None:
+            self.value = {}
+        node = Node(None, self.where)
+        if isinstance(self.value, dict):
+            node = self.value.setdefault(key, node)
+        return node.at(rest) if rest else node
+
+    def texts(self, name: str = "") -> Iterator[tuple[str, str]]:
+        """Every scalar below this node, with the key it stands under."""
+        if isinstance(self.value, str):
+            yield name, self.value
+        elif isinstance(self.value, list):
+            for item in self.value:
+                yield from item.texts(name)
+        elif self.value:
+            for key, item in self.value.items():
+                yield from item.texts(key)
+
+
+def quoted(key: str) -> str:
+    """A key, for an error. After a lost space or colon the rest of it may be a secret."""
+    word = re.split(r"[^\w.-]", key, maxsplit=1)[0]
+    if len(word) > 32 or len(re.findall(r"\d", word)) > 2:
+        word = ""
+    return f"'{key}'" if word == key else f"'{word}…'"
+
+
+def read_document(path: Path, expand: Callable[[str, str], str]) -> Node:
+    """`expand` takes a text and where it stands, and fills in its variables."""
+    text = REFERENCE.sub(lambda reference: reference[0].translate(_HIDE), read_text(path))
+    # Text copied from a web page is often indented with no-break spaces.
+    text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    try:
+        root = yaml.compose(text, _Loader)
+        return _Reader(str(path), expand).node(root) if root else Node(None, str(path))
+    except yaml.MarkedYAMLError as error:
+        raise _broken(path, text, error) from None
+    except (yaml.YAMLError, RecursionError):
+        raise ConfigError(f"{path}: not YAML, or an alias refers to itself") from None
+
+
+def _broken(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
+    lines = text.split("\n")
+    line = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    cause = str(error.problem)
+    if re.match(r" *\t", lines[line]):
+        cause = "indented with a tab; use spaces"
+    elif error.context_mark and error.context_mark.line != line:
+        cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    return ConfigError(f"{path}, line {line + 1}: broken YAML: {cause}")
+
+
+@dataclass
+class _Reader:
+    file: str
+    expand: Callable[[str, str], str]
+
+    def _where(self, source: yaml.Node) -> str:
+        return f"{self.file}, line {source.start_mark.line + 1}"
+
+    def node(self, source: yaml.Node) -> Node:
+        node = Node(None, self._where(source), source.tag)
+        if source.tag.removeprefix(_YAML) not in _TAGS:
+            raise node.error("YAML tags are not supported; quote a value that starts with '!'")
+        if isinstance(source, yaml.MappingNode):
+            node.value = self._mapping(source)
+        elif isinstance(source, yaml.SequenceNode):
+            node.value = [self.node(item) for item in source.value]
+        elif "$" in source.value:
+            node.value = self.expand(source.value.translate(_SHOW), node.where) or None
+        elif source.tag != f"{_YAML}null":
+            node.value = source.value
+        return node
+
+    def _mapping(self, source: yaml.MappingNode) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for key_source, value_source in source.value:
+            value = self.node(value_source)
+            value.where = self._where(key_source)
+            if key_source.tag == f"{_YAML}merge":
+                for part in value.value if isinstance(value.value, list) else [value]:
+                    if not isinstance(part.value, dict):
+                        raise value.error("'<<' takes an alias of a section")
+                    merged = part.value | merged
+                continue
+            key = self.node(key_source).value
+            if not isinstance(key, str):
+                raise value.error("a key must be a name")
+            if key in own:
+                first = own[key].where.removeprefix(f"{self.file}, ")
+                raise value.error(f"duplicate key {quoted(key)}, already given on {first}")
+            own[key] = value
+        return merged | own

@@ -1,0 +1,209 @@
+"""Turns a document into the structs that its types name, or says which line does not fit."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import zoneinfo
+from collections.abc import Callable, Collection
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+from urllib.parse import urlsplit
+
+import msgspec
+import yaml
+from msgspec import Struct
+
+from adapters.settings import Id
+from gateway.document import Node, quoted
+
+_BOOLEANS = yaml.constructor.SafeConstructor.bool_values | {"1": True, "0": False}
+_ITEM = re.compile(r"""[^\s,;\[\]"']+""")
+_ID = re.compile(r"-?[1-9][0-9]*")
+
+
+def build(node: Node, kind: Any, path: str = "") -> Any:
+    """The value of type `kind` that `node` describes. `path` is the setting's dotted name."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return _either(node, arguments, path)
+    if origin in (list, tuple):
+        return origin(_items(node, arguments[0], path))
+    if origin is dict:
+        return {
+            build(Node(key, item.where), arguments[0], path): build(
+                item, arguments[1], f"{path}.{key}"
+            )
+            for key, item in section(node, path).items()
+        }
+    if kind is Any:
+        return _free(node)
+    if _is_struct(kind):
+        return _struct(node, kind, path)
+    if not isinstance(node.value, str | None):
+        raise node.error(f"{path} takes a single value; put text with ': ' or brackets in quotes")
+    return _scalar(node, node.value or "", kind, path)
+
+
+def section(node: Node, path: str, keys: Collection[str] | None = None) -> dict[str, Node]:
+    """The entries of a mapping, which may be empty. With `keys`, it may have no others."""
+    name = path or "the file"
+    if not isinstance(node.value, dict | None):
+        such_as = f", such as {', '.join(list(keys)[:3])}" if keys else ""
+        raise node.error(f"{name} takes 'key: value' lines{such_as}")
+    for key, item in (node.value or {}).items():
+        if keys is not None and key not in keys:
+            raise item.error(f"unknown key {quoted(key)} in {name}. {_hint(key, keys)}")
+    return node.value or {}
+
+
+def _hint(word: str, choices: Collection[str]) -> str:
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}"
+
+
+def _is_struct(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Struct)
+
+
+def _struct(node: Node, kind: type[Struct], path: str) -> Struct:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    given = section(node, path, fields)
+    values = {}
+    for key, field in fields.items():
+        item = given.get(key)
+        if item and (item.value is not None or NoneType in get_args(field.type)):
+            values[field.name] = build(item, field.type, f"{path}.{key}".lstrip("."))
+        elif field.required:
+            raise node.error(f"{path} needs '{key}'")
+    try:
+        return kind(**values)
+    except ValueError as error:  # a struct's own `__post_init__`
+        raise node.error(f"{path}: {error}") from None
+
+
+def _either(node: Node, kinds: tuple[Any, ...], path: str) -> Any:
+    if node.value is None and NoneType in kinds:
+        return None
+
+    def fits(kind: Any) -> bool:
+        shape = dict if _is_struct(kind) else get_origin(kind)
+        return isinstance(node.value, shape if shape in (dict, list) else str)
+
+    kinds = tuple(kind for kind in kinds if kind is not NoneType)
+    return build(node, next(filter(fits, kinds), kinds[0]), path)
+
+
+def _items(node: Node, kind: Any, path: str) -> list[Any]:
+    if isinstance(node.value, dict) or (isinstance(node.value, str) and _is_struct(kind)):
+        raise node.error(f"{path} takes a list; start each entry with '- '")
+    items = node.value if isinstance(node.value, list) else [node]
+    if kind is Id:
+        return [_id(item, word, path) for item in items for word in _words(item, path)]
+    if isinstance(node.value, str):
+        if get_origin(kind) is Literal:
+            items = [Node(word, node.where) for word in _words(node, path)]
+        elif re.search(r"[\s,]", node.value):
+            raise node.error(f"{path} takes a list, such as [one, two]")
+    return [build(item, kind, path) for item in items if item.value is not None]
+
+
+def _words(node: Node, path: str) -> list[str]:
+    if not isinstance(node.value, str | None):
+        raise node.error(f"{path} takes a plain list")
+    return _ITEM.findall(node.value or "")
+
+
+def _id(node: Node, text: str, path: str) -> Id:
+    if not _ID.fullmatch(text):
+        raise node.error(f"{path} takes numeric ids with all their digits, not names")
+    return Id(text)
+
+
+def _free(node: Node) -> Any:
+    """A hook's or a provider's own options, with the types that YAML gives them."""
+    if isinstance(node.value, list):
+        return [_free(item) for item in node.value]
+    if isinstance(node.value, dict):
+        return {key: _free(item) for key, item in node.value.items()}
+    if node.tag.endswith((":int", ":float", ":bool")):
+        try:
+            scalar = yaml.ScalarNode(node.tag, node.value)
+            return yaml.constructor.SafeConstructor().construct_object(scalar)
+        except (ValueError, KeyError, IndexError):
+            raise node.error("not a valid number or boolean; put text in quotes") from None
+    return node.value
+
+
+def _scalar(node: Node, text: str, kind: Any, path: str) -> Any:
+    word = text.strip().lower()
+    if kind is Id:
+        return _id(node, word, path)
+    if kind is bool:
+        if word not in _BOOLEANS:
+            raise node.error(f"{path} takes true or false")
+        return _BOOLEANS[word]
+    if get_origin(kind) is Literal:
+        if word not in get_args(kind):
+            raise node.error(f"{path} cannot have that value. {_hint(word, get_args(kind))}")
+        return word
+    try:
+        if (get_args(kind) or (kind,))[0] in (int, float):
+            return msgspec.convert(word.replace("_", ""), kind, strict=False)
+        return msgspec.convert(_checked(text, path), kind)
+    except ValueError as error:
+        cause = str(error).replace("`int`", "a whole number").replace("`float`", "a number")
+        cause = re.sub(r", got `.*`| \| null", "", cause).replace("Expected", "takes")
+        raise node.error(f"{path} {cause}") from None
+
+
+def _checked(text: str, path: str) -> str:
+    if path.endswith(".base_url"):
+        text = text.strip().rstrip("/")
+    check = _CHECKS.get(path) or _CHECKS.get(re.split(r"[._]", path)[-1])
+    # Below `env` and `headers`, the keys are not Sluice's.
+    return check(text.strip()) if check and not re.search(r"\.(env|headers)\.", path) else text
+
+
+def web_url(text: str) -> str:
+    try:
+        url = urlsplit(text)
+        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if text and (not valid or re.search(r"\s", text)):
+        raise ValueError("takes a URL such as https://host/path or http://host:8080/path")
+    return text
+
+
+def _database_url(text: str) -> str:
+    if text and not text.startswith(("postgresql://", "postgres://")):
+        raise ValueError("takes a postgresql:// URL; leave it out to use SQLite")
+    return text
+
+
+def _time_zone(text: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(text)
+    except (LookupError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
+        nearest = difflib.get_close_matches(text.lower(), zones, n=1) or ["europe/berlin"]
+        raise ValueError(f"takes a time zone's name, such as {zones[nearest[0]]}") from None
+    return text
+
+
+def _credential(text: str) -> str:
+    if re.search(r"[^!-~]", text):
+        raise ValueError("has a space, a curly quote or an invisible character in it")
+    return text
+
+
+# By a setting's whole name, or else by its last word.
+_CHECKS: dict[str, Callable[[str], str]] = {
+    "storage.url": _database_url,
+    "url": web_url,
+    "timezone": _time_zone,
+    "token": _credential,
+    "key": _credential,
+}
