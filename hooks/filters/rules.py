@@ -1,0 +1,104 @@
+"""What a rule is, and the two general kinds: fixed strings and regular expressions."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import regex
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+class Rule(ABC):
+    """Finds one family of matches. It keeps no state, so that all streams can share it."""
+
+    context = 1
+    """How many characters before a position the rule may look at."""
+
+    @abstractmethod
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
+        """The matches from `position` on that no further text can change, and where to resume.
+
+        No later match starts before the position returned. `final` says that the text has ended.
+        """
+
+
+class SearchRule(Rule):
+    """A rule that can say separately where it matches and where it must wait for more text."""
+
+    @abstractmethod
+    def find(self, text: str, position: int, limit: int) -> Span | None:
+        """The first match that starts at `position` or later, and before `limit`."""
+
+    @abstractmethod
+    def undecided(self, text: str, position: int) -> int:
+        """The first start from which an attempt to match runs into the end of the text."""
+
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
+        spans = []
+        limit = len(text) if final else self.undecided(text, position)
+        while position < limit and (span := self.find(text, position, limit)):
+            spans.append(span)
+            position = span.end
+            if position > limit:
+                limit = self.undecided(text, position)
+        return spans, limit
+
+
+class Beginnings:
+    """Finds the tail of a text that is the beginning, but not the whole, of one of some words."""
+
+    def __init__(self, words: Iterable[str], after: str = "") -> None:
+        self._words = sorted(words)
+        self._longest = max(map(len, self._words))
+        initials = re.escape("".join({word[0] for word in self._words}))
+        self._initial = re.compile(f"{after}[{initials}]")
+
+    def find(self, text: str, position: int) -> int:
+        for initial in self._initial.finditer(text, max(position, len(text) - self._longest)):
+            tail = text[initial.start() :]
+            index = bisect_right(self._words, tail)
+            if index < len(self._words) and self._words[index].startswith(tail):
+                return initial.start()
+        return len(text)
+
+
+class Literals(SearchRule):
+    """Fixed strings, wherever they stand."""
+
+    def __init__(self, kind: str, values: Iterable[str]) -> None:
+        self._kind = kind
+        self._values = sorted(values, key=len, reverse=True)
+        self._beginnings = Beginnings(self._values)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self._values)))
+
+    def find(self, text: str, position: int, limit: int) -> Span | None:
+        match = self._pattern.search(text, position)
+        return Span(*match.span(), self._kind) if match and match.start() < limit else None
+
+    def undecided(self, text: str, position: int) -> int:
+        return self._beginnings.find(text, position)
+
+
+def compile_probe(pattern: str) -> regex.Pattern[str]:
+    """A pattern that, with `partial=True`, matches where more text could change the outcome.
+
+    `regex` prefers any complete match to a partial one. Failing at the end leaves it only the
+    partial ones, and makes it try every path.
+    """
+    import regex
+
+    return regex.compile(rf"(?:{pattern})[\s\S](*FAIL)")

@@ -1,0 +1,108 @@
+"""Secrets: Sluice's own credentials, and tokens that can be told by their shape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+from hooks.filters.rules import Beginnings, Literals, Rule, SearchRule, Span, compile_probe
+from hooks.filters.shapes import SHAPES
+
+SHORTEST_CREDENTIAL = 8
+# "sk-" also ends ordinary words. Longer prefixes are telling even in the middle of one.
+_TELLING_PREFIX = 4
+_WORD_START = "(?<![A-Za-z0-9])"
+
+
+def secret_rules(credentials: Iterable[str]) -> list[Rule]:
+    values = {value.strip() for value in credentials}
+    values = {value for value in values if len(value) >= SHORTEST_CREDENTIAL}
+    return [*_BY_SHAPE, Literals("credential", values)] if values else [*_BY_SHAPE]
+
+
+_compile = cache(re.compile)
+_compile_probe = cache(compile_probe)
+
+
+class _PrefixedTokens(Rule):
+    """One search for all the prefixes. A body is compiled when its prefix first turns up.
+
+    Only a prefix that starts a word is redacted with its token. Otherwise every word that ends
+    in "s" or "g" would have to wait for the next delta.
+    """
+
+    def __init__(self) -> None:
+        self._shapes = {prefix: shape for shape in SHAPES for prefix in shape.prefixes.split()}
+        self.context = max(map(len, self._shapes)) + 1
+
+    @cached_property
+    def _prefix(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(self._shapes, key=len, reverse=True))))
+
+    @cached_property
+    def _beginnings(self) -> Beginnings:
+        prefixes = (prefix for prefix, shape in self._shapes.items() if not shape.labelled)
+        return Beginnings(prefixes, after=_WORD_START)
+
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
+        spans = []
+        limit = len(text) if final else self._beginnings.find(text, position)
+        at = max(0, position - self.context + 1)
+        while (prefix := self._prefix.search(text, at)) and prefix.start() < limit:
+            at = prefix.start() + 1
+            start = self._start(prefix)
+            if start is None or start < position:
+                continue
+            shape = self._shapes[prefix[0]]
+            if not final and _compile_probe(shape.body).match(text, prefix.end(), partial=True):
+                return spans, max(position, prefix.start())
+            if body := _compile(shape.body).match(text, prefix.end()):
+                start, end = body.span("secret") if shape.labelled else (start, body.end())
+                spans.append(_span(text, start, end, shape.kind))
+                position = end
+                at = max(at, position - self.context + 1)
+                if position > limit:
+                    limit = self._beginnings.find(text, position)
+        return spans, limit
+
+    def _start(self, prefix: re.Match[str]) -> int | None:
+        """Where redaction could begin, or None if this prefix is just part of a word."""
+        if self._shapes[prefix[0]].labelled:
+            return prefix.end()
+        if _compile(_WORD_START).match(prefix.string, prefix.start()):
+            return prefix.start()
+        return prefix.end() if len(prefix[0]) >= _TELLING_PREFIX else None
+
+
+class _BotTokens(SearchRule):
+    """Telegram's and Discord's tokens, which begin with the bot's id and not with a prefix."""
+
+    _TOKEN = (
+        r"(?a)[0-9MNO](?:"
+        r"(?<=\d)(?<!\d\d)(?P<telegram>\d{5,15}:(?:AA[\w-]{30,}|[\w-]{35}(?![A-Za-z0-9-])))"
+        r"|(?<![A-Za-z0-9].)(?<!\d)[\w-]{22,27}\.[\w-]{6}\.(?=[a-z_]*+[A-Z0-9-])[\w-]{27,})"
+    )
+    _BEGINNING = (
+        r"(?a)[0-9MNO](?:"
+        r"(?<=\d)(?<!\d\d)(?:\d{0,15}|\d{5,15}:[\w-]*+)"
+        r"|(?<![A-Za-z0-9].)(?<!\d)(?:[\w-]{0,27}|[\w-]{22,27}\.[\w-]{0,6}(?:\.[\w-]*+)?))\Z"
+    )
+
+    def find(self, text: str, position: int, limit: int) -> Span | None:
+        match = _compile(self._TOKEN).search(text, position)
+        if not match or match.start() >= limit:
+            return None
+        return _span(text, *match.span(), "telegram" if match["telegram"] else "discord")
+
+    def undecided(self, text: str, position: int) -> int:
+        match = _compile(self._BEGINNING).search(text, position)
+        return match.start() if match else len(text)
+
+
+def _span(text: str, start: int, end: int, kind: str) -> Span:
+    """Underscores at the end of a token more likely close an emphasis, so they stay."""
+    return Span(start, start + (len(text[start:end].rstrip("_")) or end - start), kind)
+
+
+_BY_SHAPE = (_PrefixedTokens(), _BotTokens())

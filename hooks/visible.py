@@ -1,0 +1,62 @@
+"""The text that a reader sees once Markdown is rendered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+INVISIBLE = (
+    r"\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2"
+    r"\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    r"\ufe00-\ufe0f\ufeff\uffa0\ufff9-\ufffb\U000110bd\U000110cd\U00013430-\U0001343f"
+    r"\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+)
+"""The inside of a character class: control, format and other characters that take no room."""
+
+# Spoilers and underlining, which chats have and CommonMark lacks.
+_CHAT_MARKS = r"(\|\||__)(?=\S)(.{1,2000}?)(?<=\S)\1"
+
+
+def visible_text(markdown: str) -> str:
+    """The words without their markup: no marks, link targets, escapes or invisible characters.
+
+    Code stays as it is written. Blocks are parted by line breaks.
+    """
+    if re.search(r"[*_~`|\[<&\\#>]", markdown):
+        markdown = "\n".join(_blocks(markdown))
+    return re.sub(f"[{INVISIBLE}]", "", markdown)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("strikethrough")
+
+
+def _blocks(markdown: str) -> Iterator[str]:
+    for token in _parser().parse(markdown):
+        if token.type == "inline":
+            yield _without_chat_marks(token.children or ())
+        elif token.content:
+            yield token.content.removesuffix("\n")
+
+
+def _without_chat_marks(tokens: Sequence[Token]) -> str:
+    """A spoiler may hold code, but code holds no spoiler, so code stands aside as a NUL."""
+    pieces = list(_pieces(tokens))
+    code = (token.content for token in pieces if token.type == "code_inline")
+    stand_ins = {"code_inline": "\0", "softbreak": "\n", "hardbreak": "\n"}
+    text = "".join(stand_ins.get(token.type, token.content) for token in pieces)
+    return re.sub("\0", lambda _: next(code), re.sub(_CHAT_MARKS, r"\2", text))
+
+
+def _pieces(tokens: Sequence[Token]) -> Iterator[Token]:
+    for token in tokens:
+        yield from _pieces(token.children) if token.children else [token]
