@@ -1,1 +1,7 @@
 """Text in, cleared text or a verdict out."""
+
+from hooks.gates import Hook, HookResult
+from hooks.plugins import VALID_HOOKS
+from hooks.prose import map_prose
+
+__all__ = ["VALID_HOOKS", "Hook", "HookResult", "map_prose"]

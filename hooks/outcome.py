@@ -10,7 +10,7 @@ from hooks.settings import Surface
 
 # How a chat shows unfinished text: it can be corrected, only added to, or not shown at all.
 Live = Literal["edit", "append", "none"]
-Stage = Literal["transform", "gate", "filter"]
+Stage = Literal["transform", "gate", "filter", "callback"]  # a callback is recorded if it fails
 Verdict = Literal["pass", "rewrite", "block", "nudge", "redact", "error"]
 
 

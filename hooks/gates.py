@@ -1,0 +1,161 @@
+"""Gates: classes with `check(response, context)`."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Awaitable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+from typing import Any, Literal, get_args
+
+from hooks.settings import GateEntry, Surface
+from hooks.stage import Answer, Draft, HookInfo, Step, plain
+
+DEFAULT_HINT = "Your last response did not pass a check. Write it again."
+
+
+@dataclass(frozen=True, slots=True)
+class HookResult:
+    """A gate's verdict. `message` replaces a blocked response, or is the hint of a nudge."""
+
+    passed: bool
+    action: Literal["block", "nudge"] = "block"
+    message: str = ""
+
+
+class Hook:
+    """An optional base class for gates. `check` may also be an `async def`."""
+
+    module_name: str = ""
+    system_prompt_addition: str = ""
+    nudge_message: str = ""
+
+    def check(
+        self, response: str, context: dict[str, Any]
+    ) -> HookResult | bool | Awaitable[HookResult | bool]:
+        raise NotImplementedError
+
+
+class Gate:
+    """An instance of a module's gate class. Raises `TypeError` if that is malformed."""
+
+    def __init__(self, module: ModuleType, entry: GateEntry) -> None:
+        cls = _gate_class(module)
+        takes_options = cls.__init__ is not object.__init__ and inspect.signature(cls).parameters
+        instance = cls(**copy.deepcopy(entry.options)) if takes_options else cls()
+        try:
+            inspect.signature(instance.check).bind("", {})
+        except TypeError as error:
+            raise TypeError(
+                f"{cls.__name__}.check must take (response, context): {error}"
+            ) from None
+        self.name = _text_attribute(instance, "module_name")
+        self.prompt = _text_attribute(instance, "system_prompt_addition")
+        self._hint = _text_attribute(instance, "nudge_message") or DEFAULT_HINT
+        self._check = instance.check
+        self._entry = entry
+
+    def step(self, hook: HookInfo) -> Step:
+        return Step(hook, "gate", frozenset(get_args(Surface)), partial(self._ask, hook))
+
+    async def _ask(self, hook: HookInfo, draft: Draft) -> Answer:
+        call = partial(self._check, draft.text, _Context(draft, self._entry.options))
+        passive = self._entry.passive
+        match result := await hook.runner.call(call, self._entry.timeout, repeatable=not passive):
+            case True:
+                return Answer("pass")
+            case HookResult(passed) if passed:
+                return Answer("pass")
+            case None if passive:
+                return Answer("pass")
+            case False:
+                return Answer("nudge", self._hint)
+            case HookResult(_, "nudge", str() | None as hint):
+                return Answer("nudge", plain(hint or self._hint))
+            case HookResult(_, "block", str() | None as message):
+                return Answer("block", plain(message or "").strip())
+            case HookResult():
+                raise TypeError('action must be "block" or "nudge", and message a str')
+        raise TypeError(f"check returned {type(result).__name__}, not a HookResult or a bool")
+
+
+def _gate_class(module: ModuleType) -> Any:
+    classes = {
+        value
+        for value in vars(module).values()
+        if inspect.isclass(value)
+        and callable(check := getattr(value, "check", None))
+        and check is not Hook.check
+    }
+    found = {cls for cls in classes if cls.__module__ == module.__name__} or classes
+    found -= {base for cls in found for base in cls.__mro__[1:]}
+    found = {cls for cls in found if not cls.__name__.startswith("_")} or found
+    if not found:
+        raise TypeError("it holds no class with a check(response, context) method")
+    if len(found) > 1:
+        names = ", ".join(sorted(cls.__name__ for cls in found))
+        raise TypeError(f"it holds several gates ({names}); give each a file of its own")
+    return found.pop()
+
+
+def _text_attribute(instance: object, name: str) -> str:
+    value = getattr(instance, name, None) or ""
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a str, not {type(value).__name__}")
+    return plain(value)
+
+
+class _Context(dict[str, Any]):
+    """One call's own context. `visible_text` costs a Markdown parse, so it waits to be read."""
+
+    def __init__(self, draft: Draft, options: dict[str, Any]) -> None:
+        origin = draft.origin
+        super().__init__(
+            user_message=origin.user_message,
+            surface=draft.surface,
+            platform=origin.platform,
+            model=origin.model,
+            session_id=origin.session_id,
+            attempt=origin.attempt,
+            segments=list(origin.segments),
+            partial=draft.partial,
+            verdict=draft.verdict,
+            options=copy.deepcopy(options) if options else {},
+            visible_text=_UNREAD,
+        )
+        self._draft = draft
+
+    def _read(self) -> dict[str, Any]:
+        if super().get("visible_text") is _UNREAD:
+            self["visible_text"] = self._draft.visible()
+        return self
+
+    def __getitem__(self, key: str) -> Any:
+        return dict.__getitem__(self._read() if key == "visible_text" else self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        # Overriding this makes dict(), copy() and ** go through __getitem__.
+        return super().__iter__()
+
+    def __repr__(self) -> str:
+        return dict.__repr__(self._read())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 - this is get
+
+    def pop(self, *args: Any) -> Any:
+        return dict.pop(self._read(), *args)
+
+    def items(self) -> Any:
+        return dict.items(self._read())
+
+    def values(self) -> Any:
+        return dict.values(self._read())
+
+
+_UNREAD = object()

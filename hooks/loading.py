@@ -1,0 +1,201 @@
+"""Builds a pipeline from the configuration and the home folder."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import os
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import structlog
+import yaml
+
+from hooks.filters import Filters
+from hooks.gates import Gate
+from hooks.importing import GATES, PLUGINS, find_gate, import_file, start_afresh
+from hooks.pipeline import Pipeline
+from hooks.plugins import PluginContext, Registrations
+from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings
+from hooks.stage import HookInfo
+from hooks.supervisor import describe
+from hooks.threads import wait_for_foreign
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+IMPORT_TIMEOUT = 10.0  # at least; a library can take far longer to import than to answer
+
+# Plugins use these inside callbacks, where their absence would show only in the middle of a turn.
+_LATE_NEEDS = re.compile(rb"^[^#\n]*?ctx\.(llm|dispatch_tool|inject_message)\b", re.MULTILINE)
+
+
+class HookLoadError(Exception):
+    """The pipeline cannot give the protection that the configuration asks for."""
+
+
+@dataclass(frozen=True, slots=True)
+class PluginFolder:
+    path: Path
+    key: str  # `folder` or `category/folder`
+    manifest: dict[str, Any]
+    error: str | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest.get("name") or self.path.name)
+
+    def entry(self, settings: PluginSettings) -> PluginEntry:
+        return settings.entries.get(self.key) or settings.entries.get(self.name) or PluginEntry()
+
+
+def load_pipeline(
+    home: Path,
+    gates: list[GateEntry],
+    plugins: PluginSettings,
+    filters: FilterSettings,
+    credentials: Iterable[str] = (),
+) -> Pipeline:
+    """Import every enabled hook anew. One that fails is listed with its error."""
+    try:
+        loader = _Loader(home, Filters(filters, credentials))
+    except ValueError as error:
+        raise HookLoadError(str(error)) from error
+    start_afresh(home)
+    for entry in gates:
+        if entry.enabled:
+            loader.add_gate(entry)
+    loader.add_plugins(plugins)
+    loader.digest.update(msgspec.json.encode(filters))
+    return Pipeline(loader.filters, loader.loaded, loader.digest.hexdigest()[:16])
+
+
+def find_plugins(home: Path) -> list[PluginFolder]:
+    """Every plugin in the home folder, enabled or not, in the order in which they run."""
+    root = home / "plugins"
+    manifests = {path.parent: path for path in sorted(root.glob("*/plugin.y*ml"), reverse=True)}
+    for path in sorted(root.glob("*/*/plugin.y*ml"), reverse=True):
+        if path.parent.parent not in manifests:
+            manifests[path.parent] = path
+    return [_read_manifest(root, manifests[folder]) for folder in sorted(manifests)]
+
+
+def _read_manifest(root: Path, path: Path) -> PluginFolder:
+    folder = partial(PluginFolder, path.parent, path.parent.relative_to(root).as_posix())
+    try:
+        manifest = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        return folder({}, f"{path.name} cannot be read: {error}")
+    if not isinstance(manifest, dict):
+        return folder({}, f"{path.name} must hold keys and values")
+    return folder({str(key): value for key, value in manifest.items()})
+
+
+class _Loader:
+    def __init__(self, home: Path, filters: Filters) -> None:
+        self.home = home
+        self.filters = filters
+        self.loaded = Registrations()
+        self.digest = hashlib.sha256()
+
+    def add_gate(self, entry: GateEntry) -> None:
+        hook = HookInfo(entry.module, "gate", entry, entry.module)
+        if gate := self._attempt(hook, partial(self._import_gate, entry)):
+            hook.name = gate.name or hook.name
+            self.loaded.steps.append(gate.step(hook))
+            if gate.prompt and not entry.shadow:
+                self.loaded.prompts.append((hook, gate.prompt))
+        if entry.stream == "ahead":
+            hook.report("stream: ahead is for transforms, so this gate holds the stream")
+        self._admit(hook)
+
+    def add_plugins(self, settings: PluginSettings) -> None:
+        folders = find_plugins(self.home)
+        for folder in folders:
+            names, entry = {folder.name, folder.key}, folder.entry(settings)
+            if entry.enabled and names & {*settings.enabled} and not names & {*settings.disabled}:
+                self._add_plugin(folder, entry)
+        known = {name for folder in folders for name in (folder.name, folder.key)}
+        for name in settings.enabled:
+            entry = settings.entries.get(name) or PluginEntry()
+            if entry.enabled and name not in known and name not in settings.disabled:
+                error = f"there is no {self.home / 'plugins' / name / 'plugin.yaml'}"
+                self._admit(HookInfo(name, "plugin", entry, name, error))
+
+    def _add_plugin(self, folder: PluginFolder, entry: PluginEntry) -> None:
+        hook = HookInfo(folder.name, "plugin", entry, folder.key, folder.error)
+        if not folder.error:
+            before = self._registered()
+            context = PluginContext(hook, entry, folder.manifest, self.loaded)
+            self._attempt(hook, partial(self._import_plugin, hook, folder, context))
+            if not hook.error and self._registered() == before:
+                hook.report("it registers nothing")
+        if entry.stream == "sentence":
+            hook.report("stream: sentence is for gates, so this plugin holds the stream")
+        self._admit(hook)
+
+    def _registered(self) -> int:
+        loaded = self.loaded
+        return sum(map(len, (loaded.steps, loaded.callbacks, loaded.tools, loaded.commands)))
+
+    def _import_gate(self, entry: GateEntry) -> Gate:
+        name, path = find_gate(self.home, entry.module)
+        module = import_file(name, path)
+        beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATES}.")]
+        self._read_sources([path, *(Path(m.__file__) for m in beside if m.__file__)])
+        return Gate(module, entry)
+
+    def _import_plugin(self, hook: HookInfo, folder: PluginFolder, context: PluginContext) -> None:
+        source = self._read_sources(sorted(folder.path.rglob("*.py")))
+        for problem in _unmet_needs(folder.manifest, source):
+            hook.report(problem)
+        slug = folder.key.replace("-", "_").replace("/", "__")
+        module = import_file(f"{PLUGINS}.{slug}", folder.path / "__init__.py")
+        register = getattr(module, "register", None)
+        if not callable(register) or inspect.iscoroutinefunction(register):
+            raise TypeError("__init__.py needs a plain function register(ctx)")
+        register(context)
+
+    def _read_sources(self, paths: list[Path]) -> bytes:
+        source = b"\n".join(path.read_bytes() for path in paths)
+        self.digest.update(source)
+        return source
+
+    def _attempt(self, hook: HookInfo, load: Callable[[], T]) -> T | None:
+        try:
+            return wait_for_foreign(load, max(hook.options.timeout, IMPORT_TIMEOUT))
+        except Exception as error:  # noqa: BLE001 - foreign code
+            hook.report(describe(error))
+            trace = self.filters.redact("".join(traceback.format_exception(error)))
+            log.error("hook failed while loading", hook=hook.name, exception=trace)
+            return None
+
+    def _admit(self, hook: HookInfo) -> None:
+        self.loaded.hooks.append(hook)
+        self.digest.update(f"{hook.key} {hook.options!r}".encode())
+        if hook.error:
+            hook.error = self.filters.redact(hook.error)
+            log.error("hook is not ready", hook=hook.name, error=hook.error)
+            if hook.fails_closed:
+                raise HookLoadError(
+                    f"{hook.name} has on_error: block and is not ready: {hook.error}"
+                )
+
+
+def _unmet_needs(manifest: dict[str, Any], source: bytes) -> Iterable[str]:
+    if (kind := manifest.get("kind") or "standalone") != "standalone":
+        yield f"Sluice has no plugins of the kind {kind}"
+    variables = manifest.get("requires_env") or []
+    for variable in variables if isinstance(variables, list) else [variables]:
+        name = str(variable.get("name") if isinstance(variable, dict) else variable)
+        if not os.environ.get(name):
+            yield f"the environment variable {name} is not set"
+    for member in sorted(set(_LATE_NEEDS.findall(source))):
+        yield f"Sluice has no ctx.{member.decode()}"

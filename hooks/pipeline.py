@@ -1,0 +1,295 @@
+"""Transform, gate, filter, observe: the way from a text to one that may be shown."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from hooks.cleared import Cleared, seal
+from hooks.filters import Filters
+from hooks.outcome import Decision, Origin, Outcome, Verdict
+from hooks.plugins import Callback, Registrations
+from hooks.settings import FilterSettings, GateEntry, Surface
+from hooks.stage import Answer, Draft, HookInfo, Step
+from hooks.stream import RETRACT, SegmentStream
+from hooks.supervisor import Backlog, Health
+
+__all__ = ["RETRACT", "HookInfo", "Pipeline", "SegmentStream"]
+
+BLOCKED = "This response was withheld."
+UNCHECKED = "This response was withheld because it could not be checked."
+WORKING = "Working…"
+
+# What stands in for the answer of a callback that failed under `on_error: block`.
+_FAILED_CLOSED: dict[str, Any] = {
+    "pre_tool_call": {"action": "block", "message": "The call could not be checked."},
+    "transform_tool_result": '{"error": "The result could not be checked."}',
+}
+
+
+class Pipeline:
+    def __init__(
+        self, filters: Filters | None = None, loaded: Registrations | None = None, digest: str = ""
+    ) -> None:
+        loaded = loaded or Registrations()
+        self.filters = filters or Filters(FilterSettings())
+        self.hooks = loaded.hooks
+        self.tools = loaded.tools
+        self.commands = loaded.commands
+        self.digest = digest
+        self.prompt_addition = "\n\n".join(text for _, text in loaded.prompts)
+        self.on_decisions: Callable[[Origin, Sequence[Decision]], None] = lambda *_: None
+        self.on_failing: Callable[[str], None] = lambda _: None
+        self._prompts = loaded.prompts
+        self._callbacks = loaded.callbacks
+        self._steps = loaded.steps
+        self._health = Health(self.filters.redact)
+        self._backlog = Backlog()
+
+    def prompt_for(self, origin: Origin) -> str:
+        return "\n\n".join(text for hook, text in self._prompts if hook.serves(origin))
+
+    def holders(self, origin: Origin) -> list[str]:
+        """The hooks and patterns that cost the live preview."""
+        names = [step.hook.name for step, _ in self._live_steps(origin) if _holds(step, origin)]
+        return [*dict.fromkeys(names), *self.filters.holds]
+
+    def stream(self, origin: Origin) -> SegmentStream:
+        if origin.live == "none" or self.holders(origin):
+            return SegmentStream(None)
+        gates = [pair for pair in self._live_steps(origin) if pair[0].stage == "gate"]
+        check = partial(self._check_prefix, gates, origin) if gates else None
+        return SegmentStream(self.filters.stream(), check)
+
+    async def clear(
+        self,
+        text: str,
+        surface: Surface,
+        origin: Origin,
+        *,
+        may_nudge: bool = False,
+        streamed: bool = False,
+    ) -> Outcome:
+        """Take a model's whole text through every stage."""
+        if not text.strip():
+            return Outcome(None, "")
+        final = surface == "final"
+        decisions: list[Decision] = []
+        draft = Draft(text, surface, origin)
+        refusal = None
+        if final or not streamed:
+            draft, refusal = await self._transform(draft, decisions)
+        refusal = refusal or await self._gate(draft, decisions, may_nudge if final else None)
+        if refusal and refusal.verdict == "nudge":
+            self.on_decisions(origin, decisions)
+            return Outcome(None, "", self.filters.redact(refusal.text or ""), tuple(decisions))
+        shown = self._finish(draft, decisions, refusal, BLOCKED if final else None)
+        display_only = not final and not refusal and draft.text != text
+        history = self.filters.redact(text) if display_only else shown.text
+        return Outcome(shown if shown.text else None, history, None, tuple(decisions))
+
+    async def notice(self, text: str, origin: Origin) -> Cleared:
+        """Sluice's own words."""
+        return await self._clear_own(Draft(text, "notice", origin, by_model=False), BLOCKED)
+
+    async def line(self, text: str, origin: Origin) -> Cleared:
+        """Progress that the model did not write, such as the names of tools."""
+        return await self._clear_own(Draft(text, "progress", origin, by_model=False), WORKING)
+
+    async def verbatim(self, text: str, origin: Origin) -> Cleared | None:
+        """A text that must be shown exactly or not at all, such as an approval prompt."""
+        cleared = await self._clear_untransformed(Draft(text, "progress", origin))
+        return cleared if cleared and cleared.text == text else None
+
+    async def clear_file(self, text: str, origin: Origin) -> Cleared | None:
+        """A text file's content, which gates see as `final`. None if one blocks it."""
+        return await self._clear_untransformed(Draft(text, "final", origin))
+
+    def wants(self, hook_name: str) -> bool:
+        return any(callback.event == hook_name for callback in self._callbacks)
+
+    async def emit(self, hook_name: str, origin: Origin, /, **kwargs: Any) -> list[Any]:
+        """Call the plugins' callbacks for an event, and return what they answered."""
+        results: list[Any] = []
+        for callback in self._callbacks:
+            hook = callback.hook
+            if callback.event != hook_name or not hook.serves(origin):
+                continue
+            notify = partial(self._notify, callback, callback.bind(origin, kwargs), origin)
+            if hook.options.passive:
+                self._backlog.add(hook, notify)
+                continue
+            succeeded, result = await notify()
+            if result is not None and hook.enforced:
+                results.append(result)
+            elif not succeeded and hook.fails_closed and hook_name in _FAILED_CLOSED:
+                results.insert(0, _FAILED_CLOSED[hook_name])  # callers take the first
+        return results
+
+    async def close(self) -> None:
+        """Give passive hooks a moment to catch up."""
+        await self._backlog.close()
+
+    async def _clear_own(self, draft: Draft, stand_in: str) -> Cleared:
+        decisions: list[Decision] = []
+        return self._finish(draft, decisions, await self._gate(draft, decisions), stand_in)
+
+    async def _clear_untransformed(self, draft: Draft) -> Cleared | None:
+        decisions: list[Decision] = []
+        refusal = await self._gate(draft, decisions)
+        cleared = self._finish(draft, decisions, refusal, None)
+        return None if refusal else cleared
+
+    async def _transform(
+        self, draft: Draft, decisions: list[Decision]
+    ) -> tuple[Draft, Answer | None]:
+        """Every transform gets the same input, and the first usable text wins."""
+        winner = None
+        for step in self._due("transform", draft):
+            answer, seconds = await self._ask(step, draft)
+            usable = step.hook.enforced and not answer.objection
+            wins = usable and winner is None and answer.text is not None
+            applied = wins if answer.verdict == "rewrite" else step.hook.enforced
+            decisions.append(self._decision(step, draft, answer, seconds, applied))
+            if answer.verdict == "error" and step.hook.fails_closed:
+                return draft, Answer("block", UNCHECKED)
+            if wins:
+                winner = answer.text
+        return draft if winner is None else replace(draft, text=winner), None
+
+    async def _gate(
+        self, draft: Draft, decisions: list[Decision], may_nudge: bool | None = None
+    ) -> Answer | None:
+        """The first refusal. `may_nudge` is None for a text that cannot be regenerated."""
+        for step in self._due("gate", draft):
+            answer, seconds = await self._ask(step, draft)
+            refusal = _refusal(step.hook, answer, may_nudge)
+            applied = bool(refusal) or (step.hook.enforced and answer.verdict != "nudge")
+            decisions.append(self._decision(step, draft, answer, seconds, applied))
+            if refusal:
+                return refusal
+        return None
+
+    def _finish(
+        self, draft: Draft, decisions: list[Decision], refusal: Answer | None, stand_in: str | None
+    ) -> Cleared:
+        """Filter and observe. Without a `stand_in`, a refused text leaves nothing in its place."""
+        text = draft.text
+        if refusal:
+            text = (refusal.text or stand_in) if stand_in else ""
+        started = time.perf_counter()
+        text, kinds = self.filters.scan(text)
+        if kinds:
+            seconds = time.perf_counter() - started
+            redaction = Decision("filters", "filter", draft.surface, "redact", seconds)
+            decisions.append(replace(redaction, detail=", ".join(kinds), after=text))
+        if decisions:
+            self.on_decisions(draft.origin, decisions)
+        for step in self._due("observe", draft):
+            verdict: Verdict = "block" if refusal else "redact" if kinds else "pass"
+            seen = replace(draft, text=text, verdict=verdict)
+            self._backlog.add(step.hook, partial(self._observe, step, seen))
+        return seal(text, draft.surface)
+
+    async def _observe(self, step: Step, draft: Draft) -> None:
+        answer, seconds = await self._ask(step, draft)
+        self.on_decisions(draft.origin, [self._decision(step, draft, answer, seconds, False)])
+
+    def _due(self, stage: Literal["transform", "gate", "observe"], draft: Draft) -> list[Step]:
+        return [
+            step
+            for step in self._steps
+            if stage == ("observe" if step.hook.options.passive else step.stage)
+            and step.sees(draft.surface, draft.origin, by_model=draft.by_model)
+        ]
+
+    def _live_steps(self, origin: Origin) -> Iterable[tuple[Step, Surface]]:
+        """The steps that could change a streaming segment, whichever surface it turns out to be."""
+        surfaces: tuple[Surface, ...] = ("final", "commentary")
+        for step in self._steps:
+            seen = [surface for surface in surfaces if step.sees(surface, origin)]
+            if seen and step.hook.enforced:
+                yield step, seen[0]
+
+    async def _check_prefix(
+        self, gates: list[tuple[Step, Surface]], origin: Origin, prefix: str
+    ) -> Verdict:
+        """Only an error is recorded here; verdicts are, when the finished text is checked."""
+        for step, surface in gates:
+            draft = Draft(prefix, surface, origin, partial=True)
+            answer, seconds = await self._ask(step, draft)
+            if answer.verdict == "error":
+                # Without the prefix, which may end inside a secret that filters cannot yet see.
+                draft = replace(draft, text="")
+                self.on_decisions(origin, [self._decision(step, draft, answer, seconds, True)])
+            if answer.verdict in ("block", "error"):
+                return answer.verdict
+        return "pass"
+
+    async def _ask(self, step: Step, draft: Draft) -> tuple[Answer, float]:
+        started = time.perf_counter()
+        try:
+            answer = await step.ask(draft)
+        except Exception as error:  # noqa: BLE001 - foreign code; logged as a failure
+            answer = Answer("error", objection=self._failed(step.hook, error))
+        else:
+            self._health.succeeded(step.hook)
+        return answer, time.perf_counter() - started
+
+    async def _notify(
+        self, callback: Callback, call: partial[Any], origin: Origin
+    ) -> tuple[bool, Any]:
+        hook = callback.hook
+        started = time.perf_counter()
+        try:
+            result = await hook.runner.call(call, hook.options.timeout)
+        except Exception as error:  # noqa: BLE001 - foreign code; logged as a failure
+            detail = f"{callback.event}: {self._failed(hook, error)}"
+            seconds = time.perf_counter() - started
+            failure = Decision(hook.name, "callback", "progress", "error", seconds, detail=detail)
+            self.on_decisions(origin, [failure])
+            return False, None
+        self._health.succeeded(hook)
+        return True, result
+
+    def _failed(self, hook: HookInfo, error: Exception) -> str:
+        summary = self._health.failed(hook, error)
+        if self._health.began_failing_open(hook):
+            self.on_failing(hook.name)
+        return summary
+
+    def _decision(
+        self, step: Step, draft: Draft, answer: Answer, seconds: float, applied: bool
+    ) -> Decision:
+        decision = Decision(
+            step.hook.name, step.stage, draft.surface, answer.verdict, seconds, applied
+        )
+        if answer.verdict == "pass":
+            return decision
+        text = self.filters.redact(answer.text or "")
+        detail, after = (answer.objection, text) if answer.verdict == "rewrite" else (text, "")
+        before = self.filters.redact(draft.text)
+        return replace(decision, detail=detail or answer.objection, before=before, after=after)
+
+
+def _holds(step: Step, origin: Origin) -> bool:
+    """Either live mode relies on taking text back, which an appending stream cannot do."""
+    live_mode = "sentence" if step.stage == "gate" else "ahead"
+    return step.hook.options.stream != live_mode or origin.live == "append"
+
+
+def _refusal(hook: HookInfo, answer: Answer, may_nudge: bool | None) -> Answer | None:
+    """What a gate's answer does to the text: a block, a nudge or nothing."""
+    if not hook.enforced:
+        return None
+    match answer.verdict, may_nudge, hook.options:
+        case ("block", _, _) | ("nudge", True, _):
+            return answer
+        case "nudge", False, GateEntry(on_spent="block"):
+            return Answer("block")
+        case "error", _, _ if hook.fails_closed:
+            return Answer("block", UNCHECKED)
+    return None

@@ -1,0 +1,215 @@
+"""Plugins in Hermes Agent's format: `plugin.yaml`, and `register(ctx)` in `__init__.py`."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import structlog
+
+from hooks.outcome import Origin
+from hooks.prose import changed_token
+from hooks.settings import PluginEntry, Surface
+from hooks.stage import Answer, Draft, HookInfo, Step, plain
+
+log = structlog.get_logger()
+
+COMMAND_TIMEOUT = 30.0  # at least; somebody asked for it and is waiting
+
+_TOOL_CALL = "tool_name args task_id session_id tool_call_id turn_id api_request_id"
+_TOOL_RESULT = f"{_TOOL_CALL} result duration_ms status error_type error_message"
+_TURN = "session_id task_id turn_id model platform"
+_HERMES_KEYWORDS = {
+    "transform_llm_output": "response_text session_id model platform",
+    "pre_llm_call": f"{_TURN} user_message conversation_history is_first_turn sender_id",
+    "post_llm_call": (
+        f"{_TURN} user_message assistant_response conversation_history content_segments"
+    ),
+    "pre_tool_call": f"{_TOOL_CALL} middleware_trace",
+    "post_tool_call": f"{_TOOL_RESULT} middleware_trace",
+    "transform_tool_result": _TOOL_RESULT,
+    "on_session_start": "session_id model platform",
+    "on_session_end": f"{_TURN} completed interrupted",
+}
+_KEYWORDS = {
+    **{name: f"{words} telemetry_schema_version" for name, words in _HERMES_KEYWORDS.items()},
+    "transform_interim_output": "text surface session_id model platform already_streamed",
+}
+VALID_HOOKS = frozenset(_KEYWORDS)
+
+_TRANSFORMS: dict[str, frozenset[Surface]] = {
+    "transform_llm_output": frozenset({"final"}),
+    "transform_interim_output": frozenset({"commentary", "status", "progress"}),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Callback:
+    hook: HookInfo
+    event: str
+    function: Callable[..., Any]
+    keywords: tuple[str, ...]  # those of the event that it accepts
+
+    def bind(self, origin: Origin, given: dict[str, Any]) -> partial[Any]:
+        """The call, with its own copy of the arguments. The origin supplies those not given."""
+        known = {
+            "session_id": origin.session_id,
+            "task_id": origin.session_id,
+            "turn_id": origin.turn_id,
+            "model": origin.model,
+            "platform": origin.platform,
+            "user_message": origin.user_message,
+            "middleware_trace": [],
+            "telemetry_schema_version": "hermes.observer.v1",
+            **given,
+        }
+        return partial(self.function, **{k: copy.deepcopy(known.get(k)) for k in self.keywords})
+
+
+@dataclass(frozen=True, slots=True)
+class PluginCommand:
+    description: str
+    args_hint: str
+    hook: HookInfo
+    handler: Callable[[str], Any]
+
+    async def run(self, args: str) -> str | None:
+        """The reply, which is not yet cleared. Never raises."""
+        timeout = max(self.hook.options.timeout, COMMAND_TIMEOUT)
+        try:
+            reply = await self.hook.runner.call(partial(self.handler, args), timeout)
+            return None if reply is None else plain(str(reply))
+        except Exception:
+            log.exception("plugin command failed", hook=self.hook.name)
+            return f"That command failed in the plugin {self.hook.name}. The log says why."
+
+
+@dataclass
+class Registrations:
+    """What hooks add to a pipeline, each kind in the order in which it runs."""
+
+    hooks: list[HookInfo] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    prompts: list[tuple[HookInfo, str]] = field(default_factory=list)
+    callbacks: list[Callback] = field(default_factory=list)
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    commands: dict[str, PluginCommand] = field(default_factory=dict)
+
+
+class PluginContext:
+    """The `ctx` of `register(ctx)`. What it cannot take is reported, and the rest still works."""
+
+    profile_name = "default"
+
+    def __init__(
+        self, hook: HookInfo, entry: PluginEntry, manifest: dict[str, Any], into: Registrations
+    ) -> None:
+        defaults = {"version": "", "description": "", "author": "", "kind": "standalone"}
+        lists: dict[str, Any] = {"requires_env": [], "provides_tools": [], "provides_hooks": []}
+        self.manifest = SimpleNamespace(**defaults | lists | manifest | {"name": hook.name})
+        self._hook = hook
+        self._entry = entry
+        self._into = into
+
+    def get_config(self, key: str, default: Any = None) -> Any:
+        return copy.deepcopy(self._entry.settings.get(key, default))
+
+    def register_hook(self, hook_name: str, callback: Callable[..., Any]) -> None:
+        if hook_name not in VALID_HOOKS:
+            self._hook.report(f"Sluice has no hook named {hook_name}")
+            return
+        try:
+            keywords = _accepted(callback, _KEYWORDS[hook_name].split())
+        except (TypeError, ValueError) as error:
+            self._hook.report(f"its {hook_name} callback cannot be called: {error}")
+            return
+        bound = Callback(self._hook, hook_name, callback, keywords)
+        if hook_name in _TRANSFORMS:
+            ask = partial(_transform, bound, self._entry)
+            self._into.steps.append(Step(self._hook, "transform", _TRANSFORMS[hook_name], ask))
+        else:
+            self._into.callbacks.append(bound)
+
+    def register_tool(
+        self,
+        name: str,
+        toolset: str,
+        schema: dict[str, Any],
+        handler: Callable[..., Any],
+        check_fn: Callable[[], Any] | None = None,
+        requires_env: list[Any] | None = None,
+        is_async: bool = False,
+        description: str = "",
+        emoji: str = "",
+        override: bool = False,
+    ) -> None:
+        if override and not self._entry.allow_tool_override:
+            self._hook.report(f"overriding the tool {name} needs allow_tool_override: true")
+            return
+        self._into.tools.append(
+            {
+                "name": name,
+                "toolset": toolset,
+                "schema": schema,
+                "handler": handler,
+                "check_fn": check_fn,
+                "requires_env": requires_env,
+                "is_async": is_async,
+                "description": description,
+                "emoji": emoji,
+                "override": override,
+            }
+        )
+
+    def register_command(
+        self, name: str, handler: Callable[[str], Any], description: str = "", args_hint: str = ""
+    ) -> None:
+        # Telegram allows no dash in a command.
+        key = "_".join(name.lower().lstrip("/").replace("-", " ").split())
+        if not key or not callable(handler):
+            self._hook.report(f"the command {name!r} needs a name and a function")
+        elif other := self._into.commands.get(key):
+            self._hook.report(f"the command /{key} already belongs to {other.hook.name}")
+        else:
+            self._into.commands[key] = PluginCommand(description, args_hint, self._hook, handler)
+
+    def inject_message(self, content: str, role: str = "user") -> bool:
+        """Refused, as in Hermes's own gateway."""
+        return False
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        lack = f"Sluice has no ctx.{name}"
+        if not name.startswith("register_"):
+            raise AttributeError(lack)
+        return lambda *args, **kwargs: self._hook.report(lack)
+
+
+def _accepted(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ...]:
+    signature = inspect.signature(callback)
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    keywords = tuple(name for name in offered if takes_all or name in signature.parameters)
+    signature.bind(**dict.fromkeys(keywords))
+    return keywords
+
+
+async def _transform(callback: Callback, entry: PluginEntry, draft: Draft) -> Answer:
+    given = {
+        "response_text": draft.text,
+        "text": draft.text,
+        "surface": "commentary" if draft.surface == "commentary" else "status",
+        "already_streamed": False,  # text that has streamed is not offered at all
+    }
+    call = callback.bind(draft.origin, given)
+    result = await callback.hook.runner.call(call, entry.timeout, repeatable=not entry.passive)
+    if not isinstance(result, str) or not (text := plain(result)).strip():
+        return Answer("pass")
+    if text == draft.text:
+        return Answer("pass", text)
+    if entry.preserve and (kind := changed_token(draft.text, text)):
+        return Answer("rewrite", text, f"changed a protected token ({kind})")
+    return Answer("rewrite", text)

@@ -1,0 +1,80 @@
+"""Decides how much of a segment may be shown while the model is still writing it."""
+
+from __future__ import annotations
+
+import enum
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import Final
+
+from hooks.cleared import Cleared, seal
+from hooks.filters import FilterStream
+from hooks.outcome import Verdict
+
+
+class Retract(enum.Enum):
+    RETRACT = enum.auto()
+
+
+RETRACT: Final = Retract.RETRACT  # the live text so far is void
+
+# A full stop ends a sentence only once a space follows: it may be part of a name or a number.
+_SENTENCE_END = re.compile(r"""[\n。！？]|[.!?…।؟]["'”’)\]*_]{0,3}\s""")
+_LONGEST_END = 5
+# Checks may take this many seconds more than the model does. Past that, sentences are checked
+# several at a time, so that a slow gate does not hold up the answer once for each of them.
+_CHECK_ALLOWANCE = 0.25
+
+
+class SegmentStream:
+    """The live text of one segment. `Pipeline.clear` still has the last word on the whole."""
+
+    def __init__(
+        self,
+        filters: FilterStream | None,
+        check: Callable[[str], Awaitable[Verdict]] | None = None,
+    ) -> None:
+        """Without `filters` nothing is released. `check` judges each prefix of whole sentences."""
+        self.streamed = False  # whether live text is on show
+        self._filters = filters
+        self._check = check
+        self._text = ""
+        self._passed = 0
+        self._sentences_end = 0
+        self._next_check = time.monotonic() - _CHECK_ALLOWANCE
+
+    async def feed(self, delta: str) -> Cleared | Retract | None:
+        """The text that this delta releases, if any."""
+        if self._filters is None:
+            return None
+        if self._check is None:
+            return self._show(self._filters.feed(delta))
+        end = self._extend(delta)
+        started = time.monotonic()
+        if end == self._passed or started < self._next_check:
+            return None
+        verdict = await self._check(self._text[:end])
+        self._next_check += 2 * (time.monotonic() - started)
+        if verdict == "pass":
+            sentences, self._passed = self._text[self._passed : end], end
+            return self._show(self._filters.feed(sentences))
+        self._filters = None
+        if verdict == "block" and self.streamed:
+            self.streamed = False
+            return RETRACT
+        return None
+
+    def _extend(self, delta: str) -> int:
+        """Take a delta in, and return where the last whole sentence ends."""
+        start = max(self._sentences_end, len(self._text) - _LONGEST_END)
+        self._text += delta
+        for match in _SENTENCE_END.finditer(self._text, start):
+            self._sentences_end = match.end()
+        return self._sentences_end
+
+    def _show(self, piece: str) -> Cleared | None:
+        if not piece:
+            return None
+        self.streamed = self.streamed or not piece.isspace()
+        return seal(piece, "final")
