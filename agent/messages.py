@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
+
+import msgspec
 
 # A message in OpenAI's chat format, as plain JSON data. Two keys are Sluice's own and never reach
 # a model as they are: `native` holds what a provider wants echoed (reasoning, signatures), and
 # `images` holds data URLs. `content` is always a string.
 Message = dict[str, Any]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
+
+IMAGE_TOKENS = 1000
+OUTCOME_UNKNOWN = (
+    '{"error": "outcome unknown: this call was interrupted and may or may not have run. '
+    'Check before you repeat it."}'
+)
 
 
 class Keyed:
@@ -31,7 +39,7 @@ class Keyed:
         return getattr(self, key)
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default
+        return getattr(self, key) if key in self.keys() else default
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,3 +83,65 @@ class ToolCallRecord(Keyed):
     arguments: Any  # parsed, or the model's own text if that is not JSON
     outcome: ToolOutcome
     duration: float  # seconds
+
+
+def calls_of(message: Message) -> list[ToolCall]:
+    return [
+        ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"])
+        for call in message.get("tool_calls") or ()
+    ]
+
+
+def parse_arguments(arguments: str) -> dict[str, Any] | None:
+    """A call's arguments, or None if the model did not write a JSON object."""
+    try:
+        return msgspec.json.decode(arguments, type=dict)
+    except (ValueError, RecursionError):
+        return None
+
+
+def assistant_message(
+    content: str, calls: Sequence[ToolCall] = (), native: dict[str, Any] | None = None
+) -> Message:
+    message: Message = {"role": "assistant", "content": content}
+    if calls:
+        message["tool_calls"] = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in calls
+        ]
+    if native:
+        message["native"] = native
+    return message
+
+
+def user_message(content: str, images: Sequence[str] = ()) -> Message:
+    message: Message = {"role": "user", "content": mend(content)}
+    if images:
+        message["images"] = list(images)
+    return message
+
+
+def tool_message(
+    call: ToolCall, content: str, outcome: ToolOutcome, images: Sequence[str] = ()
+) -> Message:
+    message = user_message(content, images) | {"role": "tool", "tool_call_id": call.id}
+    if outcome != "ok":
+        message["native"] = {"is_error": True}
+    return message
+
+
+def mend(text: str) -> str:
+    """Join surrogate pairs and replace lone ones, which can be neither stored nor sent."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def estimate_tokens(history: Sequence[Message]) -> int:
+    """Errs on the high side, at three bytes a token."""
+    total = 0
+    for message in history:
+        text = message["content"] + "".join(call.arguments for call in calls_of(message))
+        total += 4 + len(text.encode(errors="replace")) // 3
+        total += IMAGE_TOKENS * len(message.get("images", ()))
+    return total

@@ -1,0 +1,114 @@
+"""A response's tool calls: running them, and what the chat sees of them."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import json
+from collections.abc import AsyncGenerator, Sequence
+from itertools import groupby
+
+from agent.events import SentFile, ToolFinished
+from agent.messages import ToolCall, ToolCallRecord, mend, parse_arguments, tool_message
+from agent.providers.base import Response
+from agent.tools.caller import ToolResult
+from agent.turn import Turn
+from hooks.cleared import Cleared
+
+PROGRESS_ENTRIES = 12
+ARGUMENT_CHARACTERS = 80
+CUT_OFF = '{"error": "The token cap cut this call off, so it did not run. Make a smaller one."}'
+
+
+async def run_calls(turn: Turn, response: Response) -> AsyncGenerator[ToolFinished, None]:
+    """Run all at once, and report in the order of the calls."""
+
+    async def run(call: ToolCall) -> ToolFinished:
+        if response.stop == "length" and parse_arguments(call.arguments) is None:
+            return finished(call, ToolResult(CUT_OFF, "error", 0.0))
+        result = await turn.toolbox.call(
+            call, turn.caller, turn.pipeline, turn.origin, user_task=turn.origin.user_message
+        )
+        return finished(call, result, [await _clear_file(turn, *file) for file in result.files])
+
+    tasks = [asyncio.create_task(run(call)) for call in response.calls]
+    try:
+        for task in tasks:
+            yield await asyncio.shield(task)  # so that a cancellation reaches them all at once
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def finished(
+    call: ToolCall, result: ToolResult, files: Sequence[SentFile | None] = ()
+) -> ToolFinished:
+    """`files` are the result's as cleared, with None for each that was withheld."""
+    content = result.content
+    for (name, _), file in zip(result.files, files, strict=True):
+        if file is None:
+            content += (
+                f"\n[The file {name} was withheld by an output check. The user did not get it.]"
+            )
+    arguments = parse_arguments(call.arguments)
+    record = ToolCallRecord(
+        call.name,
+        call.arguments if arguments is None else arguments,
+        result.outcome,
+        result.seconds,
+    )
+    message = tool_message(call, content, result.outcome, result.images)
+    return ToolFinished(message, record, tuple(filter(None, files)))
+
+
+async def progress_line(turn: Turn, calls: Sequence[ToolCall]) -> Cleared | None:
+    """The turn's tools so far and these. A name that the model made up is never shown."""
+    known = [call for call in calls if turn.toolbox.knows(call.name)]
+    if turn.progress == "off" or not known:
+        return None
+    earlier = list(filter(turn.toolbox.knows, turn.tools_so_far))
+    if turn.progress == "arguments":
+        line = _line(earlier + [_with_arguments(turn, call) for call in known])
+        if shown := (await turn.pipeline.clear(line, "progress", turn.origin)).shown:
+            return shown
+    return await turn.pipeline.line(_line(earlier + [call.name for call in known]), turn.origin)
+
+
+def _line(entries: list[str]) -> str:
+    runs = [(entry, len(list(run))) for entry, run in groupby(entries)]
+    parts = [f"`{entry}`" + (f" ×{count}" if count > 1 else "") for entry, count in runs]
+    if len(parts) > PROGRESS_ENTRIES:
+        parts[:-PROGRESS_ENTRIES] = ["…"]
+    return "🔧 " + ", ".join(parts)
+
+
+def _with_arguments(turn: Turn, call: ToolCall) -> str:
+    # Redacted first, since the start of a secret no longer looks like one.
+    arguments = turn.pipeline.filters.redact_data(parse_arguments(call.arguments) or {})
+    text = json.dumps(arguments, ensure_ascii=False)[1:-1].replace("`", "'")
+    if len(text) > ARGUMENT_CHARACTERS:
+        # Whole words only, since a gate would not know half of one.
+        text = text[:ARGUMENT_CHARACTERS].rpartition(" ")[0] + "…"
+    return f"{call.name}({text})"
+
+
+async def _clear_file(turn: Turn, name: str, data: bytes) -> SentFile | None:
+    cleared_name = await turn.pipeline.verbatim(mend(name), turn.origin)
+    if cleared_name is None:
+        return None
+    text = _as_text(data)
+    if text is None:  # tools hand over other files only if the operator has opted in
+        return SentFile(cleared_name, data)
+    cleared = await turn.pipeline.clear_file(text, turn.origin)
+    if cleared is None:
+        return None
+    return SentFile(cleared_name, data if cleared.text == text else cleared.text.encode())
+
+
+def _as_text(data: bytes) -> str | None:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8")
+    except UnicodeDecodeError:
+        return None

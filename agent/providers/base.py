@@ -1,0 +1,74 @@
+"""What goes to a model and what comes back, whatever the protocol."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agent.messages import Message, ToolCall, Usage
+from agent.settings import ModelEntry
+
+Json = dict[str, Any]
+Stop = Literal["done", "length", "filtered", "paused"]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[Json] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """The text streamed so far is void."""
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    text: str  # without reasoning
+    calls: list[ToolCall]
+    native: Json
+    stop: Stop
+    usage: Usage
+    model: str
+
+
+@dataclass(slots=True)
+class CallDraft:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    native: Any = None
+
+
+@dataclass(slots=True)
+class Exchange(ABC):
+    """One request and its streamed response in one protocol. It does no I/O."""
+
+    entry: ModelEntry
+    quirks: set[str]  # what this server's refusals have taught; outlives the exchange
+    calls: list[CallDraft] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    stop: Stop | None = None  # None until the server has said that the response is whole
+
+    @abstractmethod
+    def address(self) -> tuple[str, dict[str, str]]:
+        """The URL and headers."""
+
+    @abstractmethod
+    def body(self, request: Request) -> Json: ...
+
+    @abstractmethod
+    def read(self, event: Json) -> str:
+        """Take in one event, and return the text that it adds."""
+
+    @abstractmethod
+    def native(self) -> Json:
+        """What the provider wants back with this response in later requests."""
+
+    @abstractmethod
+    def quirk(self, refusal: str) -> str | None:
+        """The change to the request that this refusal asks for, if it is a known one."""

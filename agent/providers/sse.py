@@ -1,0 +1,139 @@
+"""Posts a request and reads the server-sent events that answer it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncGenerator
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from agent.messages import mend
+from agent.providers.base import Json
+from agent.providers.errors import ModelError, raise_if_error, refusal
+
+DONE = "done"  # the type of the event that stands for `data: [DONE]`
+MAX_BYTES = 64 * 2**20
+KEEP_ALIVE_PATIENCE = 5  # times the timeout, for a server that sends only signs of life
+
+
+async def post(
+    http: aiohttp.ClientSession, url: str, headers: dict[str, str], body: Json, timeout: float
+) -> AsyncGenerator[Json, None]:
+    """Yield each event. Every failure is a `ModelError`."""
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            # `sock_read` does not cover a server that accepts and never reads.
+            async with asyncio.timeout(timeout):
+                request = http.post(
+                    url,
+                    data=encode(body),
+                    headers=headers | {"Content-Type": "application/json"},
+                    timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=timeout),
+                    allow_redirects=False,
+                )
+                response = await stack.enter_async_context(request)
+            if response.status != 200:
+                text = (await _read_start(response)).decode(errors="replace")
+                raise refusal(response.status, response.headers, text)
+            async with contextlib.aclosing(_events(response, timeout)) as events:
+                async for event in events:
+                    yield event
+    except TimeoutError as error:
+        raise ModelError("The model stopped responding.", "transient") from error
+    except (aiohttp.ClientError, OSError) as error:
+        sentence = "The connection to the model provider failed."
+        raise ModelError(sentence, "transient", str(error)) from error
+    except ValueError as error:
+        raise ModelError("The model's base_url or api_key is malformed.") from error
+
+
+def encode(data: Any) -> bytes:
+    try:
+        return msgspec.json.encode(data)
+    except UnicodeEncodeError:
+        return mend(json.dumps(data, ensure_ascii=False)).encode()
+
+
+def garbled(detail: str) -> ModelError:
+    return ModelError("The model provider's answer could not be read.", "transient", detail)
+
+
+async def _read_start(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.content.readexactly(2**16)
+    except asyncio.IncompleteReadError as short:
+        return short.partial
+
+
+async def _events(response: aiohttp.ClientResponse, timeout: float) -> AsyncGenerator[Json, None]:
+    frames = _Frames(whole=response.content_type == "application/json")
+    heard = time.monotonic()
+    while True:
+        chunk = await response.content.readany()
+        for data in frames.feed(chunk):
+            event = _decode(data)
+            if event.get("type") == "ping":
+                continue
+            yield event
+            heard = time.monotonic()
+            if event.get("type") in (DONE, "message_stop"):
+                # A connection is reused only if read to its end, which some servers never send.
+                with contextlib.suppress(TimeoutError, aiohttp.ClientError):
+                    async with asyncio.timeout(0.1):
+                        await response.content.readany()
+                return
+        if not chunk:
+            return
+        if response.content.total_bytes > MAX_BYTES:
+            raise ModelError("The model's answer was too large to read.")
+        if time.monotonic() - heard > timeout * KEEP_ALIVE_PATIENCE:
+            raise TimeoutError
+
+
+def _decode(data: bytes) -> Json:
+    if data == b"[DONE]":
+        return {"type": DONE}
+    try:
+        event = msgspec.json.decode(data)
+    except ValueError:
+        try:  # msgspec refuses lone surrogates, which a delta that splits an emoji has
+            event = json.loads(data.decode(errors="replace"))
+        except ValueError as error:
+            raise garbled(str(error)) from error
+    if isinstance(event, list) and event:
+        event = event[0]  # Gemini wraps errors in an array
+    if not isinstance(event, dict):
+        raise garbled("an event is not a JSON object")
+    raise_if_error(event)
+    return event
+
+
+class _Frames:
+    """Cuts a body into the data of its events. An empty chunk ends the body."""
+
+    def __init__(self, whole: bool) -> None:
+        self._whole = whole  # the server says that it ignored `stream`
+        self._rest = bytearray()
+        self._data: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        self._rest += chunk
+        if self._whole and self._rest.lstrip()[:1] in b"{[":
+            return [] if chunk else [bytes(self._rest)]
+        if chunk and b"\n" not in chunk:
+            return []
+        *lines, rest = bytes(self._rest if chunk else self._rest + b"\n\n").split(b"\n")
+        self._rest = bytearray(rest)
+        frames = []
+        for line in lines:
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].strip())
+            elif not line.strip():
+                frames.append(b"\n".join(self._data).strip())
+                self._data.clear()
+        return [frame for frame in frames if frame]

@@ -1,0 +1,106 @@
+"""What a turn is given, and the plugin hooks at its two ends."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from agent.messages import ContentSegment, Message, user_message
+
+if TYPE_CHECKING:
+    from agent.providers import Model
+    from agent.tools.caller import Caller
+    from agent.tools.toolbox import Toolbox
+    from hooks.outcome import Origin
+    from hooks.pipeline import Pipeline
+
+CONTEXT_CHARACTERS = 10_000  # that one plugin may add to a user's message
+
+
+async def _no_steering() -> list[Message]:
+    return []
+
+
+@dataclass(slots=True)
+class Turn:
+    model: Model
+    pipeline: Pipeline
+    toolbox: Toolbox
+    caller: Caller
+    origin: Origin
+    system_prompt: str  # the loop adds the gates' and the skills' parts
+    history: list[Message]  # ends with this turn's user message, or with later ones if resumed
+    max_steps: int
+    steps: int = 0  # model calls already made
+    nudge: str | None = None  # the hint that the turn's one nudge was spent on
+    progress: Literal["off", "names", "arguments"] = "names"
+    tools_so_far: list[str] = field(default_factory=list)
+    steer: Callable[[], Awaitable[list[Message]]] = _no_steering  # asked between steps
+
+
+async def open_turn(
+    pipeline: Pipeline,
+    origin: Origin,
+    text: str,
+    history: Sequence[Message],
+    *,
+    images: Sequence[str] = (),
+    sender: str = "",
+) -> Message:
+    """The user's message. Plugins' context joins it, which leaves the prompt's prefix alone."""
+    if not history:
+        await pipeline.emit("on_session_start", origin, **_session(origin))
+    parts = [text]
+    if pipeline.wants("pre_llm_call"):
+        results = await pipeline.emit(
+            "pre_llm_call",
+            origin,
+            **_turn(origin),
+            user_message=text,
+            conversation_history=_copied(history),
+            is_first_turn=not history,
+            sender_id=sender,
+        )
+        contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
+        parts += [each[:CONTEXT_CHARACTERS] for each in contexts if isinstance(each, str)]
+    return user_message("\n\n".join(filter(None, parts)), images)
+
+
+async def close_turn(
+    pipeline: Pipeline,
+    origin: Origin,
+    history: Sequence[Message],
+    segments: Sequence[ContentSegment],
+    *,
+    completed: bool,
+    interrupted: bool,
+) -> None:
+    answered = segments and not segments[-1].had_tool_calls and not interrupted
+    if answered and pipeline.wants("post_llm_call"):
+        await pipeline.emit(
+            "post_llm_call",
+            origin,
+            **_turn(origin),
+            user_message=origin.user_message,
+            assistant_response=segments[-1].content,
+            conversation_history=_copied(history),
+            content_segments=list(segments),
+        )
+    await pipeline.emit(
+        "on_session_end", origin, **_turn(origin), completed=completed, interrupted=interrupted
+    )
+
+
+def _session(origin: Origin) -> dict[str, Any]:
+    return {"session_id": origin.session_id, "model": origin.model, "platform": origin.platform}
+
+
+def _turn(origin: Origin) -> dict[str, Any]:
+    return _session(origin) | {"task_id": origin.session_id, "turn_id": origin.turn_id}
+
+
+def _copied(history: Sequence[Message]) -> list[Message]:
+    """For plugins, who may change it and may not read reasoning."""
+    return deepcopy([{key: m[key] for key in m if key != "native"} for m in history])
