@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from adapters.settings import BotSettings
+from adapters.telegram.lean import import_library
 
 if TYPE_CHECKING:
     import aiohttp
@@ -28,6 +29,7 @@ class Settings(BotSettings, kw_only=True):
 
 
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
+    import_library()
     from adapters.telegram.adapter import Telegram
 
     return Telegram(settings, http)

@@ -1,0 +1,122 @@
+"""What the adapters of remote platforms share: outages, downloads and the command menu."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import aiohttp
+import structlog
+
+from adapters.base import Intake, IntakeError
+from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
+from adapters.types import MenuItem
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
+FILE_TIMEOUT = aiohttp.ClientTimeout(total=180, connect=10, sock_read=60)
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
+MENU_SECONDS = 15
+IMAGE_TYPES = frozenset({"image/gif", "image/jpeg", "image/png", "image/webp"})
+# What reading a payload of an unexpected shape raises.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+log = structlog.get_logger()
+
+
+class LinkExpired(PlatformError):
+    """The file is no longer at this address."""
+
+
+def encode(value: object) -> bytes:
+    """JSON in UTF-8. Half a surrogate pair, which no store or platform takes, becomes `?`."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def well_formed(payload: Json) -> Json:
+    return dict(json.loads(encode(payload)))
+
+
+@contextlib.contextmanager
+def reaching(platform: str) -> Iterator[None]:
+    """Turn network errors into `Transient`, without their text: a URL can hold a token."""
+    try:
+        yield
+    except (aiohttp.ClientError, OSError) as error:
+        unsent = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+        reason = f"no answer from {platform} ({type(error).__name__})"
+        raise Transient(reason, maybe_sent=not isinstance(error, unsent)) from None
+
+
+def check_outage(platform: str, status: int) -> None:
+    if status >= 500 or status == 408:
+        # These come from a proxy that gave up waiting, while the work may have gone on.
+        raise Transient(f"{platform} answered {status}", maybe_sent=status in (504, 524))
+
+
+async def fetch(http: aiohttp.ClientSession, platform: str, url: str, limit: int) -> bytes:
+    data = bytearray()
+    with reaching(platform):
+        async with http.get(url, timeout=FILE_TIMEOUT) as response:
+            check_outage(platform, response.status)
+            if response.status != 200:
+                raise LinkExpired(f"{platform} no longer has the file ({response.status})")
+            check_size(response.content_length or 0, limit)
+            async for piece in response.content.iter_any():
+                data += piece
+                check_size(len(data), limit)
+    return bytes(data)
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise PlatformError(f"the file is larger than {limit:,} bytes")
+
+
+async def persist(attempt: Callable[[], Awaitable[T]], intake: Intake) -> T:
+    """Try with growing pauses until it works, or until only the operator can help."""
+    pause = FIRST_PAUSE
+    while True:
+        try:
+            return await attempt()
+        except Misconfigured:
+            raise
+        except (PlatformError, IntakeError) as error:
+            intake.trouble(str(error))
+            await asyncio.sleep(error.seconds if isinstance(error, RateLimited) else pause)
+            pause = min(pause * 2, LONGEST_PAUSE)
+
+
+@contextlib.contextmanager
+def offering_menu(
+    intake: Intake, publish: Callable[[Sequence[MenuItem]], Awaitable[None]]
+) -> Iterator[None]:
+    """Keep the platform's menu current in the background, since a reload can change it."""
+
+    async def keep_current() -> None:
+        published = None
+        while True:
+            pause: float = MENU_SECONDS
+            if (menu := list(intake.menu())) != published:
+                try:
+                    await publish(menu)
+                    published = menu
+                except RateLimited as limit:
+                    pause = limit.seconds
+                except Transient as error:
+                    log.info("command menu postponed", reason=str(error))
+                except PlatformError as error:
+                    log.warning("command menu refused", reason=str(error))
+                    published = menu
+            await asyncio.sleep(pause)
+
+    task = asyncio.create_task(keep_current())
+    try:
+        yield
+    finally:
+        task.cancel()

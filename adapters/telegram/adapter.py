@@ -1,0 +1,149 @@
+"""The Telegram adapter."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import zlib
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+import aiohttp
+from aiohttp import web
+from msgspec.structs import asdict
+from telegram import InputFile
+
+from adapters.base import Abilities, Adapter, Intake, Rate
+from adapters.errors import MessageGone, Misconfigured, PlatformError, Unsupported
+from adapters.remote import Json, offering_menu
+from adapters.telegram import Settings
+from adapters.telegram.api import Api, Unchanged
+from adapters.telegram.mentions import silenced
+from adapters.telegram.receiving import Poller, Webhook
+from adapters.types import Attachment, Chunk, Finding, MenuItem, Parcel, Place
+
+PHOTO_BYTES = 10 * 2**20
+PRIVACY_FIX = (
+    "For groups, send /setprivacy to @BotFather, choose Disable and add the bot to each group "
+    "again, or make it an admin there."
+)
+
+
+class Telegram(Adapter):
+    abilities = Abilities(
+        length=4096,
+        drafts=True,
+        typing_seconds=4.5,
+        upload_bytes=50 * 2**20,
+        download_bytes=20 * 2**20,
+        chat_rate=Rate(1, 3),
+        group_rate=Rate(16 / 60, 4),  # at most 20 in any minute, the burst included
+        bot_rate=Rate(30, 30),
+    )
+
+    def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
+        self._settings = settings
+        self._api = Api(settings.token, settings.base_url, http)
+
+    async def listen(self, intake: Intake) -> None:
+        with offering_menu(intake, self._publish):
+            if self._settings.webhook_url:
+                await Webhook(self._api, intake, self._settings).run()
+            else:
+                await Poller(self._api, intake).run()
+
+    def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
+        if not self._settings.webhook_url:
+            return ()
+        path = urlsplit(self._settings.webhook_url).path or "/"
+        return [web.post(path, Webhook(self._api, intake, self._settings).handle)]
+
+    def render(self, markdown: str) -> list[Chunk]:
+        from adapters.render.telegram import render
+
+        return render(markdown)
+
+    async def send(self, place: Place, parcel: Parcel) -> str:
+        parameters = _address(place) | self._content(place, parcel)
+        if parcel.reply_to and not place.private:
+            reply = {"message_id": int(parcel.reply_to), "allow_sending_without_reply": True}
+            parameters["reply_parameters"] = reply
+        if parcel.surface == "progress" and not parcel.buttons:
+            parameters["disable_notification"] = True
+        return str((await self._api.call("sendMessage", **parameters))["message_id"])
+
+    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+        content = self._content(place, parcel)
+        with contextlib.suppress(Unchanged):
+            await self._api.call(
+                "editMessageText", chat_id=place.chat, message_id=message, **content
+            )
+
+    async def delete(self, place: Place, message: str) -> None:
+        with contextlib.suppress(MessageGone):
+            await self._api.call("deleteMessage", chat_id=place.chat, message_id=message)
+
+    async def draft(self, place: Place, parcel: Parcel) -> None:
+        draft_id = zlib.crc32(parcel.key.encode()) >> 1 or 1
+        parameters = _address(place) | _text(parcel.chunk)
+        try:
+            await self._api.call("sendMessageDraft", draft_id=draft_id, **parameters)
+        except PlatformError as error:
+            if type(error) is PlatformError:  # older servers have drafts for some chats only
+                raise Unsupported("drafts") from error
+            raise
+
+    async def typing(self, place: Place) -> None:
+        await self._api.call("sendChatAction", action="typing", **_address(place))
+
+    async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
+        file, address = InputFile(data, re.sub(r'[\x00-\x1f"\\]', "_", name)), _address(place)
+        if file.mimetype in ("image/jpeg", "image/png") and len(data) <= PHOTO_BYTES:
+            try:
+                return str((await self._api.call("sendPhoto", photo=file, **address))["message_id"])
+            except PlatformError as error:
+                if type(error) is not PlatformError:  # else its shape suits only a document
+                    raise
+        return str((await self._api.call("sendDocument", document=file, **address))["message_id"])
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        return await self._api.download(attachment.ref, limit)
+
+    async def check(self) -> list[Finding]:
+        try:
+            me = await self._api.me()
+        except Misconfigured as error:
+            return [Finding("error", "Telegram refuses the token", str(error))]
+        except PlatformError as error:
+            return [Finding("error", str(error), "Check the network, HTTPS_PROXY and base_url.")]
+        token = Finding("ok", f"Telegram knows the bot as https://t.me/{me['username']}")
+        if me.get("can_read_all_group_messages"):
+            return [token, Finding("ok", "Privacy mode is off")]
+        hidden = "Privacy mode is on: in groups the bot can count only on commands and replies"
+        return [token, Finding("warning", hidden, PRIVACY_FIX)]
+
+    def _content(self, place: Place, parcel: Parcel) -> Json:
+        content = _text(parcel.chunk if place.private else silenced(parcel.chunk))
+        if not self._settings.link_previews:
+            content["link_preview_options"] = {"is_disabled": True}
+        if keys := [{"text": b.label, "callback_data": b.command} for b in parcel.buttons]:
+            rows = [keys[start : start + 2] for start in range(0, len(keys), 2)]
+            content["reply_markup"] = {"inline_keyboard": rows}
+        return content
+
+    async def _publish(self, menu: Sequence[MenuItem]) -> None:
+        commands = [
+            {"command": item.name, "description": (item.summary or item.name)[:256]}
+            for item in menu
+            if re.fullmatch(r"[a-z0-9_]{1,32}", item.name)  # one other name would fail them all
+        ]
+        await self._api.call("setMyCommands", commands=commands[:100])
+
+
+def _address(place: Place) -> Json:
+    return {"chat_id": place.chat, "message_thread_id": place.thread or None}
+
+
+def _text(chunk: Chunk) -> Json:
+    entities = [{k: v for k, v in asdict(e).items() if v is not None} for e in chunk.entities]
+    return {"text": chunk.text, "entities": entities or None}

@@ -1,0 +1,159 @@
+"""Calls to the Bot API: python-telegram-bot on the shared session, raising Sluice's errors."""
+
+from __future__ import annotations
+
+import json
+import logging
+import warnings
+from datetime import timedelta
+from typing import Any
+
+import aiohttp
+import telegram
+from telegram import error as refusals
+from telegram.request import BaseRequest, RequestData
+
+from adapters import errors, remote
+from adapters.remote import Json
+
+BAD_TOKEN = (
+    "Telegram does not accept the bot token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN."
+)
+# The first entry that has a phrase of the description decides.
+MEANINGS: list[tuple[type[errors.PlatformError], tuple[str, ...]]] = [
+    (errors.MessageGone, ("message to edit not found", "message to delete not found")),
+    (errors.MessageGone, ("message can't be edited", "message_id_invalid")),
+    (errors.ThreadGone, ("thread not found", "topic_closed", "topic_deleted")),
+    (errors.PlatformError, ("to send photos", "to send documents", "entity too large")),
+    (errors.FormatRejected, ("entity", "entities", "url")),
+    (errors.Unreachable, ("chat not found", "rights", "chat_write_forbidden", "chat_restricted")),
+]
+
+logging.getLogger("telegram").setLevel(logging.INFO)  # its debug lines hold the token
+
+
+class Unchanged(errors.PlatformError):
+    """The message already reads like this."""
+
+
+class WebhookActive(errors.Transient):
+    """Polling is refused until the webhook is deleted."""
+
+
+class _Transport(BaseRequest):
+    def __init__(self, http: aiohttp.ClientSession) -> None:
+        self._http = http
+
+    @property
+    def read_timeout(self) -> float | None:
+        return remote.CALL_TIMEOUT.total
+
+    async def initialize(self) -> None:
+        """The session is the gateway's."""
+
+    async def shutdown(self) -> None:
+        """The session is the gateway's."""
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **__: Any
+    ) -> tuple[int, bytes]:
+        assert request_data is not None
+        if request_data.contains_files:
+            form = aiohttp.FormData(request_data.json_parameters, quote_fields=False)
+            for field, (name, content, mime) in request_data.multipart_data.items():
+                form.add_field(field, content, filename=name, content_type=mime)
+            request = self._http.post(url, data=form, timeout=remote.FILE_TIMEOUT)
+        else:
+            body = remote.encode(request_data.parameters)
+            headers = {"Content-Type": "application/json"}
+            request = self._http.post(url, data=body, headers=headers, timeout=remote.CALL_TIMEOUT)
+        with remote.reaching("Telegram"):
+            async with request as response:
+                payload = await response.read()
+        remote.check_outage("Telegram", response.status)
+        return response.status, payload
+
+    @staticmethod
+    def parse_json_payload(payload: bytes) -> Json:
+        """Unlike the library's own, this does not log the page, which may quote the URL."""
+        try:
+            return {"result": None, **json.loads(payload.decode(errors="replace"))}
+        except (TypeError, ValueError):
+            raise refusals.TelegramError("The answer is not the Bot API's") from None
+
+
+class _Bot(telegram.Bot):
+    __slots__ = ()
+
+    async def call(self, method: str, parameters: Json) -> Any:
+        """`do_api_request`, less its warning on each use of a method that has a wrapper.
+
+        The wrappers build objects for the whole answer, and fail on a batch with one odd update.
+        """
+        return await self._post(method, parameters)
+
+
+class Api:
+    def __init__(self, token: str, base_url: str, http: aiohttp.ClientSession) -> None:
+        self._http = http
+        base, transport = base_url.rstrip("/"), _Transport(http)
+        self._bot = _Bot(token.strip(), f"{base}/bot", f"{base}/file/bot", transport, transport)
+        self._me: Json | None = None
+
+    async def call(self, method: str, **parameters: Any) -> Any:
+        """The method's plain JSON result. Parameters that are None are left out."""
+        try:
+            result = await self._bot.call(method, parameters)
+        except refusals.TelegramError as refusal:
+            raise self._translate(method, refusal) from None
+        if result is None:
+            raise errors.Transient("Telegram's answer has no result", maybe_sent=True)
+        return result
+
+    async def me(self) -> Json:
+        if self._me is None:
+            self._me = await self.call("getMe")
+        return self._me
+
+    async def download(self, file_id: str, limit: int) -> bytes:
+        file = await self.call("getFile", file_id=file_id)
+        remote.check_size(file.get("file_size", 0), limit)
+        url = f"{self._bot.base_file_url}/{file.get('file_path', '')}"
+        return await remote.fetch(self._http, "Telegram", url, limit)
+
+    def _translate(self, method: str, refusal: refusals.TelegramError) -> errors.PlatformError:
+        text = refusal.message.replace(self._bot.token, "[token]")[:200]
+        match refusal:
+            case _ if isinstance(refusal.__cause__, errors.Transient):
+                return refusal.__cause__
+            case refusals.RetryAfter():
+                return errors.RateLimited(_seconds(refusal))
+            case refusals.ChatMigrated():
+                return errors.ChatMoved(str(refusal.new_chat_id))
+            case refusals.InvalidToken() if method == "sendMessageDraft":
+                return errors.Unsupported("drafts")  # an unknown method is a 404, as a bad token is
+            case refusals.InvalidToken():
+                return errors.Misconfigured(BAD_TOKEN)
+            case refusals.Conflict() if "webhook is active" in text:
+                return WebhookActive("this bot still has a webhook, which Sluice is deleting")
+            case refusals.Conflict():
+                return errors.Transient("conflict (409): another poller probably holds this token")
+            case refusals.Forbidden():
+                return errors.Unreachable(text)
+        return _by_description(text, refused=isinstance(refusal, refusals.BadRequest))
+
+
+def _by_description(text: str, *, refused: bool) -> errors.PlatformError:
+    lowered = text.lower()
+    if "message is not modified" in lowered:
+        return Unchanged(text)
+    if refused or "too large" in lowered:
+        meanings = (kind for kind, phrases in MEANINGS if any(p in lowered for p in phrases))
+        return next(meanings, errors.PlatformError)(text)
+    return errors.Transient(text)
+
+
+def _seconds(refusal: refusals.RetryAfter) -> float:
+    with warnings.catch_warnings(action="ignore"):  # that the number will become a timedelta
+        wait = refusal.retry_after
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait
