@@ -1,0 +1,137 @@
+"""The chat API as a platform: each request is a chat of its own, until it is answered."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import hmac
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+from aiohttp import web
+
+from adapters.api import Settings
+from adapters.api.exchange import MODEL, Exchange
+from adapters.api.wire import ApiError, parse
+from adapters.base import Abilities, Adapter, Intake
+from adapters.errors import PlatformError, Unreachable
+from adapters.types import Attachment, Chunk, Parcel, Place, Role, TurnEnd
+
+BODY_BYTES = 16 * 2**20
+OPEN_REQUESTS = 1024
+_HEARTBEAT_SECONDS = 30
+
+
+class Api(Adapter):
+    abilities = Abilities(local=True, live="append", download_bytes=BODY_BYTES)
+
+    def __init__(self, settings: Settings) -> None:
+        self._keys = [(_digest(entry.key), entry.role) for entry in settings.keys if entry.key]
+        self._open: dict[str, Exchange] = {}
+        self._ids = itertools.count(1)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
+        serve = partial(self._serve, intake)
+        return [web.route("*", "/v1/{path:.*}", serve)]
+
+    async def _serve(self, intake: Intake, request: web.Request) -> web.StreamResponse:
+        try:
+            sender, role = self._identify(request)
+            model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "sluice"}
+            match request.method, request.match_info["path"].rstrip("/").split("/"):
+                case "POST", ["chat", "completions"]:
+                    question = parse(await _read(request))
+                    return await self._answer(request, Exchange(intake, question, sender, role))
+                case "GET", ["models"]:
+                    return web.json_response({"object": "list", "data": [model]})
+                case "GET", ["models", name] if name == MODEL:
+                    return web.json_response(model)
+            raise ApiError(404, "not_found", "Try POST /v1/chat/completions or GET /v1/models.")
+        except ApiError as error:
+            return error.response()
+        except ConnectionError:
+            return web.Response(status=499)  # nobody is left to read it
+
+    def _identify(self, request: web.Request) -> tuple[str, Role]:
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        given = _digest(key.strip())
+        roles = [role for digest, role in self._keys if hmac.compare_digest(digest, given)]
+        if scheme.lower() != "bearer" or not roles:
+            raise ApiError(401, "invalid_api_key", "Send a valid key: 'Authorization: Bearer KEY'.")
+        return f"key-{given[:12]}", roles[0]
+
+    async def _answer(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
+        if len(self._open) >= OPEN_REQUESTS:
+            raise ApiError(503, "overloaded", "Too many requests are open. Try again shortly.")
+        self._open[exchange.place.chat] = exchange
+        try:
+            await asyncio.shield(self._keep(exchange.ask()))
+            return await (
+                exchange.stream(request) if exchange.question.stream else exchange.whole()
+            )
+        finally:
+            del self._open[exchange.place.chat]
+            if exchange.owed > 0:
+                self._keep(exchange.say("/stop"))
+
+    def _keep(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _exchange(self, chat: str) -> Exchange:
+        if chat not in self._open:
+            raise Unreachable("the request has ended")
+        return self._open[chat]
+
+    async def listen(self, intake: Intake) -> None:
+        """Requests come through `routes`, so a quiet API is a healthy one."""
+        while True:
+            intake.heard()
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    def render(self, markdown: str) -> list[Chunk]:
+        return [Chunk(markdown)] if markdown.strip() else []
+
+    async def send(self, place: Place, parcel: Parcel) -> str:
+        message = str(next(self._ids))
+        await self.edit(place, message, parcel)
+        if parcel.buttons:  # the protocol has no way to ask, and the last button is the refusal
+            self._keep(self._exchange(place.chat).say(parcel.buttons[-1].command))
+        return message
+
+    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+        self._exchange(place.chat).show(message, parcel)
+
+    async def delete(self, place: Place, message: str) -> None:
+        """What has been streamed stays."""
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        chat, _, number = attachment.ref.partition("/")
+        _, data = self._exchange(chat).question.images[int(number)]
+        if len(data) > limit:
+            raise PlatformError(f"the image is larger than {limit} bytes")
+        return data
+
+    async def end_turn(self, place: Place, end: TurnEnd) -> None:
+        if exchange := self._open.get(place.chat):
+            exchange.end(end)
+
+    async def close(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=1)
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+async def _read(request: web.Request) -> bytes:
+    try:
+        return await request.clone(client_max_size=BODY_BYTES).read()
+    except web.HTTPRequestEntityTooLarge:
+        raise ApiError(413, "too_large", f"The body is over {BODY_BYTES >> 20} MiB.") from None
+    except web.RequestPayloadError:
+        raise ApiError(400, "invalid_request", "The body's encoding is broken.") from None

@@ -1,0 +1,162 @@
+"""One request's answer: what the gateway has sent for it, and its forms on the wire."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from adapters.api.wire import ApiError, Question
+from adapters.base import Intake, IntakeError
+from adapters.transcript import Transcript
+from adapters.types import Attachment, Inbound, Parcel, Place, Role, TurnEnd
+
+MODEL = "sluice"
+KEEP_ALIVE_SECONDS = 10.0
+_STREAM_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no",
+}
+
+
+class Exchange:
+    def __init__(self, intake: Intake, question: Question, sender: str, role: Role) -> None:
+        self.place = Place(secrets.token_hex(12))
+        self.question = question
+        self.owed = 0  # turn ends still to come
+        self._intake, self._sender, self._role = intake, sender, role
+        self._created = int(time.time())
+        self._in_order = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._transcript = Transcript()
+        self._unsent = ""
+        self._segments: list[Any] = []
+        self._usage: Counter[str] = Counter()
+        self._error: ApiError | None = None
+
+    def ask(self) -> asyncio.Task[None]:
+        attachments = tuple(
+            Attachment("image", f"{self.place.chat}/{number}", mime=mime, size=len(data))
+            for number, (mime, data) in enumerate(self.question.images)
+        )
+        return self.say(self.question.text, attachments=attachments, history=self.question.history)
+
+    def say(self, text: str, **extras: Any) -> asyncio.Task[None]:
+        """On a task of its own, since a client that leaves must not cut a commit short."""
+        self.owed += 1
+        inbound = Inbound(
+            id=secrets.token_hex(12),
+            place=self.place,
+            sender=self._sender,
+            role=self._role,
+            text=text,
+            at=time.time(),
+            **extras,
+        )
+        return asyncio.create_task(self._hand_in(inbound))
+
+    async def _hand_in(self, inbound: Inbound) -> None:
+        try:
+            async with self._in_order:
+                await self._intake.accept([inbound])
+        except IntakeError:
+            self._error = ApiError(503, "unavailable", "Sluice cannot store messages right now.")
+            self.end(TurnEnd())
+
+    def show(self, message: str, parcel: Parcel) -> None:
+        if parcel.surface != "progress" and not parcel.buttons:
+            self._unsent += self._transcript.add(message, parcel)
+            self._changed.set()
+
+    def end(self, end: TurnEnd) -> None:
+        error = "" if end.more else end.error
+        self._unsent += self._transcript.release(error)
+        if end.result:
+            self._segments += end.result["content_segments"]
+            self._usage.update(end.result["usage"])
+        if error:
+            status, code = (502, "turn_failed") if end.result else (400, "message_refused")
+            self._error = ApiError(status, code, error)
+        if not end.more:
+            self.owed -= 1
+        self._changed.set()
+
+    async def _pieces(self) -> AsyncIterator[str]:
+        """The text as it comes, and "" after each silence."""
+        while self._unsent or self.owed > 0:
+            if self._unsent:
+                piece, self._unsent = self._unsent, ""
+                yield piece
+                continue
+            self._changed.clear()
+            try:
+                await asyncio.wait_for(self._changed.wait(), KEEP_ALIVE_SECONDS)
+            except TimeoutError:
+                yield ""
+        if self._error:
+            raise self._error
+
+    async def whole(self) -> web.Response:
+        text = "".join([piece async for piece in self._pieces()])
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        body = self._body("chat.completion", choice) | self._extras() | self._tokens()
+        return web.json_response(body)
+
+    async def stream(self, request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers=_STREAM_HEADERS)
+
+        async def write(data: bytes) -> None:
+            if not response.prepared:  # late, so that an early error gets its own status
+                await response.prepare(request)
+                await response.write(_event(self._chunk({"role": "assistant", "content": ""})))
+            await response.write(data)
+
+        try:
+            async for piece in self._pieces():
+                await write(_event(self._chunk({"content": piece})) if piece else b": waiting\n\n")
+        except ApiError as error:
+            if not response.prepared:
+                raise
+            await write(_event(error.body))
+            return response
+        await write(_event(self._chunk({}, "stop") | self._extras()))
+        if self.question.include_usage:
+            await write(_event(self._chunk({}) | {"choices": []} | self._tokens()))
+        await write(b"data: [DONE]\n\n")
+        return response
+
+    def _chunk(self, delta: dict[str, str], finish: str | None = None) -> dict[str, Any]:
+        return self._body("chat.completion.chunk", {"delta": delta, "finish_reason": finish})
+
+    def _body(self, kind: str, choice: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "id": f"chatcmpl-{self.place.chat}",
+            "object": kind,
+            "created": self._created,
+            "model": MODEL,
+            "choices": [{"index": 0, **choice}],
+        }
+
+    def _extras(self) -> dict[str, Any]:
+        return {"content_segments": self._segments}
+
+    def _tokens(self) -> dict[str, Any]:
+        read, written = self._usage["input_tokens"], self._usage["output_tokens"]
+        usage = {
+            "prompt_tokens": read,
+            "completion_tokens": written,
+            "total_tokens": read + written,
+            "prompt_tokens_details": {"cached_tokens": self._usage["cached_tokens"]},
+        }
+        return {"usage": usage}
+
+
+def _event(body: object) -> bytes:
+    return b"data: " + msgspec.json.encode(body) + b"\n\n"

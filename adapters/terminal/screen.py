@@ -1,0 +1,158 @@
+"""The interactive chat.
+
+One prompt stays open throughout. Growing text is drawn as part of it, and is printed above it once
+finished, so a message looks the same whether it answers the user or arrives while they type.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import sys
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.formatted_text import ANSI
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.patch_stdout import patch_stdout
+from rich.console import Console
+
+from adapters.base import Intake
+from adapters.terminal.markdown import styled, tail
+from adapters.terminal.view import View, choices, choose, harmless
+from adapters.transcript import Transcript
+from adapters.types import Parcel, TurnEnd
+
+_PROMPT = "> "
+_STOP_SECONDS = 3
+
+
+class Screen(View):
+    def __init__(self, chat: str) -> None:
+        super().__init__(chat)
+        self._console = Console(file=sys.stdout)
+        self._previews: dict[str, str] = {}
+        self._drawn: str | None = None  # the previews, rendered
+        self._printed = Transcript()
+        self._last_printed = ""
+        self._typed: asyncio.Queue[str] = asyncio.Queue(1000)
+        keys = KeyBindings()
+        keys.add("c-c")(self._interrupt)
+        keys.add("<sigint>")(self._interrupt)
+        keys.add("escape", "enter")(lambda event: event.current_buffer.newline())
+        self._session: PromptSession[str] = PromptSession(
+            self._prompt,
+            key_bindings=keys,
+            erase_when_done=True,
+            complete_while_typing=False,
+            reserve_space_for_menu=4,
+        )
+        self._session.default_buffer.accept_handler = self._enter
+        self._session.app.min_redraw_interval = 0.03
+
+    async def run(self, intake: Intake) -> None:
+        commands = {f"/{item.name}": item.summary for item in intake.menu()}
+        completer = WordCompleter(list(commands), meta_dict=commands, sentence=True)
+        await self._print("/help lists the commands. Ctrl+C stops an answer, Ctrl+D leaves.", "dim")
+        async with asyncio.TaskGroup() as tasks:
+            sender = tasks.create_task(self._send_typed(intake))
+            with patch_stdout(raw=True), contextlib.suppress(EOFError):
+                await self._session.prompt_async(completer=completer, set_exception_handler=False)
+            await self._leave(intake)
+            sender.cancel()
+
+    async def _leave(self, intake: Intake) -> None:
+        """Stop a running turn, which would otherwise resume at the next start."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                await self._typed.join()
+                if self.owed:
+                    await self.say(intake, "/stop")
+                while self.owed:
+                    await self.change()
+        await self._keep_previews()
+
+    def _enter(self, buffer: Buffer) -> bool:
+        """Returns whether the text stays in the editor."""
+        if self._typed.full():
+            return True
+        if buffer.text.strip():
+            self._typed.put_nowait(buffer.text.strip())
+        return False
+
+    def _interrupt(self, event: KeyPressEvent) -> None:
+        if not (self.owed or self._previews or self.questions):
+            event.current_buffer.reset()
+        elif not self._typed.full():
+            self._typed.put_nowait("/stop")
+
+    async def _send_typed(self, intake: Intake) -> None:
+        while True:
+            text = await self._typed.get()
+            async with in_terminal():
+                self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
+            if not self.questions or text.startswith("/"):
+                await self.say(intake, text)
+            else:
+                await self._decide(intake, text)
+            self._session.app.invalidate()
+            self._typed.task_done()
+
+    async def _decide(self, intake: Intake, answer: str) -> None:
+        message, buttons = next(iter(self.questions.items()))
+        if button := choose(buttons, answer):
+            self.remove(message)
+            await self.say(intake, button.command)
+        else:
+            await self._print(f"Answer with a number from 1 to {len(buttons)}.", "dim")
+
+    def _prompt(self) -> ANSI:
+        if self._drawn is None:
+            text = "\n\n".join(self._previews.values())
+            self._drawn = text and tail(self._console, text, max(1, self._console.height - 8))
+        if self.questions:
+            return ANSI(f"{self._drawn}{choices(next(iter(self.questions.values())))} {_PROMPT}")
+        waiting = "…\n" if self.owed else ""
+        return ANSI(f"{self._drawn or waiting}{_PROMPT}")
+
+    async def show(self, message: str, parcel: Parcel) -> None:
+        progress = parcel.surface == "progress"
+        if parcel.finished or progress:
+            self._preview(message, "")
+            style = "dim" if progress and not parcel.buttons else "none"
+            await self._print(self._printed.grow(message, parcel.chunk.text), style)
+        else:
+            self._preview(message, parcel.chunk.text)
+
+    def remove(self, message: str) -> None:
+        super().remove(message)
+        self._preview(message, "")
+
+    async def finish(self, end: TurnEnd) -> None:
+        if not self.owed:
+            await self._keep_previews()
+        if (error := harmless(end.error).strip()) != self._last_printed:
+            await self._print(error, "red")
+        self._last_printed = ""
+        self._session.app.invalidate()
+
+    def _preview(self, message: str, text: str) -> None:
+        if text:
+            self._previews[message] = text
+        else:
+            self._previews.pop(message, None)
+        self._drawn = None
+        self._session.app.invalidate()
+
+    async def _keep_previews(self) -> None:
+        for message, text in list(self._previews.items()):
+            self._preview(message, "")
+            await self._print(self._printed.grow(message, text))
+
+    async def _print(self, text: str, style: str = "none") -> None:
+        if text.strip():
+            self._last_printed = text.strip()
+            async with in_terminal():
+                print(styled(self._console, text, style), file=self._console.file, flush=True)

@@ -1,0 +1,95 @@
+"""What the interactive and the plain terminal have in common."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from adapters.base import Intake, IntakeError
+from adapters.types import Button, Inbound, Parcel, Place, TurnEnd
+
+# Control characters become their pictures, so that no text can move the cursor, retitle the
+# window, write to the clipboard or run backwards.
+_HARMLESS = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
+_HARMLESS |= dict.fromkeys([*range(0x7F, 0xA0), 0x202D, 0x202E], 0xFFFD)
+
+
+def harmless(text: str) -> str:
+    return text.replace("\r\n", "\n").removesuffix("\r").translate(_HARMLESS)
+
+
+def choices(buttons: Sequence[Button]) -> str:
+    return "  ".join(f"[{n}] {harmless(b.label)}" for n, b in enumerate(buttons, 1))
+
+
+def choose(buttons: Sequence[Button], answer: str) -> Button | None:
+    """By its number or label. The first button is a yes and the last a no."""
+    named = {"y": buttons[0], "yes": buttons[0], "n": buttons[-1], "no": buttons[-1]}
+    for number, button in enumerate(buttons, 1):
+        named[str(number)] = named[button.label.lower()] = button
+    return named.get(answer.strip().lower())
+
+
+class View(ABC):
+    def __init__(self, chat: str) -> None:
+        self.failed = False
+        self.questions: dict[str, Sequence[Button]] = {}  # by message, oldest first
+        self.changed = asyncio.Event()
+        self.owed = 0  # turn ends still to come
+        self._place = Place(chat)
+
+    @abstractmethod
+    async def run(self, intake: Intake) -> None:
+        """Return when the user leaves."""
+
+    @abstractmethod
+    async def show(self, message: str, parcel: Parcel) -> None:
+        """A new message, or all of an earlier one so far."""
+
+    @abstractmethod
+    async def finish(self, end: TurnEnd) -> None:
+        """Show what a turn's end adds."""
+
+    def remove(self, message: str) -> None:
+        self.ask(message, ())
+
+    def ask(self, message: str, buttons: Sequence[Button]) -> None:
+        if buttons:
+            self.questions[message] = buttons
+        else:
+            self.questions.pop(message, None)
+        self.changed.set()
+
+    async def say(self, intake: Intake, text: str) -> None:
+        self.owed += 1
+        # Bytes that are not UTF-8 reach Python as lone surrogates, which nothing can store.
+        text = text.encode(errors="replace").decode()
+        inbound = Inbound(
+            id=uuid.uuid4().hex,
+            place=self._place,
+            sender="local",
+            role="owner",
+            text=text,
+            at=time.time(),
+        )
+        try:
+            await intake.accept([inbound])
+        except IntakeError as error:
+            await self.end(TurnEnd(error=f"The message could not be stored: {error}"))
+
+    async def end(self, end: TurnEnd) -> None:
+        # Reminders and resumed goals end turns that nobody here asked for.
+        self.owed = max(0, self.owed - 1) + end.more
+        if not self.owed:
+            self.questions.clear()
+        try:
+            await self.finish(end)
+        finally:
+            self.changed.set()
+
+    async def change(self) -> None:
+        self.changed.clear()
+        await self.changed.wait()

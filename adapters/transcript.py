@@ -1,0 +1,51 @@
+"""Folds sends and edits into one text that only grows, for readers who cannot take words back."""
+
+from __future__ import annotations
+
+from adapters.types import Parcel
+
+_REMEMBERED = 64  # messages; only the latest few are ever edited
+
+
+class Transcript:
+    """Each method returns what to append. A blank line parts two messages."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str, str] = {}
+        self._notices: dict[str, str] = {}
+        self._last = ""
+        self._gap = ""
+
+    def add(self, message: str, parcel: Parcel) -> str:
+        """A notice waits for what follows it, which tells whether it reports an error."""
+        if parcel.surface == "notice":
+            self._notices[message] = parcel.chunk.text
+            return ""
+        return self.release() + self.grow(message, parcel.chunk.text)
+
+    def release(self, error: str = "") -> str:
+        """The waiting notices, less the one that `error` repeats."""
+        notices, self._notices = self._notices, {}
+        kept = ((key, text) for key, text in notices.items() if text.strip() != error.strip())
+        return "".join(self.grow(key, text) for key, text in kept)
+
+    def grow(self, message: str, text: str) -> str:
+        """`text` is all of the message so far."""
+        shown, whole = self._shown.get(message, ""), text.strip()
+        if shown.startswith(whole):
+            return ""
+        self._shown[message] = whole
+        if len(self._shown) > _REMEMBERED:
+            del self._shown[next(iter(self._shown))]
+        grown = shown and whole.startswith(shown)
+        piece = whole[len(shown) :] if grown else text.rstrip()
+        if not (grown and message == self._last):
+            piece = self._gap + piece.lstrip("\n")
+        self._last, self._gap = message, "\n\n"
+        return piece
+
+    def end_line(self) -> str:
+        if self._gap != "\n\n":
+            return ""
+        self._gap = "\n"
+        return "\n"
