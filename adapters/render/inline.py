@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from markdown_it.token import Token
@@ -10,6 +11,15 @@ from msgspec.structs import replace
 from adapters.render.document import VISIBLE, Run, Style, text_of
 
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
+
+_MAX_URL = 1000  # leaves room for a label in the smallest message
+_URL = re.compile(
+    r"""https?://
+    (?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.){1,10} [a-z]{2,63}
+    (?: :(?P<port>[1-9][0-9]{0,4}) )?
+    (?: [/?\#] (?u:[^\s<>\\`\x00-\x1f\x7f])* )?""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
 
 
 def inline_runs(tokens: Iterable[Token] | None, base: Style, indent: str = "") -> list[Run]:
@@ -27,10 +37,9 @@ def inline_runs(tokens: Iterable[Token] | None, base: Style, indent: str = "") -
                 links.append((token, len(runs)))
             case "link_close":
                 opening, start = links.pop()
-                runs[start:] = _link(opening, runs[start:], style)
+                runs[start:] = _link(opening, token, runs[start:], style)
             case "image":
-                runs += inline_runs(token.children, style, indent)
-                runs += _asides(style, token.attrs["src"], token.attrs.get("title"))
+                runs += _link(token, token, inline_runs(token.children, style, indent), style)
             case "code_inline":
                 code = replace(style, code=True, bold=False, italic=False, strike=False)
                 runs.append(Run(token.content, code))
@@ -41,18 +50,31 @@ def inline_runs(tokens: Iterable[Token] | None, base: Style, indent: str = "") -
     return runs
 
 
-def _link(token: Token, label: list[Run], style: Style) -> list[Run]:
-    url, title, text = str(token.attrs["href"]), token.attrs.get("title"), text_of(label)
-    if not url:
-        return [Run("[", style), *label, Run("]()", style)]
+def _link(opening: Token, closing: Token, label: list[Run], style: Style) -> list[Run]:
+    """A link, or an image, whose one token both opens and closes it."""
+    is_image = opening.type == "image"
+    url = str(opening.attrs["src" if is_image else "href"])
+    title = str(opening.attrs.get("title", ""))
+    if opening.markup == "autolink":
+        return label if _opens(url) else [Run("<", style), *label, Run(">", style)]
+    tail, text = closing.meta["tail"], text_of(label)
+    # Anything that no platform would open, or that the parser had to decode, stays as written.
+    if not (_opens(url) and url in tail and title in tail):
+        return [Run("![" if is_image else "[", style), *label, Run(tail, style)]
     if text == url:  # both platforms link a bare address by themselves
         return label + _asides(style, title)
     # An address must hide neither behind nothing nor behind a different address.
-    if "://" in text or not VISIBLE.search(text):
+    if is_image or "://" in text or not VISIBLE.search(text):
         return label + _asides(style, url, title)
     linked = [Run(run.text, replace(run.style, link=url, code=False)) for run in label]
     return linked + _asides(style, title)
 
 
-def _asides(style: Style, *asides: object) -> list[Run]:
+def _opens(url: str) -> bool:
+    """Whether both platforms take the address. Telegram refuses a message with a bad one."""
+    match = _URL.fullmatch(url) if len(url) <= _MAX_URL else None
+    return match is not None and int(match["port"] or 0) < 2**16
+
+
+def _asides(style: Style, *asides: str) -> list[Run]:
     return [Run(f" ({aside})", style) for aside in asides if aside]

@@ -72,6 +72,8 @@ class _Page:
                 self._code(token, style)
             case "table":
                 self._table(token, style, indent)
+            case "definition":
+                self._write(token, [Run(token.content, style)])
             case "hr":
                 self._write(token, [Run("─" * 10, style)])
 

@@ -16,7 +16,7 @@ def parse(markdown: str) -> Document:
         return Document([])
     # Mends a surrogate pair that arrived in halves, and replaces a half that is alone.
     source = markdown.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    if _MARKUP.search("\n" + source):
+    if _MARKUP.search("\n\n" + source):  # the start of a text is like that of a paragraph
         from adapters.render.layout import lay_out  # plain prose never loads the parser
 
         document = Document(lay_out(source))

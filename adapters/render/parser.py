@@ -1,7 +1,7 @@
 """CommonMark with tables and strikethrough, changed wherever it would drop text or be slow.
 
-HTML, reference definitions and links that no platform could open are not markup here, so they
-reach the reader as they were written.
+What a standard parser hides (link targets, definitions) is kept as written. The filters saw it only
+in that form, so decoding it or taking marks out of it would show text that they never checked.
 """
 
 from __future__ import annotations
@@ -9,19 +9,12 @@ from __future__ import annotations
 import re
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, paragraph, table
-from markdown_it.rules_inline import StateInline
+from markdown_it.helpers import parseLinkLabel
+from markdown_it.rules_block import StateBlock, paragraph, reference, table
+from markdown_it.rules_inline import StateInline, image, link
 
 _MAX_NESTING = 24
-_MAX_URL = 1000  # leaves room for a label in the smallest message
 
-_URL = re.compile(
-    r"""https?://
-    (?: (?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.)+ [a-z]{2,63} )
-    (?: :(?P<port>[1-9][0-9]{0,4}) )?
-    (?: [/?\#] (?u:[^\s<>\\`\x00-\x1f\x7f])* )?""",
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
-)
 # Marks that belong to what is being said. Each case starts at a mark, where the parser stops.
 _LITERAL = re.compile(
     r"""(?<!\w) __[A-Za-z0-9]+(?:_[A-Za-z0-9]+)*__ (?!\w)     # __init__
@@ -32,7 +25,7 @@ _LITERAL = re.compile(
     | (?<=[a-z]) :// [^\s<>`*\[\]\\]* [A-Za-z0-9/]            # https://host/_a_/b
     | (?: (?<=\b[A-Za-z]) : (?=\\)                            # C:\_a\*.txt
         | (?<![\w\\]) \\ (?=\\[\w.?$-]+\\)                    # \\host\share
-        | (?<=[.%]) (?=\\[\w.])                               # ..\_a, %TEMP%\_a
+        | (?<=[.%]) (?=\\(?:\.?\w|\.\.\\))                          # ..\_a, %TEMP%\_a
       ) (?: \\\*(?!\*) | [^\s`*\[\]] )+
     | (?<=\w) \\ (?=\.\w)                                     # project\.git
     """,
@@ -42,10 +35,6 @@ _CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
 class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        match = _URL.fullmatch(url) if len(url) <= _MAX_URL else None
-        return match is not None and int(match["port"] or 0) < 2**16
-
     def normalizeLink(self, url: str) -> str:
         return url
 
@@ -61,6 +50,26 @@ def _literal(state: StateInline, silent: bool) -> bool:
         state.push("text", "", 0).content = match[0]
     state.pos = match.end()
     return True
+
+
+def _link(state: StateInline, silent: bool) -> bool:
+    """A link or an image, whose last token gets the source from the end of its label on."""
+    start = state.pos
+    is_image = state.src[start] == "!"
+    found = (image if is_image else link)(state, silent)
+    if found and not silent:
+        label_end = parseLinkLabel(state, start + is_image)
+        state.tokens[-1].meta = {"tail": state.src[label_end : state.pos]}
+    return found
+
+
+def _definition(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    found = reference(state, start, end, silent)
+    if found and not silent:
+        token = state.push("definition", "", 0)
+        token.map = [start, state.line]
+        token.content = state.getLines(start, state.line, state.blkIndent, False).strip()
+    return found
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -95,8 +104,10 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 PARSER = _Parser("js-default", {"html": False, "maxNesting": _MAX_NESTING})
-PARSER.disable(["reference", "html_block", "html_inline", "linkify", "replacements", "smartquotes"])
+PARSER.disable(["image", "html_block", "html_inline", "linkify", "replacements", "smartquotes"])
 PARSER.inline.ruler.after("text", "literal", _literal)
-PARSER.block.ruler.at("table", _table, {"alt": ["paragraph"]})
+PARSER.inline.ruler.at("link", _link)
+PARSER.block.ruler.at("reference", _definition)
+PARSER.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
 PARSER.block.ruler.before("table", "too_deep", _too_deep)
 PARSER.block.ruler.before("paragraph", "end_of_quote", _end_of_quote, {"alt": ["blockquote"]})
