@@ -75,10 +75,10 @@ _ENCODINGS = Syntax(
     "encodings",
     r"%\\",
     rf"\\[nrt]|\\u{_HEX}{{4}}|%[0-7]{_HEX}|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{1,3}}",
-    rf"\\u{_HEX}{{0,3}}|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?(?:%{_HEX}?)?(?<=[%\w])",
+    rf"\\u{_HEX}{{0,3}}|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?(?:%{_HEX}?)?",
     _decoded,
 )
-_LINKS = Syntax("links", r"\]!", _link_tail("") + "|!", _link_tail(r"|\Z"))
+_LINKS = Syntax("links", r"\]!", _link_tail("") + r"|!(?=\[)", _link_tail(r"|\Z") + "|!")
 _MARKS = Syntax(
     "marks",
     r"*~`\[\]|<",
@@ -90,9 +90,10 @@ _UNDERSCORES = Syntax("underscores", "_", r"(?<![^\W_])_|_(?![^\W_])", "_")
 _SYNTAXES = (_ENCODINGS, _CHARACTERS, _LINKS, _MARKS, _UNDERSCORES)
 
 SOURCE: Reading = frozenset()
+DECODED: Reading = frozenset({_CHARACTERS, _ENCODINGS})
 READINGS: tuple[Reading, ...] = (
     SOURCE,
-    frozenset({_CHARACTERS, _ENCODINGS}),
+    DECODED,
     frozenset({_CHARACTERS, _MARKS}),
     frozenset({_CHARACTERS, _MARKS, _LINKS}),
     frozenset({_CHARACTERS, _MARKS, _UNDERSCORES}),
@@ -130,7 +131,7 @@ def tokens(reading: Reading, final: bool) -> re.Pattern[str]:
 
 
 def unpaired_marks(removed: str, before: str) -> tuple[str, str]:
-    """The marks to put before and after a replacement, because their partners lie outside it."""
+    """The opening and the closing marks in removed text whose partners lie outside it."""
     line = before.rpartition("\n")[2].lstrip().removeprefix("* ")
     earlier = _marks(line)
     unpaired: list[str] = []

@@ -16,6 +16,7 @@ _INTERNATIONAL = re.compile(r"\(?(?:\+|00 ?(?=[1-9])|011[ -])")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}")
 # A trunk prefix or an area code in brackets, and then groups of digits.
 _NATIONAL = re.compile(r"(?:\(\d{2,5}\) ?|0[1-9]\d{0,3}[ ./-])\d{2,8}(?:[ .-]\d{2,6}){0,3}")
+_LONGER_NUMBER = re.compile(r"\d{4} \d{4} \Z")
 _SOMETHING_ELSE = re.compile(
     r"(?:\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4})(?: .*)?"  # a date
     r"|(?:19|20)\d\d-(?:19|20)\d\d"  # years
@@ -24,6 +25,8 @@ _SOMETHING_ELSE = re.compile(
 _ANNOUNCED = re.compile(
     r"(?i)\b(?:(?:tele|cell)?phone|tel|mobile|cell|fax|call(?:ed|ing)?|dial|ring|sms|whatsapp"
     r"|(?:text|reach|contact|message) (?:me|us|him|her|them)|(?:my|his|her|our) number)s?\b\D*\Z"
+    r"|\b(?:(?:answer(?:s|ing)?|reach(?:ed|able)) (?:at|on)|(?:messages?|texts?) (?:to|from)) \Z"
+    r"|\b(?:office|desk|work|home|contact): ?\Z"
 )
 
 
@@ -38,7 +41,8 @@ def is_phone(value: str, before: str) -> bool:
         return _is_valid(number)
     if _SOMETHING_ELSE.fullmatch(number):
         return False
-    if not (_ANNOUNCED.search(before) or (len(digits) >= 8 and _NATIONAL.fullmatch(number))):
+    looks_national = len(digits) >= 8 and _NATIONAL.fullmatch(number)
+    if not (_ANNOUNCED.search(before) or (looks_national and not _LONGER_NUMBER.search(before))):
         return False
     return any(
         plan.fullmatch(digits) or plan.fullmatch(digits.removeprefix(trunk))

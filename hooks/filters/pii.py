@@ -10,7 +10,7 @@ from hooks.filters.rules import SearchRule, Span, compile_probe
 from hooks.settings import PiiKind
 
 Validator = Callable[[str, str], bool]
-"""Takes a candidate and the text just before it."""
+"""Takes a candidate and the text just before it, or else the label that follows it."""
 
 
 class _Validated(SearchRule):
@@ -25,7 +25,8 @@ class _Validated(SearchRule):
     def find(self, text: str, position: int, limit: int) -> Span | None:
         while (match := self._pattern.search(text, position)) and match.start() < limit:
             start = match.start()
-            before = text[max(0, start - self.context) : start]
+            label = match.groupdict().get("label")
+            before = f"{label}: " if label else text[max(0, start - self.context) : start]
             # A candidate may have run on into the next word or number, so shorter ones count too.
             candidate = match[0]
             while candidate:
@@ -115,11 +116,14 @@ _KINDS: dict[PiiKind, tuple[str, Validator]] = {
     ),
     "phone": (
         rf"{_START}(?:\(?\+)?\(?[0-9](?:(?:[ .-]?\(|\)[ .-]?|[ ./-])?[0-9]){{6,18}}"
-        rf"(?: ?(?:x|ext\.? ?)[0-9]{{1,6}})?{_END}",
+        rf"(?: ?(?:x|ext\.? ?)[0-9]{{1,6}})?{_END}"
+        # As in a signature: "555 0100 (office)".
+        r"(?=[ (-]{1,2}(?P<label>(?i:office|work|home|mobile|cell|fax))(?![A-Za-z]| [a-z])|)",
         _is_phone,
     ),
     "card": (
-        rf"{_START}(?:[0-9]{{12,19}}|[0-9]{{4}}(?:[ -][0-9]{{3,6}}){{2,4}}(?:[ -][0-9]{{1,2}})?){_END}",
+        rf"{_START}(?:[0-9]{{12,19}}|[0-9]{{4}}(?:[ -][0-9]{{3,6}}){{2,4}}(?:[ -][0-9]{{1,2}})?)"
+        + _END,
         _is_card,
     ),
     "iban": (

@@ -46,7 +46,7 @@ class _PrefixedTokens(Rule):
         return Beginnings(prefixes, after=_WORD_START)
 
     def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
-        spans = []
+        spans: list[Span] = []
         limit = len(text) if final else self._beginnings.find(text, position)
         at = max(0, position - self.context + 1)
         while (prefix := self._prefix.search(text, at)) and prefix.start() < limit:

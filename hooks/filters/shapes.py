@@ -25,7 +25,7 @@ class Shape(NamedTuple):
 _URL_SAFE = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9+/=]"
 # Passes "sk-your-api-key-goes-here" and "xoxb-your-bot-token".
-_NOT_WORDS = rf"(?!(?:[a-z]{{1,15}}[_-]){{1,12}}[a-z]{{0,15}}(?!{_URL_SAFE}))"
+_NOT_WORDS = rf"(?!(?:[a-z]{{1,15}}[_-]{{1,2}}){{1,12}}[a-z]{{0,15}}[0-9]{{0,2}}(?!{_URL_SAFE}))"
 
 
 def _alnum(length: int) -> str:
@@ -58,14 +58,20 @@ _PRIVATE_KEY = (
 _URL_PASSWORD = (
     r"(?![^\s:/@]{0,256}+@[^\s:/]{0,256}+:[^\s@/]{0,256}+/)"  # git@host:owner/repo@tag
     r"""[^\s:/?#"<>\[\]]{0,256}+:"""
-    r"(?![0-9]{1,5}[/?#,;)\]'|\\])"  # a port
+    r"(?!(?:[0-9a-f:]{0,40}:)?[0-9]{1,5}[/?#,;)\]'|\\])"  # a port
     r"(?!\$?\{|\$\(|(?:\$[A-Z_]{1,64}|%s|\*{1,64})@)"  # a template
     r"""(?P<secret>[^\s@"<>`]{1,2048}+(?:@[^\s@"<>`/?,;)]{0,256}+(?=@)){0,8})@"""
 )
 
+# Five parts if it is encrypted, and otherwise three, of which the signature may be empty.
+_JWT = (
+    rf"{_URL_SAFE}{{8,2048}}+\."
+    rf"(?:{_URL_SAFE}*+(?:\.{_URL_SAFE}{{8,}}+){{3}}|{_URL_SAFE}++\.{_URL_SAFE}*+)"
+)
+
 SHAPES = (
     Shape("private_key", "-----BEGIN", _PRIVATE_KEY),
-    Shape("jwt", "eyJ", rf"{_URL_SAFE}{{8,2048}}+(?:\.{_URL_SAFE}*+(?=\.)){{1,3}}\.{_URL_SAFE}*+"),
+    Shape("jwt", "eyJ", _JWT),
     Shape("url_password", "://", _URL_PASSWORD),
     Shape("age", "AGE-SECRET-KEY-1", _alnum(50)),
     # Model vendors
@@ -95,13 +101,13 @@ SHAPES = (
     Shape("postman", "PMAK-", _url_safe(50)),
     Shape("sentry", "sntrys_ sntryu_", "[A-Za-z0-9+/=_]{40,}+"),
     # Clouds
-    Shape("aws", "AKIA ASIA ABIA ACCA", "[A-Z0-9]{16}(?![A-Z0-9])"),
+    Shape("aws", "AKIA ASIA ABIA", "[A-Z0-9]{16}(?![A-Z0-9])"),
     Shape(
         "aws",
         "secret_access_key SECRET_ACCESS_KEY SecretAccessKey secretAccessKey",
         r"""[\s"':=]{1,16}+(?P<secret>[A-Za-z0-9+/]{40,}+)""",
     ),
-    Shape("alibaba", "LTAI", _alnum(16)),
+    Shape("alibaba", "LTAI", "[A-Za-z0-9]{16,20}(?![A-Za-z0-9+/])"),
     Shape("azure", "AccountKey= SharedAccessKey=", f"(?P<secret>{_BASE64}{{40,}}+)"),
     Shape("databricks", "dapi", _hex(32) + "(?:-[0-9])?"),
     Shape("digitalocean", "dop_v1_ doo_v1_ dor_v1_", _alnum(60)),
@@ -128,7 +134,7 @@ SHAPES = (
     # Chat and mail
     Shape("brevo", "xkeysib-", _url_safe(64)),
     Shape("discord", "/api/webhooks/", f"[0-9]{{15,22}}/(?P<secret>{_url_safe(40)})"),
-    Shape("mailgun", "key-", "[0-9a-f]{32}(?![A-Za-z0-9])"),
+    Shape("mailgun", "key-", "(?<![A-Za-z0-9_-]key-)[0-9a-f]{32}(?![A-Za-z0-9])"),
     Shape("sendgrid", "SG.", rf"{_URL_SAFE}{{16,32}}+\.{_url_safe(30)}"),
     Shape("slack", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", _url_safe(16)),
     Shape("slack", "hooks.slack.com/", "[a-z]{1,12}/(?P<secret>[A-Z][A-Za-z0-9/]{30,}+)"),

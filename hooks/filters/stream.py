@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from hooks.filters.markup import READINGS, SOURCE, Reading, syntaxes_in, unpaired_marks
+from hooks.filters.markup import DECODED, READINGS, SOURCE, Reading, syntaxes_in, unpaired_marks
 from hooks.filters.rules import Rule, Span
 from hooks.filters.view import View
 
@@ -36,7 +36,7 @@ class FilterStream:
         self._released = 0
         self._before = ""  # the end of the released source
         self._spans: list[Span] = []
-        self._literal: set[Span] = set()  # those of them that match the source as it stands
+        self._literal: set[Span] = set()  # those of them that match with no mark left out
         self._syntaxes = SOURCE
         self._views = {SOURCE: View(rules)}
 
@@ -88,7 +88,7 @@ class FilterStream:
         for reading, view in self._views.items():
             if spans := view.feed(text, final):
                 self._spans += spans
-                if reading == SOURCE:
+                if reading in (SOURCE, DECODED & self._syntaxes):
                     self._literal.update(spans)
             decided = min(decided, view.decided)
         return decided
@@ -119,6 +119,8 @@ class FilterStream:
         if group[0] in self._literal:  # Then any marks in it are part of the secret.
             return REDACTED
         opening, closing = unpaired_marks(removed, before)
+        if opening and closing:
+            return REDACTED + closing + opening + REDACTED
         return opening + REDACTED + closing
 
     def _take(self, stop: int) -> str:
