@@ -12,7 +12,7 @@ from adapters.render.document import VISIBLE, Run, Style, text_of
 
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 
-_MAX_URL = 1000  # leaves room for a label in the smallest message
+_MAX_URL = 1000  # bytes; leaves room for a label in the smallest message
 _URL = re.compile(
     r"""https?://
     (?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.){1,10} [a-z]{2,63}
@@ -64,7 +64,8 @@ def _link(opening: Token, closing: Token, label: list[Run], style: Style) -> lis
     if text == url:  # both platforms link a bare address by themselves
         return label + _asides(style, title)
     # An address must hide neither behind nothing nor behind a different address.
-    if is_image or "://" in text or not VISIBLE.search(text):
+    has_address = "://" in text or any(run.style.link for run in label)
+    if is_image or has_address or not VISIBLE.search(text):
         return label + _asides(style, url, title)
     linked = [Run(run.text, replace(run.style, link=url, code=False)) for run in label]
     return linked + _asides(style, title)
@@ -72,7 +73,7 @@ def _link(opening: Token, closing: Token, label: list[Run], style: Style) -> lis
 
 def _opens(url: str) -> bool:
     """Whether both platforms take the address. Telegram refuses a message with a bad one."""
-    match = _URL.fullmatch(url) if len(url) <= _MAX_URL else None
+    match = _URL.fullmatch(url) if len(url.encode()) <= _MAX_URL else None
     return match is not None and int(match["port"] or 0) < 2**16
 
 

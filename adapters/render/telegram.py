@@ -13,7 +13,6 @@ from adapters.types import Chunk, Entity
 
 _MAX_LENGTH = 4096
 _MAX_ENTITIES = 100
-_MAX_ENTITY_DATA = 5000  # bytes of addresses and languages; Telegram refuses about 9,500
 
 # Style fields and their entity types, outermost first: entities may nest, but not cross.
 _LAYERS = (
@@ -33,21 +32,32 @@ def render(markdown: str) -> list[Chunk]:
     return split(parse(markdown), _write, _MAX_LENGTH)
 
 
+def plain(chunk: Chunk) -> Chunk:
+    """A rendered chunk without entities, each link's address after its label. It still fits."""
+    units = chunk.text.encode("utf-16-le")
+    for entity in reversed(chunk.entities):
+        if entity.url:
+            end = 2 * (entity.offset + entity.length)
+            units = units[:end] + f" ({entity.url})".encode("utf-16-le") + units[end:]
+    return Chunk(units.decode("utf-16-le"))
+
+
 def _write(runs: list[Run]) -> Chunk | None:
     if runs and runs[0].text[:1].isspace():
         # Shields indented code from the trimming of a message, and is not copied with the code.
         runs = [Run("\u200b\n"), *runs]
     text = text_of(runs)
-    if utf16_length(text) > _MAX_LENGTH:
+    room = _MAX_LENGTH - utf16_length(text)
+    if room < 0:
         return None
     if "@" in text:
         runs = [part for run in runs for part in _without_mentions(run)]
     entities = []
-    data = 0
     for entity in _entities(runs, 0, 0):
         entities.append(entity)
-        data += len((entity.url or entity.language or "").encode())
-        if len(entities) > _MAX_ENTITIES or data > _MAX_ENTITY_DATA:
+        # Keeping room for `plain` also keeps entity data far below the 9,500 that Telegram takes.
+        room -= len(f" ({entity.url})".encode()) if entity.url else 0
+        if len(entities) > _MAX_ENTITIES or room < 0:
             return None
     return Chunk(text, tuple(entities))
 

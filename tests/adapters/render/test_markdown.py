@@ -71,9 +71,10 @@ def test_a_blank_text_gives_no_chunk(platform, blank):
         "".join(f"{'  ' * level}- level{level}\n" for level in range(40)),
         "[" * 300 + "deep" + "](https://example.com)" * 300,
         "![" * 300 + "deep" + "](https://example.com)" * 300,
+        "[![[a](https://inner.org)](b)](https://outer.org)",
         "*a **b " * 300 + "deep" + " c** d*" * 300,
     ],
-    ids=["quotes", "bullets", "indents", "links", "images", "emphasis"],
+    ids=["quotes", "bullets", "indents", "links", "images", "link in a link", "emphasis"],
 )
 def test_very_deep_nesting_loses_nothing(platform, markdown):
     assert_whole(platform, markdown)

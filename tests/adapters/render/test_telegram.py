@@ -1,6 +1,6 @@
-from adapters.render.telegram import render
-from adapters.types import Entity
-from tests.adapters.render.readers import assert_whole, covered
+from adapters.render.telegram import plain, render
+from adapters.types import Chunk, Entity
+from tests.adapters.render.readers import assert_whole, covered, read_telegram
 
 
 def styles(markdown):
@@ -57,3 +57,10 @@ def test_code_keeps_its_indentation_when_telegram_trims_a_message():
     assert len(chunks) > 1
     assert all(chunk.text == chunk.text.strip() for chunk in chunks)
     assert "\n".join(covered(chunk, chunk.entities[0]) for chunk in chunks) == code
+
+
+def test_plain_shows_the_addresses_and_still_fits():
+    [chunk] = render("🌲 **a** [b🌲](https://example.com/1) [c](https://example.com/2).")
+    assert plain(chunk) == Chunk("🌲 a b🌲 (https://example.com/1) c (https://example.com/2).")
+    chunks = render(f"{'word ' * 100}[link](https://example.com/{'p' * 200}) " * 30)
+    assert sum(read_telegram(plain(chunk))[0].count("https://") for chunk in chunks) == 30
