@@ -18,10 +18,11 @@ from adapters.errors import MessageGone, Misconfigured, PlatformError, Unsupport
 from adapters.remote import Json, offering_menu
 from adapters.telegram import Settings
 from adapters.telegram.api import Api, Unchanged
-from adapters.telegram.mentions import silenced
 from adapters.telegram.receiving import Poller, Webhook
 from adapters.types import Attachment, Chunk, Finding, MenuItem, Parcel, Place
 
+LENGTH = 4096
+HANDLE = re.compile(r"(?<![\w/])@(?=\w{3})", re.ASCII)
 PHOTO_BYTES = 10 * 2**20
 PRIVACY_FIX = (
     "For groups, send /setprivacy to @BotFather, choose Disable and add the bot to each group "
@@ -31,7 +32,7 @@ PRIVACY_FIX = (
 
 class Telegram(Adapter):
     abilities = Abilities(
-        length=4096,
+        length=LENGTH,
         drafts=True,
         typing_seconds=4.5,
         upload_bytes=50 * 2**20,
@@ -62,6 +63,12 @@ class Telegram(Adapter):
         from adapters.render.telegram import render
 
         return render(markdown)
+
+    def plain(self, chunk: Chunk) -> Chunk:
+        """Where there is room, the addresses of links follow the text."""
+        links = dict.fromkeys(e.url for e in chunk.entities if e.url and e.url not in chunk.text)
+        text = "\n".join([chunk.text, *links])
+        return Chunk(text if len(text.encode("utf-16-le", "replace")) <= 2 * LENGTH else chunk.text)
 
     async def send(self, place: Place, parcel: Parcel) -> str:
         parameters = _address(place) | self._content(place, parcel)
@@ -123,7 +130,10 @@ class Telegram(Adapter):
         return [token, Finding("warning", hidden, PRIVACY_FIX)]
 
     def _content(self, place: Place, parcel: Parcel) -> Json:
-        content = _text(parcel.chunk if place.private else silenced(parcel.chunk))
+        content = _text(parcel.chunk)
+        if not (place.private or parcel.chunk.entities):
+            # Rendering sets each @name as code, so that it pings nobody. Plain text cannot.
+            content["text"] = HANDLE.sub("＠", parcel.chunk.text)
         if not self._settings.link_previews:
             content["link_preview_options"] = {"is_disabled": True}
         if keys := [{"text": b.label, "callback_data": b.command} for b in parcel.buttons]:

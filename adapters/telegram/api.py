@@ -30,6 +30,7 @@ MEANINGS: list[tuple[type[errors.PlatformError], tuple[str, ...]]] = [
 ]
 
 logging.getLogger("telegram").setLevel(logging.INFO)  # its debug lines hold the token
+warnings.filterwarnings("ignore", ".*`retry_after` will be")  # a timedelta, and either is read
 
 
 class Unchanged(errors.PlatformError):
@@ -154,6 +155,5 @@ def _by_description(text: str, *, refused: bool) -> errors.PlatformError:
 
 
 def _seconds(refusal: refusals.RetryAfter) -> float:
-    with warnings.catch_warnings(action="ignore"):  # that the number will become a timedelta
-        wait = refusal.retry_after
+    wait = refusal.retry_after
     return wait.total_seconds() if isinstance(wait, timedelta) else wait

@@ -43,7 +43,7 @@ class Refusal(Exception):
 
 
 def units(text):
-    return len(text.encode("utf-16-le")) // 2
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def person(user):

@@ -1,0 +1,107 @@
+"""One session on Discord's socket. discord.py keeps it alive and resumes it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import discord
+import structlog
+from yarl import URL
+
+from adapters.base import Intake
+from adapters.discord import Settings
+from adapters.discord.rest import BAD_TOKEN, Rest
+from adapters.errors import Misconfigured, RateLimited, Transient
+from adapters.remote import MALFORMED, Json, well_formed
+
+Handlers = Mapping[str, Callable[[Json], object]]
+
+INTENT_FIX = (
+    "In the Developer Portal choose Bot, switch on Message Content Intent under Privileged "
+    "Gateway Intents, and restart Sluice."
+)
+FATAL_CLOSES = {
+    4004: BAD_TOKEN,
+    4011: "Discord demands sharding for a bot in this many servers, and Sluice has one socket.",
+    4014: f"Discord refuses the message content intent. {INTENT_FIX}",
+}
+SPARE_SESSIONS = 10  # Discord resets the token of a bot that uses up a day's sessions
+STEADY_SECONDS = 60
+
+log = structlog.get_logger()
+discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # no voice is wanted
+
+
+class _Client(discord.Client):
+    def __init__(self, intake: Intake, handlers: Handlers, proxy: str | None) -> None:
+        intents = discord.Intents(guilds=True, messages=True, message_content=True)
+        super().__init__(intents=intents, max_messages=None, proxy=proxy, enable_debug_events=True)
+        self._intake = intake
+        self._live = self._spent = False
+        # With these in place of its own, the library builds and caches nothing, does not wait
+        # after READY, and cannot be brought down by one odd event.
+        self._connection.parsers = {
+            event: functools.partial(_handle, event, handler) for event, handler in handlers.items()
+        }
+
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        if event == "socket_event_type" and args[0] in ("READY", "RESUMED"):
+            self._live = True
+        elif event == "disconnect":
+            # The library gets one try at resuming. It would go on without a pause.
+            self._spent = not self._live or self.ws.session_id is None
+            self._live = False
+        if self._live:  # every frame comes by here, the answers to heartbeats too
+            self._intake.heard()
+
+    def is_closed(self) -> bool:
+        return self._spent or super().is_closed()
+
+
+def _handle(event: str, handler: Callable[[Json], object], data: Json) -> None:
+    try:
+        handler(well_formed(data))
+    except MALFORMED as error:
+        log.warning("unreadable event skipped", kind=event, error=type(error).__name__)
+
+
+async def hold_session(settings: Settings, rest: Rest, intake: Intake, handlers: Handlers) -> None:
+    """Return when a steady session ends. A short one raises, so that the caller backs off."""
+    gateway = await rest.call("GET", "/gateway/bot")
+    if (limit := gateway.get("session_start_limit")) and limit["remaining"] <= SPARE_SESSIONS:
+        raise RateLimited(limit["reset_after"] / 1000, whole_bot=True)
+    # The library has no settings for its addresses.
+    discord.http.Route.BASE = settings.base_url.rstrip("/")
+    discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(gateway["url"])
+    began, reason = time.monotonic(), "the session ended"
+    client = _Client(intake, handlers, _proxy(URL(settings.base_url)))
+    try:
+        async with asyncio.timeout(30):
+            await client.login(settings.token)
+        await client.connect(reconnect=False)
+    except discord.LoginFailure:
+        raise Misconfigured(BAD_TOKEN) from None
+    except discord.ConnectionClosed as closed:
+        if fix := FATAL_CLOSES.get(closed.code):
+            raise Misconfigured(fix) from None
+        reason = f"close code {closed.code}"
+    except Exception as error:
+        log.debug("discord.py gave up", exc_info=True)
+        reason = type(error).__name__
+    finally:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(client.close(), 1)  # a dead peer never answers the goodbye
+        await client.http.close()
+    if time.monotonic() - began < STEADY_SECONDS:
+        raise Transient(f"lost the connection to Discord ({reason})")
+
+
+def _proxy(url: URL) -> str | None:
+    proxy = None if proxy_bypass(url.host_port_subcomponent or "") else getproxies().get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -1,0 +1,116 @@
+"""Slash commands and button presses, which Discord wants acknowledged within three seconds."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import structlog
+
+from adapters.base import Intake, IntakeError
+from adapters.discord.reader import COMMAND, PRESS, Reader
+from adapters.discord.rest import Rest
+from adapters.errors import PlatformError, RateLimited, Transient
+from adapters.remote import MALFORMED, Json
+from adapters.types import MenuItem
+
+DEFERRALS = {COMMAND: {"type": 5}, PRESS: {"type": 6}}
+LOADING = 1 << 7  # the flag of a message that says "thinking"
+STORE_SECONDS = 1.5
+THINKING_SECONDS = 30
+MOST_OPEN = 1000
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Open:
+    deferred: asyncio.Event = field(default_factory=asyncio.Event)
+    key: str = ""  # of the parcel that takes the place of "thinking"
+
+
+class Interactions:
+    def __init__(self, rest: Rest) -> None:
+        self._rest = rest
+        self._open: dict[str, _Open] = {}
+        self._application: Json = {}
+
+    async def application(self) -> Json:
+        if not self._application:
+            self._application = await self._rest.call("GET", "/oauth2/applications/@me")
+        return self._application
+
+    async def register(self, menu: Sequence[MenuItem]) -> None:
+        commands = [_command(item) for item in menu if re.fullmatch(r"[a-z0-9_-]{1,32}", item.name)]
+        path = f"/applications/{(await self.application())['id']}/commands"
+        await self._rest.call("PUT", path, commands[:100])
+
+    async def receive(self, event: Json, reader: Reader, intake: Intake) -> None:
+        """What cannot be stored is not acknowledged, so Discord tells the user that it failed."""
+
+        async def store() -> None:
+            await intake.accept([await reader.interaction(event)])
+
+        if len(self._open) >= MOST_OPEN:
+            return
+        state = self._open[event["id"]] = _Open()
+        storing = asyncio.create_task(store())
+        try:
+            await asyncio.wait([storing], timeout=STORE_SECONDS)
+            if storing.done():
+                storing.result()
+            await self._defer(event)
+            state.deferred.set()
+            if event["type"] == COMMAND:
+                await asyncio.sleep(THINKING_SECONDS)
+                await self._stop_thinking(event["token"], state)
+            await storing
+        except (IntakeError, PlatformError, *MALFORMED) as error:
+            log.warning("interaction failed", error=type(error).__name__)
+        finally:
+            storing.cancel()
+            state.deferred.set()
+            self._open.pop(event["id"], None)
+
+    async def answer(self, ref: str, key: str, body: Json) -> str | None:
+        """Put this in the place of a command's "thinking". None if that is taken or gone."""
+        interaction, _, token = ref.partition(":")
+        if state := self._open.get(interaction):
+            await state.deferred.wait()
+            state.key = state.key or key
+            if state.key != key:
+                return None
+        try:
+            path = await self._original(token)
+            if not state:  # a late answer, or the command came before a restart
+                shown = await self._rest.call("GET", path)
+                if not shown.get("flags", 0) & LOADING and shown["content"] != body["content"]:
+                    return None
+            return str((await self._rest.call("PATCH", path, body))["id"])
+        except (RateLimited, Transient):
+            raise
+        except PlatformError:
+            return None
+
+    async def _defer(self, event: Json) -> None:
+        path = f"/interactions/{event['id']}/{event['token']}/callback"
+        with contextlib.suppress(PlatformError):  # the answer then goes to the channel
+            await self._rest.call("POST", path, DEFERRALS[event["type"]])
+
+    async def _stop_thinking(self, token: str, state: _Open) -> None:
+        # Once an answer has been tried it may be showing, and it will be tried again.
+        if not state.key:
+            state.key = "none"
+            await self._rest.call("DELETE", await self._original(token))
+
+    async def _original(self, token: str) -> str:
+        return f"/webhooks/{(await self.application())['id']}/{token}/messages/@original"
+
+
+def _command(item: MenuItem) -> Json:
+    text = {"type": 3, "name": "arguments", "description": item.arguments[:100]}
+    options = [text] if item.arguments else []
+    return {"name": item.name, "description": (item.summary or item.name)[:100], "options": options}

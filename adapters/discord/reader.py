@@ -1,0 +1,134 @@
+"""Discord's messages and interactions as `Inbound` values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import structlog
+from discord.utils import snowflake_time
+
+from adapters.base import Intake
+from adapters.discord import Settings
+from adapters.discord.directory import Channel, Directory
+from adapters.remote import IMAGE_TYPES, MALFORMED, Json
+from adapters.types import Attachment, Inbound, Role
+
+WRITTEN = (0, 19)  # the types of a message and a reply; the rest are Discord's own notices
+COMMAND, PRESS = 2, 3  # types of interaction
+UNREADABLE = {"sticker_items": "a sticker", "poll": "a poll"}
+
+log = structlog.get_logger()
+
+
+def from_a_person(message: Json) -> bool:
+    automatic = message.get("author", {}).get("bot") or message.get("webhook_id")
+    return not automatic and message.get("type", 0) in WRITTEN
+
+
+class Reader:
+    def __init__(self, settings: Settings, directory: Directory, intake: Intake) -> None:
+        self._allowed_roles = frozenset(settings.allowed_roles)
+        self._directory = directory
+        self._intake = intake
+
+    async def messages(self, batch: Sequence[Json]) -> list[Inbound]:
+        """The messages of one channel, less those that are not a person's or cannot be read."""
+        inbound = []
+        members: dict[str, Json] = {}
+        for message in batch:
+            try:
+                if from_a_person(message):
+                    inbound.append(await self._message(message, members))
+            except MALFORMED as error:
+                log.warning("unreadable message skipped", error=type(error).__name__)
+        return inbound
+
+    async def interaction(self, event: Json) -> Inbound:
+        channel = await self._directory.channel(event["channel_id"])
+        member, data = event.get("member", {}), event["data"]
+        user = member.get("user") or event["user"]
+        if event["type"] == COMMAND:
+            values = [str(option["value"]) for option in data.get("options", ())]
+            text, ref = " ".join([f"/{data['name']}", *values]), f"{event['id']}:{event['token']}"
+        else:
+            text, ref = data["custom_id"], event["message"]["id"]
+        return Inbound(
+            id=event["id"],
+            place=channel.place,
+            sender=user["id"],
+            sender_name=member.get("nick") or _name(user),
+            text=text,
+            at=snowflake_time(int(event["id"])).timestamp(),
+            ref=ref,
+            role=self._role(channel, member),
+        )
+
+    async def _message(self, message: Json, members: dict[str, Json]) -> Inbound:
+        channel, author = await self._directory.channel(message["channel_id"]), message["author"]
+        member = message.get("member") or members.get(author["id"])
+        if member is None and channel.guild and self._allowed_roles:  # history has no members
+            member = await self._directory.member(channel.guild, author["id"])
+            members[author["id"]] = member
+        text, called = await self._words(message, channel)
+        forwarded = [snapshot["message"] for snapshot in message.get("message_snapshots", ())]
+        quoted: Json = message.get("referenced_message") or next(iter(forwarded), {})
+        answers = quoted.get("author", {}).get("id") == self._directory.me
+        attachments = _attachments(message)
+        return Inbound(
+            id=message["id"],
+            place=channel.place,
+            sender=author["id"],
+            sender_name=(member or {}).get("nick") or _name(author),
+            text=text if text or attachments else message["content"],
+            at=snowflake_time(int(message["id"])).timestamp(),
+            ref=message["id"],
+            addressed=channel.place.private or channel.ours or called or answers,
+            quote=quoted.get("content", ""),
+            quote_author=_name(quoted.get("author", {})),
+            attachments=attachments,
+            role=self._role(channel, member or {}),
+            cursor=(message["channel_id"], message["id"]),
+        )
+
+    async def _words(self, message: Json, channel: Channel) -> tuple[str, bool]:
+        """The text without the bot's name, and whether it calls the bot."""
+        me, text = self._directory.me, message["content"]
+        people = {user["id"]: _name(user) for user in message.get("mentions", ())}
+        names = [f"!?{me}"] if me in people else []
+        if channel.guild and (roles := message.get("mention_roles")):
+            own = await self._directory.own_role(channel.guild)
+            names += [f"&{own}"] if own in roles else []
+        if names:
+            text = re.sub(f"<@({'|'.join(names)})> ?", "", text).strip()
+        text = re.sub(r"<@!?(\d+)>", lambda m: f"@{people[m[1]]}" if m[1] in people else m[0], text)
+        command = re.match(r"/(\S+)", text)
+        known = command is not None and any(i.name == command[1] for i in self._intake.menu())
+        return text, bool(names) or known
+
+    def _role(self, channel: Channel, member: Json) -> Role | None:
+        # A server's @everyone role has the server's id, and is not listed.
+        held = [channel.guild, *member.get("roles", ())] if member else []
+        return None if self._allowed_roles.isdisjoint(held) else "guest"
+
+
+def _name(user: Json) -> str:
+    return str(user.get("global_name") or user.get("username", ""))
+
+
+def _attachments(message: Json) -> tuple[Attachment, ...]:
+    files = [_attachment(message, file) for file in message.get("attachments", ())]
+    others = [Attachment("other", "", what) for key, what in UNREADABLE.items() if message.get(key)]
+    return (*files, *others)
+
+
+def _attachment(message: Json, file: Json) -> Attachment:
+    mime = (file.get("content_type") or "").partition(";")[0]
+    if mime.startswith("video/"):
+        return Attachment("other", "", "a video")
+    # The link expires, and its message has a new one.
+    ref = " ".join([message["channel_id"], message["id"], file["id"], file["url"]])
+    name, size = file["filename"], file.get("size", 0)
+    if mime.startswith("audio/"):
+        return Attachment("voice", ref, name, mime, size)
+    return Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size)

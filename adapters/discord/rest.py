@@ -1,0 +1,129 @@
+"""Calls to Discord's REST API, one attempt each.
+
+discord.py's own client sleeps through rate limits and repeats failed calls, so it would show
+previews long stale, and it works only once logged in. These go over the shared session.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from typing import Any
+
+import aiohttp
+import discord
+
+from adapters import errors, remote
+from adapters.remote import Json
+
+AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
+BAD_TOKEN = (
+    "Discord does not accept the bot token. In the Developer Portal choose Bot, then Reset Token, "
+    "and put the new one in DISCORD_BOT_TOKEN."
+)
+WHOLE_BOT = ""
+
+
+class ChannelGone(errors.Unreachable):
+    """In a thread this means `ThreadGone`."""
+
+
+class ReplyRefused(errors.PlatformError):
+    """Replying takes a permission that sending does not."""
+
+
+class ThreadExists(errors.PlatformError):
+    pass
+
+
+CODES: dict[int, type[errors.PlatformError]] = {
+    10003: ChannelGone,
+    10008: errors.MessageGone,
+    50035: errors.FormatRejected,
+    50083: errors.ThreadGone,  # archived
+    160002: ReplyRefused,
+    160004: ThreadExists,
+    160005: errors.ThreadGone,  # locked
+}
+
+
+class Rest:
+    def __init__(self, token: str, base_url: str, http: aiohttp.ClientSession) -> None:
+        self._http = http
+        self._base = base_url.rstrip("/")
+        self._headers = {"Authorization": f"Bot {token.strip()}", "User-Agent": AGENT}
+        # When each wait ends, for the whole bot, a channel, or one route in a channel.
+        self._waits: dict[str, float] = {}
+
+    async def call(self, verb: str, path: str, body: Json | list[Json] | None = None) -> Any:
+        data = None if body is None else remote.encode(body)
+        headers = self._headers | ({"Content-Type": "application/json"} if data else {})
+        return await self._request(verb, path, data, headers, remote.CALL_TIMEOUT)
+
+    async def upload(self, path: str, body: Json, name: str, data: bytes) -> Any:
+        form = aiohttp.FormData({"payload_json": json.dumps(body)}, quote_fields=False)
+        form.add_field("files[0]", data, filename=name)
+        return await self._request("POST", path, form, self._headers, remote.FILE_TIMEOUT)
+
+    async def _request(
+        self, verb: str, path: str, data: object, headers: Json, timeout: aiohttp.ClientTimeout
+    ) -> Any:
+        resource = "/".join(path.split("/")[: 4 if path.startswith("/webhooks/") else 3])
+        route = verb + resource + re.sub(r"\d+|\?.*", "", path.removeprefix(resource))
+        exempt = path.startswith("/interactions/")  # from every limit, since it has 3 s
+        for scope in () if exempt else (WHOLE_BOT, resource, route):
+            if (left := self._waits.get(scope, 0) - time.monotonic()) > 0:
+                raise errors.RateLimited(left, whole_bot=scope == WHOLE_BOT)
+        with remote.reaching("Discord"):
+            async with self._http.request(
+                verb, self._base + path, data=data, headers=headers, timeout=timeout
+            ) as response:
+                answer = _decode(await response.read())
+        remote.check_outage("Discord", response.status)
+        if response.status == 429:
+            limit = _rate_limit(response, answer)
+            self._wait(WHOLE_BOT if limit.whole_bot else resource, limit.seconds)
+            raise limit
+        if response.headers.get("X-RateLimit-Remaining") == "0":
+            self._wait(route, _seconds(response.headers.get("X-RateLimit-Reset-After")))
+        if not response.ok:
+            raise _refusal(response.status, answer if isinstance(answer, dict) else {})
+        if answer is None and response.status != 204:
+            raise errors.Transient("the answer is not Discord's", maybe_sent=True)
+        return answer
+
+    def _wait(self, scope: str, seconds: float) -> None:
+        now = time.monotonic()
+        self._waits = {key: end for key, end in self._waits.items() if end > now}
+        self._waits[scope] = max(now + seconds, self._waits.get(scope, 0))
+
+
+def _decode(payload: bytes) -> Any:
+    try:
+        return json.loads(payload)
+    except ValueError:
+        return None
+
+
+def _seconds(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return 1
+
+
+def _rate_limit(response: aiohttp.ClientResponse, answer: Any) -> errors.RateLimited:
+    match answer:
+        case {"retry_after": seconds}:
+            return errors.RateLimited(_seconds(seconds), whole_bot=bool(answer.get("global")))
+    # Cloudflare, in front of Discord, has blocked this address.
+    return errors.RateLimited(_seconds(response.headers.get("Retry-After", 60)), whole_bot=True)
+
+
+def _refusal(status: int, answer: Json) -> errors.PlatformError:
+    code = answer.get("code", 0)
+    if status == 401 and not code:  # with a code, it is an interaction's token that has expired
+        return errors.Misconfigured(BAD_TOKEN)
+    kind = CODES.get(code, errors.Unreachable if status == 403 else errors.PlatformError)
+    return kind(f"Discord refused: {answer.get('message', status)} ({code})")
