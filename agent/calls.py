@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import codecs
 import json
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
+from agent.context import clip
 from agent.events import SentFile, ToolFinished
 from agent.messages import ToolCall, ToolCallRecord, mend, parse_arguments, tool_message
 from agent.providers.base import Response
 from agent.tools.caller import ToolResult
+from agent.tools.results import as_text
 from agent.turn import Turn
 from hooks.cleared import Cleared
 
@@ -29,6 +31,8 @@ async def run_calls(turn: Turn, response: Response) -> AsyncGenerator[ToolFinish
         result = await turn.toolbox.call(
             call, turn.caller, turn.pipeline, turn.origin, user_task=turn.origin.user_message
         )
+        # In characters, so about a sixth of the context.
+        result = replace(result, content=clip(result.content, turn.model.context_tokens // 2))
         return finished(call, result, [await _clear_file(turn, *file) for file in result.files])
 
     tasks = [asyncio.create_task(run(call)) for call in response.calls]
@@ -97,18 +101,10 @@ async def _clear_file(turn: Turn, name: str, data: bytes) -> SentFile | None:
     cleared_name = await turn.pipeline.verbatim(mend(name), turn.origin)
     if cleared_name is None:
         return None
-    text = _as_text(data)
+    text = as_text(data)
     if text is None:  # tools hand over other files only if the operator has opted in
         return SentFile(cleared_name, data)
     cleared = await turn.pipeline.clear_file(text, turn.origin)
     if cleared is None:
         return None
-    return SentFile(cleared_name, data if cleared.text == text else cleared.text.encode())
-
-
-def _as_text(data: bytes) -> str | None:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8")
-    except UnicodeDecodeError:
-        return None
+    return SentFile(cleared_name, cleared.text.encode())

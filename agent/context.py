@@ -129,7 +129,7 @@ def _transcript(history: Sequence[Message], characters: int) -> str:
     for message in _fit(history, characters // 3):
         calls = [f"[calls {call.name} {call.arguments}]" for call in calls_of(message)]
         lines.append(" ".join([f"{message['role']}:", message["content"], *calls]))
-    return _clip("\n".join(lines), characters)
+    return clip("\n".join(lines), characters)
 
 
 def _fit(history: Sequence[Message], budget: int) -> list[Message]:
@@ -142,9 +142,9 @@ def _fit(history: Sequence[Message], budget: int) -> list[Message]:
 
 
 def _clipped(message: Message, limit: int) -> Message:
-    message = message | {"content": _clip(message["content"], limit)}
+    message = message | {"content": clip(message["content"], limit)}
     calls = [
-        replace(call, arguments=json.dumps({"truncated": _clip(call.arguments, limit // 2)}))
+        replace(call, arguments=json.dumps({"truncated": clip(call.arguments, limit // 2)}))
         if len(call.arguments) > limit
         else call
         for call in calls_of(message)
@@ -152,7 +152,7 @@ def _clipped(message: Message, limit: int) -> Message:
     return assistant_message(message["content"], calls, message.get("native")) if calls else message
 
 
-def _clip(text: str, limit: int) -> str:
+def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     keep = max(limit // 2 - 20, 1)

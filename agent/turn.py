@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from agent.messages import ContentSegment, Message, user_message
 
@@ -51,15 +50,14 @@ async def open_turn(
 ) -> Message:
     """The user's message. Plugins' context joins it, which leaves the prompt's prefix alone."""
     if not history:
-        await pipeline.emit("on_session_start", origin, **_session(origin))
+        await pipeline.emit("on_session_start", origin)
     parts = [text]
     if pipeline.wants("pre_llm_call"):
         results = await pipeline.emit(
             "pre_llm_call",
             origin,
-            **_turn(origin),
             user_message=text,
-            conversation_history=_copied(history),
+            conversation_history=_for_plugins(history),
             is_first_turn=not history,
             sender_id=sender,
         )
@@ -82,25 +80,12 @@ async def close_turn(
         await pipeline.emit(
             "post_llm_call",
             origin,
-            **_turn(origin),
-            user_message=origin.user_message,
             assistant_response=segments[-1].content,
-            conversation_history=_copied(history),
+            conversation_history=_for_plugins(history),
             content_segments=list(segments),
         )
-    await pipeline.emit(
-        "on_session_end", origin, **_turn(origin), completed=completed, interrupted=interrupted
-    )
+    await pipeline.emit("on_session_end", origin, completed=completed, interrupted=interrupted)
 
 
-def _session(origin: Origin) -> dict[str, Any]:
-    return {"session_id": origin.session_id, "model": origin.model, "platform": origin.platform}
-
-
-def _turn(origin: Origin) -> dict[str, Any]:
-    return _session(origin) | {"task_id": origin.session_id, "turn_id": origin.turn_id}
-
-
-def _copied(history: Sequence[Message]) -> list[Message]:
-    """For plugins, who may change it and may not read reasoning."""
-    return deepcopy([{key: m[key] for key in m if key != "native"} for m in history])
+def _for_plugins(history: Sequence[Message]) -> list[Message]:
+    return [{key: message[key] for key in message if key != "native"} for message in history]

@@ -49,7 +49,7 @@ class Exchange(ABC):
     """One request and its streamed response in one protocol. It does no I/O."""
 
     entry: ModelEntry
-    quirks: set[str]  # what this server's refusals have taught; outlives the exchange
+    quirks: set[str]  # what this server's refusals have taught
     calls: list[CallDraft] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     stop: Stop | None = None  # None until the server has said that the response is whole

@@ -41,24 +41,29 @@ class Endpoint:
     async def attempt(self, request: Request) -> AsyncGenerator[Item, None]:
         """Yield text and then the response, or raise `ModelError`."""
         request = replace(request, messages=sendable(request.messages))
+        protocol: type[Exchange] = OpenAIExchange
+        quirks = self._quirks
+        if self.entry.provider == "anthropic":  # what it refuses is one history, not a field
+            protocol, quirks = AnthropicExchange, set()
         async with AsyncExitStack() as stack:
             entry, http = self.entry, self._http
             if entry.provider == "local":
                 entry = await local.served(entry)
                 http = await stack.enter_async_context(aiohttp.ClientSession())  # never a proxy
-            protocol = AnthropicExchange if entry.provider == "anthropic" else OpenAIExchange
             while True:
-                exchange = protocol(entry, self._quirks)
+                # A copy, since another turn may learn the same quirk meanwhile.
+                exchange, begun = protocol(entry, set(quirks)), False
                 try:
                     async with aclosing(self._respond(http, exchange, request)) as items:
                         async for item in items:
+                            begun = True
                             yield item
                     return
                 except ModelError as error:
                     quirk = exchange.quirk(error.detail) if error.kind == "rejected" else None
-                    if quirk is None or quirk in self._quirks:
+                    if begun or quirk is None or quirk in exchange.quirks:
                         raise
-                    self._quirks.add(quirk)
+                    quirks.add(quirk)
 
     async def _respond(
         self, http: aiohttp.ClientSession, exchange: Exchange, request: Request

@@ -48,7 +48,8 @@ class Model:
 
     async def complete(self, system: str, prompt: str) -> tuple[str, Usage]:
         items = [item async for item in self.stream(Request(system, [user_message(prompt)]))]
-        assert isinstance(response := items[-1], Response)
+        response = items[-1]
+        assert isinstance(response, Response)
         return response.text, response.usage
 
     async def stream(self, request: Request, *, resume: bool = False) -> AsyncGenerator[Item, None]:

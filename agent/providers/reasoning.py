@@ -1,7 +1,7 @@
 """Takes reasoning out of streamed text, with the same result however the text is cut.
 
-A tag opens reasoning where a model would put one: outside code, at the start of a line or
-straight after a word or a sentence. Anywhere else the text is talking about the tag.
+A tag opens reasoning where a model would put one: outside code, at the start of a line or at
+its end, or straight after a word or a sentence. Anywhere else the text is talking about the tag.
 """
 
 from __future__ import annotations
@@ -27,8 +27,9 @@ _FRAMING = {
     "<|return|>",
 }
 _TAGS = sorted({*_CLOSERS, *_CLOSERS.values(), *_FRAMING})
-_BEGINNINGS = {tag[:length] for tag in _TAGS for length in range(1, len(tag))}
-_LONGEST = max(map(len, _TAGS))
+# What follows an opener helps to tell what it is, so a whole one waits for a character too.
+_UNDECIDED = {tag[:length] for tag in _TAGS for length in range(1, len(tag))} | {*_CLOSERS}
+_LONGEST = max(map(len, _TAGS)) + 1
 _TAG_START = re.compile(r"[<\[◁]")
 _FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 
@@ -61,7 +62,8 @@ class ReasoningFilter:
             self._mentioned.add(self._opener)  # no later one closes either
             self._reread(body)
             self._read()
-        self._keep(self._pending)
+        if self._pending not in _CLOSERS or self._place.line().strip() or self._place.in_code():
+            self._keep(self._pending)
         return self._release()
 
     def _read(self) -> None:
@@ -73,14 +75,14 @@ class ReasoningFilter:
         text, done = self._pending, len(self._pending)
         for match in _TAG_START.finditer(text):
             ahead = text[match.start() : match.start() + _LONGEST]
+            if ahead in _UNDECIDED:
+                done = match.start()
+                break
             if tag := next(filter(ahead.startswith, _TAGS), None):
                 self._keep(text[: match.start()])
                 self._pending = text[match.start() + len(tag) :]
                 self._meet(tag)
                 return True
-            if ahead in _BEGINNINGS:
-                done = match.start()
-                break
         self._keep(text[:done])
         self._pending = text[done:]
         return False
@@ -90,7 +92,8 @@ class ReasoningFilter:
         quoted = self._place.in_code() or tag in self._mentioned
         attached = re.search(r"(^ *|[\w.!?…。！？)])$", line[-80:]) is not None
         if tag in _CLOSERS:
-            if not quoted and (attached or line.endswith((". ", "! ", "? "))):
+            apart = line.endswith((". ", "! ", "? ")) or self._pending.startswith("\n")
+            if not quoted and (attached or apart):
                 self._opener, self._block = tag, []
                 return
             self._mentioned.add(_CLOSERS[tag])
@@ -101,8 +104,9 @@ class ReasoningFilter:
             self._ready, self._place = [], _Place()
             self._end_block()
             return
-        elif not quoted and not line.strip():
-            return  # a closer repeated
+        elif not quoted and not line.strip():  # a closer repeated
+            self._end_block()
+            return
         self._keep(tag)
 
     def _read_block(self) -> bool:

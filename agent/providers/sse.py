@@ -45,11 +45,13 @@ async def post(
                     yield event
     except TimeoutError as error:
         raise ModelError("The model stopped responding.", "transient") from error
+    except aiohttp.ClientSSLError as error:
+        raise ModelError("The model provider's TLS certificate was not accepted.") from error
+    except (ValueError, aiohttp.NonHttpUrlClientError) as error:
+        raise ModelError("The model's base_url or api_key is malformed.") from error
     except (aiohttp.ClientError, OSError) as error:
         sentence = "The connection to the model provider failed."
         raise ModelError(sentence, "transient", str(error)) from error
-    except ValueError as error:
-        raise ModelError("The model's base_url or api_key is malformed.") from error
 
 
 def encode(data: Any) -> bytes:

@@ -97,12 +97,12 @@ class FakeModel:
         return web.json_response({"text": self.transcript})
 
     async def _openai(self, request):
-        return await self._answer(request, _openai_faults, self._openai_events)
+        return await self._answer(request, openai_faults, self._openai_events)
 
     async def _anthropic(self, request):
         if "anthropic-version" not in request.headers:
             return _error(400, "anthropic-version: header is required")
-        return await self._answer(request, _anthropic_faults, self._anthropic_events)
+        return await self._answer(request, anthropic_faults, self._anthropic_events)
 
     async def _answer(self, request, faults, events):
         raw = await request.read()
@@ -247,7 +247,7 @@ def _common_faults(body):
         yield "invalid JSON: lone surrogate"
 
 
-def _openai_faults(body):
+def openai_faults(body):
     waiting, previous = [], None
     for message in body["messages"]:
         role = message["role"]
@@ -283,7 +283,7 @@ def _openai_call_faults(calls):
             yield "tool call arguments must be JSON"
 
 
-def _anthropic_faults(body):
+def anthropic_faults(body):
     messages = body["messages"]
     if "max_tokens" not in body:
         yield "max_tokens: field required"

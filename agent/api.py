@@ -1,0 +1,172 @@
+"""The agent for use from Python, without a gateway."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing
+from types import ModuleType
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from agent.loop import Turn, close_turn, open_turn, run_turn
+from agent.messages import Message
+from agent.providers import Model
+from agent.result import ConversationResult
+from agent.settings import ModelSettings
+from agent.tools.caller import Caller
+from agent.tools.toolbox import Toolbox
+from hooks.filters import Filters
+from hooks.gates import Gate
+from hooks.outcome import Origin
+from hooks.pipeline import Pipeline
+from hooks.plugins import Registrations
+from hooks.settings import FilterSettings, GateEntry
+from hooks.stage import HookInfo
+
+_OPENROUTER = "https://openrouter.ai/api/v1"
+_KEY_VARIABLES = {
+    "api.openai.com": "OPENAI_API_KEY",
+    "openrouter.ai": "OPENROUTER_API_KEY",
+    "api.anthropic.com": "ANTHROPIC_API_KEY",
+}
+
+
+class Agent:
+    """Holds no connection and no conversation between calls, so there is nothing to close."""
+
+    def __init__(
+        self,
+        model: str | ModelSettings = "",
+        *,
+        provider: str = "",
+        base_url: str = "",
+        api_key: str = "",
+        system_prompt: str = "You are a helpful assistant.",
+        toolsets: Iterable[str] = ("core",),
+        max_steps: int = 40,
+        hooks: Pipeline | Iterable[object] = (),
+    ) -> None:
+        if max_steps < 1:
+            raise ValueError("max_steps must be at least 1")
+        if not isinstance(model, ModelSettings):
+            model = _settings(model, provider, base_url, api_key)
+        keys = [entry.api_key for entry in (model, *model.fallbacks) if entry.api_key]
+        self._settings = model
+        self._pipeline = hooks if isinstance(hooks, Pipeline) else _pipeline(hooks, keys)
+        self._system_prompt = system_prompt
+        self._toolsets = frozenset([toolsets] if isinstance(toolsets, str) else toolsets)
+        self._max_steps = max_steps
+        self._session_id = secrets.token_hex(8)
+
+    async def run_conversation(
+        self, text: str, history: Sequence[Message] | None = None
+    ) -> ConversationResult:
+        """Run one turn. To carry a conversation on, pass the last result's `messages`."""
+        pipeline, toolbox = self._pipeline, Toolbox()
+        if unknown := sorted(self._toolsets - toolbox.toolsets):
+            raise ValueError(f"there is no toolset {unknown[0]!r} in {sorted(toolbox.toolsets)}")
+        result = ConversationResult(messages=[_checked(message) for message in history or ()])
+        async with aiohttp.ClientSession(trust_env=True) as http:
+            model = Model(self._settings, http)
+            origin = Origin(self._session_id, secrets.token_hex(8), "python", model.name, text)
+            result.messages.append(await open_turn(pipeline, origin, text, result.messages))
+            turn = Turn(
+                model=model,
+                pipeline=pipeline,
+                toolbox=toolbox,
+                caller=Caller(self._toolsets),
+                origin=origin,
+                system_prompt=self._system_prompt,
+                history=result.messages,
+                max_steps=self._max_steps,
+                progress="off",
+            )
+            try:
+                async with aclosing(run_turn(turn)) as events:
+                    async for event in events:
+                        result.record(event)
+            finally:
+                await close_turn(
+                    pipeline,
+                    origin,
+                    result.messages,
+                    result.content_segments,
+                    completed=result.stop_reason == "answered",
+                    interrupted=not result.stop_reason,
+                )
+        return result
+
+    async def chat(self, text: str, history: Sequence[Message] | None = None) -> str:
+        """All that a chat would show for one turn: each segment, and any notice."""
+        result = await self.run_conversation(text, history)
+        parts = [segment.content for segment in result.content_segments]
+        return "\n\n".join(filter(None, [*parts, result.notice]))
+
+
+def _settings(name: str, provider: str, base_url: str, api_key: str) -> ModelSettings:
+    """Fill the gaps from the environment. A vendor's key is never sent to another's host."""
+    env = os.environ.get
+    name = name or env("SLUICE_MODEL", "")
+    host = urlsplit(base_url).hostname or ""
+    if not provider:
+        provider = _likely_provider(name, host, api_key)
+    if provider == "openai" and not base_url:
+        routed = api_key.startswith("sk-or-") or (
+            not api_key and env("OPENROUTER_API_KEY") and ("/" in name or not env("OPENAI_API_KEY"))
+        )
+        base_url = env("OPENAI_BASE_URL") or (_OPENROUTER if routed else "")
+    if provider != "local":
+        own = "ANTHROPIC_API_KEY" if provider == "anthropic" else "OPENAI_API_KEY"
+        host = urlsplit(base_url).hostname or ""
+        trusted = host in ("", "localhost", "127.0.0.1", "::1") or base_url == env(
+            "OPENAI_BASE_URL"
+        )
+        api_key = api_key or env(_KEY_VARIABLES.get(host, own if trusted else ""), "")
+        if not name:
+            raise ValueError("a hosted model needs a name: pass model= or set SLUICE_MODEL")
+    values = {"name": name, "provider": provider, "base_url": base_url, "api_key": api_key}
+    return msgspec.convert(values, ModelSettings)
+
+
+def _likely_provider(name: str, host: str, api_key: str) -> str:
+    env = os.environ.get
+    if host or api_key:
+        anthropic = host == "api.anthropic.com" or api_key.startswith("sk-ant")
+        return "anthropic" if anthropic else "openai"
+    others = any(map(env, ("OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENROUTER_API_KEY")))
+    if env("ANTHROPIC_API_KEY") and (name.startswith("claude") or not others):
+        return "anthropic"
+    return "openai" if others else "local"
+
+
+def _pipeline(gates: Iterable[Any], credentials: list[str]) -> Pipeline:
+    loaded = Registrations()
+    for given in gates:
+        instance = given() if isinstance(given, type) else given
+        name = type(instance).__name__
+        if not callable(getattr(instance, "check", None)):
+            raise TypeError(f"hooks= takes gates, and {name} has no check(response, context)")
+        # `Gate` reads a module with one class, so give it one that stands for this instance.
+        wanted = ("check", "module_name", "system_prompt_addition", "nudge_message")
+        members = {key: getattr(instance, key, None) for key in wanted}
+        module, entry = ModuleType(name), GateEntry(module=name)
+        vars(module)[name] = type(name, (), members | {"check": staticmethod(instance.check)})
+        gate = Gate(module, entry)
+        hook = HookInfo(gate.name or name, "gate", entry, name)
+        loaded.hooks.append(hook)
+        loaded.steps.append(gate.step(hook))
+        if gate.prompt:
+            loaded.prompts.append((hook, gate.prompt))
+    return Pipeline(Filters(FilterSettings(), credentials), loaded)
+
+
+def _checked(message: Message) -> Message:
+    content = message.get("content") or ""
+    if "role" not in message or not isinstance(content, str):
+        raise ValueError("each message of history needs a role, and a str as its content")
+    return message | {"content": content}

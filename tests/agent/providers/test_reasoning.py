@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent.providers.reasoning import ReasoningFilter
+from tests.fakes.model import Reply
+
+HIDDEN = [
+    ("<think>scratch</think>4", "4"),
+    ("\n <thinking>\nscratch\n</thinking>\n\n4", "4"),
+    ("<reasoning> scratch `</reasoning> 4", "4"),
+    ("<Thought>scratch</Thought>4", "4"),
+    ("[THINK]scratch[/THINK]4", "4"),
+    ("<think></think><think>scratch</think>\n</think>\n4", "4"),
+    ("Well.\n<think>scratch</think>\n4", "Well.\n4"),
+    ("Well. <think>scratch</think> 4", "Well. 4"),
+    ("Well<think>scratch</think> 4", "Well 4"),
+    ("Well, so <think>\nscratch\n</think> 4", "Well, so 4"),
+    ("```\nx\n```\n<think>scratch</think>4", "```\nx\n```\n4"),
+    ("<think>scratch that never ends", ""),
+    (
+        "<|channel|>analysis<|message|>scratch<|end|>"
+        "<|start|>assistant<|channel|>final<|message|>4<|return|>",
+        "4",
+    ),
+]
+MENTIONS = [
+    "The <think> tag marks reasoning.",
+    "<think> is a tag that marks reasoning.",
+    "<think> and </think> wrap reasoning.",
+    "Wrap it in <think>your thoughts</think> tags.",
+    "It ends at </think> and the answer follows.",
+    "Use `<think>x</think>` or ``</think>``.",
+    "```xml\n<think>\nx\n</think>\n```\nLike so.",
+    "- ~~~\n  <think>x</think>\n  ~~~",
+    "Like so:\n\n    <think>x</think>",
+    "Return a List<Thought> or a Set<Thought>.",
+    "Send <reasoning>\nand then the answer.",
+    "a < b, [THINGS], and at the end <thi",
+    "  indented\n",
+]
+
+
+def strip(pieces, cut_off=False):
+    reasoning, shown = ReasoningFilter(), ""
+    for piece in pieces:
+        before, text = reasoning.began_inside, reasoning.feed(piece)
+        shown = shown + text if before == reasoning.began_inside else text
+    return shown + reasoning.finish(cut_off)
+
+
+def cuttings(text):
+    return [list(text), *([text[:n], text[n:]] for n in range(len(text)))]
+
+
+@pytest.mark.parametrize(("text", "answer"), HIDDEN)
+def test_reasoning_never_shows_however_it_is_cut(text, answer):
+    assert {strip(pieces) for pieces in cuttings(text)} == {answer}
+
+
+@pytest.mark.parametrize("text", MENTIONS)
+def test_a_mention_arrives_whole(text):
+    assert {strip(pieces) for pieces in cuttings(text)} == {text}
+
+
+def test_reasoning_that_the_token_cap_cut_off_stays_hidden():
+    assert strip(["Well. <think> maybe four"], cut_off=True) == "Well. "
+
+
+PARTS = [
+    "<think>",
+    "</think>",
+    "[THINK]",
+    "<|end|>",
+    "<",
+    "a",
+    " and ",
+    ". ",
+    " ",
+    "\n",
+    "`",
+    "```",
+]
+
+
+@given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join))
+def test_cutting_changes_nothing(text):
+    assert {strip(pieces) for pieces in cuttings(text)} == {strip([text])}
+
+
+async def test_a_lone_closing_tag_voids_the_preview_and_holds_the_next(bench):
+    bench.fake.replies(Reply(pieces=["scratch work\n", "</think>", "\n\nFour."]))
+    assert (await bench.say()).final_response == "Four."
+    assert "scratch" not in bench.live.rpartition("|")[2]
+    assert (await bench.say()).final_response == "Four."
+    assert "scratch" not in bench.live
