@@ -31,7 +31,7 @@ class Variable:
         return not os.environ.get(self.name)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Tool:
     name: str
     toolset: str

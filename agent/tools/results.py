@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from agent.tools.caller import NotApproved
+
 
 class ToolError(Exception):
     """Raised to give the model this message, and nothing else, as the call's error."""
@@ -45,7 +47,7 @@ def as_output(returned: object) -> ToolOutput:
         case {"_multimodal": True, "content": [*parts], **rest}:
             texts = [part["text"] for part in parts if part["type"] == "text"]
             images = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
-            output = ToolOutput("\n".join(texts) or rest.get("text_summary", ""), images)
+            output = ToolOutput("\n".join(texts) or str(rest.get("text_summary", "")), images)
         case _:
             raise ToolError(f"the tool returned {type(returned).__name__}, not a string")
     if not isinstance(output.text, str):
@@ -74,3 +76,11 @@ def as_text(data: bytes) -> str | None:
         return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
         return None
+
+
+def describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ToolError | NotApproved) and str(error):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

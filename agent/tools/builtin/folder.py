@@ -1,0 +1,186 @@
+"""File access that cannot leave one folder."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+import sys
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from agent.tools.caller import Caller
+from agent.tools.results import ToolError, as_text
+
+MAX_FILE_BYTES = 20 * 2**20
+_HOME_ENTRIES = ("config.yaml", ".env", "sluice.db", "hooks", "plugins", "tools", "skills")
+
+
+def real(path: Path | str) -> Path:
+    """With every symlink resolved, dangling ones too."""
+    return Path(os.path.realpath(path))
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    root: Path  # resolved, like the hidden paths
+    hidden: frozenset[Path] = frozenset()
+
+    def resolve(self, path: str) -> Path:
+        target = real(self.root / path)
+        if not target.is_relative_to(self.root):
+            raise ToolError(f"{path} is outside the folder that this tool may use")
+        if self._hides(target):
+            raise ToolError(f"{path} is one of Sluice's own files")
+        return target
+
+    def read(self, path: str) -> bytes:
+        target = self._file(path)
+        with (
+            _explained(path),
+            self._entered(target.parent) as folder,
+            open(target.name, "rb", opener=partial(_open_in, folder)) as file,
+        ):
+            _require_plain(path, os.fstat(file.fileno()))
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ToolError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB")
+        return data
+
+    def read_text(self, path: str) -> str:
+        text = as_text(self.read(path))
+        if text is None:
+            raise ToolError(f"{path} is not UTF-8 text")
+        return text
+
+    def write(self, path: str, data: bytes) -> None:
+        if len(data) > MAX_FILE_BYTES:
+            raise ToolError(f"{path} would be larger than {MAX_FILE_BYTES // 2**20} MB")
+        target = self._file(path)
+        with _explained(path), self._entered(target.parent, create=True) as folder:
+            # By way of a draft, so that a full disk or a stopped turn leaves the old file whole.
+            draft = f".{uuid.uuid4().hex}"
+            try:
+                with open(draft, "xb", opener=partial(_open_in, folder)) as file:
+                    with contextlib.suppress(FileNotFoundError):
+                        old = os.lstat(target.name, dir_fd=folder)
+                        _require_plain(path, old)
+                        os.fchmod(file.fileno(), old.st_mode & 0o777)
+                    file.write(data)
+                os.replace(draft, target.name, src_dir_fd=folder, dst_dir_fd=folder)
+            finally:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(draft, dir_fd=folder)
+
+    def entries(self, path: str) -> list[tuple[str, bool]]:
+        """Each entry's path from the root, and whether it is a folder and no link to one."""
+        target = self.resolve(path)
+        with _explained(path), self._entered(target) as folder, os.scandir(folder) as found:
+            return sorted(
+                (str(child.relative_to(self.root)), entry.is_dir(follow_symlinks=False))
+                for entry in found
+                if not self._hides(child := target / entry.name)
+            )
+
+    def walk(self, path: str) -> Iterator[str]:
+        """The files at or below `path`."""
+        target = self.resolve(path)
+        with _explained(path):
+            pending = [(path, stat.S_ISDIR(target.stat().st_mode))]
+        while pending:
+            name, is_folder = pending.pop()
+            if not is_folder:
+                yield name
+                continue
+            with contextlib.suppress(ToolError):
+                pending += reversed(self.entries(name))
+
+    def _hides(self, target: Path) -> bool:
+        # Compared without case, since some file systems open `.ENV` as `.env`.
+        folded = Path(str(target).casefold())
+        return any(
+            folded.is_relative_to(str(path).casefold())
+            for path in self.hidden
+            if path.is_relative_to(self.root)
+        )
+
+    def _file(self, path: str) -> Path:
+        if (target := self.resolve(path)) == self.root:
+            raise ToolError(f"{path!r} is a folder")
+        return target
+
+    @contextlib.contextmanager
+    def _entered(self, folder: Path, *, create: bool = False) -> Iterator[int]:
+        """Open one step at a time, so that a link made after `resolve` is not followed."""
+        descriptor = os.open(folder.anchor, os.O_RDONLY)
+        try:
+            for step in [*reversed(folder.parents), folder][1:]:
+                inside = step.is_relative_to(self.root)
+                if create and inside:
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(step.name, dir_fd=descriptor)
+                # Folders above the root may be searchable without being readable.
+                access = os.O_RDONLY if inside else getattr(os, "O_PATH", os.O_RDONLY)
+                flags = access | os.O_DIRECTORY | os.O_NOFOLLOW
+                parent, descriptor = descriptor, os.open(step.name, flags, dir_fd=descriptor)
+                os.close(parent)
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def _open_in(folder: int, name: str, flags: int) -> int:
+    # Without O_NONBLOCK, opening a FIFO would wait for its other end.
+    return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=folder)
+
+
+def _require_plain(path: str, status: os.stat_result) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        raise ToolError(f"{path} is not a regular file")
+    if status.st_nlink > 1:
+        raise ToolError(f"{path} is a hard link, so it may be a file from elsewhere")
+
+
+@contextlib.contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror}") from None
+
+
+class Workspace:
+    """Where `files` and `terminal` work: all of it for owners, one folder of it for a guest."""
+
+    def __init__(self, home: Path, configured: str) -> None:
+        self.root = real(home / Path(configured).expanduser())
+        own = {real(home / name) for name in _HOME_ENTRIES}
+        self.problem = None
+        if self.root == real(home) or any(self.root.is_relative_to(path) for path in own):
+            self.problem = f"tools.workspace: {self.root} holds Sluice's own files; choose another"
+        secret_files = {
+            real(value)
+            for name, value in os.environ.items()
+            if name.endswith("_FILE") and not name.endswith("CERT_FILE") and value
+        }
+        # Whoever can write to Sluice's code can read its keys at the next start.
+        code = {real(sys.prefix), real(sys.base_prefix), real(__file__).parents[3]}
+        self.hidden = frozenset(
+            {real(home), *own, *secret_files} | {p for p in code if self.root in p.parents}
+        )
+
+    def folder(self, caller: Caller) -> Folder:
+        root = self.root
+        if not caller.owner:
+            if not re.fullmatch(r"\w[\w.:@=-]*", caller.user):
+                raise ToolError("this guest has no folder")
+            root = root / "guests" / caller.user
+        if real(root) != root:
+            raise ToolError("the workspace folder has been replaced by a link")
+        with _explained("the workspace"):
+            root.mkdir(parents=True, exist_ok=True)
+        return Folder(root, self.hidden)

@@ -1,0 +1,189 @@
+"""The `terminal` toolset: commands that an owner has approved."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+import math
+import os
+import shutil
+import signal
+import subprocess
+from dataclasses import replace
+from typing import Any, cast
+
+from agent.tools.builtin import sandbox
+from agent.tools.builtin.folder import Workspace
+from agent.tools.caller import Caller, current_caller
+from agent.tools.decorator import derive
+from agent.tools.registry import Arguments, Tool
+from agent.tools.results import ToolError
+from agent.tools.settings import TerminalSettings
+
+KEPT_BYTES = 6_000  # of each end of the output
+MAX_SECONDS = 3_600
+JOBS_PER_SESSION = 4
+MAX_JOBS = 64
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class Command(asyncio.SubprocessProtocol):
+    """One process group, which ends with its leader, and both ends of its output."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._head = b""
+        self._tail = b""
+        self._size = 0
+        self._ended_by: str | None = None
+        self.finished = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._process = cast(asyncio.SubprocessTransport, transport)
+        self._timer = asyncio.get_running_loop().call_later(
+            self._seconds, self.end, f"timed out after {self._seconds:g} s"
+        )
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._size += len(data)
+        room = KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-KEPT_BYTES:]
+
+    def process_exited(self) -> None:
+        self._kill()
+        self._timer.cancel()
+        # Unconfined, a process that left the group can hold the pipe open for ever.
+        self._timer = asyncio.get_running_loop().call_later(0.5, self._process.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        self._process.close()
+        self.finished.set()
+
+    def end(self, reason: str) -> None:
+        if self._process.get_returncode() is None:
+            self._ended_by = reason
+            self._kill()
+
+    def state(self) -> dict[str, Any]:
+        cut = self._size - len(self._head) - len(self._tail)
+        marker = f"\n[{cut} bytes cut]\n".encode() if cut else b""
+        output = (self._head + marker + self._tail).decode(errors="replace")
+        if not self.finished.is_set():
+            return {"running": True, "output": output}
+        if self._ended_by:
+            return {"error": self._ended_by, "output": output}
+        code = self._process.get_returncode()
+        failure = {"error": f"exit code {code}"} if code else {}
+        return {**failure, "exit_code": code, "output": output}
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.get_pid(), signal.SIGKILL)
+
+
+class Terminal:
+    def __init__(self, workspace: Workspace, settings: TerminalSettings, timeout: float) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._timeout = timeout
+        self._trouble = sandbox.trouble(settings.network)
+        self._running: dict[Command, str] = {}  # to its session
+        self._jobs: dict[tuple[str, str, int], Command] = {}  # by session, user and id
+        self._ids = itertools.count(1)
+        self._starting = asyncio.Lock()  # keeps the count of jobs true
+
+    @property
+    def problem(self) -> str | None:
+        if not self._trouble:
+            return None
+        if self._settings.unconfined:
+            return f"{self._trouble}, so commands run unconfined"
+        return f"{self._trouble}, so the terminal is off; tools.terminal.unconfined turns it on"
+
+    def tools(self) -> list[Tool]:
+        off = self._workspace.problem or (None if self._settings.unconfined else self.problem)
+        # A command keeps its own time, so that a timeout can still report the output.
+        run = derive(self.terminal, "terminal", needs_approval=_action, timeout=math.inf)
+        return [replace(tool, off=off) for tool in (run, derive(self.job, "terminal"))]
+
+    async def terminal(
+        self, command: str, timeout: float = 0, background: bool = False, *, session_id: str
+    ) -> dict[str, Any]:
+        """Run a shell command in the workspace, once approved. timeout is in seconds.
+        background returns a job id at once."""
+        default = MAX_SECONDS if background else self._timeout
+        seconds = min(timeout, MAX_SECONDS) if timeout > 0 else default
+        caller = current_caller.get()
+        if background:
+            async with self._starting:
+                self._make_room(session_id)
+                started = await self._start(command, seconds, caller, session_id)
+                job = next(self._ids)
+                self._jobs[session_id, caller.user, job] = started
+            return {"job": job}
+        started = await self._start(command, seconds, caller, session_id)
+        try:
+            await started.finished.wait()
+        finally:
+            started.end("stopped")
+        return started.state()
+
+    async def job(self, id: int, kill: bool = False, *, session_id: str) -> dict[str, Any]:
+        """Get a background job's state and output, or kill it."""
+        command = self._jobs.get((session_id, current_caller.get().user, id))
+        if command is None:
+            raise ToolError(f"there is no job {id} in this session")
+        if not kill:
+            return command.state()
+        await _stop([command])
+        return {"killed": id, "output": command.state()["output"]}
+
+    async def stop(self, session_id: str) -> None:
+        await _stop([c for c, session in self._running.items() if session == session_id])
+
+    async def close(self) -> None:
+        await _stop(list(self._running))
+
+    def _make_room(self, session_id: str) -> None:
+        done = [key for key, command in self._jobs.items() if command.finished.is_set()]
+        live = [key[0] for key in self._jobs if key not in done]
+        if live.count(session_id) >= JOBS_PER_SESSION or len(live) >= MAX_JOBS:
+            raise ToolError("too many background jobs are running; kill one first")
+        if len(self._jobs) >= MAX_JOBS:
+            del self._jobs[done[0]]
+
+    async def _start(self, line: str, seconds: float, caller: Caller, session_id: str) -> Command:
+        folder = self._workspace.folder(caller)
+        argv = [] if self._trouble else sandbox.confined(folder, self._settings.network)
+        argv += [shutil.which("bash", path=_PATH) or "/bin/sh", "-c", line]
+        env = {"PATH": _PATH, "HOME": str(folder.root), "LANG": "C.UTF-8", "TERM": "dumb"}
+        _, command = await asyncio.get_running_loop().subprocess_exec(
+            lambda: Command(seconds),
+            *argv,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+            cwd=folder.root,
+            env=env | self._settings.env,
+            start_new_session=True,
+        )
+        self._running = {c: s for c, s in self._running.items() if not c.finished.is_set()}
+        self._running[command] = session_id
+        return command
+
+
+async def _stop(commands: list[Command]) -> None:
+    for command in commands:
+        command.end("stopped")
+    # A process stuck in the kernel outlives SIGKILL, and must not hold up the caller.
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(2):
+            for command in commands:
+                await command.finished.wait()
+
+
+def _action(args: Arguments) -> str:
+    command: str = args["command"]
+    return f"# in the background\n{command}" if args.get("background") else command

@@ -1,0 +1,324 @@
+import asyncio
+import json
+import secrets
+import sys
+import threading
+from dataclasses import dataclass
+from typing import Literal
+
+import pytest
+
+from agent.tools import ToolOutput, registry, tool, tool_error, tool_result
+from agent.tools.availability import Availability
+from agent.tools.caller import current_caller
+from agent.tools.registry import Variable, define
+from agent.tools.template import TEMPLATE
+from agent.tools.toolbox import Toolbox
+from tests.agent.tools.conftest import simple
+from tests.fakes.chat import until
+
+HERMES = """
+    from tools.registry import registry, tool_error, tool_result
+    registry.register(
+        "echo", "mine", {"name": "other", "description": "Echo", "parameters": {
+            "type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}},
+        lambda args, **kw: tool_result(version=1, args=args, **kw), emoji="x")
+"""
+PNG = "data:image/png;base64,AAAA"
+
+
+async def test_a_hermes_tool_loads_unchanged(bench):
+    bench.write("tools/echo.py", HERMES)
+    assert not [problem for problem in bench.load().problems if "echo" in problem]
+    assert await bench.offered(bench.caller("mine")) == ["echo"]
+    assert await bench.json("echo", {"n": 1}) == {
+        "version": 1,
+        "args": {"n": 1},
+        "task_id": "s1",
+        "session_id": "s1",
+        "user_task": "the task",
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ('{"n": "one"}', "invalid arguments at n: 'one' is not of type 'integer'"),
+        ("", "'n' is a required property"),
+        ('{"n": 1', "not a JSON object"),
+        ("[1]", "not a JSON object"),
+        pytest.param('{"n":' + "[" * 100_000, "not a JSON object", id="deep"),
+    ],
+)
+async def test_bad_arguments_never_reach_the_handler(bench, arguments, said):
+    bench.write("tools/echo.py", HERMES)
+    bench.load()
+    assert said in await bench.error("echo", arguments)
+
+
+async def test_a_reload_reads_the_disk_and_leaves_the_old_toolbox_working(bench):
+    path = bench.write("tools/echo.py", HERMES)
+    old = bench.load()
+    bench.write("tools/echo.py", HERMES.replace("version=1", "version=2"))
+    bench.load()
+    assert (await bench.json("echo", {"n": 1}))["version"] == 2
+    path.write_text("def broken(:")
+    assert not bench.load().knows("echo")
+    bench.box = old
+    assert (await bench.json("echo", {"n": 1}))["version"] == 1
+    assert registry.tools == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("import sys\nsys.exit(3)", "SystemExit(3)"),
+        ("def f(:", "SyntaxError"),
+        ("\nimport nothing_here", "line 2: ModuleNotFoundError"),
+        ("from agent.tools import *\nregistry.register('a b', 's', {}, print)", "'a b': a name is"),
+        ("from agent.tools import *\nregistry.register('a', 's', {}, 1)", "must be callable"),
+        ("from agent.tools import *\nregistry.register('a', 's', [], print)", "must be a dict"),
+    ],
+)
+async def test_a_broken_file_is_a_problem_and_the_others_load(bench, source, said):
+    bench.write("tools/a.py", source)
+    bench.write("tools/echo.py", HERMES)
+    box = bench.load()
+    assert [p for p in box.problems if p.startswith("tools/a.py") and said in p]
+    assert box.knows("echo")
+
+
+async def test_tool_files_share_code_through_underscore_files(bench):
+    bench.write("tools/_shared.py", "WORD = 'hi'")
+    source = "from ._shared import WORD\nfrom agent.tools import tool\n@tool\ndef hi(): return WORD"
+    bench.write("tools/hi.py", source)
+    bench.load()
+    assert (await bench.call("hi")).content == "hi"
+
+
+async def test_a_name_in_use_needs_override(bench):
+    box = bench.load(simple("read_file", lambda args: "mine"))
+    assert any("'read_file' is already in toolset 'files'" in p for p in box.problems)
+    bench.load(simple("read_file", lambda args: "mine", override=True))
+    assert (await bench.call("read_file")).content == "mine"
+
+
+async def test_the_template_is_a_working_tool(bench):
+    bench.write("tools/fresh.py", TEMPLATE.format(name="fresh"))
+    bench.load()
+    assert await bench.json("fresh", {"text": "a"}) == {"text": "a"}
+
+
+async def _exits(args):
+    sys.exit(2)
+
+
+async def _cancels_itself(args):
+    raise asyncio.CancelledError
+
+
+@pytest.mark.parametrize(
+    ("handler", "said"),
+    [
+        (lambda args: 1 / 0, "ZeroDivisionError"),
+        (lambda args: sys.exit(2), "SystemExit"),
+        (lambda args: next(iter(())), "StopIteration"),
+        (_exits, "SystemExit"),
+        (_cancels_itself, "cancelled itself"),
+        (lambda args: None, "returned NoneType"),
+        (lambda args: tool_error("no such city", code=4), "no such city"),
+        (lambda args: ToolOutput("", images=["/etc/picture"]), "not a data URL"),
+        (lambda args: ToolOutput("", files={"a": "text"}), "names to bytes"),
+    ],
+)
+async def test_whatever_goes_wrong_in_a_handler_is_an_error_result(bench, handler, said):
+    bench.load(simple("t", handler))
+    assert said in await bench.error("t")
+
+
+async def test_a_broken_schema_is_named_as_the_cause(bench):
+    schema = {"parameters": {"properties": {"a": {"type": "str"}}}}
+    bench.load(simple("t", lambda args: "ran", schema=schema))
+    assert "schema is broken" in await bench.error("t", {"a": "x"})
+
+
+async def test_stuck_handlers_time_out_and_hold_nobody_up(bench):
+    release = threading.Event()
+
+    async def stubborn(args):
+        while not release.is_set():
+            await asyncio.gather(asyncio.sleep(0.01), return_exceptions=True)
+
+    bench.load(
+        simple("stuck", lambda args: release.wait(), timeout=0.05),
+        simple("stubborn", stubborn, timeout=0.05),
+        simple("fine", lambda args: "ok"),
+    )
+    errors = await asyncio.gather(*(bench.error(n) for n in ["stuck"] * 40 + ["stubborn"]))
+    assert set(errors) == {"timed out after 0.05 s"}
+    assert (await bench.call("fine")).content == "ok"
+    release.set()
+
+
+async def test_cancelling_a_call_cancels_its_handler(bench):
+    seen = []
+
+    async def wait(args):
+        seen.append("started")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            seen.append("ended")
+
+    bench.load(simple("t", wait))
+    call = asyncio.create_task(bench.call("t"))
+    await until(lambda: seen)
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
+    await until(lambda: "ended" in seen)
+
+
+async def test_sync_handlers_run_off_the_loop_and_async_ones_on_it(bench):
+    def where(args):
+        thread = threading.current_thread()
+        return tool_result([thread is threading.main_thread(), current_caller.get().user])
+
+    async def where_async(args):
+        return where(args)
+
+    bench.load(simple("a", where), simple("b", lambda args: where_async(args), is_async=True))
+    assert await bench.json("a") == [False, "owner"]
+    assert await bench.json("b") == [True, "owner"]
+
+
+async def test_an_unavailable_tool_is_not_offered_or_run_and_the_report_says_why(
+    bench, monkeypatch
+):
+    monkeypatch.setattr("agent.tools.availability.CHECK_SECONDS", 0.3)
+    release = threading.Event()
+    reasons = {
+        "its check returned false": {"check_fn": lambda: False},
+        "ZeroDivisionError": {"check_fn": lambda: 1 / 0},
+        "timed out": {"check_fn": release.wait},
+        "needs NO_SUCH_KEY": {"requires_env": [{"name": "NO_SUCH_KEY", "secret": False}]},
+    }
+    bench.load(*(simple(f"t{n}", print, **how) for n, how in enumerate(reasons.values())))
+    assert await bench.offered(bench.caller("mine")) == []
+    for n, reason in enumerate(reasons):
+        assert reason in await bench.why_not(f"t{n}")
+        assert "unavailable" in await bench.error(f"t{n}")
+    needs = [row.needs for row in await bench.box.report() if row.needs]
+    assert needs == [[Variable("NO_SUCH_KEY", secret=False)]]
+    release.set()
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(30, 1), (0, 2)])
+async def test_a_check_is_remembered_for_a_while(monkeypatch, seconds, expected):
+    monkeypatch.setattr("agent.tools.availability.REMEMBER_SECONDS", seconds)
+    runs = []
+    checked = define(**simple("t", print, check_fn=lambda: runs.append(1)))
+    availability = Availability()
+    await availability.checked([checked])
+    await availability.checked([checked])
+    assert len(runs) == expected
+
+
+async def test_hermes_result_limits_and_dynamic_schemas_apply(bench):
+    overrides = {"dynamic_schema_overrides": lambda: {"description": "today"}}
+    bench.load(simple("t", lambda args: "x" * 30, max_result_size_chars=10, **overrides))
+    assert (await bench.box.schemas(bench.caller("mine"), []))[0]["description"] == "today"
+    assert (await bench.call("t")).content == "x" * 10 + "\n[20 characters cut]"
+
+
+async def test_results_carry_images_for_the_model_and_files_for_the_chat(bench):
+    parts = [{"type": "text", "text": "see"}, {"type": "image_url", "image_url": {"url": PNG}}]
+    bench.load(
+        simple("hermes", lambda args: {"_multimodal": True, "content": parts}),
+        simple("ours", lambda args: ToolOutput("see", [PNG], {"a.csv": b"1,2"})),
+    )
+    hermes, ours = await bench.call("hermes"), await bench.call("ours")
+    assert (hermes.content, hermes.images) == (ours.content, ours.images) == ("see", (PNG,))
+    assert ours.files == (("a.csv", b"1,2"),)
+
+
+@pytest.mark.parametrize("data", [b"\x89PNG", "text".encode("utf-16-le")])
+async def test_no_tool_sends_a_binary_file_without_the_operators_consent(bench, data):
+    chart = simple("chart", lambda args: ToolOutput("drawn", files={"a.png": data}))
+    bench.load(chart)
+    refused = await bench.call("chart")
+    assert (refused.outcome, refused.files) == ("error", ())
+    assert "tools.send_binary_files" in refused.content
+    bench.load(chart, send_binary_files=True)
+    assert (await bench.call("chart")).files == (("a.png", data),)
+
+
+async def test_results_hold_no_credential_and_no_lone_surrogate(bench):
+    key = secrets.token_hex()
+    tools = simple("a", lambda args: f"{key} \ud800"), simple("b", lambda args: int(key + "x"))
+    bench.load(*tools, credentials=[key])
+    assert (await bench.call("a")).content == "[redacted] \ufffd"
+    assert key not in await bench.error("b")
+
+
+@dataclass
+class Point:
+    x: int
+
+
+async def test_the_decorator_derives_a_schema_and_converts_arguments(bench):
+    @tool(toolset="mine")
+    async def move(point: Point, way: Literal["up", "down"] = "up", *, task_id: str) -> dict:
+        """Move a point.
+
+        Args:
+            point: Where it
+                starts.
+            way (str): Which way.
+
+        Returns:
+            way: not a parameter.
+        """
+        return {"point": Point(point.x + 1), "way": way, "task": task_id}
+
+    bench.box = Toolbox()
+    [schema] = await bench.box.schemas(bench.owner, [])
+    properties = schema["parameters"]["properties"]
+    assert schema["description"] == "Move a point."
+    assert schema["parameters"]["required"] == ["point"]
+    assert {key: value["description"] for key, value in properties.items()} == {
+        "point": "Where it starts.",
+        "way": "Which way.",
+    }
+    moved = await bench.json("move", {"point": {"x": 1}})
+    assert moved == {"point": {"x": 2}, "way": "up", "task": "s1"}
+    assert "is not one of" in await bench.error("move", {"point": {"x": 1}, "way": "left"})
+    assert "no argument" in await bench.error("move", {"point": {"x": 1}, "task_id": "s2"})
+
+
+async def test_toolsets_include_others_and_nothing_outside_them_runs(bench):
+    ran = []
+    bench.load(
+        simple("t", lambda args: ran.append(1) or "ok"),
+        toolsets={"outer": ["inner"], "inner": ["mine"]},
+    )
+    assert await bench.offered(bench.caller("outer")) == ["t"]
+    guest = bench.caller("web", owner=False)
+    assert (await bench.call("t", caller=guest)).outcome == "denied"
+    assert not ran
+    assert "unknown tool" in await bench.error("nothing")
+
+
+async def test_cycles_and_unknown_toolsets_are_problems(bench):
+    problems = "\n".join(bench.load(toolsets={"a": ["b", "web"], "b": ["a", "wbe"]}).problems)
+    assert "tools.toolsets.a: includes itself through 'b'" in problems
+    assert "tools.toolsets.b: there is no toolset 'wbe'" in problems
+    assert await bench.offered(bench.caller("b")) == ["web_fetch"]
+
+
+async def test_all_built_in_schemas_fit_the_budget(bench):
+    bench.write("skills/a/SKILL.md", "---\ndescription: A\n---\n")
+    bench.load(web={"search": {"base_url": "http://unused"}}, terminal={"unconfined": True})
+    schemas = await bench.box.schemas(bench.owner, [])
+    assert len(schemas) == 11
+    assert len(json.dumps([{"type": "function", "function": s} for s in schemas])) < 3300
