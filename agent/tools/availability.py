@@ -55,7 +55,7 @@ async def _check(tool: Tool) -> Tool:
         if tool.dynamic_schema_overrides:
             overrides = await run_foreign(tool.dynamic_schema_overrides, CHECK_SECONDS)
             schema = function_object(tool.name, schema | (overrides or {}))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the user's code
         log.debug("tool check failed", tool=tool.name, error=describe(error))
         return replace(tool, off=f"its check failed: {describe(error)}")
     return replace(tool, schema=schema)

@@ -50,7 +50,7 @@ def _run(path: Path) -> str | None:
     try:
         if name not in sys.modules:  # an earlier file may have imported it
             wait_for_foreign(partial(import_file, name, path), IMPORT_SECONDS)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the user's code
         log.debug("tool file failed to load", file=path.name, trace=traceback.format_exc())
         sys.modules.pop(name, None)
         frames = traceback.extract_tb(error.__traceback__)

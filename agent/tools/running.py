@@ -12,7 +12,7 @@ from typing import Any
 from agent.messages import parse_arguments
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, describe
-from hooks.threads import call_for
+from hooks.threads import call_foreign
 
 VALIDATE_SECONDS = 20
 
@@ -23,14 +23,14 @@ async def run_foreign(
     function: Callable[..., Any], seconds: float, *args: Any, on_loop: bool = False, **keywords: Any
 ) -> Any:
     """Call `function`, on a thread unless it is async, and abandon it after `seconds`."""
-    call = partial(function, *args, **keywords)
 
     async def contained() -> Any:
         try:
             if on_loop or inspect.iscoroutinefunction(function):
-                value = call()
+                value = function(*args, **keywords)
             else:
-                value = await call_for(function, call, None)
+                # The wait below ends first, so that sync and async code time out alike.
+                value = await call_foreign(function, *args, timeout=seconds + 1, **keywords)
             return await value if inspect.isawaitable(value) else value
         except (SystemExit, KeyboardInterrupt) as error:
             # Either would stop the event loop on its way out of a task.

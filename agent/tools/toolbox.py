@@ -158,7 +158,7 @@ class Toolbox:
             await permit(tool, args, caller, await emit("pre_tool_call", middleware_trace=[]))
             began = time.monotonic()
             output = await self._run(tool, args, {**session, "user_task": user_task})
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - the user's code
             if not isinstance(error, ToolError | NotApproved):
                 log.warning("tool raised", tool=call.name, error=type(error).__name__)
                 log.debug("tool traceback", trace=traceback.format_exc())
