@@ -58,17 +58,18 @@ class Gate:
         self._entry = entry
 
     def step(self, hook: HookInfo) -> Step:
-        return Step(hook, "gate", frozenset(get_args(Surface)), partial(self._ask, hook))
+        return Step(hook, "gate", frozenset(get_args(Surface)), self._bind, self._read)
 
-    async def _ask(self, hook: HookInfo, draft: Draft) -> Answer:
-        call = partial(self._check, draft.text, _Context(draft, self._entry.options))
-        passive = self._entry.passive
-        match result := await hook.runner.call(call, self._entry.timeout, repeatable=not passive):
+    def _bind(self, draft: Draft) -> partial[Any]:
+        return partial(self._check, draft.text, _Context(draft, self._entry.options))
+
+    def _read(self, draft: Draft, result: object) -> Answer:
+        match result:
             case True:
                 return Answer("pass")
             case HookResult(passed) if passed:
                 return Answer("pass")
-            case None if passive:
+            case None if self._entry.passive:
                 return Answer("pass")
             case False:
                 return Answer("nudge", self._hint)

@@ -143,7 +143,7 @@ class _Loader:
 
     def _registered(self) -> int:
         loaded = self.loaded
-        return sum(map(len, (loaded.steps, loaded.callbacks, loaded.tools, loaded.commands)))
+        return len(loaded.steps) + len(loaded.callbacks) + len(loaded.tools) + len(loaded.commands)
 
     def _import_gate(self, entry: GateEntry) -> Gate:
         name, path = find_gate(self.home, entry.module)

@@ -15,7 +15,8 @@ from hooks.plugins import Callback, Registrations
 from hooks.settings import FilterSettings, GateEntry, Surface
 from hooks.stage import Answer, Draft, HookInfo, Step
 from hooks.stream import RETRACT, SegmentStream
-from hooks.supervisor import Backlog, Health
+from hooks.supervisor import Backlog, Reply, Supervisor, attempt
+from hooks.threads import Result
 
 __all__ = ["RETRACT", "HookInfo", "Pipeline", "SegmentStream"]
 
@@ -46,7 +47,7 @@ class Pipeline:
         self._prompts = loaded.prompts
         self._callbacks = loaded.callbacks
         self._steps = loaded.steps
-        self._health = Health(self.filters.redact)
+        self._supervisor = Supervisor(self.filters.redact, lambda name: self.on_failing(name))
         self._backlog = Backlog()
 
     def prompt_for(self, origin: Origin) -> str:
@@ -122,10 +123,10 @@ class Pipeline:
             if hook.options.passive:
                 self._backlog.add(hook, notify)
                 continue
-            succeeded, result = await notify()
-            if result is not None and hook.enforced:
-                results.append(result)
-            elif not succeeded and hook.fails_closed and hook_name in _FAILED_CLOSED:
+            result = await notify()
+            if result.value is not None and hook.enforced:
+                results.append(result.value)
+            elif result.error and hook.fails_closed and hook_name in _FAILED_CLOSED:
                 results.insert(0, _FAILED_CLOSED[hook_name])  # callers take the first
         return results
 
@@ -148,13 +149,13 @@ class Pipeline:
     ) -> tuple[Draft, Answer | None]:
         """Every transform gets the same input, and the first usable text wins."""
         winner = None
-        for step in self._due("transform", draft):
-            answer, seconds = await self._ask(step, draft)
-            usable = step.hook.enforced and not answer.objection
+        for reply in await self._supervisor.ask(self._due("transform", draft), draft):
+            hook, answer = reply.step.hook, reply.answer
+            usable = hook.enforced and not answer.objection
             wins = usable and winner is None and answer.text is not None
-            applied = wins if answer.verdict == "rewrite" else step.hook.enforced
-            decisions.append(self._decision(step, draft, answer, seconds, applied))
-            if answer.verdict == "error" and step.hook.fails_closed:
+            applied = wins if answer.verdict == "rewrite" else hook.enforced
+            decisions.append(self._decision(reply, draft, applied))
+            if answer.verdict == "error" and hook.fails_closed:
                 return draft, Answer("block", UNCHECKED)
             if wins:
                 winner = answer.text
@@ -164,14 +165,15 @@ class Pipeline:
         self, draft: Draft, decisions: list[Decision], may_nudge: bool | None = None
     ) -> Answer | None:
         """The first refusal. `may_nudge` is None for a text that cannot be regenerated."""
-        for step in self._due("gate", draft):
-            answer, seconds = await self._ask(step, draft)
-            refusal = _refusal(step.hook, answer, may_nudge)
-            applied = bool(refusal) or (step.hook.enforced and answer.verdict != "nudge")
-            decisions.append(self._decision(step, draft, answer, seconds, applied))
-            if refusal:
-                return refusal
-        return None
+        refusal = None
+        refuses = partial(_refusal, may_nudge)
+        for reply in await self._supervisor.ask(self._due("gate", draft), draft, refuses):
+            refusal = refuses(reply)
+            applied = bool(refusal) or (
+                reply.step.hook.enforced and reply.answer.verdict != "nudge"
+            )
+            decisions.append(self._decision(reply, draft, applied))
+        return refusal
 
     def _finish(
         self, draft: Draft, decisions: list[Decision], refusal: Answer | None, stand_in: str | None
@@ -195,8 +197,8 @@ class Pipeline:
         return seal(text, draft.surface)
 
     async def _observe(self, step: Step, draft: Draft) -> None:
-        answer, seconds = await self._ask(step, draft)
-        self.on_decisions(draft.origin, [self._decision(step, draft, answer, seconds, False)])
+        [reply] = await self._supervisor.ask([step], draft)
+        self.on_decisions(draft.origin, [self._decision(reply, draft, applied=False)])
 
     def _due(self, stage: Literal["transform", "gate", "observe"], draft: Draft) -> list[Step]:
         return [
@@ -220,50 +222,24 @@ class Pipeline:
         """Only an error is recorded here; verdicts are, when the finished text is checked."""
         for step, surface in gates:
             draft = Draft(prefix, surface, origin, partial=True)
-            answer, seconds = await self._ask(step, draft)
-            if answer.verdict == "error":
+            [reply] = await self._supervisor.ask([step], draft)
+            if reply.answer.verdict == "error":
                 # Without the prefix, which may end inside a secret that filters cannot yet see.
-                draft = replace(draft, text="")
-                self.on_decisions(origin, [self._decision(step, draft, answer, seconds, True)])
-            if answer.verdict in ("block", "error"):
-                return answer.verdict
+                self.on_decisions(origin, [self._decision(reply, replace(draft, text=""), True)])
+            if reply.answer.verdict in ("block", "error"):
+                return reply.answer.verdict
         return "pass"
 
-    async def _ask(self, step: Step, draft: Draft) -> tuple[Answer, float]:
-        started = time.perf_counter()
-        try:
-            answer = await step.ask(draft)
-        except Exception as error:  # noqa: BLE001 - foreign code; logged as a failure
-            answer = Answer("error", objection=self._failed(step.hook, error))
-        else:
-            self._health.succeeded(step.hook)
-        return answer, time.perf_counter() - started
-
-    async def _notify(
-        self, callback: Callback, call: partial[Any], origin: Origin
-    ) -> tuple[bool, Any]:
+    async def _notify(self, callback: Callback, call: partial[Any], origin: Origin) -> Result:
         hook = callback.hook
-        started = time.perf_counter()
-        try:
-            result = await hook.runner.call(call, hook.options.timeout)
-        except Exception as error:  # noqa: BLE001 - foreign code; logged as a failure
-            detail = f"{callback.event}: {self._failed(hook, error)}"
-            seconds = time.perf_counter() - started
-            failure = Decision(hook.name, "callback", "progress", "error", seconds, detail=detail)
-            self.on_decisions(origin, [failure])
-            return False, None
-        self._health.succeeded(hook)
-        return True, result
+        result = await attempt(hook.runner.call(call, hook.options.timeout))
+        if error := self._supervisor.record(hook, result):
+            failure = Decision(hook.name, "callback", "progress", "error", result.seconds)
+            self.on_decisions(origin, [replace(failure, detail=f"{callback.event}: {error}")])
+        return result
 
-    def _failed(self, hook: HookInfo, error: Exception) -> str:
-        summary = self._health.failed(hook, error)
-        if self._health.began_failing_open(hook):
-            self.on_failing(hook.name)
-        return summary
-
-    def _decision(
-        self, step: Step, draft: Draft, answer: Answer, seconds: float, applied: bool
-    ) -> Decision:
+    def _decision(self, reply: Reply, draft: Draft, applied: bool) -> Decision:
+        step, answer, seconds = reply
         decision = Decision(
             step.hook.name, step.stage, draft.surface, answer.verdict, seconds, applied
         )
@@ -281,8 +257,9 @@ def _holds(step: Step, origin: Origin) -> bool:
     return step.hook.options.stream != live_mode or origin.live == "append"
 
 
-def _refusal(hook: HookInfo, answer: Answer, may_nudge: bool | None) -> Answer | None:
+def _refusal(may_nudge: bool | None, reply: Reply) -> Answer | None:
     """What a gate's answer does to the text: a block, a nudge or nothing."""
+    hook, answer = reply.step.hook, reply.answer
     if not hook.enforced:
         return None
     match answer.verdict, may_nudge, hook.options:

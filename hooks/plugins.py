@@ -130,8 +130,9 @@ class PluginContext:
             return
         bound = Callback(self._hook, hook_name, callback, keywords)
         if hook_name in _TRANSFORMS:
-            ask = partial(_transform, bound, self._entry)
-            self._into.steps.append(Step(self._hook, "transform", _TRANSFORMS[hook_name], ask))
+            bind, read = partial(_bind_transform, bound), partial(_read_transform, self._entry)
+            step = Step(self._hook, "transform", _TRANSFORMS[hook_name], bind, read)
+            self._into.steps.append(step)
         else:
             self._into.callbacks.append(bound)
 
@@ -197,15 +198,17 @@ def _accepted(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ..
     return keywords
 
 
-async def _transform(callback: Callback, entry: PluginEntry, draft: Draft) -> Answer:
+def _bind_transform(callback: Callback, draft: Draft) -> partial[Any]:
     given = {
         "response_text": draft.text,
         "text": draft.text,
         "surface": "commentary" if draft.surface == "commentary" else "status",
         "already_streamed": False,  # text that has streamed is not offered at all
     }
-    call = callback.bind(draft.origin, given)
-    result = await callback.hook.runner.call(call, entry.timeout, repeatable=not entry.passive)
+    return callback.bind(draft.origin, given)
+
+
+def _read_transform(entry: PluginEntry, draft: Draft, result: object) -> Answer:
     if not isinstance(result, str) or not (text := plain(result)).strip():
         return Answer("pass")
     if text == draft.text:

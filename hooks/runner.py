@@ -12,12 +12,11 @@ import inspect
 import math
 import threading
 import weakref
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from hooks.threads import Interrupt, Result, call_for, interrupt, settle, timed_out
+from hooks.threads import Call, Interrupt, Result, call_each, interrupt, settle, timed_out
 
 PATIENCE = 0.2  # seconds for which a hook's loop may be unresponsive before calls leave it
 
@@ -30,32 +29,37 @@ class Runner:
         """Raises as `call_foreign` does. A `repeatable` call may be started a second time."""
         if inspect.iscoroutinefunction(call.func):
             if self._home is None:
-                self._home = _HomeLoop()
+                self._home = _HomeLoop(timeout)
                 weakref.finalize(self, self._home.stop)
             if result := await self._home.run(call, timeout, repeatable):
                 return result.unwrap()
-        return await call_for(call.func, partial(_complete, call, timeout), timeout)
+        return await _on_thread(Call(call.func, partial(complete, call, timeout), timeout))
 
 
-def _complete(call: partial[Any], timeout: float) -> Any:
+async def _on_thread(call: Call) -> Any:
+    return (await call_each([call]))[0].unwrap()
+
+
+def complete(call: partial[Any], timeout: float) -> Any:
+    """Make a call on this thread, and see it through if it turns out to be async."""
     value = call()
     if not inspect.isawaitable(value):
         return value
-    with asyncio.Runner(loop_factory=partial(_Loop, call.func)) as runner:
+    with asyncio.Runner(loop_factory=partial(_Loop, timeout)) as runner:
         return runner.run(asyncio.wait_for(value, timeout))
 
 
 class _Loop(asyncio.SelectorEventLoop):
     """Keeps `asyncio.to_thread` off the standard pool, whose threads are joined at exit."""
 
-    def __init__(self, owner: object) -> None:
+    def __init__(self, timeout: float) -> None:
         super().__init__()
-        self._owner = owner
+        self._timeout = timeout
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         if executor is not None:
             return super().run_in_executor(executor, func, *args)
-        return self.create_task(call_for(self._owner, partial(func, *args), None))
+        return self.create_task(_on_thread(Call(self, partial(func, *args), self._timeout)))
 
 
 class _Visit:
@@ -79,8 +83,8 @@ class _Visit:
 
 
 class _HomeLoop:
-    def __init__(self) -> None:
-        self._loop = _Loop(owner=object())
+    def __init__(self, timeout: float) -> None:
+        self._loop = _Loop(timeout)
         self._stopped = False
         self._unblocked = threading.Event()
         self._unblocked.set()
@@ -95,7 +99,7 @@ class _HomeLoop:
         due = caller.time() + timeout
         visit = _Visit(call)
         running = asyncio.run_coroutine_threadsafe(visit.run(), self._loop)
-        rounds = max(4, math.ceil(min(timeout, 86_400) / PATIENCE))
+        rounds = max(4, math.ceil(timeout / PATIENCE))
         try:
             for _ in range(rounds):
                 responded = threading.Event()

@@ -17,7 +17,7 @@ class HookOptions(Struct, kw_only=True, forbid_unknown_fields=True):
     surfaces: list[Surface] | None = None
     platforms: list[str] | None = None
     stream: Literal["hold", "sentence", "ahead"] = "hold"
-    timeout: Annotated[float, Meta(gt=0)] = 5.0
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 5.0
     on_error: Literal["skip", "block"] = "skip"
     passive: bool = False
     shadow: bool = False

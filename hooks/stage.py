@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from hooks.outcome import Origin, Verdict
 from hooks.runner import Runner
@@ -67,12 +68,13 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One gate or transform. `ask` may raise any `Exception`."""
+    """One gate or transform."""
 
     hook: HookInfo
     stage: Literal["transform", "gate"]
     surfaces: frozenset[Surface]  # the most that its style of hook can see
-    ask: Callable[[Draft], Awaitable[Answer]]
+    bind: Callable[[Draft], partial[Any]]  # the call of the hook's own function
+    read: Callable[[Draft, Any], Answer]  # what its return value means; raises on nonsense
 
     def sees(self, surface: Surface, origin: Origin, *, by_model: bool = True) -> bool:
         named = self.hook.options.surfaces

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
+import time
 import traceback
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 import structlog
 
-from hooks.stage import HookInfo
+from hooks.runner import complete
+from hooks.stage import Answer, Draft, HookInfo, Step
+from hooks.threads import Call, Result, call_each
 
 log = structlog.get_logger()
 
@@ -19,32 +26,81 @@ MAX_BACKLOG = 1000  # observations that wait for one passive hook
 CLOSING_SECONDS = 1.0
 
 
-class Health:
-    """Logs failures, and notices the hooks that keep letting text through unchecked."""
+class Reply(NamedTuple):
+    step: Step
+    answer: Answer
+    seconds: float
 
-    def __init__(self, redact: Callable[[str], str]) -> None:
+
+class Supervisor:
+    """Calls hooks, logs their failures, and notices those that keep letting text go unchecked."""
+
+    def __init__(self, redact: Callable[[str], str], on_failing: Callable[[str], None]) -> None:
         self._redact = redact
+        self._on_failing = on_failing
         self._recent: dict[HookInfo, deque[bool]] = defaultdict(lambda: deque(maxlen=RECENT_CALLS))
         self._reported: set[HookInfo] = set()
 
-    def succeeded(self, hook: HookInfo) -> None:
-        self._recent[hook].append(False)
+    async def ask(
+        self, steps: list[Step], draft: Draft, decides: Callable[[Reply], object] = lambda _: False
+    ) -> list[Reply]:
+        """The steps' answers in order, up to the first that `decides`. A pass never does."""
+        replies: list[Reply] = []
+        while waiting := steps[len(replies) :]:
+            for step, result in zip(waiting, await _ask_next(waiting, draft), strict=False):
+                error = self.record(step.hook, result)
+                answer = Answer("error", objection=error) if error else result.value
+                replies.append(Reply(step, answer, result.seconds))
+            if decides(replies[-1]):
+                break
+        return replies
 
-    def failed(self, hook: HookInfo, error: Exception) -> str:
-        """Log a failure, and return it as one line that has passed the filters."""
-        self._recent[hook].append(True)
-        summary = self._redact(describe(error))
-        trace = self._redact("".join(traceback.format_exception(error)))
+    def record(self, hook: HookInfo, result: Result) -> str | None:
+        """Note how a call ended. A failure comes back as a summary that has passed the filters."""
+        recent = self._recent[hook]
+        recent.append(result.error is not None)
+        if result.error is None:
+            return None
+        summary = self._redact(describe(result.error))
+        trace = self._redact("".join(traceback.format_exception(result.error)))
         log.error("hook failed", hook=hook.name, error=summary, exception=trace)
+        fails_open = hook.enforced and not hook.fails_closed
+        if fails_open and sum(recent) >= FAILURES and hook not in self._reported:
+            self._reported.add(hook)
+            self._on_failing(hook.name)
         return summary
 
-    def began_failing_open(self, hook: HookInfo) -> bool:
-        """True once for each hook."""
-        fails_open = hook.enforced and not hook.fails_closed
-        if not fails_open or hook in self._reported or sum(self._recent[hook]) < FAILURES:
-            return False
-        self._reported.add(hook)
-        return True
+
+async def attempt(call: Awaitable[Any]) -> Result:
+    started = time.monotonic()
+    try:
+        return Result(await call, None, time.monotonic() - started)
+    except Exception as error:  # noqa: BLE001 - foreign code; `Supervisor.record` logs it
+        return Result(None, error, time.monotonic() - started)
+
+
+async def _ask_next(steps: list[Step], draft: Draft) -> list[Result]:
+    """Ask an async step, or a run of sync ones for as long as they pass."""
+    bound = ((step, step.bind(draft)) for step in steps)
+    run = [
+        Call(call.func, partial(_ask_here, step, draft, call), step.hook.options.timeout)
+        for step, call in takewhile(lambda pair: not inspect.iscoroutinefunction(pair[1]), bound)
+    ]
+    if run:
+        return await call_each(run, go_on=lambda answer: answer.verdict == "pass")
+    return [await attempt(_ask_on_loop(steps[0], draft))]
+
+
+def _ask_here(step: Step, draft: Draft, call: partial[Any]) -> Answer:
+    return step.read(draft, complete(call, step.hook.options.timeout))
+
+
+async def _ask_on_loop(step: Step, draft: Draft) -> Answer:
+    hook, options = step.hook, step.hook.options
+    result = await hook.runner.call(
+        step.bind(draft), options.timeout, repeatable=not options.passive
+    )
+    return step.read(draft, result)
 
 
 class Backlog:

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -31,11 +31,18 @@ class Interrupt(BaseException):
     """Raised inside code that nobody waits for any more. `except Exception` does not catch it."""
 
 
+class Call(NamedTuple):
+    owner: object  # what a stuck thread is counted against
+    function: Callable[[], Any]
+    timeout: float
+
+
 class Result(NamedTuple):
     """How foreign code ended."""
 
     value: Any = None
     error: BaseException | None = None
+    seconds: float = 0
 
     def unwrap(self) -> Any:
         if self.error is None:
@@ -54,39 +61,48 @@ async def call_foreign(
     Raises what it raised, `TimeoutError`, or `RuntimeError` in place of `SystemExit` and its kin.
     A timeout or a cancellation interrupts the thread as soon as it next runs Python code.
     """
-    return await call_for(function, partial(function, *args, **kwargs), timeout)
+    call = Call(function, partial(function, *args, **kwargs), timeout)
+    value: T = (await call_each([call]))[0].unwrap()
+    return value
 
 
-async def call_for(owner: object, function: Callable[[], T], timeout: float | None) -> T:
-    """As `call_foreign`, counting a thread that gets stuck against `owner`."""
-    now = time.monotonic()
-    if sum(job.owner == owner and job.due <= now for job in list(_abandoned)) >= MAX_STUCK:
-        raise TimeoutError(f"not called, because {MAX_STUCK} earlier calls have still not returned")
+async def call_each(
+    calls: Sequence[Call], go_on: Callable[[Any], bool] = lambda _: True
+) -> list[Result]:
+    """Make calls in order, in one trip to a thread, until one fails or `go_on` refuses its value.
+
+    The trip costs several times more than a simple hook does.
+    """
     loop = asyncio.get_running_loop()
-    future: asyncio.Future[Result] = loop.create_future()
-    job = _Job(owner, function, now + (timeout or 0), partial(settle, future))
+    future: asyncio.Future[list[Result]] = loop.create_future()
+    job = _Job(calls, go_on, partial(settle, future))
+    shortest = min(call.timeout for call in calls)
+    timer: asyncio.TimerHandle
 
-    def expire(seconds: float) -> None:
-        error = timed_out(seconds, job.thread)
+    def watch() -> None:
+        nonlocal timer
+        progress = job.progress
+        if (left := progress.due - time.monotonic()) > 0:
+            timer = loop.call_later(min(left, shortest), watch)
+            return
+        error = timed_out(progress.call.timeout, job.thread)
         if job.abandon():
-            settle(future, Result(error=error))
+            settle(future, [*progress.results, Result(None, error, progress.call.timeout)])
 
-    timer = loop.call_later(timeout, expire, timeout) if timeout else None
+    timer = loop.call_later(shortest, watch)
     try:
-        value: T = (await future).unwrap()
-        return value
+        return await future
     finally:
         job.abandon()
-        if timer:
-            timer.cancel()
+        timer.cancel()
 
 
 def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:
     """As `call_foreign`, for a caller that may block."""
-    results: SimpleQueue[Result] = SimpleQueue()
-    job = _Job(function, function, time.monotonic() + timeout, results.put)
+    answer: SimpleQueue[list[Result]] = SimpleQueue()
+    job = _Job([Call(function, function, timeout)], lambda _: True, answer.put)
     try:
-        result = results.get(timeout=timeout)
+        result = answer.get(timeout=timeout)[0]
     except Empty:
         result = Result(error=timed_out(timeout, job.thread))
     finally:
@@ -95,10 +111,15 @@ def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:
     return value
 
 
-def settle(future: asyncio.Future[Result], result: Result) -> None:
+def settle(future: asyncio.Future[T], value: T) -> None:
     """Complete a future from any thread, unless it is too late."""
+
+    def complete() -> None:
+        if not future.done():
+            future.set_result(value)
+
     with suppress(RuntimeError):  # its loop has closed
-        future.get_loop().call_soon_threadsafe(lambda: future.done() or future.set_result(result))
+        future.get_loop().call_soon_threadsafe(complete)
 
 
 def timed_out(seconds: float, thread: int | None) -> TimeoutError:
@@ -115,17 +136,29 @@ def interrupt(thread: int) -> None:
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Interrupt))
 
 
+class _Progress(NamedTuple):
+    """One value, so that another thread never sees half of a change."""
+
+    results: tuple[Result, ...]
+    call: Call  # the one under way
+    due: float
+
+
 class _Job:
-    """One call. Whoever takes `_claim` first decides how it ends: its thread, or `abandon`."""
+    """One trip. Whoever takes `_claim` first decides how it ends: its thread, or `abandon`."""
 
     def __init__(
-        self, owner: object, function: Callable[[], Any], due: float, done: Callable[[Result], None]
+        self,
+        calls: Sequence[Call],
+        go_on: Callable[[Any], bool],
+        done: Callable[[list[Result]], None],
     ) -> None:
-        self.owner = owner
-        self.due = due
+        self.progress = _Progress((), calls[0], time.monotonic() + calls[0].timeout)
         self.done = done
         self.thread: int | None = None
-        self._function = partial(contextvars.copy_context().run, function)
+        self._calls = calls
+        self._go_on = go_on
+        self._context = contextvars.copy_context()
         self._claim = threading.Lock()
         try:
             self._inbox = _idle.pop()
@@ -134,19 +167,33 @@ class _Job:
             threading.Thread(target=_serve, args=[self._inbox], name="foreign", daemon=True).start()
         self._inbox.put(self)
 
-    def run(self) -> Result | None:
+    def run(self) -> list[Result] | None:
         """None if the job was abandoned, which ends its thread."""
         with suppress(Interrupt):
             self.thread = threading.get_ident()
-            try:
-                result = Result(None if self._claim.locked() else self._function())
-            except BaseException as error:  # noqa: BLE001 - raised again in the caller
-                result = Result(error=error)
+            results = self._context.run(self._make_calls)
             if self._claim.acquire(blocking=False):
-                return result
+                return results
             self._inbox.get()  # outlive `abandon`, so that its interrupt can hit no other thread
         _abandoned.pop(self, None)
         return None
+
+    def _make_calls(self) -> list[Result]:
+        results: list[Result] = []
+        for call in self._calls:
+            if self._claim.locked():
+                break
+            started = time.monotonic()
+            self.progress = _Progress(tuple(results), call, started + call.timeout)
+            try:
+                _refuse_if_stuck(call.owner, started)
+                value = call.function()
+            except BaseException as error:  # noqa: BLE001 - raised again in the caller
+                return [*results, Result(None, error, time.monotonic() - started)]
+            results.append(Result(value, None, time.monotonic() - started))
+            if not self._go_on(value):
+                break
+        return results
 
     def abandon(self) -> bool:
         """False if the job had already ended."""
@@ -159,12 +206,19 @@ class _Job:
         return True
 
 
+def _refuse_if_stuck(owner: object, now: float) -> None:
+    """A call that was cancelled is not stuck until it is overdue as well."""
+    abandoned = [job.progress for job in list(_abandoned)]
+    if sum(each.call.owner == owner and each.due <= now for each in abandoned) >= MAX_STUCK:
+        raise TimeoutError(f"not called, because {MAX_STUCK} earlier calls have still not returned")
+
+
 def _serve(inbox: SimpleQueue[_Job | None]) -> None:
-    while (job := inbox.get()) and (result := job.run()):
+    while (job := inbox.get()) and (results := job.run()):
         stays = len(_idle) < MAX_IDLE
         if stays:
             _idle.append(inbox)  # before the answer, so that the caller's next call finds it
-        job.done(result)
+        job.done(results)
         if not stays:
             return
-        del job, result  # an idle thread keeps no text alive
+        del job, results  # an idle thread keeps no text alive
