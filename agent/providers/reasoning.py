@@ -163,9 +163,9 @@ class _Place:
         self.blank = self.blank and text.isspace()
 
     def line(self) -> str:
-        *whole, line = "".join(self._unread).split("\n")
+        whole, _, line = "".join(self._unread).rpartition("\n")
         self._unread = [line]
-        for fence in filter(None, map(_FENCE.match, whole)):
+        for fence in filter(None, map(_FENCE.match, whole.split("\n"))):
             if not self._fence:
                 self._fence = fence[1]
             elif fence[1].startswith(self._fence) and not fence[2].strip():
@@ -175,5 +175,5 @@ class _Place:
     def in_code(self) -> bool:
         line = self.line()
         indented = line.startswith(("    ", "\t")) and not self.blank
-        spans = line.replace("``", "`").count("`")
-        return bool(self._fence) or indented or spans % 2 == 1
+        in_span = "`" in line and line.replace("``", "`").count("`") % 2 == 1
+        return bool(self._fence) or indented or in_span
