@@ -19,7 +19,11 @@ _SECONDS = 0.25
 _SECONDS_PER_CHARACTER = 2e-6
 
 # Escapes, character classes and comments are matched only so that they are passed over.
-_ANCHOR = re.compile(r"(\\[bBZ]|\$)|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?#[^)]*\)", re.DOTALL)
+_PIECE = re.compile(
+    r"(?P<anchor>\\[bBZ]|\$)|(?P<repeat>[*+?]|\{[\d,]+\})\?|(?P<atomic>\(\?>)"
+    r"|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?#[^)]*\)",
+    re.DOTALL,
+)
 # `regex` settles an anchor at the end of the text as if nothing could follow. Looking at the next
 # character first makes it wait. `$` looks one further, since it also matches before a last "\n".
 _PEEK = r"(?=[\s\S]|)"
@@ -36,7 +40,7 @@ class OperatorPattern(Rule):
             self._pattern = regex.compile(source)
             # The line break ends a comment on the last line of a verbose pattern.
             ending = "\n" if tree.state.flags & re.VERBOSE else ""
-            self._probe = compile_probe(_ANCHOR.sub(_patient, source) + ending)
+            self._probe = compile_probe(_PIECE.sub(_for_probe, source) + ending)
         except (re.error, regex.error, OverflowError, RecursionError) as error:
             raise ValueError(f"filters.patterns: cannot compile '{source}': {error}") from error
         lookarounds = list(_lookarounds(tree))
@@ -64,10 +68,14 @@ class OperatorPattern(Rule):
         return match.start() if match else len(text)
 
 
-def _patient(piece: re.Match[str]) -> str:
-    if not piece[1]:
-        return piece[0]
-    return f"(?:{_PEEK_PAST_NEWLINE if piece[1] == '$' else _PEEK}{piece[1]})"
+def _for_probe(piece: re.Match[str]) -> str:
+    """Rewrite what would let a partial match go unnoticed."""
+    if anchor := piece["anchor"]:
+        peek = _PEEK_PAST_NEWLINE if anchor == "$" else _PEEK
+        return f"(?:{peek}{anchor}{peek})"  # On both sides, since a lookbehind runs backwards.
+    # A lazy repeat can give up at the end of the text. A greedy one tries the same paths, unless
+    # its group is atomic.
+    return "(?:" if piece["atomic"] else piece["repeat"] or piece[0]
 
 
 def _lookarounds(node: Any) -> Iterator[tuple[int, int]]:

@@ -13,7 +13,7 @@ import phonenumbers
 
 _EXTENSION = re.compile(r" ?(?:x|ext).*")
 _INTERNATIONAL = re.compile(r"\(?(?:\+|00 ?(?=[1-9])|011[ -])")
-_NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}")
+_NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\([1-9]\d\d\)[ -]?|[1-9]\d\d[ .-])\d{3}[ .-]\d{4}")
 # A trunk prefix or an area code in brackets, and then groups of digits.
 _NATIONAL = re.compile(r"(?:\(\d{2,5}\) ?|0[1-9]\d{0,3}[ ./-])\d{2,8}(?:[ .-]\d{2,6}){0,3}")
 _LONGER_NUMBER = re.compile(r"\d{4} \d{4} \Z")
@@ -33,18 +33,22 @@ _ANNOUNCED = re.compile(
 def is_phone(value: str, before: str) -> bool:
     number = _EXTENSION.sub("", value)
     digits = re.sub(r"\D", "", number)
-    if len(digits) < 7:
+    if not 7 <= len(digits) <= 17:
         return False
     if prefix := _INTERNATIONAL.match(number):
         return _is_valid("+" + number[prefix.end() :])
-    if _NORTH_AMERICAN.fullmatch(number) and not number.startswith(("0", "(0")):
-        return _is_valid(number)
     if _SOMETHING_ELSE.fullmatch(number):
         return False
-    looks_national = len(digits) >= 8 and _NATIONAL.fullmatch(number)
-    if not (_ANNOUNCED.search(before) or (looks_national and not _LONGER_NUMBER.search(before))):
-        return False
-    return any(
+    announced = bool(_ANNOUNCED.search(before))
+    if _NORTH_AMERICAN.fullmatch(number):
+        if _is_valid(number):
+            return True
+        # Other countries group digits in this way too, but 123-456-7890 is nobody's number.
+        plausible = announced and min(digits[-10], digits[-7]) >= "2"
+    else:
+        written_so = len(digits) >= 8 and bool(_NATIONAL.fullmatch(number))
+        plausible = announced or (written_so and not _LONGER_NUMBER.search(before))
+    return plausible and any(
         plan.fullmatch(digits) or plan.fullmatch(digits.removeprefix(trunk))
         for trunk, plan in _national_plans()
     )

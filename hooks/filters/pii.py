@@ -115,7 +115,9 @@ _KINDS: dict[PiiKind, tuple[str, Validator]] = {
         _is_email,
     ),
     "phone": (
-        rf"{_START}(?:\(?\+)?\(?[0-9](?:(?:[ .-]?\(|\)[ .-]?|[ ./-])?[0-9]){{6,18}}"
+        # In a list of small numbers, not every one is worth a try.
+        rf"{_START}(?:(?<![0-9] )|(?=[+(]|0[1-9]|[0-9]{{3}}))"
+        rf"(?:\(?\+)?\(?[0-9](?:(?:[ .-]?\(|\)[ .-]?|[ ./-])?[0-9]){{6,18}}"
         rf"(?: ?(?:x|ext\.? ?)[0-9]{{1,6}})?{_END}"
         # As in a signature: "555 0100 (office)".
         r"(?=[ (-]{1,2}(?P<label>(?i:office|work|home|mobile|cell|fax))(?![A-Za-z]| [a-z])|)",

@@ -41,7 +41,7 @@ def test_a_valid_value_is_redacted_only_when_its_kind_is_on(kind, template, valu
     "text",
     [
         "4111 1111 1111 1112 and DE89 3704 0044 0532 0130 01 fail their checksums",
-        "000-12-3456, 666-12-3456, +1 123 456 7890, 123-456-7890 and 999.1.1.1 do not exist",
+        "000-12-3456, 666-12-3456, +1 123 456 7890, call 123-456-7890 and 999.1.1.1 do not exist",
         "Order 4155552671 of 536904399 came at 1700000000000, 12:30:45",
         "I called on 2024-01-15, called 01.02.2024 10:30, and 1 000 000 people on 03-04-2024",
         "The answer is 79460958, for 25000000 mobile users",
