@@ -45,7 +45,7 @@ def trouble(network: bool) -> str | None:
             [*_base(network), "/bin/sh", "-c", ":"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=3,
+            timeout=10,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bubblewrap does not start here ({type(error).__name__})"

@@ -37,6 +37,7 @@ class Command(asyncio.SubprocessProtocol):
         self._tail = b""
         self._size = 0
         self._ended_by: str | None = None
+        self._alive = False
         self.finished = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -44,6 +45,9 @@ class Command(asyncio.SubprocessProtocol):
         self._timer = asyncio.get_running_loop().call_later(
             self._seconds, self.end, f"timed out after {self._seconds:g} s"
         )
+        self._alive = True
+        if self._ended_by:  # while it was starting
+            self._kill()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._size += len(data)
@@ -53,6 +57,7 @@ class Command(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._kill()
+        self._alive = False
         self._timer.cancel()
         # Unconfined, a process that left the group can hold the pipe open for ever.
         self._timer = asyncio.get_running_loop().call_later(0.5, self._process.close)
@@ -63,8 +68,9 @@ class Command(asyncio.SubprocessProtocol):
         self.finished.set()
 
     def end(self, reason: str) -> None:
-        if self._process.get_returncode() is None:
+        if not self.finished.is_set():
             self._ended_by = reason
+        if self._alive:
             self._kill()
 
     def state(self) -> dict[str, Any]:
@@ -160,17 +166,24 @@ class Terminal:
         argv = [] if self._trouble else sandbox.confined(folder, self._settings.network)
         argv += [shutil.which("bash", path=_PATH) or "/bin/sh", "-c", line]
         env = {"PATH": _PATH, "HOME": str(folder.root), "LANG": "C.UTF-8", "TERM": "dumb"}
-        _, command = await asyncio.get_running_loop().subprocess_exec(
-            lambda: Command(seconds),
-            *argv,
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.STDOUT,
-            cwd=folder.root,
-            env=env | self._settings.env,
-            start_new_session=True,
-        )
+        command = Command(seconds)
+        # Listed before it starts, so that a stop in the meantime finds it.
         self._running = {c: s for c, s in self._running.items() if not c.finished.is_set()}
         self._running[command] = session_id
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: command,
+                *argv,
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
+                cwd=folder.root,
+                env=env | self._settings.env,
+                start_new_session=True,
+            )
+        except BaseException:
+            command.end("stopped")
+            command.finished.set()
+            raise
         return command
 
 

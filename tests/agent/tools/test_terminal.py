@@ -1,4 +1,5 @@
 import asyncio
+import os
 import secrets
 
 import psutil
@@ -74,7 +75,8 @@ async def test_a_timeout_ends_the_command_and_reports_its_output(shell):
 
 @pytest.mark.parametrize("how", ["cancel", "stop", "close", "exit"])
 async def test_a_commands_children_end_with_it(shell, how):
-    command = "(sleep 30; touch marker) & until [ -e go ]; do :; done"
+    command = "(sleep 30; touch marker) & read < go"
+    os.mkfifo(shell.workspace / "go")
     call = asyncio.create_task(shell.call("terminal", {"command": command}))
     [child] = await until(sleepers)
     match how:
@@ -85,9 +87,25 @@ async def test_a_commands_children_end_with_it(shell, how):
         case "close":
             await shell.box.close()
         case "exit":
-            (shell.workspace / "go").touch()
+            (shell.workspace / "go").write_text("\n")
     await asyncio.wait([call])
     await until(lambda: not named_sleep(child))
+    assert not (shell.workspace / "marker").exists()
+
+
+async def test_a_stop_reaches_a_command_that_is_still_starting(shell, monkeypatch):
+    loop = asyncio.get_running_loop()
+    spawn = loop.subprocess_exec
+    stops = []
+
+    async def stop_then_spawn(*args, **options):
+        stops.append(asyncio.create_task(shell.box.stop("s1")))
+        await asyncio.sleep(0)
+        return await spawn(*args, **options)
+
+    monkeypatch.setattr(loop, "subprocess_exec", stop_then_spawn)
+    assert await shell.error("terminal", {"command": "sleep 5; touch marker"}) == "stopped"
+    await stops[0]
     assert not (shell.workspace / "marker").exists()
 
 
