@@ -20,6 +20,7 @@ _YAML = "tag:yaml.org,2002:"
 _TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "seq", "map"}
 # YAML would take the braces of `[${NAME}]` for its own, so they hide as private-use characters.
 _HIDE, _SHOW = str.maketrans("{}", "\U0010fffc\U0010fffd"), {0x10FFFC: "{", 0x10FFFD: "}"}
+_LAYOUT = re.compile(r"(?m)^[- \xa0]*(?:\w+:[ \xa0]+)?")
 
 
 @dataclass(slots=True)
@@ -42,12 +43,13 @@ class Node:
         return node.at(rest) if rest else node
 
     def texts(self, name: str = "") -> Iterator[tuple[str, str]]:
-        """Every scalar below this node, with the key it stands under."""
+        """Every text below this node, with the key it stands under."""
         if isinstance(self.value, str):
             yield name, self.value
         elif isinstance(self.value, list):
             for item in self.value:
-                yield from item.texts(name)
+                if not item.tag.endswith(":int"):  # ids, of which there can be thousands
+                    yield from item.texts(name)
         elif self.value:
             for key, item in self.value.items():
                 yield from item.texts(key)
@@ -64,8 +66,9 @@ def quoted(key: str) -> str:
 def read_document(path: Path, expand: Callable[[str, str], str]) -> Node:
     """`expand` takes a text and where it stands, and fills in its variables."""
     text = REFERENCE.sub(lambda reference: reference[0].translate(_HIDE), read_text(path))
-    # Text copied from a web page is often indented with no-break spaces.
-    text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    # Text copied from a web page often has no-break spaces where YAML needs real ones.
+    if "\xa0" in text:
+        text = _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
     try:
         root = yaml.compose(text, _Loader)
         return _Reader(str(path), expand).node(root) if root else Node(None, str(path))

@@ -106,7 +106,12 @@ class Environment:
 
     def export(self) -> None:
         """Let tools and hooks see `.env`, in place of what an earlier load exported."""
-        fresh = {name: value for name, value in self.dotenv.items() if name not in self.real}
+        # Through bytes, since os.environ refuses text that the locale cannot encode.
+        fresh = {
+            name: os.fsdecode(value.encode(errors="surrogateescape"))
+            for name, value in self.dotenv.items()
+            if name not in self.real
+        }
         for name in _exported.keys() - fresh.keys() - self.real.keys():
             os.environ.pop(name, None)
         os.environ.update(fresh)

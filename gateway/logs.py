@@ -98,4 +98,6 @@ def _redacted(value: object, redact: Callable[[str], str]) -> Any:
         return {redact(str(key)): each(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [each(item) for item in value]
-    return redact(repr(value) if isinstance(value, BaseException) else str(value))
+    if isinstance(value, BaseException):
+        value = f"{type(value).__name__}: {value}"
+    return redact(value.decode(errors="replace") if isinstance(value, bytes) else str(value))

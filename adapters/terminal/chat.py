@@ -46,13 +46,13 @@ class Terminal(Adapter):
 
     async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
         self._view.ask(message, parcel.buttons)
-        await self._view.show(message, parcel)
+        self._view.show(message, parcel)
 
     async def delete(self, place: Place, message: str) -> None:
         self._view.remove(message)
 
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
-        await self._view.end(end)
+        self._view.end(end)
 
 
 def _is_screen() -> bool:

@@ -70,7 +70,7 @@ class Plain(View):
             self._line = asyncio.wrap_future(line)
         return self._line
 
-    async def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: Parcel) -> None:
         aside = parcel.surface == "progress" or (
             parcel.surface == "notice" and (self._as_json or not self._command)
         )
@@ -80,7 +80,7 @@ class Plain(View):
             piece = self._answer.add(message, parcel)
             _write(sys.stdout, piece + (self._answer.end_line() if parcel.finished else ""))
 
-    async def finish(self, end: TurnEnd) -> None:
+    def finish(self, end: TurnEnd) -> None:
         error = harmless(end.error).strip()
         self.failed |= bool(error)
         if not self._as_json:

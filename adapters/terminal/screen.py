@@ -11,7 +11,6 @@ import contextlib
 import sys
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.application import in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.formatted_text import ANSI
@@ -55,7 +54,7 @@ class Screen(View):
     async def run(self, intake: Intake) -> None:
         commands = {f"/{item.name}": item.summary for item in intake.menu()}
         completer = WordCompleter(list(commands), meta_dict=commands, sentence=True)
-        await self._print("/help lists the commands. Ctrl+C stops an answer, Ctrl+D leaves.", "dim")
+        self._print("/help lists the commands. Ctrl+C stops an answer, Ctrl+D leaves.", "dim")
         async with asyncio.TaskGroup() as tasks:
             sender = tasks.create_task(self._send_typed(intake))
             with patch_stdout(raw=True), contextlib.suppress(EOFError):
@@ -72,7 +71,7 @@ class Screen(View):
                     await self.say(intake, "/stop")
                 while self.owed:
                     await self.change()
-        await self._keep_previews()
+        self._keep_previews()
 
     def _enter(self, buffer: Buffer) -> bool:
         """Returns whether the text stays in the editor."""
@@ -91,8 +90,8 @@ class Screen(View):
     async def _send_typed(self, intake: Intake) -> None:
         while True:
             text = await self._typed.get()
-            async with in_terminal():
-                self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
+            self._make_room()
+            self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
             if not self.questions or text.startswith("/"):
                 await self.say(intake, text)
             else:
@@ -106,7 +105,7 @@ class Screen(View):
             self.remove(message)
             await self.say(intake, button.command)
         else:
-            await self._print(f"Answer with a number from 1 to {len(buttons)}.", "dim")
+            self._print(f"Answer with a number from 1 to {len(buttons)}.", "dim")
 
     def _prompt(self) -> ANSI:
         if self._drawn is None:
@@ -117,12 +116,12 @@ class Screen(View):
         waiting = "…\n" if self.owed else ""
         return ANSI(f"{self._drawn or waiting}{_PROMPT}")
 
-    async def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: Parcel) -> None:
         progress = parcel.surface == "progress"
         if parcel.finished or progress:
             self._preview(message, "")
             style = "dim" if progress and not parcel.buttons else "none"
-            await self._print(self._printed.grow(message, parcel.chunk.text), style)
+            self._print(self._printed.grow(message, parcel.chunk.text), style)
         else:
             self._preview(message, parcel.chunk.text)
 
@@ -130,11 +129,11 @@ class Screen(View):
         super().remove(message)
         self._preview(message, "")
 
-    async def finish(self, end: TurnEnd) -> None:
+    def finish(self, end: TurnEnd) -> None:
         if not self.owed:
-            await self._keep_previews()
+            self._keep_previews()
         if (error := harmless(end.error).strip()) != self._last_printed:
-            await self._print(error, "red")
+            self._print(error, "red")
         self._last_printed = ""
         self._session.app.invalidate()
 
@@ -146,13 +145,22 @@ class Screen(View):
         self._drawn = None
         self._session.app.invalidate()
 
-    async def _keep_previews(self) -> None:
+    def _keep_previews(self) -> None:
         for message, text in list(self._previews.items()):
             self._preview(message, "")
-            await self._print(self._printed.grow(message, text))
+            self._print(self._printed.grow(message, text))
 
-    async def _print(self, text: str, style: str = "none") -> None:
+    def _print(self, text: str, style: str = "none") -> None:
         if text.strip():
             self._last_printed = text.strip()
-            async with in_terminal():
-                print(styled(self._console, text, style), file=self._console.file, flush=True)
+            self._make_room()
+            print(styled(self._console, text, style), file=self._console.file, flush=True)
+
+    def _make_room(self) -> None:
+        """Erase the prompt until its next redraw.
+
+        prompt-toolkit's `in_terminal` would leave raw mode, and lose a Ctrl+D pressed meanwhile.
+        """
+        if self._session.app.is_running:
+            self._session.app.renderer.erase()
+            self._session.app.invalidate()

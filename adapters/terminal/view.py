@@ -46,11 +46,11 @@ class View(ABC):
         """Return when the user leaves."""
 
     @abstractmethod
-    async def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: Parcel) -> None:
         """A new message, or all of an earlier one so far."""
 
     @abstractmethod
-    async def finish(self, end: TurnEnd) -> None:
+    def finish(self, end: TurnEnd) -> None:
         """Show what a turn's end adds."""
 
     def remove(self, message: str) -> None:
@@ -78,17 +78,15 @@ class View(ABC):
         try:
             await intake.accept([inbound])
         except IntakeError as error:
-            await self.end(TurnEnd(error=f"The message could not be stored: {error}"))
+            self.end(TurnEnd(error=f"The message could not be stored: {error}"))
 
-    async def end(self, end: TurnEnd) -> None:
+    def end(self, end: TurnEnd) -> None:
         # Reminders and resumed goals end turns that nobody here asked for.
         self.owed = max(0, self.owed - 1) + end.more
         if not self.owed:
             self.questions.clear()
-        try:
-            await self.finish(end)
-        finally:
-            self.changed.set()
+        self.changed.set()
+        self.finish(end)
 
     async def change(self) -> None:
         self.changed.clear()
