@@ -32,16 +32,6 @@ def render(markdown: str) -> list[Chunk]:
     return split(parse(markdown), _write, _MAX_LENGTH)
 
 
-def plain(chunk: Chunk) -> Chunk:
-    """A rendered chunk without entities, each link's address after its label. It still fits."""
-    units = chunk.text.encode("utf-16-le")
-    for entity in reversed(chunk.entities):
-        if entity.url:
-            end = 2 * (entity.offset + entity.length)
-            units = units[:end] + f" ({entity.url})".encode("utf-16-le") + units[end:]
-    return Chunk(units.decode("utf-16-le"))
-
-
 def _write(runs: list[Run]) -> Chunk | None:
     if runs and runs[0].text[:1].isspace():
         # Shields indented code from the trimming of a message, and is not copied with the code.
@@ -55,8 +45,9 @@ def _write(runs: list[Run]) -> Chunk | None:
     entities = []
     for entity in _entities(runs, 0, 0):
         entities.append(entity)
-        # Keeping room for `plain` also keeps entity data far below the 9,500 that Telegram takes.
-        room -= len(f" ({entity.url})".encode()) if entity.url else 0
+        # Addresses count as text: a chunk sent again without entities has to spell them out.
+        # This also keeps entity data well below the 9,500 characters that Telegram refuses.
+        room -= len(entity.url.encode()) + 1 if entity.url else 0
         if len(entities) > _MAX_ENTITIES or room < 0:
             return None
     return Chunk(text, tuple(entities))

@@ -1,6 +1,6 @@
-from adapters.render.telegram import plain, render
-from adapters.types import Chunk, Entity
-from tests.adapters.render.readers import assert_whole, covered, read_telegram
+from adapters.render.telegram import render
+from adapters.types import Entity
+from tests.adapters.render.readers import assert_whole, covered
 
 
 def styles(markdown):
@@ -59,8 +59,6 @@ def test_code_keeps_its_indentation_when_telegram_trims_a_message():
     assert "\n".join(covered(chunk, chunk.entities[0]) for chunk in chunks) == code
 
 
-def test_plain_shows_the_addresses_and_still_fits():
-    [chunk] = render("🌲 **a** [b🌲](https://example.com/1) [c](https://example.com/2).")
-    assert plain(chunk) == Chunk("🌲 a b🌲 (https://example.com/1) c (https://example.com/2).")
-    chunks = render(f"{'word ' * 100}[link](https://example.com/{'p' * 200}) " * 30)
-    assert sum(read_telegram(plain(chunk))[0].count("https://") for chunk in chunks) == 30
+def test_a_chunk_leaves_room_to_spell_out_its_addresses():
+    for chunk in render(f"{'word ' * 100}[link](https://example.com/{'p' * 200}) " * 30):
+        assert len("\n".join([chunk.text, *(entity.url for entity in chunk.entities)])) <= 4096
