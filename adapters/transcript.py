@@ -1,14 +1,32 @@
-"""Folds sends and edits into one text that only grows, for readers who cannot take words back."""
+"""What local adapters share: a text that only grows, and knowing when an answer is complete."""
 
 from __future__ import annotations
 
-from adapters.types import Parcel
+from adapters.types import Parcel, TurnEnd
 
 _REMEMBERED = 64  # messages; only the latest few are ever edited
 
 
+class Waiting:
+    """True until every message has had its turn end, and the latest end promises no more."""
+
+    def __init__(self) -> None:
+        self._owed = 0
+        self._more = False
+
+    def __bool__(self) -> bool:
+        return self._more or self._owed > 0
+
+    def asked(self) -> None:
+        self._owed += 1
+
+    def ended(self, end: TurnEnd) -> None:
+        # Goals and reminders end turns that nobody asked for.
+        self._owed, self._more = max(0, self._owed - 1), end.more
+
+
 class Transcript:
-    """Each method returns what to append. A blank line parts two messages."""
+    """Folds sends and edits into pieces to append. A blank line parts two messages."""
 
     def __init__(self) -> None:
         self._shown: dict[str, str] = {}

@@ -73,7 +73,7 @@ class Api(Adapter):
             )
         finally:
             del self._open[exchange.place.chat]
-            if exchange.owed > 0:
+            if exchange.waiting:
                 self._keep(exchange.say("/stop"))
 
     def _keep(self, task: asyncio.Task[None]) -> asyncio.Task[None]:

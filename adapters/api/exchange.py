@@ -14,7 +14,7 @@ from aiohttp import web
 
 from adapters.api.wire import ApiError, Question
 from adapters.base import Intake, IntakeError
-from adapters.transcript import Transcript
+from adapters.transcript import Transcript, Waiting
 from adapters.types import Attachment, Inbound, Parcel, Place, Role, TurnEnd
 
 MODEL = "sluice"
@@ -30,7 +30,7 @@ class Exchange:
     def __init__(self, intake: Intake, question: Question, sender: str, role: Role) -> None:
         self.place = Place(secrets.token_hex(12))
         self.question = question
-        self.owed = 0  # turn ends still to come
+        self.waiting = Waiting()
         self._intake, self._sender, self._role = intake, sender, role
         self._created = int(time.time())
         self._in_order = asyncio.Lock()
@@ -50,7 +50,7 @@ class Exchange:
 
     def say(self, text: str, **extras: Any) -> asyncio.Task[None]:
         """On a task of its own, since a client that leaves must not cut a commit short."""
-        self.owed += 1
+        self.waiting.asked()
         inbound = Inbound(
             id=secrets.token_hex(12),
             place=self.place,
@@ -76,21 +76,20 @@ class Exchange:
             self._changed.set()
 
     def end(self, end: TurnEnd) -> None:
-        error = "" if end.more else end.error
-        self._unsent += self._transcript.release(error)
+        self._unsent += self._transcript.release(end.error)
         if end.result:
             self._segments += end.result["content_segments"]
             self._usage.update(end.result["usage"])
-        if error:
+            self._error = None  # the latest turn decides
+        if end.error:
             status, code = (502, "turn_failed") if end.result else (400, "message_refused")
-            self._error = ApiError(status, code, error)
-        if not end.more:
-            self.owed -= 1
+            self._error = ApiError(status, code, end.error)
+        self.waiting.ended(end)
         self._changed.set()
 
     async def _pieces(self) -> AsyncIterator[str]:
         """The text as it comes, and "" after each silence."""
-        while self._unsent or self.owed > 0:
+        while self._unsent or self.waiting:
             if self._unsent:
                 piece, self._unsent = self._unsent, ""
                 yield piece

@@ -37,7 +37,7 @@ class Plain(View):
     async def _converse(self, intake: Intake, text: str) -> None:
         self._command = text.lstrip().startswith("/")
         await self.say(intake, text)
-        while self.owed:
+        while self.waiting:
             if self.questions:
                 await self._decide(intake, next(iter(self.questions)))
             else:

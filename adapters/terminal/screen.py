@@ -67,9 +67,9 @@ class Screen(View):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
                 await self._typed.join()
-                if self.owed:
+                if self.waiting:
                     await self.say(intake, "/stop")
-                while self.owed:
+                while self.waiting:
                     await self.change()
         self._keep_previews()
 
@@ -82,7 +82,7 @@ class Screen(View):
         return False
 
     def _interrupt(self, event: KeyPressEvent) -> None:
-        if not (self.owed or self._previews or self.questions):
+        if not (self.waiting or self._previews or self.questions):
             event.current_buffer.reset()
         elif not self._typed.full():
             self._typed.put_nowait("/stop")
@@ -113,8 +113,8 @@ class Screen(View):
             self._drawn = text and tail(self._console, text, max(1, self._console.height - 8))
         if self.questions:
             return ANSI(f"{self._drawn}{choices(next(iter(self.questions.values())))} {_PROMPT}")
-        waiting = "…\n" if self.owed else ""
-        return ANSI(f"{self._drawn or waiting}{_PROMPT}")
+        dots = "…\n" if self.waiting else ""
+        return ANSI(f"{self._drawn or dots}{_PROMPT}")
 
     def show(self, message: str, parcel: Parcel) -> None:
         progress = parcel.surface == "progress"
@@ -130,7 +130,7 @@ class Screen(View):
         self._preview(message, "")
 
     def finish(self, end: TurnEnd) -> None:
-        if not self.owed:
+        if not self.waiting:
             self._keep_previews()
         if (error := harmless(end.error).strip()) != self._last_printed:
             self._print(error, "red")

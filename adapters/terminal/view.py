@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from adapters.base import Intake, IntakeError
+from adapters.transcript import Waiting
 from adapters.types import Button, Inbound, Parcel, Place, TurnEnd
 
 # Control characters become their pictures, so that no text can move the cursor, retitle the
@@ -38,7 +39,7 @@ class View(ABC):
         self.failed = False
         self.questions: dict[str, Sequence[Button]] = {}  # by message, oldest first
         self.changed = asyncio.Event()
-        self.owed = 0  # turn ends still to come
+        self.waiting = Waiting()
         self._place = Place(chat)
 
     @abstractmethod
@@ -64,7 +65,7 @@ class View(ABC):
         self.changed.set()
 
     async def say(self, intake: Intake, text: str) -> None:
-        self.owed += 1
+        self.waiting.asked()
         # Bytes that are not UTF-8 reach Python as lone surrogates, which nothing can store.
         text = text.encode(errors="replace").decode()
         inbound = Inbound(
@@ -81,9 +82,8 @@ class View(ABC):
             self.end(TurnEnd(error=f"The message could not be stored: {error}"))
 
     def end(self, end: TurnEnd) -> None:
-        # Reminders and resumed goals end turns that nobody here asked for.
-        self.owed = max(0, self.owed - 1) + end.more
-        if not self.owed:
+        self.waiting.ended(end)
+        if not self.waiting:
             self.questions.clear()
         self.changed.set()
         self.finish(end)

@@ -66,7 +66,7 @@ class StandIn:
         self.commands.put_nowait(inbound.text)
         if inbound.text == "/status":
             await self.say(inbound, "All is well.", "notice")
-        return TurnEnd()
+        return TurnEnd(more=any(not turn.done() for turn in self.turns[:-1]))
 
     async def turn_report(self, inbound):
         await self.stream(inbound, "The **full** report.\n", "commentary")
