@@ -12,7 +12,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from adapters.errors import Unsupported
-from adapters.types import Attachment, Chunk, Finding, Inbound, MenuItem, Parcel, Place, TurnEnd
+from adapters.types import (
+    Attachment,
+    Chunk,
+    Finding,
+    Inbound,
+    MenuItem,
+    Parcel,
+    Place,
+    Role,
+    TurnEnd,
+)
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -30,6 +40,7 @@ class Abilities:
     live: Literal["edit", "append"] = "edit"  # whether shown text can be corrected
     drafts: bool = False  # in private chats
     idempotent: bool = False  # a repeated `Parcel.key` sends nothing twice
+    opens_threads: bool = False  # a conversation that starts in a group moves to a thread
     local: bool = False  # the reader is attached to this process, and is told when a turn ends
     typing_seconds: float | None = None  # how often to renew the indicator
     upload_bytes: int = 0
@@ -110,6 +121,10 @@ class Adapter(ABC):
     async def open_thread(self, inbound: Inbound, name: str) -> Place:
         """The thread that starts at this message, made now or earlier."""
         raise Unsupported("threads")
+
+    async def vouch(self, inbound: Inbound) -> Role | None:
+        """What `inbound.role` would be now, for a goal or job that outlives its message."""
+        return inbound.role
 
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
         raise Unsupported("turn ends")

@@ -79,9 +79,9 @@ class Parcel(Struct, frozen=True, kw_only=True):
 
 
 class TurnEnd(Struct, frozen=True):
-    """Tells a local adapter that all the answer to a message has been sent."""
+    """Tells a local adapter that one piece of work in its session has been sent whole."""
 
-    more: bool = False  # a goal will go on by itself
+    more: bool = False  # the session has further work, so another of these will follow
     error: str = ""  # the notice, if the message got one in place of an answer
     result: dict[str, Any] | None = None  # the filtered `ConversationResult`, if a model ran
 

@@ -98,3 +98,7 @@ class Config(Struct, frozen=True):
     home: Path
     settings: Settings
     credentials: frozenset[str]  # every secret that Sluice was given
+
+
+class StartError(Exception):
+    """Why a node cannot start, with the fix."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 from collections import deque
 from collections.abc import Iterator
@@ -18,10 +19,10 @@ from adapters.discord.connection import INTENT_FIX, Handlers, hold_session
 from adapters.discord.directory import Directory
 from adapters.discord.feed import Feed
 from adapters.discord.interactions import DEFERRALS, Interactions
-from adapters.discord.reader import Reader
+from adapters.discord.reader import Reader, role_of
 from adapters.discord.rest import ChannelGone, ReplyRefused, Rest, ThreadExists
 from adapters.remote import Json
-from adapters.types import Attachment, Chunk, Finding, Inbound, Parcel, Place
+from adapters.types import Attachment, Chunk, Finding, Inbound, Parcel, Place, Role
 
 NO_EMBEDS, SILENT = 1 << 2, 1 << 12
 CONTENT_INTENT = 1 << 18 | 1 << 19  # the application's flags, reviewed and not
@@ -49,6 +50,7 @@ class Discord(Adapter):
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
+        self.abilities = dataclasses.replace(self.abilities, opens_threads=settings.auto_thread)
         self._settings = settings
         self._http = http
         self._rest = Rest(settings.token, settings.base_url, http)
@@ -168,6 +170,12 @@ class Discord(Adapter):
         with _needing("Create Public Threads"), _messages_of(place) as path, opened_earlier:
             await self._rest.call("POST", f"{path}/{inbound.id}/threads", body)
         return Place(place.chat, inbound.id, private=False)
+
+    async def vouch(self, inbound: Inbound) -> Role | None:
+        directory = Directory(self._rest)
+        channel = await directory.channel(inbound.place.chat)
+        member = await directory.member(channel.guild, inbound.sender) if channel.guild else {}
+        return role_of(self._settings, channel, member)
 
     async def check(self) -> list[Finding]:
         try:

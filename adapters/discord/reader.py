@@ -28,7 +28,7 @@ def from_a_person(message: Json) -> bool:
 
 class Reader:
     def __init__(self, settings: Settings, directory: Directory, intake: Intake) -> None:
-        self._allowed_roles = frozenset(settings.allowed_roles)
+        self._settings = settings
         self._directory = directory
         self._intake = intake
 
@@ -61,13 +61,15 @@ class Reader:
             text=text,
             at=snowflake_time(int(event["id"])).timestamp(),
             ref=ref,
-            role=self._role(channel, member),
+            role=role_of(self._settings, channel, member),
         )
 
     async def _message(self, message: Json, members: dict[str, Json]) -> Inbound:
         channel, author = await self._directory.channel(message["channel_id"]), message["author"]
         member = message.get("member") or members.get(author["id"])
-        if member is None and channel.guild and self._allowed_roles:  # history has no members
+        if (
+            member is None and channel.guild and self._settings.allowed_roles
+        ):  # history has no members
             member = await self._directory.member(channel.guild, author["id"])
             members[author["id"]] = member
         text, called = await self._words(message, channel)
@@ -87,7 +89,7 @@ class Reader:
             quote=quoted.get("content", ""),
             quote_author=_name(quoted.get("author", {})),
             attachments=attachments,
-            role=self._role(channel, member or {}),
+            role=role_of(self._settings, channel, member or {}),
             cursor=(message["channel_id"], message["id"]),
         )
 
@@ -106,10 +108,11 @@ class Reader:
         known = command is not None and any(i.name == command[1] for i in self._intake.menu())
         return text, bool(names) or known
 
-    def _role(self, channel: Channel, member: Json) -> Role | None:
-        # A server's @everyone role has the server's id, and is not listed.
-        held = [channel.guild, *member.get("roles", ())] if member else []
-        return None if self._allowed_roles.isdisjoint(held) else "guest"
+
+def role_of(settings: Settings, channel: Channel, member: Json) -> Role | None:
+    # A server's @everyone role has the server's id, and is not listed.
+    held = [channel.guild, *member.get("roles", ())] if member else []
+    return "guest" if any(role in settings.allowed_roles for role in held) else None
 
 
 def _name(user: Json) -> str:

@@ -1,0 +1,180 @@
+"""The rules of a standing goal. Pure: each function takes a goal and returns a `Move`.
+
+An active goal always has exactly one next step, and no other goal has any. A move therefore
+replaces whatever step was waiting.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+STRIKES = 3
+MAX_SUBGOALS = 50
+HOW_TO_GO_ON = "Use /goal resume to keep going, or /goal clear to stop."
+
+
+class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    text: str
+    creator: str  # opaque here; the gateway looks up their rights for every step
+    began: float
+    max_turns: int
+    max_tokens: int | None = None
+    subgoals: tuple[str, ...] = ()
+    status: Literal["active", "paused", "done"] = "active"
+    reason: str = ""  # why it is paused
+    opened: bool = False  # its first turn has run
+    turns: int = 0
+    tokens: int = 0
+    judging: str = ""  # the turn whose verdict is awaited
+    waits_until: float = 0
+    last_reply: str = ""
+    # Each counts a run of the same trouble.
+    same_replies: int = 0
+    silences: int = 0
+    unreadable: int = 0
+    judge_failures: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: Literal["done", "continue", "blocked", "wait", "unreadable", "failed"]
+    reason: str = ""  # model-written
+    until: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Take a turn, not before `due`. It is worded when it starts, with the subgoals of then."""
+
+    missing: str = ""  # what the judge found wanting
+    due: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    turn: str
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    goal: Goal
+    step: Prompt | Judge | None = None
+    notice: str = ""
+
+
+def start(goal: Goal) -> Move:
+    return Move(goal, Prompt(), f"⊙ Goal set ({goal.max_turns} turns): {goal.text}")
+
+
+def pause(goal: Goal, reason: str, explained: str = "") -> Move:
+    paused = replace(goal, status="paused", reason=reason, judging="", waits_until=0)
+    return Move(paused, None, f"⏸ Goal paused — {explained or reason}. {HOW_TO_GO_ON}")
+
+
+def resume(goal: Goal) -> Move:
+    fresh = Goal(
+        id=goal.id, text=goal.text, creator=goal.creator, began=goal.began, opened=goal.opened,
+        max_turns=goal.max_turns, max_tokens=goal.max_tokens, subgoals=goal.subgoals,
+    )  # fmt: skip
+    return Move(fresh, Prompt(), status_line(fresh))
+
+
+def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> Move | None:
+    """`reply` is a digest of all that the turn said and did, or empty if it gave no answer."""
+    if goal.status != "active":
+        return None
+    goal = replace(
+        goal, opened=True, turns=goal.turns + 1, tokens=goal.tokens + tokens, waits_until=0
+    )
+    if reply:
+        same = goal.same_replies + 1 if reply == goal.last_reply else 1
+        answered = replace(goal, judging=turn, last_reply=reply, same_replies=same, silences=0)
+        return Move(answered, Judge(turn))
+    goal = replace(goal, judging="", silences=goal.silences + 1)
+    if goal.silences >= STRIKES:
+        return pause(goal, f"{STRIKES} turns in a row gave no answer")
+    return _go_on(goal)
+
+
+def after_verdict(
+    goal: Goal, turn: str, verdict: Verdict, criteria: tuple[str, ...], tokens: int
+) -> Move | None:
+    """`criteria` are the subgoals that the judge saw. A late verdict changes nothing."""
+    if goal.status != "active" or goal.judging != turn:
+        return None
+    kind = verdict.kind
+    goal = replace(
+        goal,
+        judging="",
+        tokens=goal.tokens + tokens,
+        unreadable={"unreadable": goal.unreadable + 1, "failed": goal.unreadable}.get(kind, 0),
+        judge_failures={"failed": goal.judge_failures + 1, "unreadable": goal.judge_failures}.get(
+            kind, 0
+        ),
+    )
+    if kind == "done" and set(goal.subgoals) <= set(criteria):
+        done = replace(goal, status="done")
+        return Move(done, None, status_line(done))
+    if kind == "blocked":
+        return pause(goal, "blocked", "blocked, and it needs your answer")
+    if kind == "wait":
+        return _go_on(replace(goal, waits_until=verdict.until, same_replies=0))
+    return _struck_out(goal) or _go_on(goal, verdict.reason if kind == "continue" else "")
+
+
+def _struck_out(goal: Goal) -> Move | None:
+    advice = "; `goals.judge` can name another model"
+    if goal.unreadable >= STRIKES:
+        reason = f"the judge's verdict could not be parsed {STRIKES} times in a row"
+        return pause(goal, reason, reason + advice)
+    if goal.judge_failures >= STRIKES:
+        reason = f"the judge call failed {STRIKES} times in a row"
+        return pause(goal, reason, reason + advice)
+    if goal.same_replies >= STRIKES:
+        return pause(goal, f"the same reply was repeated {STRIKES} times")
+    return None
+
+
+def _go_on(goal: Goal, missing: str = "") -> Move:
+    if goal.turns >= goal.max_turns:
+        return pause(goal, "turn budget used", f"{goal.turns}/{goal.max_turns} turns used")
+    if goal.max_tokens and goal.tokens >= goal.max_tokens:
+        return pause(goal, "token budget used", f"{goal.tokens}/{goal.max_tokens} tokens used")
+    notice = f"⏳ Goal waiting until {timestamp(goal.waits_until)}." if goal.waits_until else ""
+    return Move(goal, Prompt(missing, goal.waits_until), notice)
+
+
+def user_message(goal: Goal, missing: str) -> str:
+    if not goal.opened:
+        return goal.text
+    lines = [f"Keep working toward this goal: {goal.text}"]
+    if goal.subgoals:
+        lines += ["It must also meet these criteria:", numbered(goal.subgoals)]
+    if missing:
+        lines.append(f"Not done yet: {missing}")
+    lines.append("Take the next step. If you are finished or stuck, say so plainly.")
+    return "\n".join(lines)
+
+
+def numbered(subgoals: tuple[str, ...]) -> str:
+    return "\n".join(f"{number}. {text}" for number, text in enumerate(subgoals, 1))
+
+
+def timestamp(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def status_line(goal: Goal) -> str:
+    used = f"{goal.turns}/{goal.max_turns} turns"
+    if goal.status == "done":
+        return f"✓ Goal done ({used}): {goal.text}"
+    if goal.status == "paused":
+        return f"⏸ Goal (paused, {used} — {goal.reason}): {goal.text}"
+    waiting = f" — waiting until {timestamp(goal.waits_until)}" if goal.waits_until else ""
+    return f"⊙ Goal (active, {used}{waiting}): {goal.text}"

@@ -1,0 +1,64 @@
+"""The `sluice` command. Each subcommand's module is imported only when it runs."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from typing import Any
+
+import gateway.logs  # noqa: F401 - first, as it decides how structlog is imported
+
+# isort: split
+import click
+
+from gateway.config import ConfigError, load_config
+from gateway.settings import StartError
+from gateway.store.database import StoreError
+from hooks.loading import HookLoadError
+
+COMMANDS = {
+    "run": "running",
+    "chat": "running",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (ConfigError, HookLoadError, StartError, StoreError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, invoke_without_command=True)
+@click.version_option(package_name="sluice-gateway", prog_name="sluice")
+@click.pass_context
+def main(ctx: click.Context) -> None:
+    """An LLM agent in Telegram and Discord: checked, whole and durable.
+
+    With no command, runs the gateway if a bot is configured and else the terminal chat.
+    """
+    if importlib.util.find_spec("hermes_cli"):
+        click.echo(
+            "Hermes Agent is installed in this environment, and both have packages named agent "
+            "and gateway. Give Sluice its own, with uv tool, pipx or Docker.",
+            err=True,
+        )
+    if ctx.invoked_subcommand is None:
+        from gateway.cli import running
+
+        if any(platform.configured for platform in load_config().settings.platforms.values()):
+            ctx.invoke(running.run)
+        else:
+            click.echo(running.NO_BOT, err=True)
+            ctx.invoke(running.chat)

@@ -1,0 +1,110 @@
+"""`sluice run` and `sluice chat`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import gc
+import itertools
+import os
+import signal
+import socket
+import sys
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any, NoReturn
+
+import click
+import structlog
+
+from gateway import home, node
+from gateway.cli.common import configured, set_up_logging
+from gateway.settings import Config, StartError
+from gateway.store.sessions import new_id
+
+log = structlog.get_logger()
+NO_BOT = (
+    "No bot is connected, so this is a chat in the terminal.\n"
+    "To connect one, run `sluice setup`, or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN."
+)
+
+
+@click.command()
+def run() -> None:
+    """Run the gateway until SIGTERM. SIGHUP reloads the config, hooks and tools."""
+    config = configured(None)
+    if not any(platform.configured for platform in config.settings.platforms.values()):
+        raise StartError(
+            "no platform is configured: run `sluice setup`, or set TELEGRAM_BOT_TOKEN or "
+            "DISCORD_BOT_TOKEN. `sluice chat` needs neither."
+        )
+    _run_and_exit(_serve(config))
+
+
+@click.command()
+@click.option("-q", "--query", metavar="TEXT", help="Ask once, print all of the answer and exit.")
+@click.option("--json", "as_json", is_flag=True, help="Print each turn's whole result as JSON.")
+def chat(query: str | None, as_json: bool) -> None:
+    """Talk to the agent in this terminal."""
+    if query is not None and not query.strip():
+        raise click.BadParameter("it is empty", param_hint="--query")
+    config = configured()
+    with contextlib.ExitStack() as locks:
+        # A query starts afresh. A chat goes on where it was left, in the first seat that is free.
+        seat = f"query-{new_id()}" if query else _free_seat(config, locks)
+        _run_and_exit(_talk(config, seat, query, as_json))
+
+
+def _free_seat(config: Config, locks: contextlib.ExitStack) -> str:
+    for number in itertools.count(1):
+        with contextlib.suppress(home.SeatTaken):
+            locks.enter_context(home.seated(config.home, f"chat-{number}"))
+            break
+    host = f"{socket.gethostname()}-" if config.settings.storage.url else ""
+    return f"{host}chat-{number}"
+
+
+async def _serve(config: Config) -> int:
+    stop = _stop_on(signal.SIGTERM, signal.SIGINT)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    async with node.gateway(config) as running:
+        running.on_config = set_up_logging
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, running.reload_soon)
+        gc.freeze()  # what start-up built lasts for good, so collections need not walk it
+        log.info("started", home=str(config.home), node=running.services.node)
+        await _first(stop, running.leaving)
+        log.info("stopping")
+    return int(running.broken)
+
+
+async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> int:
+    from adapters.terminal.chat import Terminal
+
+    stop = _stop_on(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    terminal = Terminal(seat, query, as_json)
+    async with node.attached(config, f"terminal@{seat}", terminal) as running:
+        running.on_config = partial(set_up_logging, level="error")
+        await _first(stop, running.leaving)
+    return 130 if stop.is_set() else int(terminal.failed or running.broken)
+
+
+def _stop_on(*signals: signal.Signals) -> asyncio.Event:
+    stop = asyncio.Event()
+    for each in signals:
+        asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    return stop
+
+
+async def _first(*events: asyncio.Event) -> None:
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+
+
+def _run_and_exit(main: Coroutine[Any, Any, int]) -> NoReturn:
+    """All is committed when `main` ends. A task or thread that a user's tool left behind would
+    keep Python's own exit waiting, so this does not take it."""
+    status = asyncio.new_event_loop().run_until_complete(main)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    os._exit(status)

@@ -1,0 +1,127 @@
+"""The one table of chat commands, which every adapter's menu and /help are made from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+
+from adapters.types import MenuItem
+from gateway.commands import control, conversation, goal
+from gateway.commands.rules import Wrong
+from gateway.loadout import Loadout
+from gateway.work.claim import Claim
+
+log = structlog.get_logger()
+_TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    item: MenuItem
+    run: Callable[[Claim, str], Awaitable[None]]  # which finishes the claim, or raises `Wrong`
+    urgent: bool = True  # False waits its turn, as whatever changes history must
+    owner_only: bool = False
+
+
+async def _help(claim: Claim, _: str) -> None:
+    allowed = [
+        it for it in table(claim.loadout).values() if claim.role == "owner" or not it.owner_only
+    ]
+    lines = [
+        f"- /{item.name} {f'`{item.arguments}` ' if item.arguments else ''}— {item.summary}"
+        for item in (command.item for command in allowed)
+    ]
+    await claim.reply("\n".join(["Write to me and I will answer. Commands:", "", *lines]))
+
+
+def _command(
+    typed: str, summary: str, run: Callable[[Claim, str], Awaitable[None]], **traits: bool
+) -> Command:
+    name, _, arguments = typed.partition(" ")
+    return Command(MenuItem(name, summary, arguments), run, **traits)
+
+
+_BUILT_IN = [
+    _command("start", "Begin", _help),
+    _command("help", "List the commands", _help),
+    _command("new", "Start a new conversation", conversation.new, urgent=False),
+    _command("stop", "Stop the running turn and pause the goal", control.stop),
+    _command("status", "Show the model, the queue, hooks and platforms", control.status),
+    _command("retry", "Answer the last message again", conversation.retry, urgent=False),
+    _command("undo", "Forget the last turn", conversation.undo, urgent=False),
+    _command("compress", "Shorten the history by summary", conversation.compress, urgent=False),
+    _command("usage", "Show the tokens used", conversation.usage, urgent=False),
+    _command(
+        "model [NAME | default]",
+        "Show or change the model",
+        conversation.model,
+        urgent=False,
+        owner_only=True,
+    ),
+    _command(
+        "goal [--max-turns N] TEXT | status | pause | resume | clear",
+        "Keep working until a goal is met",
+        goal.goal,
+    ),
+    _command(
+        "subgoal TEXT | status | remove N | clear", "Add a criterion to the goal", goal.subgoal
+    ),
+    _command(
+        "cron list | pause N | resume N | remove N", "Manage reminders and jobs", control.cron
+    ),
+    _command(
+        "approve [once | session | always | reset]",
+        "Let the waiting tool call run",
+        control.approve,
+        owner_only=True,
+    ),
+    _command("deny", "Refuse the waiting tool call", control.deny, owner_only=True),
+    _command("reload", "Read the config, hooks and tools again", control.reload, owner_only=True),
+]
+
+
+def table(loadout: Loadout) -> dict[str, Command]:
+    commands = {command.item.name: command for command in _BUILT_IN}
+    for name, it in loadout.pipeline.commands.items():
+        item = MenuItem(_spelled(name), it.description or name, it.args_hint)
+        run = partial(_plugin_command, it.run)
+        commands.setdefault(item.name, Command(item, run, urgent=False, owner_only=True))
+    return commands
+
+
+def parse(text: str) -> tuple[str, str] | None:
+    """A command's name and arguments. A path such as /etc/hosts is no command."""
+    typed = _TYPED.fullmatch(text.strip()) if text.lstrip().startswith("/") else None
+    return (_spelled(typed[1]), typed[2] or "") if typed else None
+
+
+def find(loadout: Loadout, name: str) -> Command | None:
+    return table(loadout).get(name)
+
+
+async def run(claim: Claim) -> None:
+    name, arguments = parse(claim.work.inbound.text) or ("", "")
+    command = find(claim.loadout, name)
+    try:
+        if command is None:
+            raise Wrong(f"There is no command /{name}. /help lists them.")
+        if command.owner_only and claim.role != "owner":
+            raise Wrong(f"Only an owner can use /{name}.")
+        await command.run(claim, arguments)
+    except Wrong as wrong:
+        await claim.reply(str(wrong), failed=True)
+
+
+async def _plugin_command(
+    call: Callable[[str], Awaitable[str | None]], claim: Claim, arguments: str
+) -> None:
+    await claim.reply(await call(arguments) or "Done.")
+
+
+def _spelled(name: str) -> str:
+    """Telegram's menu has no hyphen."""
+    return name.lower().replace("-", "_")

@@ -1,0 +1,116 @@
+"""/goal and /subgoal."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec.structs import replace
+
+from agent import goals
+from agent.goals import Goal, Move
+from gateway.commands.rules import Wrong, require_own
+from gateway.store import sessions
+from gateway.store.database import Tx
+from gateway.work import standing
+from gateway.work.claim import Claim
+
+NO_GOAL = "No goal is set. /goal TEXT sets one."
+# Phones turn two hyphens into a dash.
+_OPTION = re.compile(r"(?:--|[–—−]-?|-(?=max))([A-Za-z][\w-]*)(?:(?:=|\s+)(\S*))?\s*")
+_BUDGETS = ("max-turns", "max-tokens")
+
+
+async def goal(claim: Claim, arguments: str) -> None:
+    await claim.finish(lambda tx: _goal(tx, claim, arguments))
+
+
+async def subgoal(claim: Claim, arguments: str) -> None:
+    await claim.finish(lambda tx: claim.notify(tx, _subgoal(tx, claim, arguments)))
+
+
+def _goal(tx: Tx, claim: Claim, arguments: str) -> None:
+    present, word = claim.session.goal, arguments.lower()
+    if word in ("", "status"):
+        claim.notify(tx, goals.status_line(present) if present else NO_GOAL)
+    elif word == "clear":
+        _own_goal(claim)
+        standing.drop_goal(tx, claim.session)
+        claim.notify(tx, "Goal cleared.")
+    else:
+        standing.apply(tx, claim.session, _move(claim, arguments), claim.now, claim.work.inbound)
+
+
+def _move(claim: Claim, arguments: str) -> Move:
+    word = arguments.lower()
+    if word not in ("pause", "resume"):
+        if claim.session.goal and claim.session.goal.status != "done":
+            _own_goal(claim)
+        return goals.start(_new_goal(claim, arguments))
+    present = _own_goal(claim)
+    if present.status == "done":
+        raise Wrong("The goal is done. /goal TEXT sets a new one.")
+    if word == "resume":
+        return goals.resume(present)
+    if present.status == "paused":
+        raise Wrong(goals.status_line(present))
+    return goals.pause(present, "user-paused")
+
+
+def _new_goal(claim: Claim, text: str) -> Goal:
+    budgets: dict[str, int] = {}
+    while option := _OPTION.match(text):
+        name, value = option[1].lower().replace("_", "-"), option[2] or ""
+        if name not in _BUDGETS:
+            raise Wrong(f"/goal has no option --{name}. It has --max-turns and --max-tokens.")
+        if not re.fullmatch(r"0*[1-9][0-9]{0,11}", value):
+            raise Wrong(f"--{name} needs a whole number of at least 1.")
+        budgets[name], text = int(value), text[option.end() :]
+    if not text:
+        raise Wrong("The goal's text is missing: /goal [--max-turns N] TEXT")
+    defaults = claim.loadout.settings.goals
+    return Goal(
+        id=str(claim.work.id),
+        text=text,
+        creator=standing.creator_field(claim.work.inbound),
+        began=claim.now,
+        max_turns=budgets.get("max-turns", defaults.max_turns),
+        max_tokens=budgets.get("max-tokens", defaults.max_tokens),
+    )
+
+
+def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
+    if claim.session.goal is None:
+        raise Wrong(NO_GOAL)
+    kept, words = claim.session.goal.subgoals, arguments.lower().split()
+    match words:
+        case [] | ["status"]:
+            return f"Subgoals:\n\n{goals.numbered(kept)}" if kept else "No subgoals are set."
+        case ["clear"]:
+            kept, said = (), "Subgoals cleared. The goal stays."
+        case ["remove"] | ["remove", _]:
+            index = _index(words[-1], len(kept))
+            said = f"Removed subgoal {index + 1}: {kept[index]}"
+            kept = kept[:index] + kept[index + 1 :]
+        case _ if claim.session.goal.status == "done":
+            raise Wrong("The goal is done. /goal TEXT sets a new one.")
+        case _ if len(kept) >= goals.MAX_SUBGOALS:
+            raise Wrong(f"A goal can have {goals.MAX_SUBGOALS} subgoals. Remove one first.")
+        case _:
+            kept, said = (*kept, arguments), f"Added subgoal {len(kept) + 1}: {arguments}"
+    sessions.set_goal(tx, claim.session.id, replace(_own_goal(claim), subgoals=kept))
+    return said
+
+
+def _index(typed: str, count: int) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,9}", typed):
+        raise Wrong("/subgoal remove needs a number. /subgoal status lists them.")
+    if not 1 <= int(typed) <= count:
+        raise Wrong(f"There is no subgoal {typed}: the goal has {count}.")
+    return int(typed) - 1
+
+
+def _own_goal(claim: Claim) -> Goal:
+    if claim.session.goal is None:
+        raise Wrong(NO_GOAL)
+    require_own(claim, standing.creator_of(claim.session.goal).sender, "goal")
+    return claim.session.goal

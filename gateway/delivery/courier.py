@@ -1,0 +1,53 @@
+"""Delivers for one route, on the node that holds it. A chat has a task only while it has news."""
+
+from __future__ import annotations
+
+import contextlib
+
+from gateway.delivery.exit import Exit
+from gateway.delivery.line import Line
+from gateway.services import Services
+from gateway.store import outbox
+from gateway.store.database import Superseded
+from gateway.store.signals import Posted, Rested, Working
+from gateway.tasks import Tasks
+
+
+class Courier:
+    def __init__(self, services: Services, route: str, fence: int) -> None:
+        self._services, self._route = services, route
+        self._exit = Exit(services, route, fence)
+        self._lines: dict[str, Line] = {}
+        self._tasks = Tasks()
+
+    def notify(self, signal: Posted | Working | Rested) -> None:
+        line = self._line(signal.place.chat if isinstance(signal, Working) else signal.chat)
+        match signal:
+            case Posted():
+                line.posted = True
+            case Working():
+                line.previews.update(signal)
+            case Rested():
+                line.previews.end(signal.turn)
+        line.wake.set()
+
+    async def sweep(self) -> None:
+        """Pick up letters that no signal announced: an earlier holder's, or a lost signal's."""
+        for chat in await self._services.db.write(outbox.chats, self._route):
+            self.notify(Posted(self._route, chat))
+
+    async def stop(self, seconds: float) -> None:
+        await self._tasks.finish(seconds)
+
+    def _line(self, chat: str) -> Line:
+        if chat not in self._lines:
+            self._lines[chat] = Line(self._services, self._route, chat, self._exit)
+            self._tasks.start(self._serve(chat))
+        return self._lines[chat]
+
+    async def _serve(self, chat: str) -> None:
+        try:
+            with contextlib.suppress(Superseded):
+                await self._lines[chat].run()
+        finally:
+            del self._lines[chat]

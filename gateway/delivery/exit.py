@@ -1,0 +1,238 @@
+"""The one exit. Nothing else hands an adapter text to show, and this takes only `Cleared`."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from adapters.base import Adapter
+from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
+from adapters.types import Chunk, Inbound, Parcel, Place, TurnEnd
+from gateway.delivery.pacer import Pacer
+from gateway.services import Services
+from gateway.store import leases, outbox
+from gateway.store.database import Tx
+from gateway.store.outbox import Bubble, Letter
+from gateway.store.sessions import platform_of
+from hooks.cleared import Cleared
+from hooks.outcome import Origin
+
+log = structlog.get_logger()
+T = TypeVar("T")
+RESENT = "↻ Sent again: this may repeat an earlier message."
+RENDER_ASIDE_CHARS = 20_000
+
+
+@dataclass(slots=True)
+class Showing:
+    """A letter on its way into its bubble."""
+
+    letter: Letter
+    bubble: Bubble
+    parcels: list[Parcel]
+    digests: list[str]
+    finished: bool
+
+    @property
+    def place(self) -> Place:
+        return self.letter.envelope.place
+
+    def next_index(self) -> int | None:
+        """The first message that is missing, out of date or one too many."""
+        shown = [digest for _, digest in self.bubble.messages]
+        pairs = enumerate(zip(shown, self.digests, strict=False))
+        differing = next((index for index, (old, new) in pairs if old != new), None)
+        if differing is None and len(shown) != len(self.digests):
+            return min(len(shown), len(self.digests))
+        return differing
+
+
+class Exit:
+    def __init__(self, services: Services, route: str, fence: int) -> None:
+        self._services, self._route, self._fence = services, route, fence
+        self._adapter = services.adapters[route]
+        self.abilities = self._adapter.abilities
+        self.pacer = Pacer(self.abilities)
+
+    async def prepare(self, letter: Letter, bubble: Bubble, *, finished: bool) -> Showing:
+        text, envelope, parcels = letter.text, letter.envelope, []
+        if text is not None:
+            chunks = [Chunk(_text(text))] if letter.file is not None else await self._render(text)
+            parcels = [
+                Parcel(
+                    chunk=chunk, key=letter.key, surface=text.surface, finished=finished,
+                    reply_to=envelope.reply_to if index == 0 else "",
+                    buttons=envelope.buttons if index == len(chunks) - 1 else (),
+                )
+                for index, chunk in enumerate(chunks)
+            ]  # fmt: skip
+        # A chat needs no call when its preview already is the answer. A local reader does.
+        state = finished and self.abilities.local
+        digests = [_digest((it.chunk, it.buttons, state)) for it in parcels]
+        return Showing(letter, bubble, parcels, digests, finished)
+
+    async def advance(self, it: Showing) -> None:
+        """Make the one change that brings the bubble closer to the letter."""
+        index, messages = it.next_index(), it.bubble.messages
+        if index is None:
+            return
+        if index >= len(it.parcels):
+            await self._delete_last(it)
+        elif index < len(messages):
+            await self._edit(it, index)
+        else:
+            await self._send(it, index)
+        if it.next_index() is not None or not it.finished:
+            await self._save(it)
+
+    async def draft(self, it: Showing) -> None:
+        if it.parcels:
+            await self._pace(it.place)
+            await self._put(self._adapter.draft, it.place, it.parcels[-1])
+
+    async def typing(self, place: Place) -> None:
+        await self._call(place, partial(self._adapter.typing, place))
+
+    async def end_turn(self, place: Place, end: TurnEnd) -> None:
+        await self._adapter.end_turn(place, end)
+
+    async def _render(self, text: Cleared) -> list[Chunk]:
+        if len(_text(text)) > RENDER_ASIDE_CHARS:
+            return await asyncio.to_thread(self._adapter.render, text.text)
+        return self._adapter.render(text.text)
+
+    async def _send(self, it: Showing, index: int) -> None:
+        bubble, place = it.bubble, it.place
+        parcel = replace(it.parcels[index], key=_digest((it.letter.key, bubble.sends)))
+        was_in_doubt, digest = bubble.in_doubt, it.digests[index]
+        if was_in_doubt and it.finished:
+            parcel = await self._marked(it, parcel)
+        await self._pace(place)
+        if not (self.abilities.idempotent or self.abilities.local):
+            bubble.in_doubt = True
+            await self._save(it)
+        try:
+            message = await self._hand_over(it, parcel)
+        except PlatformError as error:
+            if bubble.in_doubt and not (isinstance(error, Transient) and error.maybe_sent):
+                bubble.in_doubt = was_in_doubt
+                await self._save(it)
+            raise
+        bubble.messages.append((message, digest))
+        bubble.sends += 1
+        bubble.in_doubt = False
+
+    async def _hand_over(self, it: Showing, parcel: Parcel) -> str:
+        place, data = it.place, it.letter.file
+        if data is None:
+            return await self._put(self._adapter.send, place, parcel)
+        name = parcel.chunk.text
+        return await self._call(
+            place, lambda: self._adapter.send_file(place, name, data, parcel.key)
+        )
+
+    async def _marked(self, it: Showing, parcel: Parcel) -> Parcel:
+        origin = Origin(platform=platform_of(self._route))
+        mark = _text(await self._services.loadout.pipeline.notice(RESENT, origin))
+        text = f"{parcel.chunk.text}\n\n{mark}"
+        units = len(text.encode("utf-16-le")) // 2
+        if it.letter.file is None and units <= (self.abilities.length or units):
+            return replace(parcel, chunk=replace(parcel.chunk, text=text))
+        await self._pace(it.place)
+        apart = Parcel(chunk=Chunk(mark), key=parcel.key, surface="notice")
+        await self._put(self._adapter.send, it.place, apart)
+        return parcel
+
+    async def _edit(self, it: Showing, index: int) -> None:
+        messages = it.bubble.messages
+        message = messages[index][0]
+        messages[index] = (message, "")  # unknown, until the platform has answered
+        await self._pace(it.place)
+        try:
+            await self._put(
+                lambda at, new: self._adapter.edit(at, message, new), it.place, it.parcels[index]
+            )
+        except MessageGone:
+            while len(messages) > index + 1:  # its replacement would come after these
+                await self._delete_last(it)
+            del messages[index]
+        else:
+            messages[index] = (message, it.digests[index])
+
+    async def _delete_last(self, it: Showing) -> None:
+        message = it.bubble.messages[-1][0]
+        await self._pace(it.place)
+        await self._call(it.place, partial(self._adapter.delete, it.place, message))
+        it.bubble.messages.pop()
+
+    async def _put(
+        self, call: Callable[[Place, Parcel], Awaitable[T]], place: Place, parcel: Parcel
+    ) -> T:
+        try:
+            return await self._call(place, partial(call, place, parcel))
+        except FormatRejected:
+            await self._pace(place)
+            plain = replace(parcel, chunk=self._adapter.plain(parcel.chunk))
+            return await self._call(place, partial(call, place, plain))
+
+    async def _pace(self, place: Place) -> None:
+        """Wait for the chat's budgets, then for a turn at the bot's."""
+        if delay := self.pacer.delay(place, time.monotonic()):
+            await asyncio.sleep(delay)
+        if delay := self.pacer.book(time.monotonic()):
+            await asyncio.sleep(delay)
+        while delay := self.pacer.blocked(place, time.monotonic()):  # noqa: ASYNC110
+            await asyncio.sleep(delay)
+        self.pacer.spend(place, time.monotonic())
+
+    async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
+        if not self._services.leased:
+            raise Transient("this node's lease has run out")
+        try:
+            return await call()
+        except RateLimited as limit:
+            self.pacer.block(None if limit.whole_bot else place, limit.seconds, time.monotonic())
+            raise
+
+    async def _save(self, it: Showing) -> None:
+        bubble = it.bubble
+        # A preview goes on changing after this, so its digests would not stay true.
+        messages = [(message, digest if it.finished else "") for message, digest in bubble.messages]
+        await self.write(outbox.save_bubble, it.letter.key, replace(bubble, messages=messages))
+
+    async def write(self, change: Callable[..., T], *args: object) -> T:
+        """Commit as the platform's holder, or raise `Superseded`."""
+
+        def fenced(tx: Tx) -> T:
+            leases.check_held(tx, self._route, self._fence)
+            return change(tx, *args)
+
+        return await self._services.db.write(fenced)
+
+
+async def open_thread(adapter: Adapter, inbound: Inbound, name: Cleared) -> Place:
+    """Where a thread cannot be had, the conversation stays where it began."""
+    try:
+        return await adapter.open_thread(inbound, _text(name))
+    except PlatformError as error:
+        log.warning("could not open a thread", chat=inbound.place.chat, reason=str(error))
+        return inbound.place
+
+
+def _text(cleared: Cleared) -> str:
+    if type(cleared) is not Cleared:
+        raise TypeError("only cleared text may leave")
+    return cleared.text
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(value), digest_size=12).hexdigest()

@@ -1,0 +1,155 @@
+"""Delivery to one chat: finished letters in order, and previews in the gaps."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+from msgspec.structs import replace
+
+from adapters import errors
+from gateway import clock
+from gateway.delivery.exit import Exit, Showing
+from gateway.delivery.previews import Previews
+from gateway.services import Services
+from gateway.store import outbox, sessions
+from gateway.store.database import StoreError, Superseded, Tx
+from gateway.store.outbox import Bubble, Envelope, Letter
+from gateway.store.sessions import new_id, platform_of
+from gateway.work import standing
+from hooks.outcome import Origin
+
+log = structlog.get_logger()
+LONGEST_BACKOFF = 15
+Head = tuple[int, Letter, Bubble]
+
+
+class Line:
+    def __init__(self, services: Services, route: str, chat: str, way_out: Exit) -> None:
+        self._services, self._route, self._chat, self._exit = services, route, chat, way_out
+        self.previews = Previews(way_out, partial(way_out.write, outbox.bubble))
+        self.wake = asyncio.Event()
+        self.posted = False  # the outbox may hold something that was not seen yet
+        self._head: Head | None = None
+        # Kept through retries, so that what was sent is known even while the store is away.
+        self._showing: Showing | None = None
+        self._failures = 0
+
+    async def run(self) -> None:
+        """Return when there is nothing left to show."""
+        while self._head or self.posted or self.previews:
+            self.wake.clear()
+            try:
+                if self._head:
+                    await self._deliver(*self._head)
+                elif self.posted:
+                    await self._fetch()
+                elif delay := await self.previews.show_next():
+                    await clock.wait(self.wake, delay)
+            except StoreError:
+                await asyncio.sleep(1)
+
+    async def _fetch(self) -> None:
+        self.posted = False
+        try:
+            self._head = await self._exit.write(outbox.head, self._route, self._chat)
+        except StoreError:
+            self.posted = True
+            raise
+
+    async def _deliver(self, number: int, letter: Letter, stored: Bubble) -> None:
+        try:
+            await self._show(letter, stored)
+        except errors.RateLimited as limit:
+            log.info("rate limited", chat=self._chat, seconds=limit.seconds)
+            self._count("rate_limited")
+        except (errors.Transient, errors.Misconfigured) as error:
+            self._back_off(letter, error)
+        except errors.PlatformError as error:
+            await self._refused(number, letter, error)
+        except (StoreError, Superseded):
+            raise
+        except Exception as error:  # a fault in one letter must not stop the chat for good
+            log.exception("could not deliver a message", chat=self._chat)
+            await self._refused(number, letter, error)
+        else:
+            await self._move_on(partial(self._remove, number=number, letter=letter))
+            self._count("delivered")
+
+    async def _show(self, letter: Letter, stored: Bubble) -> None:
+        if end := letter.envelope.end:
+            await self._exit.end_turn(letter.envelope.place, end)
+            return
+        if self._showing is None:
+            bubble = self.previews.hand_over(letter.key) or stored
+            self._showing = await self._exit.prepare(letter, bubble, finished=True)
+        while self._showing.next_index() is not None:
+            await self._exit.advance(self._showing)
+            self.previews.message_arrived()
+
+    def _back_off(self, letter: Letter, error: Exception) -> None:
+        seconds = min(0.25 * 2 ** min(self._failures, 10), LONGEST_BACKOFF)
+        self._failures += 1
+        log.warning("delivery will be tried again", chat=self._chat, reason=str(error))
+        self._exit.pacer.block(letter.envelope.place, seconds, time.monotonic())
+        self._count("retried")
+
+    async def _refused(self, number: int, letter: Letter, error: Exception) -> None:
+        """Send the letter another way if there is one, and else give it up."""
+        place, route, now = letter.envelope.place, self._route, self._services.clock.now()
+        log.warning("the platform refused a message", chat=self._chat, reason=str(error))
+        apology = await self._apology(letter, error)
+
+        def settle(tx: Tx) -> None:
+            if isinstance(error, errors.ChatMoved):
+                log.warning(
+                    "a group has a new id; update the config", old=place.chat, new=error.chat
+                )
+                sessions.move_chat(tx, route, place.chat, error.chat)
+                outbox.move_chat(tx, route, place.chat, error.chat)
+                outbox.forget_bubble(tx, letter.key)
+            elif isinstance(error, errors.ThreadGone) and place.thread:
+                elsewhere = replace(letter.envelope, place=replace(place, thread=""), reply_to="")
+                outbox.readdress(tx, number, elsewhere)
+                outbox.forget_bubble(tx, letter.key)
+            else:
+                if isinstance(error, errors.Unreachable):
+                    standing.pause_at(tx, route, place)
+                self._remove(tx, number, letter)
+                if apology:
+                    outbox.post(tx, route, "", apology, now)
+
+        await self._move_on(settle)
+        self._count("refused")
+
+    async def _apology(self, letter: Letter, error: Exception) -> Letter | None:
+        is_notice = letter.text is None or (letter.text.surface == "notice" and not letter.file)
+        if is_notice or isinstance(error, errors.Unreachable):
+            return None
+        what = "A message" if letter.file is None else "A file"
+        sentence = f"{what} could not be delivered: the platform refused it."
+        origin = Origin(platform=platform_of(self._route))
+        text = await self._services.loadout.pipeline.notice(sentence, origin)
+        return Letter(new_id(), text, Envelope(letter.envelope.place))
+
+    def _remove(self, tx: Tx, number: int, letter: Letter) -> None:
+        outbox.remove(tx, number)
+        if letter.envelope.revisable and self._showing:
+            outbox.save_bubble(tx, letter.key, self._showing.bubble)
+        else:
+            outbox.forget_bubble(tx, letter.key)
+
+    async def _move_on(self, change: Callable[[Tx], None]) -> None:
+        def then_fetch(tx: Tx) -> Head | None:
+            change(tx)
+            return outbox.head(tx, self._route, self._chat)
+
+        self.posted = False
+        self._head = await self._exit.write(then_fetch)
+        self._showing, self._failures = None, 0
+
+    def _count(self, outcome: str) -> None:
+        self._services.metrics.count("deliveries", platform_of(self._route), outcome)

@@ -1,0 +1,135 @@
+"""The typing indicator and live text of one chat's running turns. None of it is owed to anyone,
+so it is never queued or retried: the newest state is shown when the budgets have room."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+
+from adapters.errors import PlatformError, RateLimited, Transient, Unsupported
+from gateway.delivery.exit import Exit
+from gateway.store import outbox
+from gateway.store.outbox import Bubble
+from gateway.store.signals import Working
+
+log = structlog.get_logger()
+DRAFT_RENEWAL = 20  # a draft lasts 30 s
+FORGET_AFTER = 900  # for a turn whose end was never signalled
+RETRY_SECONDS = 2
+NEVER = float("inf")
+
+
+@dataclass(slots=True)
+class _Live:
+    working: Working
+    heard: float
+    drafts: bool
+    typing_at: float = 0
+    preview_at: float = 0
+    shown: str = ""
+    shown_at: float = 0
+
+
+class Previews:
+    def __init__(self, way_out: Exit, stored: Callable[[str], Awaitable[Bubble]]) -> None:
+        self._exit, self._stored = way_out, stored
+        self._turns: dict[str, _Live] = {}
+        self._bubbles: dict[str, Bubble] = {}
+        self._closed: deque[str] = deque(maxlen=32)
+
+    def __bool__(self) -> bool:
+        return bool(self._turns)
+
+    def update(self, working: Working) -> None:
+        now, drafts = time.monotonic(), self._exit.abilities.drafts and working.place.private
+        live = self._turns.setdefault(working.turn, _Live(working, now, drafts))
+        if working.key != live.working.key:
+            live.shown, live.preview_at = "", 0
+        live.working, live.heard = working, now
+
+    def end(self, turn: str) -> None:
+        self._turns.pop(turn, None)
+
+    def hand_over(self, key: str) -> Bubble | None:
+        """The finished text is next, so no preview of it may follow."""
+        self._closed.append(key)
+        return self._bubbles.pop(key, None)
+
+    def message_arrived(self) -> None:
+        """Which ends a typing indicator."""
+        for live in self._turns.values():
+            live.typing_at = 0
+
+    async def show_next(self) -> float:
+        """Make at most one call, and return how long it is until the next."""
+        now = time.monotonic()
+        self._turns = {key: it for key, it in self._turns.items() if now - it.heard < FORGET_AFTER}
+        options = [
+            (self._preview_delay(live, now), 0, live.shown_at, partial(self._preview, live))
+            for live in self._turns.values()
+        ] + [
+            (self._typing_delay(live, now), 1, 0, partial(self._type, live))
+            for live in self._turns.values()
+        ]
+        if not options:
+            return 0
+        delay, _, _, show = min(options, key=lambda option: option[:3])
+        if delay > 0:
+            return min(delay, FORGET_AFTER)
+        await show()
+        return 0
+
+    def _preview_delay(self, live: _Live, now: float) -> float:
+        working, due = live.working, live.preview_at
+        if not working.text or working.key in self._closed:
+            return NEVER
+        if working.text == live.shown:
+            due = max(due, live.shown_at + DRAFT_RENEWAL) if live.drafts else NEVER
+        paced = self._exit.pacer.preview_delay(working.place, now, first=not live.shown)
+        return max(due - now, paced and max(paced, 0.2))  # many chats may wait for the same token
+
+    def _typing_delay(self, live: _Live, now: float) -> float:
+        if self._exit.abilities.typing_seconds is None:
+            return NEVER
+        return max(live.typing_at - now, self._exit.pacer.blocked(live.working.place, now))
+
+    async def _type(self, live: _Live) -> None:
+        live.typing_at = time.monotonic() + (self._exit.abilities.typing_seconds or NEVER)
+        try:
+            await self._exit.typing(live.working.place)
+        except PlatformError as error:
+            log.debug("no typing indicator", reason=str(error))
+
+    async def _preview(self, live: _Live) -> None:
+        working, rate = live.working, self._exit.abilities.chat_rate
+        try:
+            if await self._show(working, as_draft=live.drafts) and live.working.key == working.key:
+                live.shown, live.shown_at = working.text, time.monotonic()
+                live.preview_at = live.shown_at + (0.6 / rate.per_second if rate else 0)
+        except RateLimited:
+            pass  # the pacer knows
+        except Transient:
+            live.preview_at = time.monotonic() + RETRY_SECONDS
+        except PlatformError as error:
+            log.debug("no preview", reason=str(error))
+            if isinstance(error, Unsupported) and live.drafts:
+                live.drafts = False
+            else:
+                self._closed.append(working.key)  # the finished text meets the same refusal
+
+    async def _show(self, working: Working, *, as_draft: bool) -> bool:
+        """Whether all of it is on show."""
+        letter = outbox.preview(working)
+        if as_draft:
+            await self._exit.draft(await self._exit.prepare(letter, Bubble(), finished=False))
+            return True
+        if working.key not in self._bubbles:
+            self._bubbles[working.key] = await self._stored(working.key)
+        showing = await self._exit.prepare(letter, self._bubbles[working.key], finished=False)
+        await self._exit.advance(showing)
+        return showing.next_index() is None

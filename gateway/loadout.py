@@ -1,0 +1,107 @@
+"""The config, hooks and tools that /reload swaps as one. A turn keeps the set it began with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec.structs import asdict, replace
+
+from adapters.settings import PlatformSettings, Profile
+from adapters.types import Place
+from agent.settings import ModelEntry, ModelSettings
+from agent.tools import hermes
+from agent.tools.toolbox import Toolbox
+from gateway.settings import Config, Settings
+from hooks.loading import load_pipeline
+from hooks.pipeline import Pipeline
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Terms:
+    """A chat's `Profile`, over its platform's, over the general settings."""
+
+    system_prompt: str
+    toolsets: list[str]
+    guest_toolsets: list[str]
+    busy: Literal["queue", "steer", "interrupt"]
+    model: str | None = None
+    hooks: list[str] | None = None
+    shared_session: bool = False
+    streaming: bool = True
+    commentary: bool = True
+    progress: Literal["off", "names", "arguments"] = "names"
+    file_over: int | None = None
+
+
+@dataclass(eq=False)
+class Loadout:
+    config: Config
+    pipeline: Pipeline
+    toolbox: Toolbox
+
+    @classmethod
+    def load(cls, config: Config) -> Loadout:
+        """Runs the operator's code, and raises `HookLoadError` if a vital part of it fails."""
+        from gateway.toolsets import TOOLS  # which use a running gateway, and so import this
+
+        home, settings, secrets = config.home, config.settings, config.credentials
+        hermes.install()
+        gates = settings.agent.post_response_hooks
+        pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
+        extra = [*TOOLS, *pipeline.tools]
+        toolbox = Toolbox.load(
+            home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
+        )
+        return cls(config, pipeline, toolbox)
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    def platform(self, name: str) -> PlatformSettings:
+        return self.settings.platforms[name]
+
+    def terms(self, platform: str, place: Place) -> Terms:
+        section, agent = self.platform(platform), self.settings.agent
+        chats: dict[str, Profile] = getattr(section, "chats", {})
+        general = ("system_prompt", "toolsets", "guest_toolsets", "busy")
+        values: dict[str, Any] = {name: getattr(agent, name) for name in general}
+        for profile in filter(None, (section, chats.get(place.chat))):
+            given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
+            values |= {name: value for name, value in given if value is not None}
+        return Terms(**values)
+
+    def model(self, choice: str | ModelEntry | None) -> ModelSettings:
+        """A name means the fallback of that name, or else another model of the main provider."""
+        main = self.settings.model
+        if isinstance(choice, ModelEntry):
+            return ModelSettings(**asdict(choice))
+        if not choice or choice == main.name:
+            return main
+        entry = next((it for it in main.fallbacks if it.name == choice), main)
+        others = [it for it in main.fallbacks if it is not entry]
+        return replace(ModelSettings(**asdict(entry)), name=choice, fallbacks=others)
+
+    def problems(self) -> list[str]:
+        """What was asked for and does not work."""
+        hooks = self.pipeline.hooks
+        broken = [f"{hook.kind} {hook.name}: {hook.error}" for hook in hooks if hook.error]
+        return [*broken, *self.toolbox.problems, *self._unknown_names()]
+
+    def _unknown_names(self) -> Iterator[str]:
+        profiles: list[Profile] = [*self.settings.platforms.values()]
+        profiles += [chat for it in profiles for chat in getattr(it, "chats", {}).values()]
+        toolsets = {*self.settings.agent.toolsets, *self.settings.agent.guest_toolsets}
+        toolsets.update(*(it.toolsets or () for it in profiles))
+        toolsets.update(*(it.guest_toolsets or () for it in profiles))
+        for name in sorted(toolsets - self.toolbox.toolsets):
+            yield f"the config selects the toolset {name}, and there is none of that name"
+        known = {name for hook in self.pipeline.hooks for name in (hook.name, hook.key)}
+        for name in sorted({name for it in profiles for name in it.hooks or ()} - known):
+            yield f"the config selects the hook {name}, and none of that name is enabled"
+
+    async def close(self) -> None:
+        await self.pipeline.close()
+        await self.toolbox.close()

@@ -1,0 +1,74 @@
+"""Swaps in a new config with its hooks and tools, or keeps the old set."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator
+
+import structlog
+
+from adapters.settings import BotSettings
+from gateway.config import ConfigError, load_config
+from gateway.loadout import Loadout
+from gateway.services import Services
+from gateway.settings import Settings
+from gateway.tasks import Tasks
+from hooks.loading import HookLoadError
+from hooks.threads import call_foreign
+
+log = structlog.get_logger()
+LOAD_SECONDS = 120
+# The gateway reads these for every message. An adapter was built from the rest.
+_READ_LIVE = set(BotSettings.__struct_fields__) - {"token", "link_previews"}
+
+
+class Reloader:
+    def __init__(
+        self,
+        adopt: Callable[[Loadout], None],
+        in_use: Callable[[Loadout], bool],
+        at_start: Settings,
+    ) -> None:
+        self._adopt, self._in_use, self._at_start = adopt, in_use, at_start
+        self._one_at_a_time = asyncio.Lock()
+        self._retiring = Tasks()
+
+    async def reload(self, services: Services) -> str:
+        """Return a report for the owner."""
+        async with self._one_at_a_time:
+            old = services.loadout
+            try:
+                new: Loadout = await call_foreign(
+                    lambda: Loadout.load(load_config(old.config.home)), timeout=LOAD_SECONDS
+                )
+            except (ConfigError, HookLoadError, TimeoutError) as error:
+                log.error("the reload failed, so nothing changed", reason=str(error))
+                return f"The reload failed, so nothing changed: {error}"
+            self._adopt(new)
+            self._retiring.start(self._retire(old))
+        lines = [f"⚠ {problem}" for problem in new.problems()]
+        if fixed := ", ".join(_needing_restart(self._at_start, new.settings)):
+            lines.append(f"⚠ These take a restart: {fixed}")
+        log.info("reloaded", warnings=lines)
+        return "\n".join(["Reloaded the config, hooks and tools.", *lines])
+
+    async def close(self) -> None:
+        await self._retiring.finish(0)
+
+    async def _retire(self, loadout: Loadout) -> None:
+        try:
+            while self._in_use(loadout):  # noqa: ASYNC110 - rare, and in no hurry
+                await asyncio.sleep(0.5)
+        finally:
+            await loadout.close()
+
+
+def _needing_restart(old: Settings, new: Settings) -> Iterator[str]:
+    if old.storage.url != new.storage.url:
+        yield "storage.url"
+    if (old.http.host, old.http.port) != (new.http.host, new.http.port):
+        yield "http"
+    for name, section in old.platforms.items():
+        for key in set(section.__struct_fields__) - _READ_LIVE:
+            if getattr(section, key) != getattr(new.platforms[name], key):
+                yield f"platforms.{name}.{key}"

@@ -1,0 +1,67 @@
+"""Tool calls that wait for an owner, and the rules that an owner has granted for longer."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Literal
+
+from gateway.store.database import Row, Tx
+from gateway.store.inbox import Work
+from gateway.store.sessions import Session
+from gateway.store.signals import Poke
+
+Answer = Literal["once", "session", "always", "deny"]
+
+
+def ask(tx: Tx, approval: str, work: Work, now: float) -> None:
+    tx.insert("approvals", id=approval, session=work.session, turn=work.turn, at=now)
+
+
+def pending(tx: Tx, session: Session) -> list[Row]:
+    """In this session's chat, whoever's turn it is, oldest first."""
+    return tx.rows(
+        "SELECT a.* FROM approvals a JOIN sessions s ON s.id = a.session WHERE a.answer IS NULL"
+        " AND s.route = ? AND s.chat = ? AND s.thread = ? ORDER BY a.at",
+        *(session.route, session.place.chat, session.place.thread),
+    )
+
+
+def answer(tx: Tx, approval: str, given: Answer) -> bool:
+    """False if it was answered or withdrawn before."""
+    sql = "UPDATE approvals SET answer = ? WHERE id = ? AND answer IS NULL RETURNING session"
+    if session := tx.value(sql, given, approval):
+        tx.signal(Poke(session))
+    return bool(session)
+
+
+def answered(tx: Tx, approval: str) -> bool:
+    return bool(tx.value("SELECT answer FROM approvals WHERE id = ?", approval))
+
+
+def withdraw(tx: Tx, approval: str) -> Answer | None:
+    given: Answer | None = tx.value("DELETE FROM approvals WHERE id = ? RETURNING answer", approval)
+    return given
+
+
+def withdraw_all(tx: Tx, work: Work) -> list[str]:
+    rows = tx.rows("DELETE FROM approvals WHERE turn = ? RETURNING id", work.turn)
+    return [row["id"] for row in rows]
+
+
+def grant(tx: Tx, scope: str, rule: str, now: float) -> None:
+    """`scope` is a conversation or a person."""
+    sql = "INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    tx.execute(sql, _grant_id(scope, rule), scope, now)
+
+
+def granted(tx: Tx, scopes: list[str], rule: str) -> bool:
+    return any(tx.value("SELECT 1 FROM grants WHERE id = ?", _grant_id(s, rule)) for s in scopes)
+
+
+def revoke(tx: Tx, scopes: list[str]) -> int:
+    return sum(tx.execute("DELETE FROM grants WHERE scope = ?", scope) for scope in scopes)
+
+
+def _grant_id(scope: str, rule: str) -> str:
+    """A digest, since a rule can hold a command and a command can hold a secret."""
+    return hashlib.sha256(f"{scope}\n{rule}".encode(errors="replace")).hexdigest()

@@ -1,0 +1,160 @@
+"""The interface that both dialects offer to the queries."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import msgspec
+import structlog
+
+from gateway.store.signals import Signal
+
+log = structlog.get_logger()
+P = ParamSpec("P")
+T = TypeVar("T")
+Row = dict[str, Any]
+
+
+class StoreError(Exception):
+    """The store cannot be used. A write that fails this way may or may not have committed."""
+
+
+class Superseded(Exception):
+    """The work or the platform has gone to another holder, so nothing was committed."""
+
+
+class Tx(ABC):
+    """One transaction.
+
+    SQL takes `?` parameters and these words, which each dialect spells its own way: `{id}` and
+    `{blob}` in a table's definition, `{lock}` and `{lock_or_skip}` after a SELECT, and `{now}`,
+    the database's clock in seconds.
+    """
+
+    def __init__(self) -> None:
+        self.signals: list[Signal] = []
+
+    @abstractmethod
+    def _execute(self, sql: str, params: Sequence[object]) -> Any:
+        """Return a DB-API cursor whose rows are dicts."""
+
+    def execute(self, sql: str, *params: object) -> int:
+        """Return how many rows changed."""
+        return int(self._execute(sql, [_storable(p) for p in params]).rowcount)
+
+    def rows(self, sql: str, *params: object) -> list[Row]:
+        return list(self._execute(sql, [_storable(p) for p in params]).fetchall())
+
+    def row(self, sql: str, *params: object) -> Row | None:
+        return next(iter(self.rows(sql, *params)), None)
+
+    def value(self, sql: str, *params: object) -> Any:
+        row = self.row(sql, *params)
+        return next(iter(row.values())) if row else None
+
+    def insert(self, table: str, **columns: object) -> None:
+        names = ", ".join(columns)
+        self.execute(f"INSERT INTO {table} ({names}) VALUES ({marks(columns)})", *columns.values())
+
+    def signal(self, signal: Signal) -> None:
+        """Sent to every node if the transaction commits."""
+        if signal not in self.signals:
+            self.signals.append(signal)
+
+
+class Database(ABC):
+    """Runs queries off the event loop, and carries signals."""
+
+    shared: bool  # whether other nodes may serve the same platforms from it
+
+    def __init__(self) -> None:
+        self.closed = False
+        self.trouble: str | None = None  # why the last write failed, until one succeeds
+        self._subscribers: list[Callable[[Signal], None]] = []
+
+    async def write(
+        self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Return once it is durable. Cancelling the caller does not call the transaction off."""
+        try:
+            result = await self._write(partial(_apply, query, args, kwargs))
+        except StoreError as error:
+            if self.trouble != str(error) and not self.closed:
+                log.error("the store is failing, so nothing is accepted", reason=str(error))
+            self.trouble = str(error)
+            raise
+        if self.trouble:
+            log.info("the store works again")
+            self.trouble = None
+        return result
+
+    async def read(
+        self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Sees one snapshot, and holds up no write however long it takes."""
+        return await self._read(partial(_apply, query, args, kwargs))
+
+    def subscribe(self, subscriber: Callable[[Signal], None]) -> None:
+        self._subscribers.append(subscriber)
+
+    def dispatch(self, signal: Signal) -> None:
+        """Tell this node alone."""
+        for subscriber in self._subscribers:
+            subscriber(signal)
+
+    @abstractmethod
+    async def _write(self, query: Callable[[Tx], T]) -> T: ...
+
+    @abstractmethod
+    async def _read(self, query: Callable[[Tx], T]) -> T: ...
+
+    @abstractmethod
+    def schema_version(self, tx: Tx) -> int:
+        """0 for an empty store. Keeps other nodes from migrating until `tx` ends."""
+
+    @abstractmethod
+    def reset_ids(self, tx: Tx, table: str) -> None:
+        """Make new ids follow those that were copied into `table`."""
+
+    @abstractmethod
+    async def snapshot(self, path: Path) -> None:
+        """Write a consistent copy as a SQLite file, while others go on writing."""
+
+    @abstractmethod
+    async def scrub(self) -> None:
+        """Drop deleted rows from the files, as far as the database allows."""
+
+    @abstractmethod
+    async def listen(self) -> None:
+        """Receive other nodes' signals until cancelled, if there can be any."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+
+def marks(values: Sequence[object] | dict[str, object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def dump(value: object) -> str:
+    """JSON for a column."""
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # half a surrogate pair, which `_storable` replaces
+        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+
+
+def _apply(query: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any], tx: Tx) -> T:
+    return query(tx, *args, **kwargs)
+
+
+def _storable(value: object) -> object:
+    """PostgreSQL takes no NUL in text and no bool for a number; neither takes half a surrogate."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode().replace("\0", "\ufffd")
+    return int(value) if isinstance(value, bool) else value

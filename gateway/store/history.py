@@ -1,0 +1,128 @@
+"""Messages and turns.
+
+The model reads the `live` messages. The `original` ones are the record of what was said, which
+search, exports and replay read. Compaction ends the life of the first kind and adds copies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from adapters.types import Inbound
+from agent.messages import Message, Usage
+from gateway.store.database import Row, Tx, dump, marks
+from gateway.store.inbox import Work
+from gateway.store.sessions import Session
+
+
+class Entry(Struct, frozen=True):
+    """A message of the record. Only a tool's result has an outcome and a duration."""
+
+    message: Message
+    outcome: str | None = None
+    seconds: float | None = None
+
+
+class PastTurn(Struct, frozen=True):
+    id: str
+    inbound: Inbound
+
+
+def message_of(row: Row) -> Message:
+    return {"role": row["role"], "content": row["text"], **msgspec.json.decode(row["rest"])}
+
+
+def live(tx: Tx, session: str) -> list[Message]:
+    sql = "SELECT role, text, rest FROM messages WHERE session = ? AND live = 1 ORDER BY id"
+    return [message_of(row) for row in tx.rows(sql, session)]
+
+
+def of_turn(tx: Tx, turn: str) -> list[Entry]:
+    rows = tx.rows("SELECT * FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn)
+    return [Entry(message_of(row), row["outcome"], row["seconds"]) for row in rows]
+
+
+def append(tx: Tx, work: Work, entries: Iterable[Entry], now: float, original: bool = True) -> None:
+    for entry in entries:
+        rest = dict(entry.message)
+        role, text = rest.pop("role"), rest.pop("content")
+        tx.insert(
+            "messages", session=work.session, turn=work.turn, role=role, text=text, rest=dump(rest),
+            outcome=entry.outcome, seconds=entry.seconds, live=1, original=original, at=now,
+        )  # fmt: skip
+
+
+def replace(tx: Tx, work: Work, messages: Sequence[Message], now: float) -> None:
+    tx.execute("DELETE FROM messages WHERE session = ? AND live = 1 AND original = 0", work.session)
+    tx.execute("UPDATE messages SET live = 0 WHERE session = ? AND live = 1", work.session)
+    append(tx, work, map(Entry, messages), now, original=False)
+
+
+def last_turn(tx: Tx, session: Session) -> PastTurn | None:
+    row = tx.row(
+        "SELECT id, inbound FROM turns WHERE session = ? AND conversation = ?"
+        " AND outcome <> 'undone' ORDER BY at DESC LIMIT 1",
+        *(session.id, session.conversation),
+    )
+    return PastTurn(row["id"], msgspec.json.decode(row["inbound"], type=Inbound)) if row else None
+
+
+def undo(tx: Tx, session: str, turn: str) -> bool:
+    """False if the turn has gone into a summary, where it cannot be told from the rest."""
+    first = tx.row("SELECT * FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn)
+    if first:
+        # Matched by text, since compaction may have replaced the opening message with a copy.
+        start = tx.value(
+            "SELECT CASE WHEN ? = 1 THEN ? ELSE max(id) END FROM messages"
+            " WHERE session = ? AND live = 1 AND role = 'user' AND text = ?",
+            *(first["live"], first["id"], session, first["text"]),
+        )
+        if start is None:
+            return False
+        since = "WHERE session = ? AND live = 1 AND id >= ?"
+        tx.execute(f"UPDATE messages SET live = 0 {since}", session, start)
+    tx.execute("UPDATE turns SET outcome = 'undone' WHERE id = ?", turn)
+    return True
+
+
+def record_turn(
+    tx: Tx, session: Session, work: Work, outcome: str, model: str, usage: Usage,
+    began: float, now: float,
+) -> None:  # fmt: skip
+    inbound = msgspec.structs.replace(work.inbound, history=(), cursor=None, ref="")
+    tx.insert(
+        "turns", id=work.turn, session=session.id, conversation=session.conversation,
+        kind=work.kind, sender=inbound.sender, inbound=dump(inbound), outcome=outcome, model=model,
+        input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, at=began,
+        seconds=now - began,
+    )  # fmt: skip
+
+
+def conversation_usage(tx: Tx, session: Session) -> tuple[int, Usage]:
+    row = tx.rows(
+        "SELECT count(*) AS turns, sum(input_tokens) AS input, sum(output_tokens) AS output"
+        " FROM turns WHERE session = ? AND conversation = ?",
+        *(session.id, session.conversation),
+    )[0]
+    return row["turns"], Usage(int(row["input"] or 0), int(row["output"] or 0))
+
+
+def search(tx: Tx, words: str, limit: int, sessions: Sequence[str] = ()) -> list[Row]:
+    """What users and the model said that holds all the words, newest first."""
+    terms = [_like(word) for word in words.lower().split()[:8]]
+    where = " AND lower(text) LIKE ? ESCAPE '!'" * len(terms)
+    within = f"AND session IN ({marks(sessions)})" if sessions else ""
+    return tx.rows(
+        "SELECT session, turn, role, text, at FROM messages"
+        f" WHERE original = 1 AND role <> 'tool' {within} {where} ORDER BY id DESC LIMIT ?",
+        *sessions,
+        *terms,
+        limit,
+    )
+
+
+def _like(word: str) -> str:
+    return "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"

@@ -1,0 +1,54 @@
+"""Which nodes are alive, and which of them holds each platform."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from gateway.store.database import Superseded, Tx
+from gateway.store.signals import EVERY_SESSION, Poke
+
+ALIVE = "SELECT id FROM nodes WHERE expires > {now}"
+
+
+def renew(tx: Tx, node: str, seat: str, hooks: str, seconds: float) -> None:
+    """`seat` is what one process at a time can hold, so an earlier node in it is known dead."""
+    tx.execute("DELETE FROM nodes WHERE seat = ? AND id <> ?", seat, node)
+    tx.execute(
+        "INSERT INTO nodes VALUES (?, ?, ?, {now} + ?)"
+        " ON CONFLICT (id) DO UPDATE SET hooks = excluded.hooks, expires = excluded.expires",
+        *(node, seat, hooks, seconds),
+    )
+
+
+def hold(tx: Tx, node: str, routes: Collection[str]) -> dict[str, int]:
+    """Take those of `routes` that no living node holds. Return the fence of each that is ours."""
+    held = {}
+    for route in sorted(routes):
+        tx.execute("INSERT INTO holders VALUES (?, '', 0) ON CONFLICT DO NOTHING", route)
+        holder = tx.rows("SELECT node, fence FROM holders WHERE route = ? {lock}", route)[0]
+        if holder["node"] == node:
+            held[route] = holder["fence"]
+        elif not is_alive(tx, holder["node"]):
+            held[route] = fence = holder["fence"] + 1
+            tx.execute("UPDATE holders SET node = ?, fence = ? WHERE route = ?", node, fence, route)
+    return held
+
+
+def is_alive(tx: Tx, node: str) -> bool:
+    return bool(tx.value(f"{ALIVE} AND id = ?", node))
+
+
+def check_held(tx: Tx, route: str, fence: int) -> None:
+    if tx.value("SELECT fence FROM holders WHERE route = ?", route) != fence:
+        raise Superseded
+
+
+def with_other_hooks(tx: Tx, hooks: str) -> list[str]:
+    return [row["id"] for row in tx.rows(f"{ALIVE} AND hooks <> ? ORDER BY id", hooks)]
+
+
+def leave(tx: Tx, node: str) -> None:
+    """Park this node's work, which does not count as a crash, and free its platforms."""
+    tx.execute("UPDATE inbox SET node = NULL, fence = fence + 1 WHERE node = ?", node)
+    tx.execute("DELETE FROM nodes WHERE id = ?", node)
+    tx.signal(Poke(EVERY_SESSION))

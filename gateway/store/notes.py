@@ -1,0 +1,18 @@
+"""The memory toolset's notes. Each has one keeper, and no other ever sees it."""
+
+from __future__ import annotations
+
+from gateway.store.database import Tx
+
+
+def of(tx: Tx, keeper: str) -> dict[int, str]:
+    rows = tx.rows("SELECT id, text FROM notes WHERE keeper = ? ORDER BY id", keeper)
+    return {row["id"]: row["text"] for row in rows}
+
+
+def add(tx: Tx, keeper: str, text: str, now: float) -> None:
+    tx.insert("notes", keeper=keeper, text=text, at=now)
+
+
+def remove(tx: Tx, keeper: str, number: int) -> bool:
+    return bool(tx.execute("DELETE FROM notes WHERE keeper = ? AND id = ?", keeper, number))

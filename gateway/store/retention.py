@@ -1,0 +1,49 @@
+"""How long each table keeps its rows."""
+
+from __future__ import annotations
+
+from gateway.settings import StorageSettings
+from gateway.store.database import Tx
+
+DAY = 86_400
+BATCH = 500
+UNSERVED_DAYS = 30  # for work and letters of a platform that is gone from the config
+
+_UNUSED_SESSION = " AND ".join(
+    f"NOT EXISTS (SELECT 1 FROM {table} WHERE {table}.{column} = sessions.id)"
+    for table, column in [
+        ("messages", "session"), ("inbox", "session"), ("jobs", "session"), ("notes", "keeper"),
+    ]
+)  # fmt: skip
+# Live history goes only once its whole session has been idle for as long.
+_IDLE = "(live = 0 OR session IN (SELECT id FROM sessions WHERE served < ?))"
+
+
+def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
+    """Delete some of what has expired, few enough to hold up no turn. Return how many."""
+    rules: list[tuple[str, str, float | None]] = [
+        ("seen", "at < ?", 7),  # platforms redeliver for a day at most
+        ("counters", "at < ?", 2),
+        ("bubbles", "at < ?", UNSERVED_DAYS),
+        ("approvals", "at < ?", UNSERVED_DAYS),
+        ("inbox", "at < ? AND due < ?", UNSERVED_DAYS),
+        ("outbox", "at < ?", UNSERVED_DAYS),
+        ("nodes", "expires < ?", 1),
+        ("audit", "at < ?", settings.audit_days),
+        ("cursors", "at < ?", settings.history_days),
+        ("grants", "at < ?", settings.history_days),
+        ("turns", "at < ?", settings.history_days),
+        ("messages", f"at < ? AND {_IDLE}", settings.history_days),
+        ("sessions", f"served < ? AND {_UNUSED_SESSION}", settings.history_days),
+    ]
+    tx.execute(
+        "DELETE FROM holders WHERE route LIKE ? AND node NOT IN (SELECT id FROM nodes)", "%@%"
+    )
+    return sum(
+        tx.execute(
+            f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {BATCH})",
+            *[now - days * DAY] * old.count("?"),
+        )
+        for table, old, days in rules
+        if days is not None
+    )

@@ -1,0 +1,124 @@
+"""The tables. A released migration is never edited: a change is a new entry at the end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gateway.store.database import Row, Tx, marks
+
+MIGRATIONS = [
+    """
+    CREATE TABLE schema_version (version BIGINT NOT NULL);
+    INSERT INTO schema_version VALUES (0);
+
+    CREATE TABLE nodes (
+        id TEXT PRIMARY KEY, seat TEXT NOT NULL, hooks TEXT NOT NULL,
+        expires DOUBLE PRECISION NOT NULL);
+    CREATE TABLE holders (route TEXT PRIMARY KEY, node TEXT NOT NULL, fence BIGINT NOT NULL);
+
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, route TEXT NOT NULL, chat TEXT NOT NULL, thread TEXT NOT NULL,
+        member TEXT NOT NULL, private BIGINT NOT NULL, conversation TEXT NOT NULL,
+        model TEXT, goal TEXT, served DOUBLE PRECISION NOT NULL,
+        UNIQUE (route, chat, thread, member));
+
+    CREATE TABLE seen (id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX seen_by_age ON seen (at);
+    CREATE TABLE cursors (
+        id TEXT PRIMARY KEY, route TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL);
+    CREATE TABLE inbox (
+        id {id}, turn TEXT NOT NULL, session TEXT NOT NULL, route TEXT NOT NULL,
+        kind TEXT NOT NULL, urgent BIGINT NOT NULL, priority BIGINT NOT NULL,
+        sender TEXT NOT NULL, inbound TEXT NOT NULL, about TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION NOT NULL,
+        node TEXT, fence BIGINT NOT NULL DEFAULT 0, crashes BIGINT NOT NULL DEFAULT 0,
+        stopped BIGINT NOT NULL DEFAULT 0, progress TEXT);
+    CREATE INDEX inbox_by_lane ON inbox (session, urgent);
+
+    CREATE TABLE turns (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, conversation TEXT NOT NULL, kind TEXT NOT NULL,
+        sender TEXT NOT NULL, inbound TEXT NOT NULL, outcome TEXT NOT NULL, model TEXT NOT NULL,
+        input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL,
+        at DOUBLE PRECISION NOT NULL, seconds DOUBLE PRECISION NOT NULL);
+    CREATE INDEX turns_by_session ON turns (session, at);
+    CREATE INDEX turns_by_age ON turns (at);
+    CREATE TABLE messages (
+        id {id}, session TEXT NOT NULL, turn TEXT NOT NULL, role TEXT NOT NULL,
+        text TEXT NOT NULL, rest TEXT NOT NULL, outcome TEXT, seconds DOUBLE PRECISION,
+        live BIGINT NOT NULL, original BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX messages_by_session ON messages (session, live, id);
+    CREATE INDEX messages_by_turn ON messages (turn);
+    CREATE INDEX messages_by_age ON messages (at);
+
+    CREATE TABLE outbox (
+        id {id}, route TEXT NOT NULL, chat TEXT NOT NULL, session TEXT NOT NULL, key TEXT NOT NULL,
+        surface TEXT NOT NULL, text TEXT NOT NULL, file {blob}, envelope TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX outbox_by_chat ON outbox (route, chat, id);
+    CREATE TABLE bubbles (id TEXT PRIMARY KEY, shown TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+
+    CREATE TABLE jobs (
+        id {id}, session TEXT NOT NULL, route TEXT NOT NULL, person TEXT NOT NULL,
+        inbound TEXT NOT NULL, agent BIGINT NOT NULL, schedule TEXT NOT NULL,
+        due DOUBLE PRECISION, paused BIGINT NOT NULL, failures BIGINT NOT NULL);
+    CREATE INDEX jobs_by_due ON jobs (paused, due);
+    CREATE INDEX jobs_by_person ON jobs (person);
+
+    CREATE TABLE approvals (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, turn TEXT NOT NULL, answer TEXT,
+        at DOUBLE PRECISION NOT NULL);
+    CREATE TABLE grants (id TEXT PRIMARY KEY, scope TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE TABLE paired (id TEXT PRIMARY KEY, name TEXT NOT NULL, role TEXT NOT NULL);
+    CREATE TABLE pairing_codes (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, code TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL, told DOUBLE PRECISION NOT NULL);
+    CREATE TABLE counters (
+        id TEXT PRIMARY KEY, amount BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL);
+
+    CREATE TABLE notes (
+        id {id}, keeper TEXT NOT NULL, text TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX notes_by_keeper ON notes (keeper);
+
+    CREATE TABLE audit (
+        id {id}, conversation TEXT NOT NULL, turn TEXT NOT NULL, platform TEXT NOT NULL,
+        hook TEXT NOT NULL, stage TEXT NOT NULL, surface TEXT NOT NULL, verdict TEXT NOT NULL,
+        applied BIGINT NOT NULL, seconds DOUBLE PRECISION NOT NULL, detail TEXT NOT NULL,
+        before_text TEXT NOT NULL, after_text TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX audit_by_turn ON audit (turn);
+    CREATE INDEX audit_by_age ON audit (at);
+    """,
+]
+VERSION = len(MIGRATIONS)
+_OF_THE_MOMENT = {"schema_version", "nodes", "holders"}
+_PAGE = 500
+
+
+def migrate(tx: Tx, current: int, target: int) -> None:
+    for migration in MIGRATIONS[current:target]:
+        for statement in filter(str.strip, migration.split(";")):
+            tx.execute(statement)
+    tx.execute("UPDATE schema_version SET version = ?", target)
+
+
+def tables(version: int = VERSION) -> dict[str, bool]:
+    """Those that a copy carries, and whether each numbers its own rows. All have an `id`."""
+    found = re.findall(r"CREATE TABLE (\w+) \(\s*(id \{id\})?", "".join(MIGRATIONS[:version]))
+    return {name: bool(numbered) for name, numbered in found if name not in _OF_THE_MOMENT}
+
+
+def pages(tx: Tx, table: str) -> Iterator[list[Row]]:
+    page = tx.rows(f"SELECT * FROM {table} ORDER BY id LIMIT {_PAGE}")
+    while page:
+        yield page
+        following = f"SELECT * FROM {table} WHERE id > ? ORDER BY id LIMIT {_PAGE}"
+        page = tx.rows(following, page[-1]["id"])
+
+
+def copy(source: Tx, target: Tx, version: int = VERSION) -> None:
+    for table in tables(version):
+        for page in pages(source, table):
+            values = ", ".join([f"({marks(page[0])})"] * len(page))
+            cells = [cell for row in page for cell in row.values()]
+            target.execute(f"INSERT INTO {table} ({', '.join(page[0])}) VALUES {values}", *cells)

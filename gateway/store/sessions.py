@@ -1,0 +1,137 @@
+"""Sessions. A session's row is also the lock that orders every change to it."""
+
+from __future__ import annotations
+
+import secrets
+
+import msgspec
+from msgspec import Struct
+
+from adapters.types import Place
+from agent.goals import Goal
+from gateway.store.database import Row, Superseded, Tx, dump, marks
+from gateway.store.signals import Poke
+
+
+class Session(Struct, frozen=True):
+    id: str
+    route: str  # the platform's name; for a local adapter, then "@" and which one it is
+    place: Place
+    member: str  # whose it is; empty when a chat shares one
+    conversation: str  # changes with /new, and is the only id that hooks and tools see
+    model: str | None
+    goal: Goal | None
+    served: float
+
+    @property
+    def platform(self) -> str:
+        return platform_of(self.route)
+
+
+def platform_of(route: str) -> str:
+    return route.partition("@")[0]
+
+
+def person(route: str, sender: str) -> str:
+    """Names a sender across chats."""
+    return f"{platform_of(route)}:{sender}"
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def from_row(row: Row) -> Session:
+    goal = msgspec.json.decode(row["goal"], type=Goal) if row["goal"] else None
+    place = Place(row["chat"], row["thread"], bool(row["private"]))
+    return Session(
+        row["id"], row["route"], place, row["member"], row["conversation"], row["model"], goal,
+        row["served"],
+    )  # fmt: skip
+
+
+def enter(tx: Tx, route: str, place: Place, member: str, now: float) -> str:
+    """Lock the session, making it if it is new, and return its id."""
+    return str(
+        tx.value(
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)"
+            " ON CONFLICT (route, chat, thread, member) DO UPDATE SET private = excluded.private"
+            " RETURNING id",
+            *(new_id(), route, place.chat, place.thread, member, place.private, new_id(), now),
+        )
+    )
+
+
+def lock(tx: Tx, session: str) -> Session:
+    row = tx.row("SELECT * FROM sessions WHERE id = ? {lock}", session)
+    if row is None:
+        raise Superseded
+    return from_row(row)
+
+
+def find(tx: Tx, session: str) -> Session | None:
+    row = tx.row("SELECT * FROM sessions WHERE id = ?", session)
+    return from_row(row) if row else None
+
+
+def at_place(tx: Tx, route: str, place: Place) -> list[Session]:
+    where = "route = ? AND chat = ? AND thread = ? ORDER BY id {lock}"
+    rows = tx.rows(f"SELECT * FROM sessions WHERE {where}", route, place.chat, place.thread)
+    return [from_row(row) for row in rows]
+
+
+def recent(tx: Tx, routes: list[str]) -> list[Session]:
+    """Private ones first."""
+    where = f"route IN ({marks(routes) or 'NULL'}) ORDER BY private DESC, served DESC LIMIT 5000"
+    return [from_row(row) for row in tx.rows(f"SELECT * FROM sessions WHERE {where}", *routes)]
+
+
+def alike(tx: Tx, session: Session) -> list[str]:
+    """The sessions whose past this one may read: all of a person's private ones, or just itself."""
+    if not session.place.private:
+        return [session.id]
+    rows = tx.rows(
+        "SELECT id FROM sessions WHERE private = 1 AND member = ? AND (route = ? OR route LIKE ?)"
+        " ORDER BY served DESC LIMIT 500",
+        *(session.member, session.platform, f"{session.platform}@%"),
+    )
+    return [session.id, *(row["id"] for row in rows)]
+
+
+def set_goal(tx: Tx, session: str, goal: Goal | None) -> None:
+    tx.execute("UPDATE sessions SET goal = ? WHERE id = ?", goal and dump(goal), session)
+
+
+def set_model(tx: Tx, session: str, model: str | None) -> None:
+    tx.execute("UPDATE sessions SET model = ? WHERE id = ?", model, session)
+
+
+def start_over(tx: Tx, session: Session) -> None:
+    tx.execute("UPDATE sessions SET conversation = ? WHERE id = ?", new_id(), session.id)
+    tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
+
+
+def move_chat(tx: Tx, route: str, old: str, new: str) -> None:
+    """Sessions that the new chat already has stay as they are."""
+    tx.execute(
+        "UPDATE sessions SET chat = ? WHERE route = ? AND chat = ? AND NOT EXISTS ("
+        " SELECT 1 FROM sessions s WHERE s.route = sessions.route AND s.chat = ?"
+        " AND s.thread = sessions.thread AND s.member = sessions.member)",
+        *(new, route, old, new),
+    )
+
+
+def delete(tx: Tx, session: Session) -> None:
+    """Remove it with all its text. A turn that is running can commit no more."""
+    lock(tx, session.id)
+    tx.execute(
+        "DELETE FROM audit WHERE conversation = ?"
+        " OR conversation IN (SELECT conversation FROM turns WHERE session = ?)",
+        *(session.conversation, session.id),
+    )
+    tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
+    tx.execute("DELETE FROM notes WHERE keeper = ?", session.id)
+    for table in ("inbox", "turns", "messages", "outbox", "jobs", "approvals"):
+        tx.execute(f"DELETE FROM {table} WHERE session = ?", session.id)
+    tx.execute("DELETE FROM sessions WHERE id = ?", session.id)
+    tx.signal(Poke(session.id))

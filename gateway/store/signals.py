@@ -1,0 +1,49 @@
+"""What one part of the gateway tells another, on this node or any other.
+
+A signal is only a hint to look at the store, or a preview, so a lost one costs time and no data.
+"""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from adapters.types import Place
+
+EVERY_SESSION = "*"
+
+
+class Poke(Struct, frozen=True, tag=True):
+    """A session has new work, or news for the work that is running."""
+
+    session: str
+
+
+class Posted(Struct, frozen=True, tag=True):
+    """A chat has something in the outbox."""
+
+    route: str
+    chat: str
+
+
+class Working(Struct, frozen=True, tag=True):
+    """A turn is under way, and `text` is what the pipeline has released of its next segment."""
+
+    route: str
+    place: Place
+    turn: str
+    reply_to: str
+    key: str
+    text: str = ""
+
+
+class Rested(Struct, frozen=True, tag=True):
+    route: str
+    chat: str
+    turn: str
+
+
+class Reloaded(Struct, frozen=True, tag=True):
+    node: str
+
+
+Signal = Poke | Posted | Working | Rested | Reloaded

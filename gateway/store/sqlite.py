@@ -1,0 +1,184 @@
+"""The SQLite dialect: one writer thread, which commits all that is waiting with one sync."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from gateway.store.database import Database, Row, StoreError, T, Tx
+from gateway.store.signals import Signal
+
+BUSY_SECONDS = 3
+BATCH = 64
+
+
+@lru_cache(maxsize=512)
+def _spelled(sql: str) -> str:
+    return sql.format(
+        id="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", lock="", lock_or_skip="", now="now()"
+    )
+
+
+def _as_dict(cursor: sqlite3.Cursor, values: tuple[Any, ...]) -> Row:
+    return {column[0]: value for column, value in zip(cursor.description, values, strict=True)}
+
+
+class SqliteTx(Tx):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__()
+        self.connection = connection
+
+    def _execute(self, sql: str, params: Sequence[object]) -> sqlite3.Cursor:
+        return self.connection.execute(_spelled(sql), params)
+
+
+@contextlib.contextmanager
+def connected(path: Path) -> Iterator[sqlite3.Connection]:
+    with contextlib.closing(_connect(path)) as connection:
+        yield connection
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():  # conversations are private, whatever the umask
+        os.close(os.open(path, os.O_CREAT, 0o600))
+    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
+    connection.row_factory = _as_dict
+    connection.create_function("now", 0, time.time)
+    connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+    return connection
+
+
+@dataclass(slots=True)
+class _Write:
+    query: Callable[[Tx], Any]
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+    signals: list[Signal] = field(default_factory=list)
+
+
+class Sqlite(Database):
+    shared = False
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self._loop = asyncio.get_running_loop()
+        self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._serve, name="store", daemon=True)
+        self._writer.start()
+
+    async def _write(self, query: Callable[[Tx], T]) -> T:
+        if self.closed:
+            raise StoreError("the store is closed")
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._writes.put(_Write(query, future))
+        return await future
+
+    async def _read(self, query: Callable[[Tx], T]) -> T:
+        def in_snapshot(connection: sqlite3.Connection) -> T:
+            connection.execute("BEGIN")
+            return query(SqliteTx(connection))
+
+        return await self._aside(in_snapshot)
+
+    def schema_version(self, tx: Tx) -> int:
+        if not tx.value("SELECT 1 FROM sqlite_master WHERE name = 'schema_version'"):
+            return 0
+        return int(tx.value("SELECT version FROM schema_version"))
+
+    def reset_ids(self, tx: Tx, table: str) -> None:
+        """SQLite notes the highest id by itself."""
+
+    async def snapshot(self, path: Path) -> None:
+        def back_up(connection: sqlite3.Connection) -> None:
+            with connected(path) as copy:
+                connection.backup(copy)
+
+        await self._aside(back_up)
+
+    async def scrub(self) -> None:
+        await self._aside(lambda it: it.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
+
+    async def listen(self) -> None:
+        """Processes that share the file never share a route, so they have nothing to tell."""
+
+    async def close(self) -> None:
+        self.closed = True
+        self._writes.put(None)
+        await asyncio.to_thread(self._writer.join, 1)
+
+    async def _aside(self, use: Callable[[sqlite3.Connection], T]) -> T:
+        def run() -> T:
+            with connected(self._path) as connection:
+                return use(connection)
+
+        try:
+            return await asyncio.to_thread(run)
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"{self._path}: {error}") from error
+
+    def _serve(self) -> None:
+        connection = None
+        while batch := self._next_batch():
+            try:
+                connection = connection or _connect(self._path)
+                self._commit(connection, batch)
+            except (sqlite3.Error, OSError) as error:
+                for write in batch:
+                    write.error = StoreError(f"{self._path}: {error}")
+                if connection:
+                    connection.close()  # which rolls back
+                    connection = None
+            with contextlib.suppress(RuntimeError):  # the loop has ended
+                self._loop.call_soon_threadsafe(self._settle, batch)
+        if connection:
+            connection.close()
+
+    def _next_batch(self) -> list[_Write]:
+        batch: list[_Write] = []
+        while not batch or (len(batch) < BATCH and not self._writes.empty()):
+            if (write := self._writes.get()) is None:
+                self._writes.put(None)
+                break
+            batch.append(write)
+        return batch
+
+    @staticmethod
+    def _commit(connection: sqlite3.Connection, batch: list[_Write]) -> None:
+        connection.execute("BEGIN IMMEDIATE")
+        for write in batch:
+            tx = SqliteTx(connection)
+            connection.execute("SAVEPOINT one")
+            try:
+                write.result, write.signals = write.query(tx), tx.signals
+            except Exception as error:
+                if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
+                    raise  # the disk or the file, which fails the whole batch
+                write.error = error
+                connection.execute("ROLLBACK TO one")
+        connection.execute("COMMIT")
+
+    def _settle(self, batch: list[_Write]) -> None:
+        for write in batch:
+            if write.future.cancelled():
+                pass
+            elif write.error:
+                write.future.set_exception(write.error)
+            else:
+                write.future.set_result(write.result)
+        for write in batch:
+            for signal in () if write.error else write.signals:
+                self.dispatch(signal)

@@ -1,0 +1,81 @@
+"""Lasting notes, and search of past conversations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agent.goals import timestamp
+from agent.tools.results import ToolError, tool_result
+from gateway.store import history, notes, sessions
+from gateway.store.database import Tx
+from gateway.work.claim import Claim, running_claim
+
+MAX_CHARS = 4000  # of one keeper's notes, which are in every request
+HITS, EXCERPT_CHARS = 8, 400
+
+
+def prompt(tx: Tx, claim: Claim) -> str:
+    kept = "".join(f"\n{number}. {text}" for number, text in notes.of(tx, _keeper(claim)).items())
+    return f"\n\nYour notes from earlier conversations:{kept}" if kept else ""
+
+
+async def _handle(args: dict[str, Any]) -> str:
+    claim, action, text = running_claim(), args["action"], args["text"].strip()
+    if not text:
+        raise ToolError("text is empty")
+    if action == "search":
+        return tool_result(found=await claim.services.db.read(_search, claim, text))
+    return await claim.commit(lambda tx: _change(tx, claim, action, text))
+
+
+def _change(tx: Tx, claim: Claim, action: str, text: str) -> str:
+    keeper = _keeper(claim)
+    kept = notes.of(tx, keeper)
+    if action == "forget":
+        number = next((n for n, note in kept.items() if text in (str(n), note)), None)
+        if number is None:
+            raise ToolError("there is no such note")
+        notes.remove(tx, keeper, number)
+    elif sum(map(len, kept.values())) + len(text) > MAX_CHARS:
+        raise ToolError(f"notes may hold {MAX_CHARS} characters in all; forget one first")
+    elif text not in kept.values():
+        notes.add(tx, keeper, text, claim.now)
+    return tool_result(notes=notes.of(tx, keeper))
+
+
+def _search(tx: Tx, claim: Claim, words: str) -> list[dict[str, str]]:
+    rows = history.search(tx, words, HITS + 2, sessions.alike(tx, claim.session))
+    return [
+        {"when": timestamp(row["at"]), "role": row["role"], "text": _excerpt(row["text"], words)}
+        for row in rows
+        if row["turn"] != claim.work.turn
+    ]
+
+
+def _excerpt(text: str, words: str) -> str:
+    start = max(text.lower().find(words.lower().split()[0]) - EXCERPT_CHARS // 3, 0)
+    return text[start : start + EXCERPT_CHARS]
+
+
+def _keeper(claim: Claim) -> str:
+    """What was said in private stays there, and what was said in a group stays in its session."""
+    return claim.person if claim.session.place.private else claim.session.id
+
+
+TOOL: dict[str, Any] = {
+    "name": "memory",
+    "toolset": "memory",
+    "handler": _handle,
+    "is_async": True,
+    "schema": {
+        "description": "Save a lasting note about the user, forget one by its number, or search "
+        "past conversations for words.",
+        "parameters": {
+            "properties": {
+                "action": {"type": "string", "enum": ["save", "forget", "search"]},
+                "text": {"type": "string"},
+            },
+            "required": ["action", "text"],
+        },
+    },
+}

@@ -1,0 +1,102 @@
+"""Reminders and recurring turns: the model's tool, and what `/cron` shares with it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agent.tools.results import ToolError, tool_result
+from gateway import schedule
+from gateway.store import jobs
+from gateway.store.database import Tx
+from gateway.store.jobs import Job
+from gateway.work import standing
+from gateway.work.claim import Claim, running_claim
+
+TEXT_CHARS = 4000
+
+
+def own_jobs(tx: Tx, claim: Claim) -> list[Job]:
+    """In a group, only those that were made there, so that private ones stay private."""
+    everywhere = claim.session.place.private
+    mine = jobs.of_person(tx, claim.person)
+    return [job for job in mine if everywhere or job.session == claim.session.id]
+
+
+def timing(job: Job) -> str:
+    """Holds no word of the model's."""
+    state = "running now" if job.due is None else f"next run {job.schedule.local_time(job.due)}"
+    return f"Job {job.id}, {job.schedule.describe()}: {'paused' if job.paused else state}"
+
+
+def change(tx: Tx, claim: Claim, action: str, number: str) -> str:
+    """Pause, resume or remove a job. Raises `ToolError` if there is none of that number."""
+    job = next((it for it in own_jobs(tx, claim) if str(it.id) == number), None)
+    if job is None:
+        raise ToolError("You have no job with that number. /cron list shows yours.")
+    if action == "resume":
+        return timing(jobs.resume(tx, job, claim.now)) + "."
+    (jobs.pause if action == "pause" else jobs.remove)(tx, job)
+    return f"Job {job.id} is {action}d."
+
+
+async def _handle(args: dict[str, Any]) -> str:
+    claim = running_claim()
+    zone = args.get("timezone") or claim.loadout.settings.schedules.timezone
+    if args["action"] == "add":
+        return await _add(claim, args, zone)
+    if args["action"] == "list":
+        mine = await claim.look(lambda tx: own_jobs(tx, claim))
+        now = schedule.Schedule(schedule.known_zone(zone)).local_time(claim.now)
+        return tool_result(now=now, jobs=[f"{timing(job)}: {job.inbound.text}" for job in mine])
+    number = str(args.get("id"))
+    return tool_result(
+        done=await claim.commit(lambda tx: change(tx, claim, args["action"], number))
+    )
+
+
+async def _add(claim: Claim, args: dict[str, Any], zone: str) -> str:
+    limits, text = claim.loadout.settings.schedules, args.get("text", "").strip()
+    if claim.adapter.abilities.local and claim.adapter.abilities.live == "append":
+        raise ToolError("this chat ends with its answer, so a job could not be delivered")
+    if not 0 < len(text) <= TEXT_CHARS:
+        raise ToolError(f"text must have 1 to {TEXT_CHARS} characters")
+    when = schedule.parse(args.get("when", ""), zone, claim.now, limits.min_interval)
+    due = when.next_after(claim.now) or claim.now
+
+    def add(tx: Tx) -> str:
+        if len(jobs.of_person(tx, claim.person)) >= limits.max_jobs:
+            raise ToolError(f"a user may have {limits.max_jobs} jobs; remove one first")
+        creator = standing.as_creator(claim.work.inbound, text)
+        job = jobs.add(tx, claim.session, creator, bool(args.get("agent")), when, due)
+        claim.notify(tx, f"⏰ {timing(job)}.")
+        return timing(job)
+
+    return tool_result(scheduled=await claim.commit(add))
+
+
+TOOL: dict[str, Any] = {
+    "name": "schedule",
+    "toolset": "schedule",
+    "handler": _handle,
+    "is_async": True,
+    "schema": {
+        "description": "Manage reminders and recurring jobs. `list` also gives the current time.",
+        "parameters": {
+            "properties": {
+                "action": {"type": "string", "enum": ["add", "list", "pause", "resume", "remove"]},
+                "when": {
+                    "type": "string",
+                    "description": "'in 20m', 'every 2h', '09:00', an ISO date and time, or cron",
+                },
+                "text": {"type": "string"},
+                "agent": {
+                    "type": "boolean",
+                    "description": "true: text is a task for you. false: it is sent as it is",
+                },
+                "timezone": {"type": "string", "description": "IANA name"},
+                "id": {"type": "integer"},
+            },
+            "required": ["action"],
+        },
+    },
+}

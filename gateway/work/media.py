@@ -1,0 +1,138 @@
+"""Turns an attachment into text or an image for the model. Nothing is written to disk."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import codecs
+import io
+import mimetypes
+from dataclasses import dataclass
+
+import aiohttp
+import structlog
+
+from adapters.errors import PlatformError, RateLimited, Transient
+from adapters.types import Attachment
+from gateway.work.claim import Claim
+from hooks.threads import call_foreign
+
+log = structlog.get_logger()
+PDF_SECONDS = 20
+TRANSCRIPTION_SECONDS = 120
+_IMAGES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif"}
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    text: str = ""
+    image: str = ""  # a data URL
+    trouble: str = ""  # a sentence for the user
+
+
+class _Unreadable(Exception):
+    pass
+
+
+async def read(claim: Claim, attachment: Attachment) -> Read:
+    try:
+        return await _read(claim, attachment)
+    except _Unreadable as why:
+        return Read(trouble=str(why))
+
+
+async def _read(claim: Claim, attachment: Attachment) -> Read:
+    settings = claim.loadout.settings
+    if attachment.kind == "other":
+        raise _Unreadable(f"I can't read {attachment.name or 'that kind of message'}.")
+    if attachment.kind == "voice" and settings.transcription is None:
+        raise _Unreadable("I can't listen to voice notes: transcription is not set up.")
+    data = await _download(claim, attachment)
+    if attachment.kind == "voice":
+        return Read(f"[Voice note] {await _transcript(claim, attachment, data)}")
+    if kind := _image_kind(data):
+        return Read(image=f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+    limit = settings.limits.message_chars
+    text = await _pdf(data, limit) if data.startswith(b"%PDF-") else _decoded(data)
+    cut = f"I read only the first {limit:,} characters of that file." if len(text) > limit else ""
+    return Read(f"[File {attachment.name[:200]!r}]\n{text[:limit]}", trouble=cut)
+
+
+async def _download(claim: Claim, attachment: Attachment) -> bytes:
+    limit = claim.loadout.settings.limits.attachment_bytes
+    limit = min(limit, claim.adapter.abilities.download_bytes or limit)
+    if attachment.size > limit:
+        raise _Unreadable(f"That file is too large: the limit is {limit / 2**20:.3g} MB.")
+    for pause in (0.5, 2, None):
+        try:
+            return await claim.adapter.download(attachment, limit)
+        except PlatformError as error:
+            log.warning("could not download an attachment", reason=str(error))
+            if pause is None or not isinstance(error, Transient | RateLimited):
+                break
+            await asyncio.sleep(pause)
+    raise _Unreadable(f"I could not download that file. It may be over {limit / 2**20:.3g} MB.")
+
+
+def _image_kind(data: bytes) -> str | None:
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "webp"
+    return next((kind for start, kind in _IMAGES.items() if data.startswith(start)), None)
+
+
+def _decoded(data: bytes) -> str:
+    encoding = _MARKS.get(data[:2], "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")  # as older Windows programs save text
+    sample = text[:8000]
+    if sum(not (c.isprintable() or c.isspace()) for c in sample) > len(sample) / 20 or "\0" in text:
+        raise _Unreadable("I can't read that file: I take text, PDFs and images.")
+    return text
+
+
+async def _pdf(data: bytes, limit: int) -> str:
+    def extract() -> str:
+        from pypdf import PdfReader
+
+        text = ""
+        for page in PdfReader(io.BytesIO(data)).pages:
+            if len(text := f"{text}{page.extract_text()}\n") > limit:
+                break
+        return text.strip()
+
+    try:
+        text = await call_foreign(extract, timeout=PDF_SECONDS)
+    except Exception as error:  # a parser, on a stranger's file
+        log.warning("could not read a PDF", reason=type(error).__name__)
+        raise _Unreadable("I could not read that PDF. It may be damaged or locked.") from error
+    if not text:
+        raise _Unreadable("That PDF has no text that I can read. It may be a scan.")
+    return str(text)
+
+
+async def _transcript(claim: Claim, attachment: Attachment, data: bytes) -> str:
+    speech = claim.loadout.settings.transcription
+    assert speech is not None
+    mime = attachment.mime.partition(";")[0] or "audio/ogg"
+    # Services go by the name's ending, and some do not know .oga.
+    ending = (mimetypes.guess_extension(mime) or ".ogg").replace(".oga", ".ogg")
+    form = aiohttp.FormData({"model": speech.name})
+    form.add_field("file", data, filename=f"voice{ending}")
+    headers = {"Authorization": f"Bearer {speech.api_key}"} if speech.api_key else {}
+    url = f"{speech.base_url.rstrip('/')}/audio/transcriptions"
+    try:
+        async with (
+            asyncio.timeout(TRANSCRIPTION_SECONDS),
+            claim.services.http.post(url, data=form, headers=headers) as response,
+        ):
+            response.raise_for_status()
+            text = str((await response.json(content_type=None))["text"]).strip()
+    except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError) as error:
+        log.warning("could not transcribe a voice note", reason=str(error))
+        raise _Unreadable("I could not transcribe that voice note.") from error
+    if not text:
+        raise _Unreadable("I heard no words in that voice note.")
+    return text

@@ -1,0 +1,77 @@
+"""A goal's side of a turn: whether the turn counts, and the judge's verdict on it."""
+
+from __future__ import annotations
+
+import hashlib
+
+from agent import goals
+from agent.judge import Call, judge
+from agent.messages import calls_of
+from gateway.store import history
+from gateway.store.database import Tx, dump
+from gateway.store.inbox import Progress
+from gateway.work import standing
+from gateway.work.claim import Claim
+
+_EXPLAINED = ("done", "wait")
+
+
+def counts_towards(claim: Claim) -> str:
+    """The id of the goal that a turn which begins now belongs to, if any."""
+    goal, work = claim.session.goal, claim.work
+    if goal is None or goal.status != "active":
+        return ""
+    own = work.inbound.sender == standing.creator_of(goal).sender
+    return (
+        goal.id if work.kind == "goal" or (work.kind == "message" and goal.opened and own) else ""
+    )
+
+
+def after_turn(tx: Tx, claim: Claim, progress: Progress, answered: bool) -> None:
+    goal, turn = claim.session.goal, claim.work.turn
+    if goal is None or goal.id != progress.goal:
+        return
+    reply = ""
+    if answered:
+        segments, calls = _evidence(tx, turn)
+        did = [(call.name, call.arguments, call.result) for call in calls]
+        reply = hashlib.sha256(dump([segments, did]).encode(errors="replace")).hexdigest()[:16]
+    if move := goals.after_turn(goal, turn, reply, progress.usage.total_tokens):
+        standing.apply(tx, claim.session, move, claim.now)
+
+
+async def judge_turn(claim: Claim) -> None:
+    goal, turn = claim.session.goal, claim.work.about
+    if goal is None:
+        await claim.finish()
+        return
+    segments, calls = await claim.look(lambda tx: _evidence(tx, turn))
+    model = claim.model(claim.loadout.settings.goals.judge)
+    verdict, usage = await judge(model, goal, segments, calls, claim.now)
+    reason = None
+    if verdict.kind == "blocked" or (verdict.kind in _EXPLAINED and claim.terms.progress != "off"):
+        reason = (await claim.pipeline.clear(verdict.reason, "progress", claim.origin)).shown
+
+    def decide(tx: Tx) -> None:
+        claim.spend(tx, usage)
+        present, seen = claim.session.goal, goal.subgoals
+        move = present and goals.after_verdict(present, turn, verdict, seen, usage.total_tokens)
+        if move:
+            if reason and move.notice:
+                claim.post(tx, reason)
+            standing.apply(tx, claim.session, move, claim.now)
+
+    await claim.finish(decide)
+
+
+def _evidence(tx: Tx, turn: str) -> tuple[list[str], list[Call]]:
+    """What a turn said, and what its tools did."""
+    entries = history.of_turn(tx, turn)
+    said = [it.message for it in entries if it.message["role"] == "assistant"]
+    asked = [call for message in said for call in calls_of(message)]
+    results = [it for it in entries if it.message["role"] == "tool"]
+    calls = [
+        Call(call.name, call.arguments, result.outcome or "", result.message["content"])
+        for call, result in zip(asked, results, strict=False)
+    ]
+    return [message["content"] for message in said if message["content"]], calls

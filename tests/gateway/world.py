@@ -1,0 +1,186 @@
+"""A gateway between a fake platform and a fake model, in this process or in one of its own."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+from gateway import node
+from gateway.clock import Clock, wait
+from gateway.config import load_config
+from tests.fakes.chat import until
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.model import NAME, FakeModel
+from tests.fakes.telegram import FakeTelegram
+
+OWNER, OTHER_OWNER, GUEST, STRANGER = 101, 102, 201, 301
+PLATFORMS = {"telegram": FakeTelegram, "discord": FakeDiscord}
+SLUICE = str(Path(sys.executable).with_name("sluice"))
+
+
+class FakeClock(Clock):
+    """The real time, plus however far a test has skipped ahead."""
+
+    def __init__(self):
+        self._ahead = 0
+        self._sleepers = set()
+
+    def now(self):
+        return time.time() + self._ahead
+
+    def skip(self, seconds):
+        self._ahead += seconds
+        for event in self._sleepers:
+            event.set()
+
+    async def wait(self, event, until):
+        self._sleepers.add(event)
+        try:
+            await wait(event, until and until - self.now())
+        finally:
+            self._sleepers.discard(event)
+
+
+def merged(base, over):
+    both = {key for key, it in over.items() if isinstance(it, dict) and key in base}
+    return base | over | {key: merged(base[key], over[key]) for key in both}
+
+
+class World:
+    def __init__(self, home, platforms):
+        self.home = home
+        self.platforms = [PLATFORMS[name]() for name in platforms]
+        self.platform = self.platforms[0]
+        self.model = FakeModel()
+        self.clock = FakeClock()
+        self.url = ""  # of the server that has every fake
+        self.storage = None  # a PostgreSQL URL
+        self.node = None
+        self.processes = []
+        self._running = contextlib.AsyncExitStack()
+
+    def configure(self, config=None, files=None, platform=None):
+        """`platform` goes into the section of each platform, and `files` into the home."""
+        sections = {
+            it.name: it.settings(self.url)
+            | {"allowed_users": [OWNER, OTHER_OWNER]}
+            | (platform or {})
+            for it in self.platforms
+        }
+        base = {
+            "model": {"name": NAME, "base_url": f"{self.url}/v1", "api_key": "fake-model-key"},
+            "platforms": sections,
+            "http": {"port": 0},
+            "storage": {"url": self.storage},
+        }
+        self.write({"config.yaml": yaml.safe_dump(merged(base, config or {})), **(files or {})})
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.home / name).write_text(text)
+
+    async def start(self, config=None, files=None, platform=None):
+        """Run the gateway in this process. With no arguments, an earlier config stands."""
+        await self._connecting(self._enter, config, files, platform)
+        return self
+
+    async def stop(self):
+        await self._running.aclose()
+
+    async def restart(self):
+        await self.stop()
+        await self.start()
+
+    async def spawn(self, config=None, files=None, platform=None):
+        """Run `sluice run` as a process, whose output goes to `log`."""
+        return await self._connecting(self.launch, config, files, platform)
+
+    async def launch(self):
+        """The same, without waiting for it to connect."""
+        with (self.home / "output.log").open("ab") as log:
+            process = await asyncio.create_subprocess_exec(
+                SLUICE, "run", env=self.env, stdin=asyncio.subprocess.DEVNULL, stdout=log,
+                stderr=log, start_new_session=True,
+            )  # fmt: skip
+        self.processes.append(process)
+        return process
+
+    async def kill(self, process=None, how=signal.SIGKILL):
+        process = process or self.processes[-1]
+        with contextlib.suppress(ProcessLookupError):
+            process.send_signal(how)
+        return await process.wait()
+
+    async def sluice(self, *arguments, stdin=b""):
+        """Run a command to its end, and return its exit status, stdout and stderr."""
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            SLUICE, *arguments, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
+        )
+        self.processes.append(process)
+        out, err = await process.communicate(stdin)
+        self.processes.remove(process)
+        return process.returncode, out.decode(), err.decode()
+
+    @property
+    def env(self):
+        return {"PATH": os.environ["PATH"], "HOME": str(self.home), "SLUICE_HOME": str(self.home)}
+
+    @property
+    def log(self):
+        return (self.home / "output.log").read_text()
+
+    def chat(self, chat=OWNER):
+        return self.platform.chats[chat]
+
+    async def say(self, text, user=OWNER, **how):
+        return await self.platform.say(user, text, **how)
+
+    async def sees(self, text, chat=OWNER, times=1):
+        try:
+            await until(lambda: self.chat(chat).text.count(text) >= times)
+        except TimeoutError:
+            raise AssertionError(f"no {text!r} in {self.chat(chat).texts}") from None
+
+    async def ask(self, text, user=OWNER, **how):
+        """Send a message, let all the work that it causes end, and return the new messages."""
+        chat = self.chat(how.get("chat") or user)
+        before = set(chat.messages)
+        await self.say(text, user, **how)
+        await until(lambda: set(chat.messages) - before)
+        await self.settled()
+        return [it.text for key, it in chat.messages.items() if key not in before]
+
+    async def settled(self):
+        """Wait until nothing is due in the inbox or waiting in the outbox."""
+        busy = "SELECT 1 FROM inbox WHERE due <= ? UNION ALL SELECT 1 FROM outbox LIMIT 1"
+        async with asyncio.timeout(30):
+            while await self.query(busy, self.clock.now()):  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+
+    async def query(self, sql, *params):
+        return await self.node.services.db.write(lambda tx: tx.rows(sql, *params))
+
+    async def close(self):
+        for process in self.processes:
+            await self.kill(process)
+        await self.stop()
+
+    async def _enter(self):
+        gateway = node.gateway(load_config(self.home), self.clock)
+        self.node = await self._running.enter_async_context(gateway)
+
+    async def _connecting(self, begin, config, files, platform):
+        if config or files or platform or not (self.home / "config.yaml").exists():
+            self.configure(config, files, platform)
+        for it in self.platforms:
+            it.connected = False
+        started = await begin()
+        await until(lambda: all(it.connected for it in self.platforms), 60)
+        return started
