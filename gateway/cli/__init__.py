@@ -19,6 +19,17 @@ from hooks.loading import HookLoadError
 COMMANDS = {
     "run": "running",
     "chat": "running",
+    "setup": "setup",
+    "doctor": "doctor",
+    "hooks": "hooks",
+    "tools": "tools",
+    "audit": "audit",
+    "sessions": "sessions",
+    "pairing": "pairing",
+    "console": "console",
+    "backup": "storage",
+    "restore": "storage",
+    "migrate": "storage",
 }
 
 
