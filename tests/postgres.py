@@ -1,0 +1,118 @@
+"""A real PostgreSQL on a free port: one server for each test process, one database for each test.
+
+from tests.postgres import postgres  # noqa: F401
+
+async def test_something(world, postgres):
+    world.storage = postgres.url
+"""
+
+import atexit
+import functools
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ABSENT = "PostgreSQL is not installed: no pg_ctl in /usr/lib/postgresql/*/bin or on the PATH"
+
+
+def programs():
+    """The folder that has the server's programs, or None."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+    found = debian[-1] if debian else shutil.which("pg_ctl")
+    return found and Path(found).parent
+
+
+class Server:
+    """Its methods block, so call them in a thread while a gateway runs in this process."""
+
+    def __init__(self, durable=False):
+        self._folder = Path(tempfile.mkdtemp(prefix="sluice-postgres-"))
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._names = (f"sluice_{number}" for number in itertools.count())
+        self.running = False
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "-U", "sluice", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        with (self._folder / "data/postgresql.conf").open("a") as settings:
+            settings.write(
+                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
+                f"unix_socket_directories = ''\nfsync = {durable}\n"
+            )
+        atexit.register(self.remove)
+        self.start()
+
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
+    def start(self):
+        if not self.running:
+            self._run("pg_ctl", "start", "--log", "log")
+            self.running = True
+
+    def stop(self, mode="fast"):
+        """The mode `immediate` is a crash, from which the next start recovers."""
+        if self.running:
+            self._run("pg_ctl", "stop", "--mode", mode)
+            self.running = False
+
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
+
+    def remove(self):
+        self.stop("immediate")
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def new_database(self):
+        """Return the URL of an empty one."""
+        import psycopg
+
+        name = next(self._names)
+        address = f"postgresql://sluice@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{address}/{name}"
+
+    def _run(self, program, *arguments):
+        done = subprocess.run(
+            [programs() / program, "-D", "data", *arguments],
+            cwd=self._folder,
+            user=self._user,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")
+
+
+@dataclass(frozen=True)
+class Postgres:
+    server: Server
+    url: str
+
+
+_server = functools.cache(Server)
+
+
+def fresh():
+    """What the fixture gives, for one that wants PostgreSQL for only some of its parameters."""
+    if not programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(ABSENT)
+    server = _server()
+    server.start()  # an earlier test may have left it stopped
+    return Postgres(server, server.new_database())
+
+
+@pytest.fixture
+def postgres():
+    return fresh()
