@@ -1,0 +1,86 @@
+"""Read-only views for operators. No text in them has passed the filters, and none is reasoning.
+
+A query that takes `last` returns one page: the rows after that one, or the first rows for None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import msgspec
+
+from agent.messages import calls_of
+from gateway.store.database import Row, Tx, marks
+from gateway.store.history import message_of
+from gateway.store.sessions import platform_of
+
+PAGE = 200
+
+
+def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:
+    """Those whose id begins with `prefix`, the most recently served first."""
+    rows = tx.rows(
+        "SELECT id, route, chat, thread, member, served AS at,"
+        " (SELECT count(*) FROM turns WHERE session = s.id) AS turns,"
+        " (SELECT text FROM messages WHERE id = (SELECT max(id) FROM messages"
+        "  WHERE session = s.id AND role = 'user' AND original = 1)) AS last_message"
+        " FROM (SELECT * FROM sessions WHERE substr(id, 1, ?) = ? ORDER BY served DESC LIMIT ?) s"
+        " ORDER BY served DESC",
+        *(len(prefix), prefix, limit),
+    )
+    return [{"id": row["id"], "platform": platform_of(row.pop("route")), **row} for row in rows]
+
+
+def transcript(tx: Tx, last: Row | None, session: str) -> list[Row]:
+    """All that was said in a session, oldest first, across /new, /undo and compaction."""
+    rows = tx.rows(
+        "SELECT id, at, turn, role, text, rest, outcome, seconds FROM messages"
+        f" WHERE session = ? AND original = 1 AND id > ? ORDER BY id LIMIT {PAGE}",
+        *(session, last["id"] if last else 0),
+    )
+    for row in rows:
+        calls = calls_of(message_of(row))
+        row["calls"] = [{"name": call.name, "arguments": call.arguments} for call in calls]
+        del row["rest"]
+    return rows
+
+
+def decisions(tx: Tx, last: Row | None, since: float, equal: Mapping[str, str]) -> list[Row]:
+    """The audit trail, newest first. The keys of `equal` are columns, never a user's words."""
+    where = "".join(f" AND {column} = ?" for column in equal)
+    rows = tx.rows(
+        "SELECT id, at, hook, stage, surface, verdict, applied, seconds, platform, conversation,"
+        " turn, detail, before_text AS before, after_text AS after FROM audit"
+        f" WHERE id < ? AND at >= ? {where} ORDER BY id DESC LIMIT {PAGE}",
+        *(last["id"] if last else 2**62, since, *equal.values()),
+    )
+    return [row | {"applied": bool(row["applied"])} for row in rows]
+
+
+def count_turns(tx: Tx, since: float) -> int:
+    return int(tx.value("SELECT count(*) FROM turns WHERE at >= ?", since))
+
+
+def turns(tx: Tx, last: Row | None, since: float) -> list[Row]:
+    """Finished turns, oldest first, with their `responses`: each a text, and whether it ends it."""
+    rows = tx.rows(
+        "SELECT t.id, t.at, t.session, t.conversation, t.model, t.inbound, s.route, s.chat"
+        " FROM turns t JOIN sessions s ON s.id = t.session"
+        f" WHERE (t.at, t.id) > (?, ?) ORDER BY t.at, t.id LIMIT {PAGE}",
+        *((last["at"], last["id"]) if last else (since, "")),
+    )
+    responses: dict[str, list[tuple[str, bool]]] = {row["id"]: [] for row in rows}
+    for said in tx.rows(
+        "SELECT turn, role, text, rest,"
+        " id = (SELECT max(id) FROM messages WHERE turn = m.turn AND original = 1) AS ends"
+        f" FROM messages m WHERE turn IN ({marks(rows) or 'NULL'})"
+        " AND role = 'assistant' AND original = 1 AND text <> '' ORDER BY id",
+        *responses,
+    ):
+        # Any other is history that a client of the chat API sent along.
+        if (interim := calls_of(message_of(said))) or said["ends"]:
+            responses[said["turn"]].append((said["text"], not interim))
+    for row in rows:
+        row["user_message"] = msgspec.json.decode(row.pop("inbound")).get("text", "")
+        row["platform"], row["responses"] = platform_of(row.pop("route")), responses[row["id"]]
+    return rows
