@@ -6,7 +6,6 @@ import os
 import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
-from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -148,20 +147,9 @@ def _pipeline(gates: Iterable[Any], credentials: list[str]) -> Pipeline:
     loaded = Registrations()
     for given in gates:
         instance = given() if isinstance(given, type) else given
-        name = type(instance).__name__
-        if not callable(getattr(instance, "check", None)):
-            raise TypeError(f"hooks= takes gates, and {name} has no check(response, context)")
-        # `Gate` reads a module with one class, so give it one that stands for this instance.
-        wanted = ("check", "module_name", "system_prompt_addition", "nudge_message")
-        members = {key: getattr(instance, key, None) for key in wanted}
-        module, entry = ModuleType(name), GateEntry(module=name)
-        vars(module)[name] = type(name, (), members | {"check": staticmethod(instance.check)})
-        gate = Gate(module, entry)
-        hook = HookInfo(gate.name or name, "gate", entry, name)
-        loaded.hooks.append(hook)
-        loaded.steps.append(gate.step(hook))
-        if gate.prompt:
-            loaded.prompts.append((hook, gate.prompt))
+        entry = GateEntry(module=type(instance).__name__)
+        loaded.hooks.append(hook := HookInfo(entry.module, "gate", entry, entry.module))
+        Gate(instance, entry).register(hook, loaded)
     return Pipeline(Filters(FilterSettings(), credentials), loaded)
 
 

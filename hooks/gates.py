@@ -10,6 +10,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any, Literal, get_args
 
+from hooks.plugins import Registrations
 from hooks.settings import GateEntry, Surface
 from hooks.stage import Answer, Draft, HookInfo, Step, plain
 
@@ -39,26 +40,25 @@ class Hook:
 
 
 class Gate:
-    """An instance of a module's gate class. Raises `TypeError` if that is malformed."""
+    """A user's gate object. Raises `TypeError` if that is malformed."""
 
-    def __init__(self, module: ModuleType, entry: GateEntry) -> None:
-        cls = _gate_class(module)
-        takes_options = cls.__init__ is not object.__init__ and inspect.signature(cls).parameters
-        instance = cls(**copy.deepcopy(entry.options)) if takes_options else cls()
+    def __init__(self, instance: Any, entry: GateEntry) -> None:
         try:
             inspect.signature(instance.check).bind("", {})
-        except TypeError as error:
-            raise TypeError(
-                f"{cls.__name__}.check must take (response, context): {error}"
-            ) from None
+        except (AttributeError, TypeError) as error:
+            name = type(instance).__name__
+            raise TypeError(f"{name}.check must take (response, context): {error}") from None
         self.name = _text_attribute(instance, "module_name")
         self.prompt = _text_attribute(instance, "system_prompt_addition")
         self._hint = _text_attribute(instance, "nudge_message") or DEFAULT_HINT
         self._check = instance.check
         self._entry = entry
 
-    def step(self, hook: HookInfo) -> Step:
-        return Step(hook, "gate", frozenset(get_args(Surface)), self._bind, self._read)
+    def register(self, hook: HookInfo, into: Registrations) -> None:
+        hook.name = self.name or hook.name
+        into.steps.append(Step(hook, "gate", frozenset(get_args(Surface)), self._bind, self._read))
+        if self.prompt and not self._entry.shadow:
+            into.prompts.append((hook, self.prompt))
 
     def _bind(self, draft: Draft) -> partial[Any]:
         return partial(self._check, draft.text, _Context(draft, self._entry.options))
@@ -80,6 +80,12 @@ class Gate:
             case HookResult():
                 raise TypeError('action must be "block" or "nudge", and message a str')
         raise TypeError(f"check returned {type(result).__name__}, not a HookResult or a bool")
+
+
+def gate_in(module: ModuleType, entry: GateEntry) -> Gate:
+    cls = _gate_class(module)
+    takes_options = cls.__init__ is not object.__init__ and inspect.signature(cls).parameters
+    return Gate(cls(**copy.deepcopy(entry.options)) if takes_options else cls(), entry)
 
 
 def _gate_class(module: ModuleType) -> Any:

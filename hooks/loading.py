@@ -19,7 +19,7 @@ import structlog
 import yaml
 
 from hooks.filters import Filters
-from hooks.gates import Gate
+from hooks.gates import Gate, gate_in
 from hooks.importing import GATES, PLUGINS, find_gate, import_file, start_afresh
 from hooks.pipeline import Pipeline
 from hooks.plugins import PluginContext, Registrations
@@ -108,10 +108,7 @@ class _Loader:
     def add_gate(self, entry: GateEntry) -> None:
         hook = HookInfo(entry.module, "gate", entry, entry.module)
         if gate := self._attempt(hook, partial(self._import_gate, entry)):
-            hook.name = gate.name or hook.name
-            self.loaded.steps.append(gate.step(hook))
-            if gate.prompt and not entry.shadow:
-                self.loaded.prompts.append((hook, gate.prompt))
+            gate.register(hook, self.loaded)
         if entry.stream == "ahead":
             hook.report("stream: ahead is for transforms, so this gate holds the stream")
         self._admit(hook)
@@ -150,7 +147,7 @@ class _Loader:
         module = import_file(name, path)
         beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATES}.")]
         self._read_sources([path, *(Path(m.__file__) for m in beside if m.__file__)])
-        return Gate(module, entry)
+        return gate_in(module, entry)
 
     def _import_plugin(self, hook: HookInfo, folder: PluginFolder, context: PluginContext) -> None:
         source = self._read_sources(sorted(folder.path.rglob("*.py")))

@@ -41,7 +41,6 @@ class Pipeline:
         self.tools = loaded.tools
         self.commands = loaded.commands
         self.digest = digest
-        self.prompt_addition = "\n\n".join(text for _, text in loaded.prompts)
         self.on_decisions: Callable[[Origin, Sequence[Decision]], None] = lambda *_: None
         self.on_failing: Callable[[str], None] = lambda _: None
         self._prompts = loaded.prompts

@@ -124,7 +124,7 @@ async def test_a_dropped_pipeline_leaves_no_thread_behind(home, probe):
 def test_prompt_additions_join_in_config_order(home):
     for name in "ba":
         home.gate_file(name, f"class G:\n system_prompt_addition = '{name}'\n {CHECK.format(0)}")
-    assert home.load().prompt_addition == "b\n\na"
+    assert home.load().prompt_for(Origin()) == "b\n\na"
 
 
 def test_one_hook_can_be_tried_whether_or_not_it_is_in_force(home):
