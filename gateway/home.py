@@ -17,23 +17,40 @@ class SeatTaken(StartError):
 
 
 def prepare(home: Path) -> None:
-    with contextlib.suppress(OSError):  # the check below explains it
+    try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for path in (home, home / FILE):
-        if (path == home or path.exists()) and not os.access(path, os.R_OK | os.W_OK):
+    except OSError as error:
+        raise StartError(
+            f"uid {os.getuid()} cannot make the folder {home} ({error.strerror}): "
+            "set SLUICE_HOME to one that it can write to"
+        ) from None
+    for path in (home, home / FILE, *home.glob("*.lock")):
+        if not os.access(path, os.R_OK | os.W_OK) and os.path.lexists(path):
             raise StartError(
                 f"uid {os.getuid()} cannot write to {path}: run as the user who owns it, "
                 f"or hand it over with `chown -R {os.getuid()} {home}`"
             )
 
 
+def seated(home: Path, seat: str) -> contextlib.AbstractContextManager[None]:
+    """One process at a time has a seat in a home."""
+    return _locked(home, seat, fcntl.LOCK_EX, f"another {seat} is already running on {home}")
+
+
+def store_lock(home: Path, *, alone: bool) -> contextlib.AbstractContextManager[None]:
+    """Gateways and chats share it, and what replaces or moves the store needs it alone."""
+    other = "a gateway or chat" if alone else "a restore or migration"
+    how = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+    return _locked(home, "store", how, f"{other} is running on {home}, and must end first")
+
+
 @contextlib.contextmanager
-def seated(home: Path, seat: str) -> Iterator[None]:
-    """One process at a time has a seat in a home. The lock ends with it, however it ends."""
+def _locked(home: Path, name: str, how: int, refusal: str) -> Iterator[None]:
+    """The lock ends with the process, however that ends."""
     prepare(home)
-    with (home / f"{seat}.lock").open("a") as file:
+    with (home / f"{name}.lock").open("a+") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, how | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise SeatTaken(f"another {seat} is already running on {home}") from None
+            raise SeatTaken(refusal) from None
         yield

@@ -32,9 +32,9 @@ from gateway.trail import Trail
 from gateway.work.dispatcher import Dispatcher
 
 log = structlog.get_logger()
-# With a second for each cancellation to land, these fit inside Docker's ten seconds.
-TURN_GRACE, DELIVERY_GRACE = 3.0, 1.5
-PRUNE_SECONDS = 3600
+# With a second for stuck turns to be cancelled and one for the store to close, under 8 seconds.
+TURN_GRACE, DELIVERY_GRACE, TIDY_GRACE = 2.5, 1.5, 1.0
+FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 5, 3600
 
 
 class Node:
@@ -61,7 +61,7 @@ class Node:
         return await self._reloader.reload(self.services)
 
     def reload_soon(self) -> None:
-        self._chores.start(self._reload_quietly())
+        self._chores.start(self.reload())
 
     @contextlib.asynccontextmanager
     async def running(self, turn_grace: float) -> AsyncIterator[None]:
@@ -79,8 +79,9 @@ class Node:
         try:
             yield
         finally:
-            await asyncio.gather(holdings.stop_listening(), cancel(dispatching))
-            await self._dispatcher.stop(turn_grace)
+            await asyncio.gather(
+                holdings.stop_listening(), cancel(dispatching), self._dispatcher.stop(turn_grace)
+            )
             await holdings.stop_delivering(DELIVERY_GRACE)
             await self._chores.finish(0)
             await self._tidy_up()
@@ -94,9 +95,9 @@ class Node:
 
         leaving = services.db.write(leases.leave, services.node)
         adapters = (adapter.close() for adapter in services.adapters.values())
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(1.5):
-                await asyncio.gather(leaving, hooks_and_tools(), *adapters, return_exceptions=True)
+        tidying = asyncio.gather(leaving, hooks_and_tools(), *adapters, return_exceptions=True)
+        await asyncio.wait([tidying], timeout=TIDY_GRACE)
+        tidying.cancel()  # and not awaited, as it may be stuck in the operator's code
 
     def _adopt(self, loadout: Loadout) -> None:
         self.services.loadout = loadout
@@ -118,9 +119,6 @@ class Node:
             case _:
                 self._holdings.notify(signal)
 
-    async def _reload_quietly(self) -> None:
-        await self.reload()
-
     def _leave_if_broken(self, task: asyncio.Task[None]) -> None:
         """A restart mends what a process that only looks alive never would."""
         if not task.cancelled() and task.exception():
@@ -129,7 +127,7 @@ class Node:
 
     async def _prune(self) -> None:
         services = self.services
-        await asyncio.sleep(5)  # not while starting
+        await asyncio.sleep(FIRST_PRUNE_SECONDS)
         while True:
             prune = partial(retention.prune, settings=services.loadout.settings.storage)
             with contextlib.suppress(StoreError):
@@ -176,10 +174,10 @@ async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterato
 
 @contextlib.asynccontextmanager
 async def _parts(config: Config) -> AsyncIterator[tuple[Loadout, Database, aiohttp.ClientSession]]:
-    home.prepare(config.home)
-    loadout = Loadout.load(config)
-    async with open_store(config.home, config.settings.storage.url) as db, client_session() as http:
-        yield loadout, db, http
+    with home.store_lock(config.home, alone=False):
+        loadout, url = Loadout.load(config), config.settings.storage.url
+        async with open_store(config.home, url) as db, client_session() as http:
+            yield loadout, db, http
 
 
 def _adapters(config: Config, http: aiohttp.ClientSession) -> dict[str, Adapter]:

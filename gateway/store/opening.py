@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import sqlite3
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 import structlog
 
-from gateway.store import schema
+from gateway.store import copies, schema
 from gateway.store.database import Database, StoreError, Tx
 from gateway.store.sqlite import Sqlite
 
@@ -18,12 +19,30 @@ FILE = "sluice.db"
 
 @contextlib.asynccontextmanager
 async def open_store(home: Path, url: str | None = None) -> AsyncIterator[Database]:
-    database = _postgres(url) if url else Sqlite(home / FILE)
-    try:
+    async with as_it_is(home, url) as database:
         await _upgrade(database, home)
+        yield database
+
+
+@contextlib.asynccontextmanager
+async def as_it_is(home: Path, url: str | None) -> AsyncIterator[Database]:
+    """Without migrating, since an older release may be running on it."""
+    database = _postgres(url) if url else _sqlite(home / FILE)
+    try:
         yield database
     finally:
         await database.close()
+
+
+def _sqlite(path: Path) -> Database:
+    # An ordinary connection may rewrite the file, so the first look at its format only reads.
+    how = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
+    with (
+        contextlib.suppress(sqlite3.Error),  # it is new, or the ordinary connection will say
+        contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True)) as look,
+    ):
+        schema.known(look.execute("SELECT max(version) FROM schema_version").fetchone()[0])
+    return Sqlite(path)
 
 
 def _postgres(url: str) -> Database:
@@ -32,29 +51,22 @@ def _postgres(url: str) -> Database:
     try:
         from gateway.store.postgres import Postgres
     except ImportError as error:
-        raise StoreError("PostgreSQL needs: pip install 'sluice-gateway[postgres]'") from error
+        raise StoreError("PostgreSQL needs an extra: install sluice-gateway[postgres]") from error
     return Postgres(url)
 
 
 async def _upgrade(database: Database, home: Path) -> None:
-    def known_version(tx: Tx) -> int:
-        if (version := database.schema_version(tx)) > schema.VERSION:
-            raise StoreError(
-                f"the store has format {version}, from a newer release; this one reads up to "
-                f"{schema.VERSION}. Upgrade Sluice or restore a backup. Nothing was changed."
-            )
-        return version
-
     def migrate(tx: Tx) -> None:
         # Asked again under the lock, since another node may have been first.
-        schema.migrate(tx, known_version(tx), schema.VERSION)
+        schema.migrate(tx, schema.known(database.schema_version(tx)), schema.VERSION)
 
-    version = await database.read(known_version)
+    version = schema.known(await database.read(database.schema_version))
     if version == schema.VERSION:
         return
     if version:
-        backup = home / f"sluice.format-{version}.db"
-        backup.unlink(missing_ok=True)
-        await database.snapshot(backup)
-        log.info("backed the store up before migrating it", backup=str(backup))
+        with copies.draft(home) as copy:
+            await database.snapshot(copy)
+            if copies.verify(copy, "the store") == version:  # else keep that other node's backup
+                copies.publish(copy, backup := home / f"sluice.format-{version}.db")
+                log.info("backed the store up before migrating it", backup=str(backup))
     await database.write(migrate)

@@ -30,7 +30,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("outbox", "at < ?", UNSERVED_DAYS),
         ("nodes", "expires < ?", 1),
         ("audit", "at < ?", settings.audit_days),
-        ("cursors", "at < ?", settings.history_days),
+        ("cursors", "at < ?", 365),  # a chat without one is not caught up after a restart
         ("grants", "at < ?", settings.history_days),
         ("turns", "at < ?", settings.history_days),
         ("messages", f"at < ? AND {_IDLE}", settings.history_days),
@@ -39,9 +39,11 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
     tx.execute(
         "DELETE FROM holders WHERE route LIKE ? AND node NOT IN (SELECT id FROM nodes)", "%@%"
     )
+    # A locked row is in use: a long-idle session may be getting a message at this moment.
     return sum(
         tx.execute(
-            f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE {old} LIMIT {BATCH})",
+            f"DELETE FROM {table} WHERE id IN"
+            f" (SELECT id FROM {table} WHERE {old} LIMIT {BATCH} {{lock_or_skip}})",
             *[now - days * DAY] * old.count("?"),
         )
         for table, old, days in rules

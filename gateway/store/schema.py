@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from gateway.store.database import Row, Tx, marks
+from gateway.store.database import Row, StoreError, Tx, marks
 
 MIGRATIONS = [
     """
@@ -93,6 +93,17 @@ MIGRATIONS = [
 VERSION = len(MIGRATIONS)
 _OF_THE_MOMENT = {"schema_version", "nodes", "holders"}
 _PAGE = 500
+
+
+def known(version: object) -> int:
+    if not isinstance(version, int):
+        raise StoreError("the store is damaged: it does not say which format it has")
+    if version > VERSION:
+        raise StoreError(
+            f"the store has format {version}, from a newer release; this one reads up to "
+            f"{VERSION}. Upgrade Sluice or restore an older backup. Nothing was changed."
+        )
+    return version
 
 
 def migrate(tx: Tx, current: int, target: int) -> None:

@@ -1,0 +1,102 @@
+"""`sluice backup`, `sluice restore` and `sluice migrate`."""
+
+from __future__ import annotations
+
+import asyncio
+import shutil
+import time
+from pathlib import Path
+
+import click
+
+from gateway import home
+from gateway.cli.common import configured
+from gateway.store import copies, schema
+from gateway.store.database import StoreError
+from gateway.store.opening import FILE, as_it_is, open_store
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path), required=False)
+def backup(path: Path | None) -> None:
+    """Copy the store to PATH, a new file or a folder. Safe while Sluice runs.
+
+    The default is backups/ in the home folder.
+    """
+    config = configured("critical")
+    home.prepare(config.home)
+    if path is None:
+        (path := config.home / "backups").mkdir(mode=0o700, exist_ok=True)
+    if path.is_dir():
+        path = _dated(path, "sluice")
+    if path.exists() or path.is_symlink():
+        raise StoreError(f"{path} exists already; name a new file")
+    with copies.draft(path.parent) as copy:
+        asyncio.run(_snapshot(config.home, config.settings.storage.url, copy))
+        path.touch(0o600, exist_ok=False)  # in case it has appeared meanwhile
+        copies.publish(copy, path)
+    click.echo(path)
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(path: Path) -> None:
+    """Put the backup at PATH in place of the store, which is kept beside it."""
+    config = configured("critical")
+    with home.store_lock(config.home, alone=True), copies.draft(config.home) as copy:
+        for suffix in ("", "-wal"):  # a store that was set aside may have its log with it
+            if (part := Path(f"{path}{suffix}")).exists():
+                shutil.copyfile(part, f"{copy}{suffix}")
+        copy.chmod(0o600)
+        copies.verify(copy, path)
+        kept = _dated(config.home, "sluice.replaced")
+        if url := config.settings.storage.url:
+            asyncio.run(_replace_database(config.home, url, copy, kept))
+        else:
+            for suffix in ("-shm", "-wal", ""):  # moved unread, since it may be corrupt
+                if (part := config.home / f"{FILE}{suffix}").exists():
+                    part.rename(f"{kept}{suffix}")
+            copies.publish(copy, config.home / FILE)
+    click.echo(f"Restored {path}." + (f" What it replaced is {kept}." if kept.exists() else ""))
+
+
+@click.command()
+@click.option("--to", "url", metavar="URL", required=True, help="An empty PostgreSQL database.")
+def migrate(url: str) -> None:
+    """Copy the home's SQLite store to PostgreSQL, and verify it."""
+    if not url:
+        raise click.BadParameter("it is empty", param_hint="--to")
+    folder = configured("critical").home
+
+    async def run(copy: Path) -> int:
+        await _snapshot(folder, None, copy)
+        async with open_store(folder, url) as target:
+            return await copies.load(copy, target, replace=False)
+
+    with home.store_lock(folder, alone=True), copies.draft(folder) as copy:
+        rows = asyncio.run(run(copy))
+    click.echo(f"Copied and verified {rows:,} rows. Set storage.url to use them; {FILE} stays.")
+
+
+async def _snapshot(folder: Path, url: str | None, copy: Path) -> None:
+    async with as_it_is(folder, url) as store:
+        found = url or (folder / FILE).exists()
+        if not (found and schema.known(await store.read(store.schema_version))):
+            raise StoreError(f"there is no store yet in {'the database' if url else folder}")
+        await store.snapshot(copy)
+    copies.verify(copy, "the store")
+
+
+async def _replace_database(folder: Path, url: str, copy: Path, kept: Path) -> None:
+    async with open_store(folder, url) as store:
+        await store.read(copies.require_unused)
+        await store.snapshot(old := copy.with_name("old.db"))
+        copies.publish(old, kept)
+        await copies.load(copy, store, replace=True)
+
+
+def _dated(folder: Path, stem: str) -> Path:
+    """A name that is free, and sorts by age."""
+    while (path := folder / time.strftime(f"{stem}-%Y%m%d-%H%M%S.db", time.gmtime())).exists():
+        time.sleep(0.2)
+    return path
