@@ -93,9 +93,8 @@ class Holdings:
         self._held[route] = _Held(fence, Courier(self._services, route, fence), listener)
 
     async def _release(self, routes: list[str]) -> None:
-        for route in routes:
+        for route, held in [(route, self._held.pop(route)) for route in routes]:
             log.warning("lost the hold on a platform", platform=platform_of(route))
-            held = self._held.pop(route)
             del self._services.links[route]
             await held.courier.stop(0)
             await cancel(held.listener)

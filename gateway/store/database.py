@@ -32,8 +32,8 @@ class Tx(ABC):
     """One transaction.
 
     SQL takes `?` parameters and these words, which each dialect spells its own way: `{id}` and
-    `{blob}` in a table's definition, `{lock}` and `{lock_or_skip}` after a SELECT, and `{now}`,
-    the database's clock in seconds.
+    `{blob}` in a table's definition, `{lock}`, `{lock_or_skip}` and `{share}` after a SELECT, and
+    `{now}`, the database's clock in seconds. A `sum` is a `Decimal` on PostgreSQL.
     """
 
     def __init__(self) -> None:

@@ -153,7 +153,7 @@ def claim(
     """
     lanes = tx.rows(
         "SELECT i.session, i.urgent, max(i.crashes) AS crashes, max(i.node) AS node,"
-        " max(CASE WHEN i.node IS NOT NULL THEN i.id END) AS taken"
+        " max(CASE WHEN i.fence > 0 THEN i.id END) AS taken"
         " FROM inbox i JOIN sessions s ON s.id = i.session"
         f" WHERE i.route IN ({marks([*routes])}) AND i.due <= ?"
         " GROUP BY i.session, i.urgent, s.served ORDER BY i.urgent DESC, s.served",
@@ -186,7 +186,7 @@ def _claim_head(
         return None
     row = tx.row(
         "SELECT * FROM inbox WHERE session = ? AND urgent = ? AND due <= ?"
-        " ORDER BY fence = 0, priority, id LIMIT 1",
+        " ORDER BY fence = 0, priority, id LIMIT 1 {lock}",
         *(session, urgent, now),
     )
     if row is None:
@@ -195,6 +195,7 @@ def _claim_head(
         if leases.is_alive(tx, row["node"]):
             return None
         row["crashes"] += 1
+        tx.signal(Poke(session))  # if that node was only paused, it stops when it hears this
     row["fence"] = tx.value(
         "UPDATE inbox SET node = ?, fence = fence + 1, crashes = ? WHERE id = ? RETURNING fence",
         *(node, row["crashes"], row["id"]),

@@ -22,16 +22,16 @@ def renew(tx: Tx, node: str, seat: str, hooks: str, seconds: float) -> None:
 
 def hold(tx: Tx, node: str, routes: Collection[str]) -> dict[str, int]:
     """Take those of `routes` that no living node holds. Return the fence of each that is ours."""
-    held = {}
+    holder = "SELECT node FROM holders WHERE route = ?"
     for route in sorted(routes):
+        if is_alive(tx, tx.value(holder, route)):
+            continue  # without a lock, so that a node which freezes here holds up no other
         tx.execute("INSERT INTO holders VALUES (?, '', 0) ON CONFLICT DO NOTHING", route)
-        holder = tx.rows("SELECT node, fence FROM holders WHERE route = ? {lock}", route)[0]
-        if holder["node"] == node:
-            held[route] = holder["fence"]
-        elif not is_alive(tx, holder["node"]):
-            held[route] = fence = holder["fence"] + 1
-            tx.execute("UPDATE holders SET node = ?, fence = ? WHERE route = ?", node, fence, route)
-    return held
+        if not is_alive(tx, tx.value(holder + " {lock}", route)):
+            take = "UPDATE holders SET node = ?, fence = fence + 1 WHERE route = ?"
+            tx.execute(take, node, route)
+    ours = tx.rows("SELECT route, fence FROM holders WHERE node = ? ORDER BY route {share}", node)
+    return {row["route"]: row["fence"] for row in ours}
 
 
 def is_alive(tx: Tx, node: str) -> bool:
@@ -39,7 +39,8 @@ def is_alive(tx: Tx, node: str) -> bool:
 
 
 def check_held(tx: Tx, route: str, fence: int) -> None:
-    if tx.value("SELECT fence FROM holders WHERE route = ?", route) != fence:
+    """No other node can take the route until `tx` ends."""
+    if tx.value("SELECT fence FROM holders WHERE route = ? {share}", route) != fence:
         raise Superseded
 
 

@@ -24,9 +24,8 @@ BATCH = 64
 
 @lru_cache(maxsize=512)
 def _spelled(sql: str) -> str:
-    return sql.format(
-        id="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", lock="", lock_or_skip="", now="now()"
-    )
+    locks = dict.fromkeys(("lock", "lock_or_skip", "share"), "")  # there is one writer
+    return sql.format(id="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", now="now()", **locks)
 
 
 def _as_dict(cursor: sqlite3.Cursor, values: tuple[Any, ...]) -> Row:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -86,16 +86,13 @@ class Claim:
             inbox.advance(tx, self.work, self._fence)
             return change(tx)
 
-        async def in_turn() -> T:
-            async with self._one_at_a_time:
-                result = await self.look(fenced)
-                self._fence += 1
-                self.finished |= last
-                return result
+        async def advance() -> T:
+            result = await self.look(fenced)
+            self._fence += 1
+            self.finished |= last
+            return result
 
-        task = asyncio.create_task(in_turn())
-        task.add_done_callback(lambda it: it.cancelled() or it.exception())
-        return await asyncio.shield(task)
+        return await self._in_order(advance)
 
     async def finish(
         self,
@@ -162,8 +159,7 @@ class Claim:
             tx.signal(working)
 
         with contextlib.suppress(StoreError, Superseded):
-            async with self._one_at_a_time:
-                await db.write(if_still_ours)
+            await self._in_order(lambda: db.write(if_still_ours))
 
     async def is_stopped(self) -> bool:
         """Raises `Superseded` if the work has been taken away."""
@@ -171,6 +167,17 @@ class Claim:
             return not self.finished and await self.look(
                 lambda tx: inbox.is_stopped(tx, self.work, self._fence)
             )
+
+    async def _in_order(self, write: Callable[[], Awaitable[T]]) -> T:
+        """A cancelled write still commits, so the next must not start and overtake it."""
+
+        async def alone() -> T:
+            async with self._one_at_a_time:
+                return await write()
+
+        task = asyncio.create_task(alone())
+        task.add_done_callback(lambda it: it.cancelled() or it.exception())
+        return await asyncio.shield(task)
 
     def _post(self, tx: Tx, letter: Letter) -> None:
         outbox.post(tx, self.session.route, self.session.id, letter, self.now)
