@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import re
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from gateway import home
+import click
+
+from gateway import home, schedule
 from gateway.config import load_config
 from gateway.logs import configure_logging
 from gateway.settings import Config
-from gateway.store.database import Tx
+from gateway.store.database import Row, Tx
 from gateway.store.opening import open_store
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
@@ -46,6 +52,19 @@ def read(
     return asyncio.run(run())
 
 
+def pages(
+    config: Config,
+    query: Callable[Concatenate[Tx, Row | None, P], list[Row]],
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> Iterator[Row]:
+    """Each page is read anew, so that a slow reader keeps no deleted text alive in a snapshot."""
+    last = None
+    while page := read(config, query, last, *args, **kwargs):
+        last = page[-1]
+        yield from page
+
+
 def write(
     config: Config, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
@@ -59,3 +78,36 @@ def write(
 
     home.prepare(config.home)
     return asyncio.run(run())
+
+
+def _moment(ctx: click.Context, option: click.Parameter, when: str | None) -> float:
+    if when is None:
+        return 0
+    try:
+        if re.match(r"\d{4}-", when):
+            return datetime.fromisoformat(when).timestamp()
+        return time.time() - schedule._seconds(when.strip().lower())
+    except (ValueError, OverflowError):
+        forms = "30m, 12h, 7d or 2030-01-31"
+        raise click.ClickException(f"cannot read --since {when!r}; write {forms}") from None
+
+
+since_option = click.option(
+    "--since", metavar="WHEN", callback=_moment, help="Such as 12h, 7d or 2030-01-31."
+)
+
+
+def create(folder: Path, name: str, source: str) -> Path:
+    """Write the module `name`, which must be new."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        rule = "up to 64 letters, digits, _ or -, starting with a letter"
+        raise click.ClickException(f"{name!r} cannot be a name, which is {rule}")
+    path = folder / f"{name}.py"
+    home.prepare(folder.parent)
+    try:
+        folder.mkdir(exist_ok=True)
+        with path.open("x") as file:
+            file.write(source)
+    except OSError as error:
+        raise click.ClickException(f"cannot create {error.filename}: {error.strerror}") from None
+    return path

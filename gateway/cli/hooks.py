@@ -1,0 +1,158 @@
+"""`sluice hooks`."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from textwrap import indent
+from typing import get_args
+
+import click
+
+from agent.messages import mend
+from agent.tools import hermes
+from gateway.cli.common import configured, create, set_up_logging, since_option
+from gateway.cli.output import Output, forms
+from gateway.cli.replay import Report, check_cases, check_history, diff
+from gateway.loadout import Loadout
+from gateway.settings import Config
+from hooks.loading import find_plugins
+from hooks.outcome import Decision, Origin
+from hooks.pipeline import Pipeline
+from hooks.settings import Surface
+from hooks.stage import HookInfo
+from hooks.testing import check, load_hook
+
+TEMPLATE = '''\
+from hooks import Hook, HookResult
+
+
+class Gate(Hook):
+    def check(self, response, context):
+        """Return True to pass. In place of "block", "nudge" has the model answer again."""
+        if "bluebird" in context["visible_text"].lower():
+            return HookResult(False, "block", "I can't discuss that.")
+        return True
+'''
+NEXT_STEPS = """\
+Wrote {path}. Try it: sluice hooks test {name} "It is Bluebird."
+To enable it, add this to config.yaml, and then restart or send /reload:
+
+agent:
+  post_response_hooks:
+    - module: "{name}\""""
+
+
+@click.group()
+def hooks() -> None:
+    """List, write and try gates and plugins. Nothing is sent, and no model is called."""
+
+
+@hooks.command("list")
+@forms
+def list_(form: str | None) -> None:
+    """Show the enabled hooks in their order, and then those that are off."""
+    config = configured("critical")
+    out, gates = Output(config), config.settings.agent.post_response_hooks
+    pipeline = Loadout.load(config).pipeline
+    files = sorted(path.stem for path in config.home.glob("hooks/[!_.]*.py"))
+    found = [("gate", name) for name in (*(it.module for it in gates), *files)]
+    found += [("plugin", folder.key) for folder in find_plugins(config.home)]
+    enabled = {(str(hook.kind), hook.key): hook for hook in pipeline.hooks}
+    listed = {key: enabled.get(key) for key in (*enabled, *found)}
+    out.rows((_row(*key, hook) for key, hook in listed.items()), form)
+
+
+def _row(kind: str, name: str, hook: HookInfo | None) -> dict[str, str | None]:
+    state = "off"
+    if hook:
+        state = "passive" if hook.options.passive else "shadow" if hook.options.shadow else "on"
+        state = "broken" if hook.error else state
+    stream, error = (hook.options.stream, hook.error) if hook else (None, None)
+    return {"name": name, "kind": kind, "state": state, "stream": stream, "error": error}
+
+
+@hooks.command()
+@click.argument("name")
+def new(name: str) -> None:
+    """Write a working gate to start from."""
+    home = configured().home
+    plugins = {it for folder in find_plugins(home) for it in (folder.name, folder.key)}
+    if name in plugins | {path.parent.name for path in home.glob("hooks/*/__init__.py")}:
+        raise click.ClickException(f"the name {name} is taken; see `sluice hooks list`")
+    click.echo(NEXT_STEPS.format(path=create(home / "hooks", name, TEMPLATE), name=name))
+
+
+@hooks.command("test")
+@click.argument("name")
+@click.argument("text")
+@click.option("--surface", type=click.Choice(get_args(Surface)), default="final", show_default=True)
+@click.option("--platform", default="", metavar="NAME", help="For the hook's context.")
+@click.option("--user-message", default="", metavar="TEXT", help="For the hook's context.")
+def try_(name: str, text: str, surface: Surface, platform: str, user_message: str) -> None:
+    """Take TEXT through one hook, enabled or not, and the filters."""
+    if not text.strip():
+        raise click.ClickException("the text is blank, and no hook sees a blank text")
+    config, out, pipeline = _load(name)
+    set_up_logging(config, "error")  # for the traceback of a call that fails
+    origin = Origin(platform=platform, user_message=mend(user_message))
+    outcome = check(pipeline, mend(text), surface, origin)
+    decisions = list(outcome.decisions)
+    if all(it.stage == "filter" for it in decisions):
+        out.aside(f"{name} does not see {surface} text.")
+    if outcome.shown and all(it.stage != "filter" for it in decisions):  # a pass is not recorded
+        began = time.perf_counter()
+        pipeline.filters.scan(outcome.shown.text)
+        decisions.append(
+            Decision("filters", "filter", surface, "pass", time.perf_counter() - began)
+        )
+    for it in decisions:
+        unused = "" if it.applied else " (not applied)"
+        out.line(f"{it.stage} {it.hook}: {it.verdict}{unused} in {it.seconds * 1000:.2f} ms")
+        changes = diff(it.before, it.after) if it.verdict == "rewrite" else ""
+        for part in filter(None, (it.detail, changes)):
+            out.line(indent(part, "  "))
+    nothing = "The model would be asked again." if outcome.nudge else "The chat would get nothing."
+    out.line(
+        f"The chat would get:\n{indent(outcome.shown.text, '  ')}" if outcome.shown else nothing
+    )
+    if any(it.verdict == "error" for it in decisions):
+        raise SystemExit(1)
+
+
+@hooks.command()
+@click.argument("name")
+@since_option
+@click.option(
+    "--cases", type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Check these texts against their expected verdicts, in place of history.",
+)  # fmt: skip
+@click.option(
+    "--limit", type=click.IntRange(0), default=50, show_default=True,
+    help="How many stored responses to show for each verdict.",
+)  # fmt: skip
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def replay(name: str, since: float, cases: Path | None, limit: int, as_json: bool) -> None:
+    """Report what a hook, enabled or not, would do to the stored responses."""
+    if cases and since:
+        raise click.ClickException("--since selects history, so it cannot go with --cases")
+    config, out, pipeline = _load(name)
+    report = Report(out, limit)
+    if cases:
+        check_cases(pipeline, cases, report)
+    else:
+        check_history(pipeline, config, since, report)
+    report.show(as_json)
+    if report.failures:
+        raise click.ClickException(f"{report.failures:,} of the cases failed")
+
+
+def _load(name: str) -> tuple[Config, Output, Pipeline]:
+    config = configured("critical")  # a failure to load is an error here, and needs no log
+    out, settings = Output(config), config.settings
+    hermes.install()  # a plugin may import from `tools.registry`
+    pipeline = load_hook(
+        config.home, name, gates=settings.agent.post_response_hooks, plugins=settings.plugins,
+        filters=settings.filters, credentials=config.credentials,
+    )  # fmt: skip
+    return config, out, pipeline

@@ -1,0 +1,112 @@
+"""The one way to stdout for stored and foreign text: filtered, and inert wherever it is read."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+from adapters.terminal.view import harmless
+from gateway.settings import Config
+from gateway.store.database import Row
+from hooks.filters import Filters
+
+CELL_CHARS = 120
+# Sluice makes these itself, and a pattern for digits must not garble what has to be typed back.
+_OWN = {"id", "turn", "conversation", "code", "stage", "surface", "verdict", "role", "outcome"}
+_FORMULA = re.compile(r"[\t\n]|\s*[-=+@－＝＋＠]")
+
+
+def forms(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `form`, which is "json", "csv" or None."""
+    as_json = click.option("--json", "form", flag_value="json", help="Print JSON.")
+    as_csv = click.option("--csv", "form", flag_value="csv", help="Print CSV for a spreadsheet.")
+    return as_json(as_csv(command))
+
+
+def local_time(moment: float) -> str:
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+
+
+class Output:
+    """Until the command ends, whatever else prints, such as a hook or a tool, goes to stderr."""
+
+    def __init__(self, config: Config) -> None:
+        try:
+            self.filters = Filters(config.settings.filters, config.credentials)
+        except ValueError as error:
+            raise click.ClickException(str(error)) from None
+        self._stdout = sys.stdout
+        click.get_current_context().with_resource(contextlib.redirect_stdout(sys.stderr))
+
+    def line(self, text: str = "") -> None:
+        """For a text whose foreign parts have each passed `filters` whole."""
+        self._write(f"{harmless(text)}\n")
+
+    def aside(self, text: str) -> None:
+        click.echo(harmless(self.filters.redact(text)), err=True)
+
+    def json(self, filtered: object) -> None:
+        self._write(f"{json.dumps(filtered, indent=2)}\n")
+
+    def filtered(self, row: Row) -> Row:
+        def value(key: str, it: Any) -> Any:
+            if key == "at":
+                return local_time(it)
+            foreign = it and key not in _OWN and not isinstance(it, int | float)
+            return self.filters.redact_data(it) if foreign else it
+
+        return {key: value(key, it) for key, it in row.items()}
+
+    def rows(self, rows: Iterable[Row], form: str | None, columns: Sequence[str] = ()) -> None:
+        """A table has only `columns`, if any are named. JSON and CSV have all, and stream."""
+        rows = map(self.filtered, rows)
+        if form == "json":
+            self._write("[")
+            for number, row in enumerate(rows):
+                self._write(f"{',' if number else ''}\n{json.dumps(row)}")
+            self._write("\n]\n")
+        elif form == "csv":
+            for number, row in enumerate(rows):
+                # Without the mark, Excel does not read the file as UTF-8.
+                self._write(("" if number else f"\ufeff{_record(row)}") + _record(row.values()))
+        else:
+            self._table([{key: _cell(row[key]) for key in columns or row} for row in rows])
+
+    def _table(self, rows: list[dict[str, str]]) -> None:
+        if not rows:
+            self.aside("Nothing to show.")
+            return
+        rows.insert(0, {key: key.upper().replace("_", " ") for key in rows[0]})
+        widths = {key: max(len(row[key]) for row in rows) for key in rows[0]}
+        for row in rows:
+            self.line("  ".join(cell.ljust(widths[key]) for key, cell in row.items()).rstrip())
+
+    def _write(self, text: str) -> None:
+        click.echo(text.encode(errors="replace"), self._stdout, nl=False)
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
+
+
+def _cell(value: object) -> str:
+    text = f"{value:.4f}" if isinstance(value, float) else " ".join(_text(value).split())
+    return "" if value is None else text if len(text) <= CELL_CHARS else f"{text[:CELL_CHARS]}…"
+
+
+def _record(values: Iterable[object]) -> str:
+    cells = [it if isinstance(it, int | float) else harmless(_text(it or "")) for it in values]
+    record = io.StringIO()
+    csv.writer(record, quoting=csv.QUOTE_NONNUMERIC).writerow(
+        f"'{it}" if isinstance(it, str) and _FORMULA.match(it) else it for it in cells
+    )
+    return record.getvalue()

@@ -1,0 +1,128 @@
+"""What `sluice hooks replay` asks a hook about, and how it reports the answers."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+
+import click
+
+from adapters.types import Place
+from agent.tools.toolbox import Toolbox
+from gateway.cli.cases import read_cases
+from gateway.cli.common import pages, read
+from gateway.cli.output import Output
+from gateway.loadout import Loadout
+from gateway.settings import Config
+from gateway.store import reports
+from gateway.store.database import Row
+from hooks.outcome import Origin
+from hooks.pipeline import Pipeline
+from hooks.replay import Finding, replay
+from hooks.settings import Surface
+from hooks.stage import Draft
+
+
+class Report:
+    """Counts every finding and keeps `limit` of each verdict, so that memory stays constant."""
+
+    def __init__(self, out: Output, limit: int) -> None:
+        self.counts = dict.fromkeys(("pass", "block", "nudge", "rewrite", "error", "unseen"), 0)
+        self.failures = 0  # cases that were not as expected
+        self._out, self._limit = out, limit
+        self._kept: list[Row] = []
+        self._left_out = 0
+        self._seconds = self._slowest = 0.0
+
+    def add(self, finding: Finding, **case: str) -> None:
+        """Of cases, which have `where` and `expected`, those that fail are kept."""
+        draft, answer, seconds = finding
+        verdict = answer.verdict if answer else "unseen"
+        self.counts[verdict] += 1
+        if answer:
+            self._seconds, self._slowest = self._seconds + seconds, max(self._slowest, seconds)
+        if (verdict if answer else "pass") == case.get("expected", "pass"):
+            return
+        self.failures += bool(case)
+        if not case and self.counts[verdict] > self._limit:
+            self._left_out += 1
+            return
+        origin = draft.origin
+        row = {"verdict": verdict, "surface": draft.surface, "platform": origin.platform}
+        row |= {"turn": origin.turn_id, "user_message": origin.user_message, "text": draft.text}
+        row["detail"] = answer.objection or answer.text or "" if answer else ""
+        self._kept.append(self._out.filtered(row) | case)
+
+    def show(self, as_json: bool) -> None:
+        total, out = sum(self.counts.values()), self._out
+        mean = self._seconds / max(total - self.counts["unseen"], 1)
+        for it in self._kept:
+            it["diff"] = diff(it["text"], it["detail"]) if it["verdict"] == "rewrite" else ""
+        if as_json:
+            summary = {"total": total, "counts": self.counts, "failures": self.failures}
+            seconds = {"mean": mean, "max": self._slowest}
+            out.json(
+                summary | {"seconds": seconds, "left_out": self._left_out, "findings": self._kept}
+            )
+            return
+        for it in self._kept:
+            if "where" in it:
+                out.line(f"{it['where']}: expected {it['expected']}, got {it['verdict']}")
+            else:
+                out.line("{verdict}: {surface} on {platform}, turn {turn}".format(**it))
+            detail = it["detail"] and f"\n→ {it['detail']}"
+            out.line(indent(it["diff"] or it["text"] + detail, "  ") + "\n")
+        if self._left_out:
+            out.line(f"{self._left_out:,} more are not shown; raise --limit to see them.")
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        out.line(f"{total:,} texts: {counts}")
+        out.line(f"{mean * 1000:.3f} ms a call, and {self._slowest * 1000:.3f} ms at most")
+
+
+def diff(before: str, after: str) -> str:
+    lines = difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=1)
+    return "\n".join(line for line in list(lines)[2:] if not line.startswith("@@"))
+
+
+def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
+    cases = read_cases(path)
+    drafts = (
+        Draft(it.text, it.surface, Origin(platform=it.platform, user_message=it.user_message))
+        for _, it in cases
+    )
+    for (where, case), finding in zip(cases, replay(pipeline, drafts), strict=True):
+        report.add(finding, where=where, expected=case.expect)
+
+
+def check_history(pipeline: Pipeline, config: Config, since: float, report: Report) -> None:
+    loadout = Loadout(config, pipeline, Toolbox())
+    length, turn = read(config, reports.count_turns, since), ""
+    drafts = (it for row in pages(config, reports.turns, since) for it in _drafts(loadout, row))
+    with click.progressbar(
+        length=length, file=sys.stderr, hidden=not sys.stderr.isatty(),
+        update_min_steps=length // 1000 + 1,
+    ) as bar:  # fmt: skip
+        for finding in replay(pipeline, drafts):
+            report.add(finding)
+            bar.update(finding.draft.origin.turn_id != turn)
+            turn = finding.draft.origin.turn_id
+
+
+def _drafts(loadout: Loadout, turn: Row) -> Iterator[Draft]:
+    earlier: tuple[str, ...] = ()
+    for text, final in turn["responses"]:
+        origin = Origin(
+            session_id=turn["conversation"], turn_id=turn["id"], platform=turn["platform"],
+            model=turn["model"], user_message=turn["user_message"], segments=earlier,
+        )  # fmt: skip
+        yield Draft(text, "final" if final else _interim(loadout, turn), origin)
+        earlier += (text,)
+
+
+def _interim(loadout: Loadout, turn: Row) -> Surface:
+    """History does not say whether a chat streamed, so its present settings do."""
+    terms = loadout.terms(turn["platform"], Place(turn["chat"]))
+    return "commentary" if terms.streaming and terms.commentary else "status"

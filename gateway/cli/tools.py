@@ -1,0 +1,92 @@
+"""`sluice tools`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from dataclasses import asdict
+
+import click
+
+from agent.messages import ToolCall, mend
+from agent.tools.caller import ApprovalRequest, Caller, ToolResult
+from agent.tools.template import TEMPLATE
+from agent.tools.toolbox import ToolReport
+from gateway.cli.common import configured, create
+from gateway.cli.output import Output, forms
+from gateway.loadout import Loadout
+from hooks.outcome import Origin
+
+
+@click.group()
+def tools() -> None:
+    """List, write and try tools, without a model."""
+
+
+@tools.command("list")
+@forms
+def list_(form: str | None) -> None:
+    """Show every tool, and why any is unavailable."""
+    out, loadout = _load()
+
+    async def report() -> list[ToolReport]:
+        try:
+            return await loadout.toolbox.report()
+        finally:
+            await loadout.close()
+
+    out.rows(map(asdict, asyncio.run(report())), form, ("name", "toolset", "unavailable"))
+    for problem in loadout.toolbox.problems:
+        out.aside(problem)
+
+
+@tools.command()
+@click.argument("name")
+def new(name: str) -> None:
+    """Write a working tool to start from."""
+    out, loadout = _load()
+    if name == "registry" or name in loadout.toolbox.toolsets or loadout.toolbox.knows(name):
+        raise click.ClickException(f"the name {name} is taken; see `sluice tools list`")
+    path = create(loadout.config.home / "tools", name, TEMPLATE.format(name=name))
+    out.line(f"""Wrote {path}. Try it: sluice tools call {name} '{{"text": "hello"}}'""")
+    out.line("It is on for owners from the next start, or once you send /reload.")
+
+
+@tools.command()
+@click.argument("name")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+def call(name: str, arguments: str) -> None:
+    """Run a tool as an owner, and print its result. Typing the call approves it."""
+    try:
+        json.loads(arguments)
+    except (ValueError, RecursionError) as error:
+        example = """such as '{"city": "Oslo"}'"""
+        raise click.ClickException(f"the arguments are not JSON, {example}: {error}") from None
+    out, loadout = _load()
+    result = asyncio.run(_call(loadout, ToolCall("cli", mend(name), mend(arguments))))
+    out.line(out.filters.redact_data(result.content))
+    for file, data in result.files:
+        out.aside(f"A chat would also get {file} ({len(data):,} bytes).")
+    if result.outcome != "ok":
+        for problem in () if loadout.toolbox.knows(name) else loadout.toolbox.problems:
+            out.aside(problem)
+        raise SystemExit(1)
+
+
+def _load() -> tuple[Output, Loadout]:
+    config = configured("critical")
+    return Output(config), Loadout.load(config)
+
+
+async def _call(loadout: Loadout, call: ToolCall) -> ToolResult:
+    async def approved(request: ApprovalRequest) -> None:
+        """The operator wrote these very arguments."""
+
+    toolbox, origin = loadout.toolbox, Origin(session_id="cli", platform="terminal")
+    try:
+        if call.name.startswith("mcp_"):
+            await toolbox.connected()
+        caller = Caller(toolbox.toolsets, approve=approved)
+        return await toolbox.call(call, caller, loadout.pipeline, origin)
+    finally:
+        await loadout.close()
