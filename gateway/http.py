@@ -25,6 +25,7 @@ async def serving(services: Services, routes: list[web.RouteDef]) -> AsyncIterat
     app.router.add_get("/healthz", partial(_verdict, services, "healthy"))
     app.router.add_get("/readyz", partial(_verdict, services, "ready"))
     app.router.add_get("/metrics", partial(_metrics, services))
+    app.router.add_route("*", "/console{path:(/.*)?}", partial(_console, services))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
     port: int | None = DEFAULT_PORT if settings.port is None else settings.port
@@ -43,6 +44,14 @@ async def serving(services: Services, routes: list[web.RouteDef]) -> AsyncIterat
         yield port
     finally:
         await runner.cleanup()
+
+
+async def _console(services: Services, request: web.Request) -> web.Response:
+    if not services.loadout.settings.http.console_token:
+        raise web.HTTPNotFound
+    from gateway import console
+
+    return await console.serve(services, request)
 
 
 async def _verdict(services: Services, quality: str, _: web.Request) -> web.Response:

@@ -74,7 +74,7 @@ class Api(Adapter):
         finally:
             del self._open[exchange.place.chat]
             if exchange.waiting:
-                self._keep(exchange.say("/stop"))
+                self._keep(exchange.command("/stop"))
 
     def _keep(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
         self._tasks.add(task)
@@ -99,7 +99,7 @@ class Api(Adapter):
         message = str(next(self._ids))
         await self.edit(place, message, parcel)
         if parcel.buttons:  # the protocol has no way to ask, and the last button is the refusal
-            self._keep(self._exchange(place.chat).say(parcel.buttons[-1].command))
+            self._keep(self._exchange(place.chat).command(parcel.buttons[-1].command))
         return message
 
     async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
@@ -120,6 +120,8 @@ class Api(Adapter):
             exchange.end(end)
 
     async def close(self) -> None:
+        for exchange in self._open.values():
+            exchange.fail(ApiError(502, "turn_failed", "Sluice stopped before the turn ended."))
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
 

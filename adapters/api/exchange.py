@@ -19,6 +19,7 @@ from adapters.types import Attachment, Inbound, Parcel, Place, Role, TurnEnd
 
 MODEL = "sluice"
 KEEP_ALIVE_SECONDS = 10.0
+_UNASKED = "unasked"  # the `ref` of a command that the client did not send
 _STREAM_HEADERS = {
     "Content-Type": "text/event-stream",
     "Cache-Control": "no-cache",
@@ -40,15 +41,20 @@ class Exchange:
         self._segments: list[Any] = []
         self._usage: Counter[str] = Counter()
         self._error: ApiError | None = None
+        self._refused = False
 
     def ask(self) -> asyncio.Task[None]:
         attachments = tuple(
             Attachment("image", f"{self.place.chat}/{number}", mime=mime, size=len(data))
             for number, (mime, data) in enumerate(self.question.images)
         )
-        return self.say(self.question.text, attachments=attachments, history=self.question.history)
+        return self._say(self.question.text, attachments=attachments, history=self.question.history)
 
-    def say(self, text: str, **extras: Any) -> asyncio.Task[None]:
+    def command(self, text: str) -> asyncio.Task[None]:
+        """In the client's name. Its confirmation is no part of the answer."""
+        return self._say(text, ref=_UNASKED)
+
+    def _say(self, text: str, **extras: Any) -> asyncio.Task[None]:
         """On a task of its own, since a client that leaves must not cut a commit short."""
         self.waiting.asked()
         inbound = Inbound(
@@ -67,11 +73,14 @@ class Exchange:
             async with self._in_order:
                 await self._intake.accept([inbound])
         except IntakeError:
-            self._error = ApiError(503, "unavailable", "Sluice cannot store messages right now.")
-            self.end(TurnEnd())
+            self.fail(ApiError(503, "unavailable", "Sluice cannot store messages right now."))
+
+    def fail(self, error: ApiError) -> None:
+        self._error, self.waiting = error, Waiting()
+        self._changed.set()
 
     def show(self, message: str, parcel: Parcel) -> None:
-        if parcel.surface != "progress" and not parcel.buttons:
+        if parcel.surface != "progress" and parcel.reply_to != _UNASKED and not parcel.buttons:
             self._unsent += self._transcript.add(message, parcel)
             self._changed.set()
 
@@ -80,16 +89,18 @@ class Exchange:
         if end.result:
             self._segments += end.result["content_segments"]
             self._usage.update(end.result["usage"])
-            self._error = None  # the latest turn decides
+            self._error, self._refused = None, False  # the latest turn decides
         if end.error:
             status, code = (502, "turn_failed") if end.result else (400, "message_refused")
             self._error = ApiError(status, code, end.error)
+            # If it was our /deny that a limit refused, the turn would wait in vain.
+            self._refused = not end.result
         self.waiting.ended(end)
         self._changed.set()
 
     async def _pieces(self) -> AsyncIterator[str]:
         """The text as it comes, and "" after each silence."""
-        while self._unsent or self.waiting:
+        while self._unsent or (self.waiting and not self._refused):
             if self._unsent:
                 piece, self._unsent = self._unsent, ""
                 yield piece

@@ -1,0 +1,117 @@
+"""The operator's web console: who gets in, and the filters on everything that goes out."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from gateway.console import conversations, manage, overview, playground
+from gateway.services import Services
+from gateway.store.database import StoreError, Superseded
+from hooks.filters import Filters
+
+COOKIE = "sluice_console"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_FILES = {f"/{path.name}": path for path in Path(__file__).with_name("static").iterdir()}
+_CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
+    "GET /api/overview": (overview.Period, overview.report),
+    "GET /api/turns": (conversations.Search, conversations.turns),
+    "GET /api/turn": (conversations.Which, conversations.turn),
+    "GET /api/manage": (dict, manage.listing),
+    "POST /api/goal": (manage.GoalSwitch, manage.switch_goal),
+    "POST /api/job": (manage.JobSwitch, manage.switch_job),
+    "POST /api/pairing": (manage.Approval, manage.approve),
+    "GET /api/playground": (dict, playground.choices),
+    "POST /api/playground": (playground.Trial, playground.run),
+}
+
+
+async def serve(services: Services, request: web.Request) -> web.Response:
+    try:
+        response = await _respond(services, request)
+    except web.HTTPException as refusal:
+        response = web.Response(status=refusal.status, text=refusal.text)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        response = web.Response(status=400, text=f"The request is not valid: {error}")
+    except Superseded:
+        response = web.Response(status=409, text="That has changed or expired. Reload the page.")
+    except StoreError:
+        response = web.Response(status=503, text="The store is failing. The log has the cause.")
+    response.headers.update(HEADERS)
+    return response
+
+
+async def _respond(services: Services, request: web.Request) -> web.Response:
+    token, path = services.loadout.settings.http.console_token, request.match_info["path"]
+    ticket = _ticket(token)
+    if hmac.compare_digest(_ticket(request.query.get("token", "")), ticket):
+        return _signed_in(request, ticket)
+    if not hmac.compare_digest(_ticket(request.cookies.get(COOKIE, "")), _ticket(ticket)):
+        raise web.HTTPUnauthorized(text="Run `sluice console` and open the link that it prints.")
+    if not path:
+        return _signed_in(request, ticket)
+    if file := _FILES.get("/index.html" if path == "/" else path):
+        return web.Response(text=file.read_text("utf-8"), content_type=_TYPES[file.suffix])
+    if (call := f"{request.method} {path}") not in _CALLS:
+        raise web.HTTPNotFound
+    kind, handle = _CALLS[call]
+    answer = await handle(services, await _arguments(request, kind))
+    filters = services.loadout.pipeline.filters
+    return web.json_response(await asyncio.to_thread(_filtered, filters, answer))
+
+
+def _ticket(secret: str) -> str:
+    """Of one length and in ASCII, for comparing. As a cookie it does not give the token away."""
+    return hmac.new(secret.encode(errors="replace"), COOKIE.encode(), "sha256").hexdigest()
+
+
+def _signed_in(request: web.Request, ticket: str) -> web.Response:
+    """The redirect takes the token out of the address bar."""
+    response = web.Response(status=303, headers={"Location": "/console/"})
+    secure = request.headers.get("X-Forwarded-Proto") == "https"
+    response.set_cookie(
+        COOKIE, ticket, path="/console", httponly=True, samesite="Lax", secure=secure
+    )
+    return response
+
+
+async def _arguments(request: web.Request, kind: type) -> object:
+    # SameSite lets in other ports of this host. A page there cannot send JSON without leave.
+    foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none")
+    if foreign or (request.method == "POST" and request.content_type != "application/json"):
+        raise web.HTTPForbidden(text="Only the console's own page may ask for this.")
+    if request.method == "POST":
+        return msgspec.json.decode(await request.read(), type=kind)
+    return msgspec.convert(dict(request.query), kind, strict=False)
+
+
+def _filtered(filters: Filters, value: object) -> object:
+    """Every string but an `id`. Ids, numbers and keys are Sluice's own, and must stay usable."""
+    if isinstance(value, dict):
+        return {key: it if key == "id" else _filtered(filters, it) for key, it in value.items()}
+    if isinstance(value, list | tuple):
+        return [_filtered(filters, it) for it in value]
+    return filters.redact_data(value) if isinstance(value, str) else value

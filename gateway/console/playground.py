@@ -1,0 +1,69 @@
+"""Takes a typed text through the live stages and a platform's renderer, and leaves no trace."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from dataclasses import asdict
+from typing import Annotated, get_args
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from adapters.types import Place
+from gateway.console.conversations import step
+from gateway.services import Services
+from gateway.store.database import Row
+from hooks.outcome import Decision, Origin
+from hooks.pipeline import Pipeline
+from hooks.plugins import Registrations
+from hooks.settings import Surface
+
+
+class Trial(Struct):
+    text: Annotated[str, Meta(max_length=100_000)]
+    surface: Surface
+    platform: str
+
+
+async def choices(services: Services, _: object) -> Row:
+    platforms = services.loadout.settings.platforms
+    bots_first = sorted(platforms, key=lambda name: (not platforms[name].configured, name == "api"))
+    return {
+        "surfaces": [{"id": name} for name in get_args(Surface)],
+        "platforms": [{"id": name} for name in bots_first],
+    }
+
+
+async def run(services: Services, trial: Trial) -> Row:
+    loadout, live, name = services.loadout, services.loadout.pipeline, trial.platform
+    if name not in loadout.settings.platforms:
+        raise web.HTTPBadRequest(text=f"The platforms are {', '.join(loadout.settings.platforms)}.")
+    # In a pipeline of its own, a verdict reaches no trail and a failure warns no owner.
+    # Passive hooks are left out, since all that they do is keep records.
+    steps = [it for it in live._steps if not it.hook.options.passive]
+    pipeline = Pipeline(live.filters, Registrations(steps=steps))
+    decisions: list[Decision] = []
+    pipeline.on_decisions = lambda _, made: decisions.extend(made)
+    hooks = loadout.terms(name, Place("")).hooks
+    origin = Origin(
+        session_id="playground", platform=name, model=loadout.settings.model.name,
+        hooks=None if hooks is None else frozenset(hooks),
+    )  # fmt: skip
+    shown = (
+        await pipeline.notice(trial.text, origin)
+        if trial.surface == "notice"
+        else (await pipeline.clear(trial.text, trial.surface, origin, may_nudge=True)).shown
+    )
+
+    def describe() -> Row:
+        platform = importlib.import_module(f"adapters.{name}")
+        adapter = platform.create(loadout.platform(name), services.http)  # it never connects
+        return {
+            "steps": [step(live.filters, asdict(it)) for it in decisions],
+            "chunks": msgspec.to_builtins(adapter.render(shown.text) if shown else []),
+            "length": adapter.abilities.length,
+        }
+
+    return await asyncio.to_thread(describe)

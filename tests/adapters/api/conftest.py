@@ -1,0 +1,1 @@
+from tests.gateway.conftest import make_world, world  # noqa: F401
