@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Sequence
 
 import structlog
@@ -24,6 +25,7 @@ from hooks.outcome import Origin
 
 log = structlog.get_logger()
 GATHER_SECONDS = 0.8  # how long a part of an album or of a split message waits for the next
+PARTS_SECONDS = 3  # parts that were written further apart are separate messages
 MAX_ATTACHMENTS = 20
 PAIRING = (
     "This bot is private. To be let in, give its operator the code `{code}`, which lasts an "
@@ -38,12 +40,15 @@ class RouteIntake:
         self._services, self._route = services, route
         self._platform = platform_of(route)
         self._adapter = services.adapters[route]
-        self._parted: dict[tuple[Place, str], float] = {}  # who has sent a part, and when
+        self._parts: dict[tuple[Place, str], list[Inbound]] = {}  # of each unfinished message
+        self._passed: deque[tuple[str, float]] = deque(maxlen=256)  # cursors moved, and the minute
 
     async def accept(self, batch: Sequence[Inbound]) -> None:
         try:
-            if wanted := [await self._placed(it) for it in batch if self._is_wanted(it)]:
-                for inbound, code in await self._services.db.write(self._store, wanted):
+            wanted = [await self._placed(part) for it in batch for part in self._wanted(it)]
+            passed = self._worth_passing(batch)
+            if wanted or passed:
+                for inbound, code in await self._services.db.write(self._store, wanted, passed):
                     await self._offer_code(inbound, code)
         except StoreError as error:
             raise IntakeError(str(error)) from error
@@ -69,16 +74,24 @@ class RouteIntake:
     def menu(self) -> Sequence[MenuItem]:
         return [command.item for command in commands.table(self._services.loadout).values()]
 
-    def _is_wanted(self, inbound: Inbound) -> bool:
-        """Of an album or a split message, only the first part names the bot."""
+    def _wanted(self, inbound: Inbound) -> list[Inbound]:
+        """Any one part of an album or a split message may name the bot. Repeats drop out later."""
         settings = self._services.loadout.platform(self._platform)
-        sender = (inbound.place, inbound.sender)
-        self._parted = {key: at for key, at in self._parted.items() if inbound.at - at <= 5}
-        wanted = is_for_the_bot(settings, inbound) or sender in self._parted
-        self._parted.pop(sender, None)
-        if wanted and inbound.more_follows:
-            self._parted[sender] = inbound.at
-        return wanted
+        oldest, sender = inbound.at - PARTS_SECONDS, (inbound.place, inbound.sender)
+        self._parts = {key: it for key, it in self._parts.items() if it[-1].at >= oldest}
+        parts = [*self._parts.pop(sender, [])[-MAX_ATTACHMENTS:], inbound]
+        if inbound.more_follows:
+            self._parts[sender] = parts
+        return parts if any(is_for_the_bot(settings, it) for it in parts) else []
+
+    def _worth_passing(self, batch: Sequence[Inbound]) -> list[Inbound]:
+        """Others' talk moves a group's cursor once a minute, so a restart need not reread it."""
+        newest = {
+            (it.cursor[0], it.at // 60): it for it in batch if it.cursor and not it.place.private
+        }
+        due = [mark for mark in newest if mark not in self._passed]
+        self._passed.extend(due)
+        return [newest[mark] for mark in due]
 
     async def _placed(self, inbound: Inbound) -> Inbound:
         """Move a new conversation into a thread of its own, where the platform is set to."""
@@ -97,7 +110,9 @@ class RouteIntake:
         name = name or await loadout.pipeline.notice("Conversation", origin)
         return replace(inbound, place=await open_thread(self._adapter, inbound, name))
 
-    def _store(self, tx: Tx, batch: list[Inbound]) -> list[tuple[Inbound, str]]:
+    def _store(
+        self, tx: Tx, batch: list[Inbound], passed: list[Inbound]
+    ) -> list[tuple[Inbound, str]]:
         """Return the strangers who are due a pairing code."""
         settings = self._services.loadout.platform(self._platform)
         now, codes = self._services.clock.now(), []
@@ -116,6 +131,8 @@ class RouteIntake:
             )
             if may_ask and (code := pairing.ask(tx, who, inbound.sender_name, now)):
                 codes.append((inbound, code))
+        for inbound in passed:  # under another id, as a later part may yet make it wanted
+            inbox.first_sight(tx, self._route, replace(inbound, id=f"past:{inbound.id}"), now)
         return codes
 
     def _enqueue(self, tx: Tx, inbound: Inbound, now: float) -> None:
@@ -145,9 +162,10 @@ class RouteIntake:
         text = "\n".join(filter(None, (first.text, part.text)))
         attachments = first.attachments + part.attachments
         too_long = len(text) > self._services.loadout.settings.limits.message_chars
-        if too_long or len(attachments) > MAX_ATTACHMENTS:
+        if too_long or len(attachments) > MAX_ATTACHMENTS or part.at - first.at > PARTS_SECONDS:
             return False
-        inbox.rewrite(tx, waiting, replace(first, text=text, attachments=attachments), due)
+        whole = replace(first, text=text, attachments=attachments, at=part.at)
+        inbox.rewrite(tx, waiting, whole, due)
         return True
 
     def _over_limit(

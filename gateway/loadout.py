@@ -71,6 +71,8 @@ class Loadout:
         for profile in filter(None, (section, chats.get(place.chat))):
             given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
             values |= {name: value for name, value in given if value is not None}
+        if not self._hook_names.issuperset(values.get("hooks", ())):
+            del values["hooks"]  # a misspelt name must not switch its hook off
         return Terms(**values)
 
     def model(self, choice: str | ModelEntry | None) -> ModelSettings:
@@ -98,9 +100,12 @@ class Loadout:
         toolsets.update(*(it.guest_toolsets or () for it in profiles))
         for name in sorted(toolsets - self.toolbox.toolsets):
             yield f"the config selects the toolset {name}, and there is none of that name"
-        known = {name for hook in self.pipeline.hooks for name in (hook.name, hook.key)}
-        for name in sorted({name for it in profiles for name in it.hooks or ()} - known):
-            yield f"the config selects the hook {name}, and none of that name is enabled"
+        for name in sorted({name for it in profiles for name in it.hooks or ()} - self._hook_names):
+            yield f"the config selects the hook {name}, which is not enabled, so all apply there"
+
+    @property
+    def _hook_names(self) -> set[str]:
+        return {name for hook in self.pipeline.hooks for name in (hook.name, hook.key)}
 
     async def close(self) -> None:
         await self.pipeline.close()

@@ -41,6 +41,7 @@ class Reloader:
                 new: Loadout = await call_foreign(
                     lambda: Loadout.load(load_config(old.config.home)), timeout=LOAD_SECONDS
                 )
+                await _keep_working_hooks(old, new)
             except (ConfigError, HookLoadError, TimeoutError) as error:
                 log.error("the reload failed, so nothing changed", reason=str(error))
                 return f"The reload failed, so nothing changed: {error}"
@@ -61,6 +62,15 @@ class Reloader:
                 await asyncio.sleep(0.5)
         finally:
             await loadout.close()
+
+
+async def _keep_working_hooks(old: Loadout, new: Loadout) -> None:
+    """A slip while editing a hook must not switch it off."""
+    working = {(hook.kind, hook.key) for hook in old.pipeline.hooks if not hook.error}
+    for hook in new.pipeline.hooks:
+        if hook.error and (hook.kind, hook.key) in working:
+            await new.close()
+            raise HookLoadError(f"{hook.kind} {hook.name}: {hook.error}")
 
 
 def _needing_restart(old: Settings, new: Settings) -> Iterator[str]:

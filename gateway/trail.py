@@ -12,12 +12,16 @@ from gateway.access import role_of
 from gateway.services import Services
 from gateway.store import audit, inbox, sessions
 from gateway.store.database import StoreError, Tx
-from gateway.tasks import Tasks
 from hooks.outcome import Decision, Origin
 from hooks.pipeline import Pipeline
 
 FLUSH_SECONDS = 0.25
 MAX_WAITING = 10_000
+RETELL_SECONDS = 60
+FAILING = (
+    "⚠ The hook `{}` keeps failing, so text is going out without its check. "
+    "The log has the cause, and `on_error: block` would withhold the text instead."
+)
 
 
 class Trail:
@@ -25,11 +29,12 @@ class Trail:
         self._services = services
         self._waiting: deque[tuple[Origin, Decision, float]] = deque(maxlen=MAX_WAITING)
         self._arrived = asyncio.Event()
-        self._tasks = Tasks()
+        self._failing: set[str] = set()  # hooks of which no owner has been told yet
+        self._tell_at = 0.0
 
     def follow(self, pipeline: Pipeline) -> None:
         pipeline.on_decisions = self._note
-        pipeline.on_failing = self._warn_owner
+        pipeline.on_failing = self._failing.add  # the failure's own decision wakes `run`
 
     async def run(self) -> None:
         while True:
@@ -39,11 +44,16 @@ class Trail:
             await self.flush()
 
     async def flush(self) -> None:
-        batch = list(self._waiting)
+        services, batch = self._services, list(self._waiting)
         self._waiting.clear()
         with contextlib.suppress(StoreError):  # the store has logged it
             if batch:
-                await self._services.db.write(audit.record, batch)
+                await services.db.write(audit.record, batch)
+            if (hooks := sorted(self._failing)) and services.clock.now() >= self._tell_at:
+                if await services.db.write(self._tell_owner, "\n".join(map(FAILING.format, hooks))):
+                    self._failing.difference_update(hooks)
+                else:
+                    self._tell_at = services.clock.now() + RETELL_SECONDS
 
     def _note(self, origin: Origin, decisions: Sequence[Decision]) -> None:
         now = self._services.clock.now()
@@ -52,15 +62,8 @@ class Trail:
             self._waiting.append((origin, decision, now))
         self._arrived.set()
 
-    def _warn_owner(self, hook: str) -> None:
-        text = (
-            f"⚠ The hook `{hook}` keeps failing, so text is going out without its check. "
-            "The log has the cause, and `on_error: block` would withhold the text instead."
-        )
-        self._tasks.start(self._services.db.write(self._tell_owner, text))
-
-    def _tell_owner(self, tx: Tx, text: str) -> None:
-        """In the chat where an owner was last served, a private one if there is any."""
+    def _tell_owner(self, tx: Tx, text: str) -> bool:
+        """Where one was last served, in private if possible. False if none has written yet."""
         services = self._services
         routes = [route for route, it in services.adapters.items() if not it.abilities.local]
         for session in sessions.recent(tx, routes):
@@ -68,4 +71,5 @@ class Trail:
             settings = services.loadout.platform(session.platform)
             if role_of(tx, settings, session.route, asked) == "owner":
                 inbox.add_notice(tx, session, asked, text, services.clock.now())
-                return
+                return True
+        return False

@@ -130,16 +130,14 @@ class Discord(Adapter):
 
     async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
         try:
-            with _messages_of(place) as path:
-                await self._rest.call("PATCH", f"{path}/{message}", self._body(parcel))
+            await self._rest.call("PATCH", f"{_messages(place)}/{message}", self._body(parcel))
         except errors.MessageGone:
             self._gone.append(message)
             raise
 
     async def delete(self, place: Place, message: str) -> None:
-        gone = contextlib.suppress(errors.MessageGone, ChannelGone)
-        with _messages_of(place) as path, gone:
-            await self._rest.call("DELETE", f"{path}/{message}")
+        with contextlib.suppress(errors.MessageGone, ChannelGone):
+            await self._rest.call("DELETE", f"{_messages(place)}/{message}")
         self._gone.append(message)
 
     async def typing(self, place: Place) -> None:
@@ -147,8 +145,8 @@ class Discord(Adapter):
 
     async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
         body = NOBODY | _nonce(key) | {"attachments": [{"id": 0, "filename": name}]}
-        with _needing("Attach Files"), _messages_of(place) as path:
-            return str((await self._rest.upload(path, body, name, data))["id"])
+        with _needing("Attach Files"):
+            return str((await self._rest.upload(_messages(place), body, name, data))["id"])
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         channel, message, wanted, url = attachment.ref.split(" ", 3)
@@ -166,9 +164,8 @@ class Discord(Adapter):
         if place.private or place.thread or inbound.ref != inbound.id:
             raise errors.Unsupported("a thread starts only at a message in a server's channel")
         body = {"name": " ".join(name.split())[:100] or "Conversation"}
-        opened_earlier = contextlib.suppress(ThreadExists)
-        with _needing("Create Public Threads"), _messages_of(place) as path, opened_earlier:
-            await self._rest.call("POST", f"{path}/{inbound.id}/threads", body)
+        with _needing("Create Public Threads"), contextlib.suppress(ThreadExists):
+            await self._rest.call("POST", f"{_messages(place)}/{inbound.id}/threads", body)
         return Place(place.chat, inbound.id, private=False)
 
     async def vouch(self, inbound: Inbound) -> Role | None:
@@ -205,24 +202,18 @@ class Discord(Adapter):
         return NOBODY | {"content": parcel.chunk.text, "components": rows, "flags": flags}
 
     async def _create(self, place: Place, body: Json, nonce: str) -> Json:
-        with _messages_of(place) as path:
-            try:
-                message: Json = await self._rest.call("POST", path, body | _nonce(nonce))
-            except ReplyRefused:
-                body.pop("message_reference", None)
-                message = await self._rest.call("POST", path, body | _nonce(nonce))
+        try:
+            message: Json = await self._rest.call("POST", _messages(place), body | _nonce(nonce))
+        except ReplyRefused:
+            body.pop("message_reference", None)
+            message = await self._rest.call("POST", _messages(place), body | _nonce(nonce))
         if message["id"] in self._gone:
             return await self._create(place, body, message["id"])
         return message
 
 
-@contextlib.contextmanager
-def _messages_of(place: Place) -> Iterator[str]:
-    """The path of a place's messages. A thread that Discord does not know is `ThreadGone`."""
-    try:
-        yield f"/channels/{place.thread or place.chat}/messages"
-    except ChannelGone as error:
-        raise (errors.ThreadGone if place.thread else errors.Unreachable)(str(error)) from error
+def _messages(place: Place) -> str:
+    return f"/channels/{place.thread or place.chat}/messages"
 
 
 @contextlib.contextmanager

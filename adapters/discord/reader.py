@@ -67,9 +67,7 @@ class Reader:
     async def _message(self, message: Json, members: dict[str, Json]) -> Inbound:
         channel, author = await self._directory.channel(message["channel_id"]), message["author"]
         member = message.get("member") or members.get(author["id"])
-        if (
-            member is None and channel.guild and self._settings.allowed_roles
-        ):  # history has no members
+        if member is None and channel.guild and self._settings.allowed_roles:  # as in history
             member = await self._directory.member(channel.guild, author["id"])
             members[author["id"]] = member
         text, called = await self._words(message, channel)
@@ -77,6 +75,8 @@ class Reader:
         quoted: Json = message.get("referenced_message") or next(iter(forwarded), {})
         answers = quoted.get("author", {}).get("id") == self._directory.me
         attachments = _attachments(message)
+        # What was forwarded has no id, and is fetched through the message that holds it.
+        asked_about = () if answers or not quoted else _attachments(message | quoted)
         return Inbound(
             id=message["id"],
             place=channel.place,
@@ -88,7 +88,7 @@ class Reader:
             addressed=channel.place.private or channel.ours or called or answers,
             quote=quoted.get("content", ""),
             quote_author=_name(quoted.get("author", {})),
-            attachments=attachments,
+            attachments=attachments or tuple(it for it in asked_about if it.kind != "other"),
             role=role_of(self._settings, channel, member or {}),
             cursor=(message["channel_id"], message["id"]),
         )

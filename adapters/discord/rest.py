@@ -26,7 +26,7 @@ WHOLE_BOT = ""
 
 
 class ChannelGone(errors.Unreachable):
-    """In a thread this means `ThreadGone`."""
+    """Never `ThreadGone`, which sends the answer to the parent: a thread can be private."""
 
 
 class ReplyRefused(errors.PlatformError):
@@ -41,10 +41,10 @@ CODES: dict[int, type[errors.PlatformError]] = {
     10003: ChannelGone,
     10008: errors.MessageGone,
     50035: errors.FormatRejected,
-    50083: errors.ThreadGone,  # archived
+    50083: ChannelGone,  # an archived thread
     160002: ReplyRefused,
     160004: ThreadExists,
-    160005: errors.ThreadGone,  # locked
+    160005: ChannelGone,  # a locked thread
 }
 
 

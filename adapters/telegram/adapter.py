@@ -44,7 +44,7 @@ class Telegram(Adapter):
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
-        self._api = Api(settings.token, settings.base_url, http)
+        self._api = Api(settings, http)
 
     async def listen(self, intake: Intake) -> None:
         with offering_menu(intake, self._publish):

@@ -15,6 +15,8 @@ from telegram.request import BaseRequest, RequestData
 
 from adapters import errors, remote
 from adapters.remote import Json
+from adapters.telegram import Settings
+from adapters.telegram.moves import Moves
 
 BAD_TOKEN = (
     "Telegram does not accept the bot token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN."
@@ -95,16 +97,22 @@ class _Bot(telegram.Bot):
 
 
 class Api:
-    def __init__(self, token: str, base_url: str, http: aiohttp.ClientSession) -> None:
+    def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
+        self.moves = Moves(settings)
         self._http = http
-        base, transport = base_url.rstrip("/"), _Transport(http)
-        self._bot = _Bot(token.strip(), f"{base}/bot", f"{base}/file/bot", transport, transport)
+        token, base, way = settings.token.strip(), settings.base_url.rstrip("/"), _Transport(http)
+        self._bot = _Bot(token, f"{base}/bot", f"{base}/file/bot", way, way)
         self._me: Json | None = None
 
     async def call(self, method: str, **parameters: Any) -> Any:
         """The method's plain JSON result. Parameters that are None are left out."""
+        if chat := parameters.get("chat_id", ""):
+            parameters["chat_id"] = self.moves.new_ids.get(chat, chat)
         try:
             result = await self._bot.call(method, parameters)
+        except refusals.ChatMigrated as move:
+            self.moves.new_ids[chat] = str(move.new_chat_id)
+            raise errors.ChatMoved(str(move.new_chat_id)) from None
         except refusals.TelegramError as refusal:
             raise self._translate(method, refusal) from None
         if result is None:
@@ -129,8 +137,6 @@ class Api:
                 return refusal.__cause__
             case refusals.RetryAfter():
                 return errors.RateLimited(_seconds(refusal))
-            case refusals.ChatMigrated():
-                return errors.ChatMoved(str(refusal.new_chat_id))
             case refusals.InvalidToken() if method == "sendMessageDraft":
                 return errors.Unsupported("drafts")  # an unknown method is a 404, as a bad token is
             case refusals.InvalidToken():

@@ -28,7 +28,7 @@ SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"
 async def _hand_over(api: Api, intake: Intake, batch: Sequence[Any]) -> None:
     me = await api.me()
     if inbound := [each for update in batch if (each := read(update, me))]:
-        await intake.accept(inbound)
+        await intake.accept(await api.moves.under_old_ids(inbound, intake))
     if presses := [i.id.removeprefix(PRESS) for i in inbound if i.id.startswith(PRESS)]:
         # This only stops the button's spinner, so it may fail and must not hold up the rest.
         answers = (api.call("answerCallbackQuery", callback_query_id=id) for id in presses)

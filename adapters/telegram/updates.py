@@ -36,9 +36,13 @@ log = structlog.get_logger()
 
 
 def read(update: Json, me: Json) -> Inbound | None:
-    """None for what is not a person's message or press, and for what cannot be read."""
+    """None for what is of no use, and for what cannot be read."""
     try:
         match well_formed(update):
+            case {"message": {"migrate_from_chat_id": old, "chat": {"id": new}}} | {
+                "message": {"migrate_to_chat_id": new, "chat": {"id": old}}
+            }:
+                return _move(str(old), str(new))
             case {"message": message}:
                 return _message(message, me)
             case {"callback_query": {"data": str(), "message": _} as query}:
@@ -62,6 +66,7 @@ def _message(message: Json, me: Json) -> Inbound | None:
     place, reply = _place(message), _reply(message)
     author = reply.get("from", {})
     quoted = message.get("quote") or reply
+    asked_about = () if author.get("id") == me["id"] else _attachments(reply)
     return Inbound(
         # Update ids start again after an idle week, and message ids with another bot's token.
         id=f"{place.chat}:{message['message_id']}:{message['date']}",
@@ -74,8 +79,16 @@ def _message(message: Json, me: Json) -> Inbound | None:
         addressed=place.private or called or author.get("id") == me["id"],
         quote=quoted.get("text") or quoted.get("caption") or "",
         quote_author=_name(author),
-        attachments=attachments,
+        attachments=attachments or tuple(it for it in asked_about if it.kind != "other"),
         more_follows="media_group_id" in message or len(_units(written)) // 2 >= SPLIT_LENGTH,
+    )
+
+
+def _move(old: str, new: str) -> Inbound:
+    """Nobody said it, so only its cursor is stored."""
+    place = Place(new, private=False)
+    return Inbound(
+        id=new, place=place, sender="", text="", at=0, addressed=False, cursor=(new, old)
     )
 
 

@@ -1,4 +1,4 @@
-"""Delivers for one route, on the node that holds it. A chat has a task only while it has news."""
+"""Delivers for one route, on the node that holds it. A line has a task only while it has news."""
 
 from __future__ import annotations
 
@@ -21,15 +21,15 @@ class Courier:
         self._tasks = Tasks()
 
     def notify(self, signal: Posted | Working | Rested) -> None:
-        line = self._line(signal.place.chat if isinstance(signal, Working) else signal.chat)
         match signal:
             case Posted():
-                line.posted = True
+                self._line(signal.chat).posted = True
             case Working():
-                line.previews.update(signal)
+                self._line(outbox.line_of(signal.place)).previews.update(signal)
             case Rested():
-                line.previews.end(signal.turn)
-        line.wake.set()
+                for line in self._lines.values():
+                    if line.previews.end(signal.turn):
+                        line.wake.set()
 
     async def sweep(self) -> None:
         """Pick up letters that no signal announced: an earlier holder's, or a lost signal's."""
@@ -43,6 +43,7 @@ class Courier:
         if chat not in self._lines:
             self._lines[chat] = Line(self._services, self._route, chat, self._exit)
             self._tasks.start(self._serve(chat))
+        self._lines[chat].wake.set()
         return self._lines[chat]
 
     async def _serve(self, chat: str) -> None:

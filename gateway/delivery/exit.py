@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -62,6 +63,7 @@ class Exit:
         self._adapter = services.adapters[route]
         self.abilities = self._adapter.abilities
         self.pacer = Pacer(self.abilities)
+        self.draftless: deque[str] = deque(maxlen=256)  # chats that have refused a draft
 
     async def prepare(self, letter: Letter, bubble: Bubble, *, finished: bool) -> Showing:
         text, envelope, parcels = letter.text, letter.envelope, []
@@ -185,14 +187,8 @@ class Exit:
             return await self._call(place, partial(call, place, plain))
 
     async def _pace(self, place: Place) -> None:
-        """Wait for the chat's budgets, then for a turn at the bot's."""
-        if delay := self.pacer.delay(place, time.monotonic()):
+        for delay in self.pacer.admit(place, time.monotonic):
             await asyncio.sleep(delay)
-        if delay := self.pacer.book(time.monotonic()):
-            await asyncio.sleep(delay)
-        while delay := self.pacer.blocked(place, time.monotonic()):  # noqa: ASYNC110
-            await asyncio.sleep(delay)
-        self.pacer.spend(place, time.monotonic())
 
     async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
         if not self._services.leased:

@@ -1,4 +1,4 @@
-"""Delivery to one chat: finished letters in order, and previews in the gaps."""
+"""Delivery to one chat or thread: finished letters in order, and previews in the gaps."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from gateway import clock
 from gateway.delivery.exit import Exit, Showing
 from gateway.delivery.previews import Previews
 from gateway.services import Services
-from gateway.store import outbox, sessions
+from gateway.store import outbox
 from gateway.store.database import StoreError, Superseded, Tx
 from gateway.store.outbox import Bubble, Envelope, Letter
 from gateway.store.sessions import new_id, platform_of
@@ -77,7 +77,8 @@ class Line:
             await self._refused(number, letter, error)
         else:
             await self._move_on(partial(self._remove, number=number, letter=letter))
-            self._count("delivered")
+            if letter.text:
+                self._count("delivered")
 
     async def _show(self, letter: Letter, stored: Bubble) -> None:
         if end := letter.envelope.end:
@@ -104,12 +105,7 @@ class Line:
         apology = await self._apology(letter, error)
 
         def settle(tx: Tx) -> None:
-            if isinstance(error, errors.ChatMoved):
-                log.warning(
-                    "a group has a new id; update the config", old=place.chat, new=error.chat
-                )
-                sessions.move_chat(tx, route, place.chat, error.chat)
-                outbox.move_chat(tx, route, place.chat, error.chat)
+            if isinstance(error, errors.ChatMoved):  # the adapter has the new id for the next try
                 outbox.forget_bubble(tx, letter.key)
             elif isinstance(error, errors.ThreadGone) and place.thread:
                 elsewhere = replace(letter.envelope, place=replace(place, thread=""), reply_to="")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from adapters.base import Abilities, Rate
@@ -35,7 +36,7 @@ class Pacer:
         self._abilities = abilities
         self._bot = Bucket(abilities.bot_rate) if abilities.bot_rate else None
         self._blocked_until = float("-inf")
-        self._chats: dict[str, _Chat] = {}
+        self._chats: dict[tuple[str, str], _Chat] = {}
         self._sweep_at = 64
 
     def blocked(self, place: Place, now: float) -> float:
@@ -50,42 +51,48 @@ class Pacer:
             chat = self._chat(place, now)
             chat.blocked_until = max(chat.blocked_until, now + seconds)
 
-    def delay(self, place: Place, now: float) -> float:
-        """Until the chat's own budgets allow a finished message."""
-        buckets = self._chat(place, now).buckets
-        return max([self.blocked(place, now), *(bucket.delay(now) for bucket in buckets)])
+    def admit(self, place: Place, now: Callable[[], float]) -> Iterator[float]:
+        """Yield the waits before one call, and spend its tokens at their end.
+
+        The bot's slots are booked, so chats are served in turn. Whoever finds at their slot that
+        a 429 or another topic has come between starts again.
+        """
+        booked = False
+        while (delay := self._delay(place, now())) or not booked:
+            booked = not delay
+            if wait := delay or self._book(now()):
+                yield wait
+        for bucket in self._chat(place, now()).buckets:
+            bucket.take(now())
 
     def preview_delay(self, place: Place, now: float, *, first: bool) -> float:
         """Previews spare tokens for finished messages, and later ones for first words."""
-        buckets = self._chat(place, now).buckets
-        delays = [self.blocked(place, now), *(bucket.delay(now, 1) for bucket in buckets)]
-        if self._bot:
-            delays.append(self._bot.delay(now, self._bot.rate.burst * (0.3 if first else 0.7)))
-        return max(delays)
+        share = 0.3 if first else 0.7
+        for_bot = self._bot.delay(now, self._bot.rate.burst * share) if self._bot else 0
+        return max(self._delay(place, now, spare=1), for_bot)
 
-    def book(self, now: float) -> float:
-        """Take the bot's next free slot, and return how long it is until then."""
+    def _delay(self, place: Place, now: float, spare: int = 0) -> float:
+        buckets = self._chat(place, now).buckets
+        return max([self.blocked(place, now), *(bucket.delay(now, spare) for bucket in buckets)])
+
+    def _book(self, now: float) -> float:
         if self._bot is None:
             return 0
         delay = self._bot.delay(now)
         self._bot.take(now)
         return delay
 
-    def spend(self, place: Place, now: float) -> None:
-        for bucket in self._chat(place, now).buckets:
-            bucket.take(now)
-
     def _chat(self, place: Place, now: float) -> _Chat:
-        if place.chat not in self._chats:
+        chat_rate, group_rate = self._abilities.chat_rate, self._abilities.group_rate
+        # Where a group as a whole has no budget, each of its threads counts as a chat.
+        key = (place.chat, "" if group_rate else place.thread)
+        if key not in self._chats:
             if len(self._chats) >= self._sweep_at:
-                self._chats = {key: it for key, it in self._chats.items() if _matters(it, now)}
+                self._chats = {kept: it for kept, it in self._chats.items() if _matters(it, now)}
                 self._sweep_at = 2 * len(self._chats) + 64
-            rates = (
-                self._abilities.chat_rate,
-                None if place.private else self._abilities.group_rate,
-            )
-            self._chats[place.chat] = _Chat([Bucket(rate) for rate in rates if rate])
-        return self._chats[place.chat]
+            rates = (chat_rate, None if place.private else group_rate)
+            self._chats[key] = _Chat([Bucket(rate) for rate in rates if rate])
+        return self._chats[key]
 
 
 def _matters(chat: _Chat, now: float) -> bool:

@@ -14,6 +14,7 @@ import structlog
 from adapters.errors import PlatformError, RateLimited, Transient, Unsupported
 from gateway.delivery.exit import Exit
 from gateway.store import outbox
+from gateway.store.database import StoreError, Superseded
 from gateway.store.outbox import Bubble
 from gateway.store.signals import Working
 
@@ -46,14 +47,15 @@ class Previews:
         return bool(self._turns)
 
     def update(self, working: Working) -> None:
-        now, drafts = time.monotonic(), self._exit.abilities.drafts and working.place.private
+        now, place, way_out = time.monotonic(), working.place, self._exit
+        drafts = way_out.abilities.drafts and place.private and place.chat not in way_out.draftless
         live = self._turns.setdefault(working.turn, _Live(working, now, drafts))
         if working.key != live.working.key:
             live.shown, live.preview_at = "", 0
         live.working, live.heard = working, now
 
-    def end(self, turn: str) -> None:
-        self._turns.pop(turn, None)
+    def end(self, turn: str) -> bool:
+        return self._turns.pop(turn, None) is not None
 
     def hand_over(self, key: str) -> Bubble | None:
         """The finished text is next, so no preview of it may follow."""
@@ -119,8 +121,14 @@ class Previews:
             log.debug("no preview", reason=str(error))
             if isinstance(error, Unsupported) and live.drafts:
                 live.drafts = False
+                self._exit.draftless.append(working.place.chat)
             else:
                 self._closed.append(working.key)  # the finished text meets the same refusal
+        except (StoreError, Superseded):
+            raise
+        except Exception:  # a fault in a preview must not cost the letters behind it
+            log.exception("could not show a preview")
+            self._closed.append(working.key)
 
     async def _show(self, working: Working, *, as_draft: bool) -> bool:
         """Whether all of it is on show."""
@@ -130,6 +138,8 @@ class Previews:
             return True
         if working.key not in self._bubbles:
             self._bubbles[working.key] = await self._stored(working.key)
+        if self._bubbles[working.key].in_doubt:  # one more could leave a second copy
+            return True
         showing = await self._exit.prepare(letter, self._bubbles[working.key], finished=False)
         await self._exit.advance(showing)
         return showing.next_index() is None

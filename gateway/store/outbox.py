@@ -40,8 +40,13 @@ class Bubble(Struct, omit_defaults=True):
     in_doubt: bool = False  # a send began and its outcome is unknown
 
 
+def line_of(place: Place) -> str:
+    """What `chat` holds here. Each thread keeps its own order, so that none waits for another."""
+    return f"{place.chat}/{place.thread}" if place.thread else place.chat
+
+
 def post(tx: Tx, route: str, session: str, letter: Letter, now: float) -> None:
-    chat, text = letter.envelope.place.chat, letter.text
+    chat, text = line_of(letter.envelope.place), letter.text
     if letter.envelope.revisable:  # a version that is still waiting is not worth a call
         sql = "DELETE FROM outbox WHERE route = ? AND chat = ? AND key = ?"
         tx.execute(sql, route, chat, letter.key)
@@ -56,8 +61,7 @@ def post(tx: Tx, route: str, session: str, letter: Letter, now: float) -> None:
 def _letter(row: Row) -> Letter:
     text = seal(row["text"], row["surface"]) if row["surface"] else None
     envelope = msgspec.json.decode(row["envelope"], type=Envelope)
-    place = msgspec.structs.replace(envelope.place, chat=row["chat"])
-    return Letter(row["key"], text, msgspec.structs.replace(envelope, place=place), row["file"])
+    return Letter(row["key"], text, envelope, row["file"])
 
 
 def preview(working: Working) -> Letter:
@@ -78,11 +82,6 @@ def remove(tx: Tx, number: int) -> None:
 
 def readdress(tx: Tx, number: int, envelope: Envelope) -> None:
     tx.execute("UPDATE outbox SET envelope = ? WHERE id = ?", dump(envelope), number)
-
-
-def move_chat(tx: Tx, route: str, old: str, new: str) -> None:
-    tx.execute("UPDATE outbox SET chat = ? WHERE route = ? AND chat = ?", new, route, old)
-    tx.signal(Posted(route, new))
 
 
 def chats(tx: Tx, route: str) -> list[str]:

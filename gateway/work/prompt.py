@@ -34,8 +34,7 @@ async def compose(claim: Claim) -> Asked:
     body = "\n\n".join(filter(None, [inbound.text, *(it.text for it in read)]))
     notice = " ".join(dict.fromkeys(it.trouble for it in read if it.trouble))
     if not (body or images or inbound.quote):
-        # A bare mention is a greeting, and a file that could not be read is not.
-        return Asked("" if notice or inbound.place.private else words(inbound, "Hello"), [], notice)
+        return Asked("", notice=notice)
     if notice:
         body += "\n\n[An attachment could not be read, and the user has been told.]"
     return Asked(words(inbound, body), images, notice)

@@ -1,119 +1,143 @@
-"""A turn, made durable: each event of the loop is one commit of history, outbox and progress."""
+"""Runs the agent's loop for a claim, and says what each event means for history and the chat."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
 import msgspec
-import structlog
 
 from agent import events, goals
 from agent.context import unanswered
 from agent.loop import Turn, close_turn, open_turn, run_turn
-from agent.messages import Message, Usage, assistant_message, calls_of, user_message
+from agent.messages import Message, assistant_message, calls_of, user_message
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
 from gateway.store import history, inbox
 from gateway.store.database import Tx
 from gateway.store.history import Entry
-from gateway.store.inbox import Progress, Work
 from gateway.toolsets import memory
-from gateway.work import approvals, prompt, pursuit, standing
+from gateway.work import approvals, prompt, standing
 from gateway.work.claim import Claim
+from gateway.work.journal import Journal
 from gateway.work.live import LiveText
 from hooks.cleared import Cleared
 
-log = structlog.get_logger()
+TURN_KINDS = ("message", "goal", "job", "reminder")
 
 
 class TurnRun:
     def __init__(self, claim: Claim) -> None:
         self._claim, self._work = claim, claim.work
-        self._progress = claim.work.progress or Progress(goal=pursuit.counts_towards(claim))
-        self._began = claim.now
-        self._live = LiveText(claim)
-        self._unsaved: list[Message] = []  # the user's message, until the first commit
-        self._preface: Cleared | None = None  # and what of it could not be read
-        self._steering: list[Work] = []
+        self._journal, self._live = Journal(claim), LiveText(claim)
         self._result = ConversationResult()
-        # Whether a preview may be standing where the next segment goes.
-        self._previewed = claim.work.fence > 1
+
+    @property
+    def opened(self) -> bool:
+        """Whether its message has been read, attachments and all."""
+        return bool(self._result.messages)
 
     async def run(self) -> None:
-        claim = self._claim
-        await claim.announce(self._key)
-        if (turn := await self._open()) is None:
+        claim, journal = self._claim, self._journal
+        await claim.announce(journal.bubble)
+        past, done, notes = await claim.look(self._load)
+        if self._work.progress:
+            journal.note(partial(approvals.withdraw_all, claim=claim))
+            await journal.commit()
+        elif opening := await self._open(past):
+            past += opening
+        else:
             return
-        self._result.messages = list(turn.history)
-        async with aclosing(run_turn(turn)) as reported:
+        self._result.messages = list(past)
+        if claim.terms.busy == "interrupt":
+            claim.poke()  # the next message may be here already
+        async with aclosing(run_turn(self._turn(past, done, notes))) as reported:
             async for event in reported:
                 if isinstance(event, events.Preview):
-                    self._previewed = True
-                    self._live.add(self._key, event.piece)
+                    self._live.add(journal.bubble, event.piece)
+                    continue
+                self._live.take()
+                self._result.record(event)
+                if isinstance(event, events.Finished):
+                    await self._finish(event)
                 else:
-                    self._live.take()
-                    self._result.record(event)
-                    await self._record(event)
+                    await self._step(event)
         await self._tell_plugins(interrupted=False)
 
     async def remind(self) -> None:
         """A job that needs no model. History gets it too, so that the user can answer it."""
-        claim = self._claim
+        claim, journal = self._claim, self._journal
         text = f"⏰ {self._work.inbound.text}{prompt.lateness(claim)}"
         outcome = await claim.pipeline.clear(text, "final", claim.origin)
-        self._unsaved = [user_message("[A scheduled reminder is due.]")]
-        said = [Entry(assistant_message(outcome.history))]
-        await self._end("answered", said, partial(claim.post, text=outcome.shown))
+        due = user_message("[A scheduled reminder is due.]")
+        journal.remember(Entry(due), Entry(assistant_message(outcome.history)))
+        journal.post(outcome.shown)
+        await journal.end_turn("answered", self._result)
 
     async def cut_short(self, outcome: str, why: str) -> None:
         """End any kind of work early. What the user has seen of a stopped answer stays."""
-        claim, work = self._claim, self._work
-        key, stopped, released = self._key, outcome == "stopped", self._live.take()
+        claim, work, journal = self._claim, self._work, self._journal
+        stopped, released = outcome == "stopped", self._live.take()
         seen = released if stopped else None
         notice = await claim.notice(why) if why else None
+        error = notice.text if notice and not stopped else ""
         if stopped and why:
             await claim.loadout.toolbox.stop(claim.origin.session_id)
-
-        def tidy(tx: Tx) -> None:
-            approvals.withdraw_all(tx, claim)
-            if seen or self._previewed:
-                claim.post(tx, seen, key)
-            if notice:
-                claim.post(tx, notice)
-            if work.kind in ("goal", "judge") and not stopped:
-                standing.pause_goal(tx, claim.session, "its next step could not run", claim.now)
-
-        error = "" if stopped or not notice else notice.text
-        if work.kind in ("command", "judge", "notice", "refusal"):
-            await claim.finish(tidy, error=error)
-            return
-        if stopped and work.kind == "message" and not (work.progress or self._unsaved):
-            self._unsaved = [user_message(prompt.words(work.inbound))]
-        missing = await claim.look(lambda tx: unanswered(history.live(tx, work.session)))
-        entries = [Entry(message, "unknown") for message in missing if work.progress]
-        entries += [Entry(assistant_message(seen.text))] if seen else []
-        await self._end(outcome, entries, tidy, error)
-        if self._result.messages:
+        if work.progress:
+            journal.note(self._answer_open_calls)
+        elif stopped and journal.blank and work.kind == "message" and work.inbound.text:
+            journal.remember(Entry(user_message(prompt.words(work.inbound))))
+        if seen:
+            journal.remember(Entry(assistant_message(seen.text)))
+        journal.note(partial(approvals.withdraw_all, claim=claim))
+        journal.close_bubble(seen)
+        journal.post(notice)
+        if work.kind in ("goal", "judge") and not stopped:
+            reason = "its next step could not run"
+            journal.note(lambda tx: standing.pause_goal(tx, claim.session, reason, claim.now))
+        if work.kind in TURN_KINDS:
+            await journal.end_turn(outcome, self._result, error)
+        else:
+            await claim.finish(journal.take(), error=error)
+        if self.opened:
             await self._tell_plugins(interrupted=stopped)
 
-    @property
-    def _key(self) -> str:
-        return f"{self._work.turn}-{self._progress.bubbles}"
+    def _load(self, tx: Tx) -> tuple[list[Message], list[Entry], str]:
+        """The session's history, this turn's part of it, and what is remembered of the user."""
+        work = self._work
+        done = history.of_turn(tx, work.turn) if work.progress else []
+        return history.live(tx, work.session), done, memory.prompt(tx, self._claim)
 
-    async def _open(self) -> Turn | None:
-        """None if there is nothing to ask the model, and the work has been finished."""
-        claim, work, terms = self._claim, self._work, self._claim.terms
-        past, done, notes = await claim.look(self._load)
-        if work.progress:
-            await claim.commit(lambda tx: approvals.withdraw_all(tx, claim))
-        elif (message := await self._first_message(past)) is None:
-            return None
-        else:
-            self._unsaved = [*work.inbound.history, message]
+    async def _open(self, past: Sequence[Message]) -> list[Message]:
+        """The messages that begin the turn. With none, the work has been finished."""
+        claim, work, journal = self._claim, self._work, self._journal
+        if work.kind == "goal":
+            if claim.session.goal is None or not journal.progress.goal:  # it ended meanwhile
+                await claim.finish()
+                return []
+            text = goals.user_message(claim.session.goal, work.about)
+            work.inbound = msgspec.structs.replace(work.inbound, text=text)
+            claim.origin = replace(claim.origin, user_message=text)
+        asked = await prompt.compose(claim)
+        if not asked.text and not asked.images:
+            await self.cut_short("refused", asked.notice or "That message is empty.")
+            return []
+        message = await open_turn(
+            claim.pipeline, claim.origin, asked.text, past, images=asked.images,
+            sender=work.inbound.sender,
+        )  # fmt: skip
+        opening = [*work.inbound.history, message]
+        journal.remember(*map(Entry, opening))  # the inbox has it until the first commit
+        if asked.notice:
+            journal.post(await claim.notice(asked.notice))
+            await journal.commit()
+        return opening
+
+    def _turn(self, messages: list[Message], done: list[Entry], notes: str) -> Turn:
+        claim, terms, progress = self._claim, self._claim.terms, self._journal.progress
         said = [it.message["content"] for it in done if it.message["role"] == "assistant"]
         called = [call.name for it in done for call in calls_of(it.message)]
         owner = claim.role == "owner"
@@ -129,190 +153,80 @@ class TurnRun:
             ),
             origin=replace(claim.origin, segments=tuple(filter(None, said))),
             system_prompt=terms.system_prompt + notes,
-            history=[*past, *self._unsaved],
+            history=messages,
             max_steps=claim.loadout.settings.agent.max_steps,
-            steps=self._progress.steps,
-            nudge=self._progress.nudge,
+            steps=progress.steps,
+            nudge=progress.nudge,
             progress=terms.progress,
             tools_so_far=called[: sum(it.message["role"] == "tool" for it in done)],
             steer=self._steer,
         )
 
-    def _load(self, tx: Tx) -> tuple[list[Message], list[Entry], str]:
-        work = self._work
-        done = history.of_turn(tx, work.turn) if work.progress else []
-        return history.live(tx, work.session), done, memory.prompt(tx, self._claim)
-
-    async def _first_message(self, past: Sequence[Message]) -> Message | None:
-        claim, work, goal = self._claim, self._work, self._claim.session.goal
-        if work.kind == "goal":
-            if goal is None or not self._progress.goal:  # it ended while this step was parked
-                await claim.finish()
-                return None
-            text = goals.user_message(goal, work.about)
-            work.inbound = msgspec.structs.replace(work.inbound, text=text)
-            claim.origin = replace(claim.origin, user_message=text)
-        asked = await prompt.compose(claim)
-        if not asked.text and not asked.images:
-            await self.cut_short("refused", asked.notice or "That message is empty.")
-            return None
-        if asked.notice:
-            self._preface = await claim.notice(asked.notice)
-        return await open_turn(
-            claim.pipeline, claim.origin, asked.text, past, images=asked.images,
-            sender=work.inbound.sender,
-        )  # fmt: skip
-
     async def _steer(self) -> list[Message]:
-        """The sender's next plain messages, which leave the inbox once they are in history."""
+        """The sender's next plain messages, which move from the inbox into history."""
         claim, work = self._claim, self._work
         if claim.terms.busy != "steer":
             return []
-        self._steering = []
+        messages = []
         for it in await claim.look(lambda tx: inbox.lane(tx, work.session)[1:]):
             asked = it.inbound
             plain = it.kind == "message" and not (asked.attachments or asked.more_follows)
             if not plain or asked.sender != work.inbound.sender:
                 break
-            self._steering.append(it)
-        return [user_message(prompt.words(it.inbound)) for it in self._steering]
+            messages.append(user_message(prompt.words(asked)))
+            self._journal.note(partial(inbox.remove, work=it, now=claim.now))
+        return messages
 
-    async def _record(self, event: events.Event) -> None:
-        claim, work, progress = self._claim, self._work, self._progress
+    async def _step(self, event: events.Event) -> None:
+        claim, work, journal = self._claim, self._work, self._journal
         match event:
             case events.Discarded():
-                progress.steps += 1
-                progress.nudge = progress.nudge if event.nudge is None else event.nudge
-                await self._commit([], usage=event.usage)
-            case events.Compacted():
-                replacing = partial(
-                    history.replace, work=work, messages=event.messages, now=claim.now
-                )
-                await self._commit([], replacing, event.usage)
+                journal.progress.steps += 1
+                if event.nudge is not None:
+                    journal.progress.nudge = event.nudge
+                journal.spend(event.usage)
+            case events.Compacted(messages):
+                journal.note(lambda tx: history.replace(tx, work, messages, claim.now))
+                journal.spend(event.usage)
             case events.Steered():
-                await self._commit([Entry(it) for it in event.messages], self._absorb_steering)
+                journal.remember(*map(Entry, event.messages))
             case events.Responded():
-                await self._responded(event)
+                await self._show(event.shown if claim.terms.commentary else None)
+                journal.post(event.progress, f"{work.turn}-progress", revisable=True)
+                journal.progress.steps += 1
+                journal.remember(Entry(event.message))
+                journal.spend(event.usage)
             case events.ToolFinished():
-                entry = Entry(event.message, event.record.outcome, event.record.duration)
-                await self._commit([entry], partial(self._send_files, files=event.files))
-            case events.Finished():
-                await self._finished(event)
+                journal.remember(Entry(event.message, event.record.outcome, event.record.duration))
+                for file in event.files:
+                    journal.post(file.name, file=file.data)
+        await journal.commit()
+        if isinstance(event, events.Retracted | events.Discarded | events.Responded):
+            await claim.announce(journal.bubble)  # the live text so far is done with
 
-    def _absorb_steering(self, tx: Tx) -> None:
-        for it in self._steering:
-            inbox.remove(tx, it, self._claim.now)
+    async def _finish(self, event: events.Finished) -> None:
+        journal = self._journal
+        await self._show(event.shown)
+        journal.post(event.notice)
+        if event.message:
+            journal.remember(Entry(event.message))
+        journal.spend(event.usage)
+        error = "" if event.reason == "answered" else self._result.notice
+        await journal.end_turn(event.reason, self._result, error)
 
-    def _send_files(self, tx: Tx, files: Sequence[events.SentFile]) -> None:
-        for file in files:
-            self._claim.post(tx, file.name, file=file.data)
-
-    async def _responded(self, event: events.Responded) -> None:
+    async def _show(self, text: Cleared | None) -> None:
         claim = self._claim
-        show = await self._segment(event.shown if claim.terms.commentary else None)
-        self._progress.steps += 1
-
-        def post(tx: Tx) -> None:
-            show(tx)
-            if event.progress:
-                claim.post(tx, event.progress, f"{self._work.turn}-progress", revisable=True)
-
-        await self._commit([Entry(event.message)], post, event.usage)
-        await claim.announce(self._key)
-
-    async def _finished(self, event: events.Finished) -> None:
-        show = await self._segment(event.shown)
-
-        def post(tx: Tx) -> None:
-            show(tx)
-            if event.notice:
-                self._claim.post(tx, event.notice)
-
-        entries = [Entry(event.message)] if event.message else []
-        error = event.shown.text if event.shown and event.reason != "answered" else ""
-        await self._end(event.reason, entries, post, error, event.usage)
-
-    async def _segment(self, text: Cleared | None) -> Callable[[Tx], None]:
-        """Close the present bubble. Return what puts `text` in it, in place of any preview."""
-        claim, key, previewed = self._claim, self._key, self._previewed
         limit = claim.adapter.abilities.upload_bytes and claim.terms.file_over
-        name = (
-            await claim.notice("answer.md") if text and limit and len(text.text) > limit else None
-        )
-        self._progress.bubbles += 1
-        self._previewed = False
+        if text and limit and len(text.text) > limit:
+            name = await claim.notice("answer.md")
+            self._journal.close_bubble(None)
+            self._journal.post(name, file=text.text.encode())
+        else:
+            self._journal.close_bubble(text)
 
-        def post(tx: Tx) -> None:
-            if previewed or (text and not name):
-                claim.post(tx, None if name else text, key)
-            if text and name:
-                claim.post(tx, name, file=text.text.encode())
-
-        return post
-
-    def _step(
-        self, entries: list[Entry], change: Callable[[Tx], object] | None, usage: Usage | None
-    ) -> Callable[[Tx], None]:
-        """Notes the step in memory at once, since a commit goes through even when cancelled."""
-        claim, work = self._claim, self._work
-        entries = [*map(Entry, self._unsaved), *entries]
-        preface, self._unsaved, self._preface = self._preface, [], None
-        self._progress.usage += usage or Usage()
-        work.progress = progress = msgspec.structs.replace(self._progress)
-
-        def save(tx: Tx) -> None:
-            history.append(tx, work, entries, claim.now)
-            inbox.save_progress(tx, work, progress)
-            if usage:
-                claim.spend(tx, usage)
-            if preface:
-                claim.post(tx, preface)
-            if change:
-                change(tx)
-
-        return save
-
-    async def _commit(
-        self,
-        entries: list[Entry],
-        change: Callable[[Tx], object] | None = None,
-        usage: Usage | None = None,
-    ) -> None:
-        await self._claim.commit(self._step(entries, change, usage))
-
-    async def _end(
-        self,
-        outcome: str,
-        entries: list[Entry],
-        change: Callable[[Tx], object],
-        error: str = "",
-        usage: Usage | None = None,
-    ) -> None:
-        claim, work, progress = self._claim, self._work, self._progress
-        save, model = self._step(entries, change, usage), self._result.model_used
-
-        def end(tx: Tx) -> None:
-            save(tx)
-            session, now = claim.session, claim.now
-            history.record_turn(tx, session, work, outcome, model, progress.usage, self._began, now)
-            if work.kind in ("job", "reminder"):
-                standing.after_job(tx, session, work, bool(error), now)
-            elif outcome != "refused":
-                pursuit.after_turn(tx, claim, progress, outcome in ("answered", "step_limit"))
-
-        result = None
-        if claim.adapter.abilities.local and self._result.messages:
-            result = claim.pipeline.filters.redact_data(self._result.as_dict())
-        await claim.finish(end, error=error, result=result)
-        seconds = claim.now - self._began
-        claim.services.metrics.count("turns", claim.session.platform, outcome)
-        claim.services.metrics.time_turn(seconds)
-        log.info(
-            "turn ended",
-            outcome=outcome,
-            seconds=round(seconds, 3),
-            tokens=progress.usage.total_tokens,
-        )
+    def _answer_open_calls(self, tx: Tx) -> None:
+        missing = unanswered(history.live(tx, self._work.session))
+        history.append(tx, self._work, [Entry(it, "unknown") for it in missing], self._claim.now)
 
     async def _tell_plugins(self, *, interrupted: bool) -> None:
         claim, result = self._claim, self._result

@@ -42,7 +42,7 @@ async def run(claim: Claim) -> None:
 
 async def _supervise(claim: Claim, turn: TurnRun) -> None:
     doing = asyncio.create_task(_do(claim, turn))
-    watching = asyncio.create_task(_interruption(claim))
+    watching = asyncio.create_task(_interruption(claim, turn))
     try:
         await asyncio.wait([doing, watching], return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -60,7 +60,7 @@ async def _supervise(claim: Claim, turn: TurnRun) -> None:
             await turn.cut_short("failed", BROKE)
 
 
-async def _interruption(claim: Claim) -> str:
+async def _interruption(claim: Claim, turn: TurnRun) -> str:
     """Wait until the work must end early, and return the notice for that."""
     work, poked = claim.work, claim.poked
 
@@ -76,7 +76,7 @@ async def _interruption(claim: Claim) -> str:
             return "Stopped."
         await poked.wait()
         poked = claim.poked
-        if yields and await claim.look(followed_up) and not claim.finished:
+        if yields and turn.opened and await claim.look(followed_up) and not claim.finished:
             return ""
 
 

@@ -178,13 +178,13 @@ async def test_an_unchanged_edit_and_a_second_delete_succeed(bot):
         await bot.adapter.edit(HOME, message, parcel("Hello?"))
 
 
-async def test_a_blocked_bot_and_a_closed_thread_are_told_apart(bot):
+async def test_only_a_closed_topic_lets_its_answer_go_to_the_rest_of_the_chat(bot):
     await bot.fake.say(USER, "hi", chat=bot.fake.group, thread=7)
     bot.fake.blocked.add(USER)
     bot.fake.closed_threads.add(7)
     with pytest.raises(errors.Unreachable):
         await bot.adapter.send(HOME, parcel("Hi"))
-    with pytest.raises(errors.ThreadGone):
+    with pytest.raises(errors.ThreadGone if bot.fake.name == "telegram" else errors.Unreachable):
         await bot.adapter.send(Place(bot.group.chat, "7", private=False), parcel("Hi"))
 
 
