@@ -16,6 +16,7 @@ from msgspec.structs import replace
 STRIKES = 3
 MAX_SUBGOALS = 50
 HOW_TO_GO_ON = "Use /goal resume to keep going, or /goal clear to stop."
+OTHER_JUDGE = "; `goals.judge` can name another model"
 
 
 class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -28,10 +29,11 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     subgoals: tuple[str, ...] = ()
     status: Literal["active", "paused", "done"] = "active"
     reason: str = ""  # why it is paused
-    opened: bool = False  # its first turn has run
+    opened: bool = False  # its next message is a continuation, and no longer its bare text
     turns: int = 0
     tokens: int = 0
     judging: str = ""  # the turn whose verdict is awaited
+    acted: str = ""  # the latest turn that called tools
     waits_until: float = 0
     last_reply: str = ""
     # Each counts a run of the same trouble.
@@ -79,8 +81,9 @@ def pause(goal: Goal, reason: str, explained: str = "") -> Move:
 
 def resume(goal: Goal) -> Move:
     fresh = Goal(
-        id=goal.id, text=goal.text, creator=goal.creator, began=goal.began, opened=goal.opened,
+        id=goal.id, text=goal.text, creator=goal.creator, began=goal.began, opened=True,
         max_turns=goal.max_turns, max_tokens=goal.max_tokens, subgoals=goal.subgoals,
+        acted=goal.acted,
     )  # fmt: skip
     return Move(fresh, Prompt(), status_line(fresh))
 
@@ -96,10 +99,7 @@ def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> Move | None:
         same = goal.same_replies + 1 if reply == goal.last_reply else 1
         answered = replace(goal, judging=turn, last_reply=reply, same_replies=same, silences=0)
         return Move(answered, Judge(turn))
-    goal = replace(goal, judging="", silences=goal.silences + 1)
-    if goal.silences >= STRIKES:
-        return pause(goal, f"{STRIKES} turns in a row gave no answer")
-    return _go_on(goal)
+    return _go_on(replace(goal, judging="", silences=goal.silences + 1))
 
 
 def after_verdict(
@@ -108,46 +108,43 @@ def after_verdict(
     """`criteria` are the subgoals that the judge saw. A late verdict changes nothing."""
     if goal.status != "active" or goal.judging != turn:
         return None
-    kind = verdict.kind
-    goal = replace(
-        goal,
-        judging="",
-        tokens=goal.tokens + tokens,
-        unreadable={"unreadable": goal.unreadable + 1, "failed": goal.unreadable}.get(kind, 0),
-        judge_failures={"failed": goal.judge_failures + 1, "unreadable": goal.judge_failures}.get(
-            kind, 0
-        ),
-    )
-    if kind == "done" and set(goal.subgoals) <= set(criteria):
-        done = replace(goal, status="done")
-        return Move(done, None, status_line(done))
-    if kind == "blocked":
-        return pause(goal, "blocked", "blocked, and it needs your answer")
-    if kind == "wait":
-        return _go_on(replace(goal, waits_until=verdict.until, same_replies=0))
-    return _struck_out(goal) or _go_on(goal, verdict.reason if kind == "continue" else "")
-
-
-def _struck_out(goal: Goal) -> Move | None:
-    advice = "; `goals.judge` can name another model"
-    if goal.unreadable >= STRIKES:
-        reason = f"the judge's verdict could not be parsed {STRIKES} times in a row"
-        return pause(goal, reason, reason + advice)
-    if goal.judge_failures >= STRIKES:
-        reason = f"the judge call failed {STRIKES} times in a row"
-        return pause(goal, reason, reason + advice)
-    if goal.same_replies >= STRIKES:
-        return pause(goal, f"the same reply was repeated {STRIKES} times")
-    return None
+    goal = replace(goal, judging="", tokens=goal.tokens + tokens)
+    if verdict.kind == "unreadable":
+        return _go_on(replace(goal, unreadable=goal.unreadable + 1))
+    if verdict.kind == "failed":
+        return _go_on(replace(goal, judge_failures=goal.judge_failures + 1))
+    goal = replace(goal, unreadable=0, judge_failures=0)
+    match verdict.kind:
+        case "done" if set(goal.subgoals) <= set(criteria):
+            done = replace(goal, status="done")
+            return Move(done, None, status_line(done))
+        case "blocked":
+            return pause(goal, "blocked", "blocked, and it needs your answer")
+        case "wait":
+            return _go_on(replace(goal, waits_until=verdict.until, same_replies=0))
+    return _go_on(goal, verdict.reason if verdict.kind == "continue" else "")
 
 
 def _go_on(goal: Goal, missing: str = "") -> Move:
+    """Every further turn is granted here."""
     if goal.turns >= goal.max_turns:
         return pause(goal, "turn budget used", f"{goal.turns}/{goal.max_turns} turns used")
     if goal.max_tokens and goal.tokens >= goal.max_tokens:
         return pause(goal, "token budget used", f"{goal.tokens}/{goal.max_tokens} tokens used")
-    notice = f"⏳ Goal waiting until {timestamp(goal.waits_until)}." if goal.waits_until else ""
-    return Move(goal, Prompt(missing, goal.waits_until), notice)
+    for run, trouble, advice in (
+        (goal.unreadable, "the judge's verdict could not be parsed", OTHER_JUDGE),
+        (goal.judge_failures, "the judge call failed", OTHER_JUDGE),
+        (goal.same_replies, "the same reply was repeated", ""),
+        (goal.silences, "the model's answer was empty or failed", ""),
+    ):
+        if run >= STRIKES:
+            reason = f"{trouble} {run} times in a row"
+            return pause(goal, reason, reason + advice)
+    return Move(goal, Prompt(missing, goal.waits_until), _waiting(goal))
+
+
+def _waiting(goal: Goal) -> str:
+    return f"⏳ Goal waiting until {timestamp(goal.waits_until)}." if goal.waits_until else ""
 
 
 def user_message(goal: Goal, missing: str) -> str:
@@ -176,5 +173,4 @@ def status_line(goal: Goal) -> str:
         return f"✓ Goal done ({used}): {goal.text}"
     if goal.status == "paused":
         return f"⏸ Goal (paused, {used} — {goal.reason}): {goal.text}"
-    waiting = f" — waiting until {timestamp(goal.waits_until)}" if goal.waits_until else ""
-    return f"⊙ Goal (active, {used}{waiting}): {goal.text}"
+    return f"⊙ Goal (active, {used}): {goal.text}\n{_waiting(goal)}".rstrip()

@@ -19,7 +19,7 @@ _SPAN = re.compile(
 
 
 class Schedule(Struct, frozen=True, omit_defaults=True):
-    """A cron expression, or a first run and perhaps an interval."""
+    """A cron expression, or a moment and perhaps an interval that counts from it."""
 
     zone: str
     cron: str = ""
@@ -30,8 +30,9 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
         if self.cron:
             from cronsim import CronSim
 
-            following = next(CronSim(self.cron, self._local(moment)), None)
-            return following.timestamp() if following else None
+            # Asked in the second pass of a repeated hour, cronsim can answer from the first.
+            runs = (run.timestamp() for run in CronSim(self.cron, self._local(moment)))
+            return next((run for run in runs if run > moment), None)
         if moment < self.first:
             return self.first
         if not self.every:
@@ -82,9 +83,10 @@ def parse(when: str, zone: str, now: float, min_interval: float) -> Schedule:
 
 def _read(when: str, zone: str, now: float) -> Schedule:
     word, _, rest = when.lower().partition(" ")
-    if word in ("in", "every"):
-        span = _seconds(rest.strip())
-        return Schedule(zone, first=now + span, every=span if word == "every" else 0)
+    if word == "in":
+        return Schedule(zone, first=now + _seconds(rest.strip()))
+    if word == "every":
+        return Schedule(zone, first=int(now), every=_seconds(rest.strip()))
     if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", when):
         daily = Schedule(zone, cron=f"{int(clock[2])} {int(clock[1])} * * *")
         return Schedule(zone, first=daily.next_after(now) or 0)

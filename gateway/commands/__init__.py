@@ -21,10 +21,16 @@ _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    item: MenuItem
+    usage: str  # its name, and then its arguments
+    summary: str
     run: Callable[[Claim, str], Awaitable[None]]  # which finishes the claim, or raises `Wrong`
     urgent: bool = True  # False waits its turn, as whatever changes history must
     owner_only: bool = False
+
+    @property
+    def item(self) -> MenuItem:
+        name, _, arguments = self.usage.partition(" ")
+        return MenuItem(name, self.summary, arguments)
 
 
 async def _help(claim: Claim, _: str) -> None:
@@ -38,65 +44,57 @@ async def _help(claim: Claim, _: str) -> None:
     await claim.reply("\n".join(["Write to me and I will answer. Commands:", "", *lines]))
 
 
-def _command(
-    typed: str, summary: str, run: Callable[[Claim, str], Awaitable[None]], **traits: bool
-) -> Command:
-    name, _, arguments = typed.partition(" ")
-    return Command(MenuItem(name, summary, arguments), run, **traits)
-
-
 _BUILT_IN = [
-    _command("start", "Begin", _help),
-    _command("help", "List the commands", _help),
-    _command("new", "Start a new conversation", conversation.new, urgent=False),
-    _command("stop", "Stop the running turn and pause the goal", control.stop),
-    _command("status", "Show the model, the queue, hooks and platforms", control.status),
-    _command("retry", "Answer the last message again", conversation.retry, urgent=False),
-    _command("undo", "Forget the last turn", conversation.undo, urgent=False),
-    _command("compress", "Shorten the history by summary", conversation.compress, urgent=False),
-    _command("usage", "Show the tokens used", conversation.usage, urgent=False),
-    _command(
+    Command("start", "Begin", _help),
+    Command("help", "List the commands", _help),
+    Command("new", "Start a new conversation", conversation.new, urgent=False),
+    Command("stop", "Stop the running turn and pause the goal", control.stop),
+    Command("status", "Show the model, the queue, hooks and platforms", control.status),
+    Command("retry", "Answer the last message again", conversation.retry, urgent=False),
+    Command("undo", "Forget the last turn", conversation.undo, urgent=False),
+    Command("compress", "Shorten the history by summary", conversation.compress, urgent=False),
+    Command("usage", "Show the tokens used", conversation.usage, urgent=False),
+    Command(
         "model [NAME | default]",
         "Show or change the model",
         conversation.model,
         urgent=False,
         owner_only=True,
     ),
-    _command(
+    Command(
         "goal [--max-turns N] TEXT | status | pause | resume | clear",
         "Keep working until a goal is met",
         goal.goal,
     ),
-    _command(
+    Command(
         "subgoal TEXT | status | remove N | clear", "Add a criterion to the goal", goal.subgoal
     ),
-    _command(
-        "cron list | pause N | resume N | remove N", "Manage reminders and jobs", control.cron
-    ),
-    _command(
+    Command("cron list | pause N | resume N | remove N", "Manage reminders and jobs", control.cron),
+    Command(
         "approve [once | session | always | reset]",
         "Let the waiting tool call run",
         control.approve,
         owner_only=True,
     ),
-    _command("deny", "Refuse the waiting tool call", control.deny, owner_only=True),
-    _command("reload", "Read the config, hooks and tools again", control.reload, owner_only=True),
+    Command("deny", "Refuse the waiting tool call", control.deny, owner_only=True),
+    Command("reload", "Read the config, hooks and tools again", control.reload, owner_only=True),
 ]
 
 
 def table(loadout: Loadout) -> dict[str, Command]:
     commands = {command.item.name: command for command in _BUILT_IN}
     for name, it in loadout.pipeline.commands.items():
-        item = MenuItem(_spelled(name), it.description or name, it.args_hint)
-        run = partial(_plugin_command, it.run)
-        commands.setdefault(item.name, Command(item, run, urgent=False, owner_only=True))
+        usage, run = f"{name} {it.args_hint}", partial(_plugin_command, it.run)
+        command = Command(usage, it.description or name, run, urgent=False, owner_only=True)
+        commands.setdefault(name, command)
     return commands
 
 
 def parse(text: str) -> tuple[str, str] | None:
     """A command's name and arguments. A path such as /etc/hosts is no command."""
     typed = _TYPED.fullmatch(text.strip()) if text.lstrip().startswith("/") else None
-    return (_spelled(typed[1]), typed[2] or "") if typed else None
+    # Telegram's menu has no hyphen, so plugins' names have none.
+    return (typed[1].lower().replace("-", "_"), typed[2] or "") if typed else None
 
 
 def find(loadout: Loadout, name: str) -> Command | None:
@@ -120,8 +118,3 @@ async def _plugin_command(
     call: Callable[[str], Awaitable[str | None]], claim: Claim, arguments: str
 ) -> None:
     await claim.reply(await call(arguments) or "Done.")
-
-
-def _spelled(name: str) -> str:
-    """Telegram's menu has no hyphen."""
-    return name.lower().replace("-", "_")

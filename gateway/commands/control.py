@@ -7,7 +7,7 @@ from typing import cast
 from agent import goals
 from agent.tools.results import ToolError
 from gateway import health
-from gateway.commands.rules import Wrong, require_own
+from gateway.commands.rules import Wrong, may_touch
 from gateway.store import approvals, inbox
 from gateway.store.approvals import Answer
 from gateway.store.database import Tx
@@ -27,26 +27,28 @@ _ANSWERED = {
 async def stop(claim: Claim, _: str) -> None:
     def halt(tx: Tx) -> None:
         session, goal = claim.session, claim.session.goal
-        if goal and goal.status == "active":
-            require_own(claim, standing.creator_of(goal).sender, "goal")
-        paused = standing.pause_goal(tx, session, "user-interrupted", claim.now)
+        own_goal = goal is not None and may_touch(claim, standing.creator_of(goal).sender)
+        paused = own_goal and standing.pause_goal(tx, session, "user-interrupted", claim.now)
         # A message that was sent after /stop is not what it meant.
         earlier = (it for it in inbox.lane(tx, session.id) if it.fence or it.id < claim.work.id)
-        if running := next(earlier, None):
-            require_own(claim, running.inbound.sender, "turn")
+        running = next(earlier, None)
+        if running and may_touch(claim, running.inbound.sender):
             inbox.stop(tx, running)  # which confirms, once it has stopped
         elif not paused:
-            claim.notify(tx, "Nothing is running.")
+            theirs = "Only an owner can stop someone else's turn."
+            claim.notify(tx, theirs if running else "Nothing is running.")
 
     await claim.finish(halt)
-    if claim.role == "owner" or claim.session.member:
+    if may_touch(claim, claim.session.member):
         await claim.loadout.toolbox.stop(claim.origin.session_id)
 
 
 async def approve(claim: Claim, arguments: str) -> None:
     scope, *rest = arguments.lower().split() or ["once"]
     if scope == "reset":
-        await claim.finish(lambda tx: _reset(tx, claim))
+        await claim.finish(
+            lambda tx: claim.notify(tx, f"Approvals taken back: {approvals.revoke_all(tx)}.")
+        )
     elif scope in ("once", "session", "always"):
         await claim.finish(lambda tx: _answer(tx, claim, cast(Answer, scope), rest))
     else:
@@ -58,19 +60,14 @@ async def deny(claim: Claim, arguments: str) -> None:
 
 
 def _answer(tx: Tx, claim: Claim, answer: Answer, named: list[str]) -> None:
-    waiting = approvals.pending(tx, claim.session)
+    waiting = approvals.pending(tx, claim.session, claim.work)
     if named:
-        waiting = [row for row in waiting if [row["id"]] == named]
+        waiting = [it for it in waiting if [it] == named]
     elif len(waiting) > 1:
         raise Wrong("Several calls are waiting here. Use the buttons to say which one.")
-    if not waiting or not approvals.answer(tx, waiting[0]["id"], answer):
-        raise Wrong("Nothing is waiting for that answer any more, so nothing was run.")
+    if not waiting or not approvals.answer(tx, waiting[0], answer):
+        raise Wrong("No call is waiting for that answer, so nothing was run.")
     claim.notify(tx, _ANSWERED[answer])
-
-
-def _reset(tx: Tx, claim: Claim) -> None:
-    count = approvals.revoke(tx, [claim.person, claim.session.conversation])
-    claim.notify(tx, f"Standing approvals taken back: {count}.")
 
 
 async def cron(claim: Claim, arguments: str) -> None:

@@ -18,6 +18,8 @@ NO_GOAL = "No goal is set. /goal TEXT sets one."
 # Phones turn two hyphens into a dash.
 _OPTION = re.compile(r"(?:--|[–—−]-?|-(?=max))([A-Za-z][\w-]*)(?:(?:=|\s+)(\S*))?\s*")
 _BUDGETS = ("max-turns", "max-tokens")
+# Guesses at a subcommand, which would otherwise replace the goal and start spending.
+_NO_GOALS = ("stop", "done", "cancel", "continue", "show", "list", "help")
 
 
 async def goal(claim: Claim, arguments: str) -> None:
@@ -36,6 +38,8 @@ def _goal(tx: Tx, claim: Claim, arguments: str) -> None:
         _own_goal(claim)
         standing.drop_goal(tx, claim.session)
         claim.notify(tx, "Goal cleared.")
+    elif word in _NO_GOALS:
+        raise Wrong(f"There is no /goal {word}. It takes status, pause, resume, clear or a goal.")
     else:
         standing.apply(tx, claim.session, _move(claim, arguments), claim.now, claim.work.inbound)
 

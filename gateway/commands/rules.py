@@ -9,7 +9,11 @@ class Wrong(Exception):
     """Tells the user what was wrong. Raised inside a commit, it undoes all of it."""
 
 
-def require_own(claim: Claim, sender: str, what: str) -> None:
+def may_touch(claim: Claim, sender: str) -> bool:
     """Matters where a chat shares one session."""
-    if claim.role != "owner" and sender != claim.work.inbound.sender:
+    return claim.role == "owner" or sender == claim.work.inbound.sender
+
+
+def require_own(claim: Claim, sender: str, what: str) -> None:
+    if not may_touch(claim, sender):
         raise Wrong(f"Only an owner can do that to someone else's {what}.")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 from typing import Literal
 
-from gateway.store.database import Row, Tx
+from gateway.store import leases
+from gateway.store.database import Tx
 from gateway.store.inbox import Work
 from gateway.store.sessions import Session
 from gateway.store.signals import Poke
@@ -17,13 +18,19 @@ def ask(tx: Tx, approval: str, work: Work, now: float) -> None:
     tx.insert("approvals", id=approval, session=work.session, turn=work.turn, at=now)
 
 
-def pending(tx: Tx, session: Session) -> list[Row]:
-    """In this session's chat, whoever's turn it is, oldest first."""
-    return tx.rows(
-        "SELECT a.* FROM approvals a JOIN sessions s ON s.id = a.session WHERE a.answer IS NULL"
-        " AND s.route = ? AND s.chat = ? AND s.thread = ? ORDER BY a.at",
-        *(session.route, session.place.chat, session.place.thread),
+def pending(tx: Tx, session: Session, command: Work) -> list[str]:
+    """The questions in this session's chat, whoever's turn it is, that `command` can answer.
+
+    Not one asked after it came, which its sender has not seen, nor one whose turn has died.
+    """
+    rows = tx.rows(
+        "SELECT a.id FROM approvals a JOIN sessions s ON s.id = a.session"
+        " JOIN inbox i ON i.session = a.session AND i.turn = a.turn"
+        " WHERE a.answer IS NULL AND s.route = ? AND s.chat = ? AND s.thread = ?"
+        f" AND a.at <= (SELECT at FROM inbox WHERE id = ?) AND i.node IN ({leases.ALIVE})",
+        *(session.route, session.place.chat, session.place.thread, command.id),
     )
+    return [row["id"] for row in rows]
 
 
 def answer(tx: Tx, approval: str, given: Answer) -> bool:
@@ -58,8 +65,8 @@ def granted(tx: Tx, scopes: list[str], rule: str) -> bool:
     return any(tx.value("SELECT 1 FROM grants WHERE id = ?", _grant_id(s, rule)) for s in scopes)
 
 
-def revoke(tx: Tx, scopes: list[str]) -> int:
-    return sum(tx.execute("DELETE FROM grants WHERE scope = ?", scope) for scope in scopes)
+def revoke_all(tx: Tx) -> int:
+    return tx.execute("DELETE FROM grants")
 
 
 def _grant_id(scope: str, rule: str) -> str:

@@ -10,9 +10,20 @@ def of(tx: Tx, keeper: str) -> dict[int, str]:
     return {row["id"]: row["text"] for row in rows}
 
 
+def settled(tx: Tx, keeper: str, session: str) -> dict[int, str]:
+    """Those older than the session's history. It holds the newer ones itself, until it is
+    rewritten, so saving a note leaves the prompt's prefix alone."""
+    rows = tx.rows(
+        "SELECT id, text FROM notes n WHERE keeper = ? AND at <= coalesce((SELECT at FROM messages"
+        " WHERE session = ? AND live = 1 ORDER BY id LIMIT 1), n.at) ORDER BY id",
+        *(keeper, session),
+    )
+    return {row["id"]: row["text"] for row in rows}
+
+
 def add(tx: Tx, keeper: str, text: str, now: float) -> None:
     tx.insert("notes", keeper=keeper, text=text, at=now)
 
 
-def remove(tx: Tx, keeper: str, number: int) -> bool:
-    return bool(tx.execute("DELETE FROM notes WHERE keeper = ? AND id = ?", keeper, number))
+def remove(tx: Tx, keeper: str, number: int) -> None:
+    tx.execute("DELETE FROM notes WHERE keeper = ? AND id = ?", keeper, number)

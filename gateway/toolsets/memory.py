@@ -11,11 +11,12 @@ from gateway.store.database import Tx
 from gateway.work.claim import Claim, running_claim
 
 MAX_CHARS = 4000  # of one keeper's notes, which are in every request
-HITS, EXCERPT_CHARS = 8, 400
+HITS, EXCERPT_CHARS = 10, 400
 
 
 def prompt(tx: Tx, claim: Claim) -> str:
-    kept = "".join(f"\n{number}. {text}" for number, text in notes.of(tx, _keeper(claim)).items())
+    settled = notes.settled(tx, _keeper(claim), claim.session.id)
+    kept = "".join(f"\n{number}. {text}" for number, text in settled.items())
     return f"\n\nYour notes from earlier conversations:{kept}" if kept else ""
 
 
@@ -36,15 +37,15 @@ def _change(tx: Tx, claim: Claim, action: str, text: str) -> str:
         if number is None:
             raise ToolError("there is no such note")
         notes.remove(tx, keeper, number)
-    elif sum(map(len, kept.values())) + len(text) > MAX_CHARS:
-        raise ToolError(f"notes may hold {MAX_CHARS} characters in all; forget one first")
     elif text not in kept.values():
+        if sum(map(len, kept.values())) + len(text) > MAX_CHARS:
+            raise ToolError(f"notes may hold {MAX_CHARS} characters in all; forget one first")
         notes.add(tx, keeper, text, claim.now)
     return tool_result(notes=notes.of(tx, keeper))
 
 
 def _search(tx: Tx, claim: Claim, words: str) -> list[dict[str, str]]:
-    rows = history.search(tx, words, HITS + 2, sessions.alike(tx, claim.session))
+    rows = history.search(tx, words, HITS, sessions.alike(tx, claim.session))
     return [
         {"when": timestamp(row["at"]), "role": row["role"], "text": _excerpt(row["text"], words)}
         for row in rows

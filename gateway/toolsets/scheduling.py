@@ -60,8 +60,11 @@ async def _add(claim: Claim, args: dict[str, Any], zone: str) -> str:
         raise ToolError("this chat ends with its answer, so a job could not be delivered")
     if not 0 < len(text) <= TEXT_CHARS:
         raise ToolError(f"text must have 1 to {TEXT_CHARS} characters")
-    when = schedule.parse(args.get("when", ""), zone, claim.now, limits.min_interval)
-    due = when.next_after(claim.now) or claim.now
+    now = claim.now
+    when = schedule.parse(args.get("when", ""), zone, now, limits.min_interval)
+    due = when.next_after(now) or now
+    if claim.work.kind == "job" and due < now + limits.min_interval:  # or jobs could chain
+        raise ToolError(f"a job may add another at least {limits.min_interval:g} seconds ahead")
 
     def add(tx: Tx) -> str:
         if len(jobs.of_person(tx, claim.person)) >= limits.max_jobs:
@@ -86,9 +89,10 @@ TOOL: dict[str, Any] = {
                 "action": {"type": "string", "enum": ["add", "list", "pause", "resume", "remove"]},
                 "when": {
                     "type": "string",
-                    "description": "'in 20m', 'every 2h', '09:00', an ISO date and time, or cron",
+                    "description": "Once: 'in 20m', '09:00' or an ISO date and time. "
+                    "Recurring: 'every 2h' or a cron expression like '0 9 * * 1'",
                 },
-                "text": {"type": "string"},
+                "text": {"type": "string", "description": "The reminder or task"},
                 "agent": {
                     "type": "boolean",
                     "description": "true: text is a task for you. false: it is sent as it is",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 
+from msgspec.structs import replace
+
 from agent import goals
 from agent.judge import Call, judge
 from agent.messages import calls_of
@@ -21,21 +23,19 @@ def counts_towards(claim: Claim) -> str:
     goal, work = claim.session.goal, claim.work
     if goal is None or goal.status != "active":
         return ""
-    own = work.inbound.sender == standing.creator_of(goal).sender
-    return (
-        goal.id if work.kind == "goal" or (work.kind == "message" and goal.opened and own) else ""
-    )
+    own = work.kind == "message" and work.inbound.sender == standing.creator_of(goal).sender
+    under_way = goal.opened and goal.waits_until <= claim.now
+    return goal.id if work.kind == "goal" or (own and under_way) else ""
 
 
 def after_turn(tx: Tx, claim: Claim, progress: Progress, answered: bool) -> None:
     goal, turn = claim.session.goal, claim.work.turn
     if goal is None or goal.id != progress.goal:
         return
-    reply = ""
-    if answered:
-        segments, calls = _evidence(tx, turn)
-        did = [(call.name, call.arguments, call.result) for call in calls]
-        reply = hashlib.sha256(dump([segments, did]).encode(errors="replace")).hexdigest()[:16]
+    calls = _calls(tx, turn)
+    whole = dump([_segments(tx, turn), calls]).encode(errors="replace")
+    reply = hashlib.sha256(whole).hexdigest()[:16] if answered else ""
+    goal = replace(goal, acted=turn) if calls else goal
     if move := goals.after_turn(goal, turn, reply, progress.usage.total_tokens):
         standing.apply(tx, claim.session, move, claim.now)
 
@@ -45,7 +45,8 @@ async def judge_turn(claim: Claim) -> None:
     if goal is None:
         await claim.finish()
         return
-    segments, calls = await claim.look(lambda tx: _evidence(tx, turn))
+    # The calls may be an earlier turn's, or a false claim would only have to be made twice.
+    segments, calls = await claim.look(lambda tx: (_segments(tx, turn), _calls(tx, goal.acted)))
     model = claim.model(claim.loadout.settings.goals.judge)
     verdict, usage = await judge(model, goal, segments, calls, claim.now)
     reason = None
@@ -64,14 +65,16 @@ async def judge_turn(claim: Claim) -> None:
     await claim.finish(decide)
 
 
-def _evidence(tx: Tx, turn: str) -> tuple[list[str], list[Call]]:
-    """What a turn said, and what its tools did."""
+def _segments(tx: Tx, turn: str) -> list[str]:
+    messages = (it.message for it in history.of_turn(tx, turn))
+    return [it["content"] for it in messages if it["role"] == "assistant" and it["content"]]
+
+
+def _calls(tx: Tx, turn: str) -> list[Call]:
     entries = history.of_turn(tx, turn)
-    said = [it.message for it in entries if it.message["role"] == "assistant"]
-    asked = [call for message in said for call in calls_of(message)]
-    results = [it for it in entries if it.message["role"] == "tool"]
-    calls = [
+    asked = (call for it in entries for call in calls_of(it.message))
+    results = (it for it in entries if it.message["role"] == "tool")
+    return [
         Call(call.name, call.arguments, result.outcome or "", result.message["content"])
         for call, result in zip(asked, results, strict=False)
     ]
-    return [message["content"] for message in said if message["content"]], calls
