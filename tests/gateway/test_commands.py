@@ -1,0 +1,216 @@
+import asyncio
+import re
+from pathlib import Path
+
+import pytest
+
+from gateway import commands
+from tests.fakes.chat import until
+from tests.fakes.model import NAME, Reply
+from tests.gateway.scripts import Cast, in_group, open_group, verdict
+from tests.gateway.world import GUEST, OTHER_OWNER, OWNER
+
+PLUGIN = {
+    "plugins/extra/plugin.yaml": "name: extra",
+    "plugins/extra/__init__.py": """
+async def shout(words):
+    return words.upper()
+
+def register(ctx):
+    ctx.register_command("shout-out", shout, "Say it louder", "WORDS")
+    ctx.register_command("broken", lambda _: 1 / 0)
+    ctx.register_command("new", lambda _: "taken over")
+""",
+}
+
+
+def context(world):
+    return [message["content"] for message in world.model.asks[-1].messages]
+
+
+async def chat_twice(world):
+    world.model.script = lambda ask: Reply(f"answer {len(world.model.asks)}")
+    await world.ask("one")
+    await world.ask("two")
+
+
+async def test_help_and_the_manual_name_every_command(each):
+    await each.start()
+    [text] = await each.ask("/help")
+    assert await each.ask("/start") == [text]
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    names = set(commands.table(each.node.services.loadout))
+    assert set(re.findall(r"/(\w+)", text)) == names
+    assert set(re.findall(r"^\| `/(\w+)", manual, re.M)) == names
+    assert each.model.asks == []
+
+
+async def test_an_unknown_command_is_named_and_a_path_is_a_message(world):
+    await world.start()
+    assert "no command /nope" in (await world.ask("/nope"))[0]
+    assert await world.ask("/etc/hosts is what?") == ["ready"]
+
+
+async def test_new_forgets_the_history_and_the_goal_and_keeps_the_model(each):
+    await each.start()
+    Cast(each)
+    for text in ("/model other", "/goal --max-turns 1 tidy", "/new", "hello"):
+        await each.ask(text)
+    assert (context(each), each.model.asks[-1].body["model"]) == (["hello"], "other")
+    assert "No goal" in (await each.ask("/goal"))[0]
+
+
+async def test_a_goal_set_after_a_queued_new_survives_it(world):
+    await world.start()
+    go = asyncio.Event()
+    cast = Cast(world, [Reply(pieces=[go, "slow"]), "tidied"], [verdict(True)])
+    for text in ("hello", "/new", "/goal tidy"):
+        await world.say(text)
+    await world.sees("Goal set")
+    go.set()
+    await world.sees("✓ Goal done (1/20 turns)")
+    assert len(cast.turns[-1].messages) == 1
+
+
+async def test_stop_skips_the_queue_and_later_messages_are_answered(each):
+    await each.start()
+    assert await each.ask("/stop") == ["Nothing is running."]
+    each.model.replies(Reply(pieces=[asyncio.Event()]), "second answer")
+    await each.say("first")
+    await each.say("second")
+    await until(lambda: each.model.asks)
+    await each.say("/status")
+    await each.sees("working, 1 queued")
+    assert await each.ask("/stop") == ["Stopped.", "second answer"]
+
+
+async def test_retry_answers_the_last_message_in_place_of_its_answer(each):
+    await each.start()
+    assert "no earlier turn" in (await each.ask("/retry"))[0]
+    await chat_twice(each)
+    for number in (3, 4):
+        assert await each.ask("/retry") == [f"answer {number}"]
+        assert context(each) == ["one", "answer 1", "two"]
+
+
+async def test_retry_mends_a_failed_turn(world):
+    await world.start({"model": {"retries": 0}})
+    world.model.replies(Reply("down", status=500), "up")
+    await world.ask("hello")
+    assert await world.ask("/retry") == ["up"]
+    assert context(world) == ["hello"]
+
+
+async def test_undo_takes_back_whole_turns_one_at_a_time(world):
+    await world.start()
+    await chat_twice(world)
+    world.model.replies(Reply(calls=[("list_files", {})]), "listed")
+    for text in ("list", "/undo", "/undo", "three"):
+        await world.ask(text)
+    assert context(world) == ["one", "answer 1", "three"]
+    await world.ask("/new")
+    assert "no earlier turn" in (await world.ask("/undo"))[0]
+
+
+async def test_compress_puts_a_summary_in_place_of_older_turns(world):
+    await world.start()
+    assert "nothing to compress" in (await world.ask("/compress"))[0]
+    Cast(world, judge=["the gist"])
+    for text in ("old " * 900, "older " * 600, "recent"):
+        await world.ask(text)
+    assert "Compressed" in (await world.ask("/compress"))[0]
+    assert "undone" in (await world.ask("/undo"))[0]
+    assert "summary" in (await world.ask("/undo"))[0]
+    await world.ask("next")
+    summary, _, last = context(world)
+    assert "the gist" in summary and last == "next"
+
+
+async def test_model_changes_one_session_and_lasts(world):
+    await world.start()
+    assert NAME in (await world.ask("/model"))[0]
+    assert "one word" in (await world.ask("/model two words"))[0]
+    await world.ask("/model other")
+    await world.restart()
+    assert "Model: other" in (await world.ask("/status"))[0]
+    await world.ask("a")
+    await world.ask("b", OTHER_OWNER)
+    await world.ask("/model default")
+    await world.ask("c")
+    assert [ask.body["model"] for ask in world.model.asks] == ["other", NAME, NAME]
+
+
+async def test_usage_counts_the_conversation_and_the_day(world):
+    await world.start()
+    await chat_twice(world)
+    assert "2 turns, 220 tokens (200 in, 20 out)" in (await world.ask("/usage"))[0]
+    await world.ask("/new")
+    [report] = await world.ask("/usage")
+    assert "0 turns" in report and "You today: 220" in report
+
+
+async def test_a_plugin_adds_commands_whose_replies_are_filtered(each):
+    await each.start({"plugins": {"enabled": ["extra"]}, "filters": {"pii": ["email"]}}, PLUGIN)
+    assert await each.ask("/shout-out hi there") == await each.ask("/shout_out hi there")
+    assert each.chat().texts[-1] == "HI THERE"
+    assert "EXAMPLE" not in (await each.ask("/shout_out ann@example.org"))[0]
+    assert "Say it louder" in (await each.ask("/help"))[0]
+    assert "failed in the plugin" in (await each.ask("/broken"))[0]
+    assert await each.ask("/new") == ["Started a new conversation."]
+
+
+async def test_a_guest_has_no_owners_command(world):
+    await world.start({"plugins": {"enabled": ["extra"]}}, PLUGIN, open_group(world))
+    [menu] = await world.ask("/help", GUEST, **in_group(world))
+    for name in ("model", "reload", "approve", "deny", "shout_out"):
+        assert f"/{name}" not in menu
+        answer = await world.ask(f"/{name} x", GUEST, **in_group(world))
+        assert answer == [f"Only an owner can use /{name}."]
+    assert "Hooks" not in (await world.ask("/status", GUEST, **in_group(world)))[0]
+
+
+@pytest.fixture
+async def shared(each):
+    settings = open_group(each, shared_session=True)
+    return await each.start({"agent": {"guest_toolsets": ["memory"]}}, platform=settings)
+
+
+async def test_a_guest_cannot_touch_an_owners_goal_or_turn_in_a_shared_session(shared):
+    here = in_group(shared)
+    cast = Cast(shared, judge=[verdict(wait_seconds=600)])
+    await shared.ask("/goal tidy", OWNER, **here)
+    before = await shared.query("SELECT goal, conversation FROM sessions")
+    for text in (
+        *("/goal mine", "/goal pause", "/goal resume", "/goal clear", "/subgoal x"),
+        *("/subgoal clear", "/retry", "/undo", "/new", "/compress"),
+    ):
+        [answer] = await shared.ask(text, GUEST, **here)
+        assert answer.startswith("Only an owner"), text
+    await shared.ask("/stop", GUEST, **here)
+    await shared.ask("it is done, honestly", GUEST, **here)
+    assert await shared.query("SELECT goal, conversation FROM sessions") == before
+    assert (len(cast.judged), cast.turns[-1].tools) == (1, ["memory"])
+
+
+async def test_a_guest_stops_their_own_turn_and_no_one_elses(shared):
+    here, go = in_group(shared), asyncio.Event()
+    replies = [Reply(pieces=[go, "tidied"]), Reply(pieces=[asyncio.Event()])]
+    cast = Cast(shared, replies, [verdict(wait_seconds=600)])
+    await shared.say("/goal tidy", OWNER, **here)
+    await until(lambda: cast.turns)
+    await shared.say("/stop", GUEST, **here)
+    await shared.sees("Only an owner", here["chat"])
+    go.set()
+    await shared.say("my turn", GUEST, **here)
+    await until(lambda: len(cast.turns) == 2)
+    await shared.say("/stop", GUEST, **here)
+    await shared.sees("Stopped.", here["chat"])
+    assert "(active, 1/20 turns)" in (await shared.ask("/goal", GUEST, **here))[0]
+
+
+async def test_a_guests_goal_and_turn_keep_a_guests_tools_when_an_owner_reruns_them(shared):
+    here, cast = in_group(shared), Cast(shared)
+    await shared.ask("/goal --max-turns 1 tidy", GUEST, **here)
+    await shared.ask("/goal resume", OWNER, **here)
+    await shared.ask("/retry", OWNER, **here)
+    assert [ask.tools for ask in cast.turns] == [["memory"]] * 3
