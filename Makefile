@@ -1,4 +1,4 @@
-# Every target builds the environment it needs. Only `lock` wants more than Python 3.11+ and make.
+# Every target builds the environment it needs. Only `image-test` wants more than Python 3.11+ and make.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -17,7 +17,7 @@ with suppress(ConfigError):
 endef
 export NEEDED_EXTRAS
 
-.PHONY: run test lint lock chaos soak bench
+.PHONY: run test lint lock chaos soak bench image-test
 
 run: $(VENV)/.base
 	@for extra in $$($(BIN)/python -c "$$NEEDED_EXTRAS"); do \
@@ -36,6 +36,10 @@ lint: $(VENV)/.dev
 
 chaos soak bench: $(VENV)/.dev
 	$(BIN)/python -m checks.$@ $(ARGS)
+
+# Needs root, buildah and debootstrap. `ARGS=folder` keeps the base and the layers there.
+image-test: $(VENV)/.dev
+	$(BIN)/python -m checks.image $(ARGS)
 
 # Keeps the versions that still fit. `make lock ARGS=--upgrade` takes the newest.
 lock: $(BIN)/pip
