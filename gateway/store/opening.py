@@ -49,9 +49,15 @@ def _postgres(url: str) -> Database:
     if not url.startswith(("postgresql://", "postgres://")):
         raise StoreError("a storage URL begins with postgresql://")
     try:
+        import psycopg
+
         from gateway.store.postgres import Postgres
     except ImportError as error:
         raise StoreError("PostgreSQL needs an extra: install sluice-gateway[postgres]") from error
+    try:
+        psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.ProgrammingError:  # which quotes the URL, password and all
+        raise StoreError("the storage URL is malformed; percent-encode its password") from None
     return Postgres(url)
 
 

@@ -16,7 +16,10 @@ _UNUSED_SESSION = " AND ".join(
     ]
 )  # fmt: skip
 # Live history goes only once its whole session has been idle for as long.
-_IDLE = "(live = 0 OR session IN (SELECT id FROM sessions WHERE served < ?))"
+_IDLE = (
+    "(live = 0 OR session IN"
+    " (SELECT id FROM sessions WHERE served < ? EXCEPT SELECT session FROM inbox))"
+)
 
 
 def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
