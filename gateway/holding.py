@@ -17,7 +17,7 @@ from gateway import clock
 from gateway.delivery.courier import Courier
 from gateway.intake import RouteIntake
 from gateway.services import Link, Services
-from gateway.store import leases
+from gateway.store import inbox, leases, outbox
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
 from gateway.store.signals import Posted, Rested, Working
@@ -39,13 +39,21 @@ class Holdings:
     def __init__(self, services: Services, seat: str, leave: asyncio.Event) -> None:
         self._services, self._seat, self._leave = services, seat, leave
         self._held: dict[str, _Held] = {}
+        self._working: dict[str, Rested] = {}  # each turn on show, and the signal that ends it
         self._listeners = Tasks()
         self._taking = True
         self.wake = asyncio.Event()
 
     def notify(self, signal: Posted | Working | Rested) -> None:
-        if held := self._held.get(signal.route):
-            held.courier.notify(signal)
+        if not (held := self._held.get(signal.route)):
+            return
+        if isinstance(signal, Rested):
+            self._working.pop(signal.turn, None)
+        elif isinstance(signal, Working) and self._services.db.shared:
+            self._working[signal.turn] = Rested(signal.route, signal.place.chat, signal.turn)
+            if not signal.text:  # no preview may overtake a letter whose signal is late or lost
+                held.courier.notify(Posted(signal.route, outbox.line_of(signal.place)))
+        held.courier.notify(signal)
 
     async def renew(self) -> None:
         services, asked = self._services, time.monotonic()
@@ -60,6 +68,10 @@ class Holdings:
             self._take(route, fences[route])
         for held in list(self._held.values()):
             await held.courier.sweep()
+        if self._working:  # a lost signal must not leave a chat typing
+            for turn in await services.db.write(inbox.ended, set(self._working)):
+                if rested := self._working.pop(turn, None):
+                    self.notify(rested)
 
     async def keep(self, renewed: asyncio.Event) -> None:
         while self._services.db.shared:

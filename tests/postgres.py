@@ -13,6 +13,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,8 @@ class Server:
             self.port = probe.getsockname()[1]
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "-U", "sluice", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        locale = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+        self._run("initdb", "-U", "sluice", "-A", "trust", "--locale", locale, "--no-sync")
         with (self._folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
@@ -53,6 +55,10 @@ class Server:
     @property
     def log(self):
         return (self._folder / "log").read_text()
+
+    @property
+    def pid(self):
+        return int((self._folder / "data/postmaster.pid").read_text().split()[0])
 
     def start(self):
         if not self.running:

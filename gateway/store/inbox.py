@@ -128,6 +128,10 @@ def has_work(tx: Tx, session: str) -> bool:
     return bool(tx.value("SELECT 1 FROM inbox WHERE session = ? LIMIT 1", session))
 
 
+def ended(tx: Tx, turns: set[str]) -> set[str]:
+    return turns - {row["turn"] for row in tx.rows("SELECT turn FROM inbox WHERE fence > 0")}
+
+
 def end_gathering(tx: Tx, session: str) -> Work | None:
     """Release the message that was waiting for its other parts, if there is one."""
     row = tx.row(

@@ -1,0 +1,230 @@
+"""The queries of the other tables, on both databases."""
+
+import asyncio
+
+from adapters.types import Place
+from agent.messages import Usage, assistant_message, user_message
+from gateway.schedule import Schedule
+from gateway.settings import StorageSettings
+from gateway.store import (
+    approvals,
+    audit,
+    counters,
+    history,
+    inbox,
+    jobs,
+    notes,
+    outbox,
+    pairing,
+    reports,
+    retention,
+    schema,
+    sessions,
+)
+from gateway.store.history import Entry
+from gateway.store.outbox import Bubble, Envelope, Letter
+from gateway.store.retention import DAY
+from hooks.cleared import seal
+from hooks.outcome import Decision, Origin
+from tests.gateway.store.conftest import NOW, ROUTE, claim, count, enter, message, midway, queue
+
+HOURLY = Schedule("UTC", first=NOW, every=3600)
+
+
+def converse(tx, asked, said, now=NOW, chat="1"):
+    session = queue(tx, asked, chat, now=now)
+    [work] = claim(tx)
+    history.append(tx, work, [Entry(user_message(asked)), Entry(assistant_message(said))], now)
+    history.record_turn(tx, session, work, "answered", "model", Usage(100, 10), now, now + 1)
+    inbox.remove(tx, work, now)
+    return session, work
+
+
+def letter(key, text, file=None, revisable=False):
+    return Letter(key, seal(text, "final"), Envelope(Place("1", "", True), "", (), revisable), file)
+
+
+def fill(tx):
+    """Give a session a row in every table that can have one."""
+    session, work = converse(tx, "hello", "hi")
+    inbox.first_sight(tx, ROUTE, message(cursor=("1", "1")), NOW)
+    queue(tx)
+    outbox.post(tx, ROUTE, session.id, letter("key", "hi"), NOW)
+    approvals.ask(tx, "question", work, NOW)
+    approvals.grant(tx, session.conversation, "rule", NOW)
+    counters.count_message(tx, "me", NOW, NOW)
+    origin = Origin(session.conversation, work.turn, ROUTE)
+    audit.record(tx, [(origin, Decision("hook", "gate", "final", "block", 0.1, before="a"), NOW)])
+    return session
+
+
+def occupied(tx):
+    return {table for table in schema.tables() if count(tx, table)}
+
+
+async def test_history_is_compacted_and_undone_while_the_record_stays(db):
+    await db.write(converse, "one", "1")
+    session, work = await db.write(converse, "two", "2", NOW + 1)
+    kept = [user_message("summary"), user_message("two"), assistant_message("2")]
+    await db.write(history.replace, work, kept, NOW)
+    assert await db.read(history.live, session.id) == kept
+    assert await db.write(history.undo, session.id, work.turn)
+    assert await db.read(history.live, session.id) == kept[:1]
+    earlier = await db.read(history.last_turn, session)
+    assert earlier.inbound.text == "one"
+    assert not await db.write(history.undo, session.id, earlier.id)
+    assert len(await db.read(history.of_turn, work.turn)) == 2
+    assert await db.read(history.conversation_usage, session) == (2, Usage(200, 20))
+
+
+async def test_search_ignores_case_and_takes_wildcards_literally(db):
+    session, _ = await db.write(converse, "ÄPFEL cost 100% more", "a_b\\c")
+    await db.write(converse, "äpfel cost 1000 more", "axb", chat="2")
+
+    async def found(words, *within):
+        return [row["text"] for row in await db.read(history.search, words, 10, within)]
+
+    assert len(await found("Äpfel MORE")) == 2
+    assert await found("100%") == await found("äpfel", session.id) == ["ÄPFEL cost 100% more"]
+    assert await found("a_b") == await found("b\\c") == ["a_b\\c"]
+
+
+async def test_letters_leave_in_order_and_a_revision_replaces_the_one_that_waits(db):
+    letters = [
+        letter("a", "old", None, True),
+        letter("b", "f", b"\0\xff"),
+        letter("a", "new", None, True),
+    ]
+    for it in letters:
+        await db.write(outbox.post, ROUTE, "", it, NOW)
+    assert await db.read(outbox.chats, ROUTE) == ["1"]
+    assert await db.read(outbox.waiting, [ROUTE], NOW + 3) == (2, 3)
+    left = []
+    while head := await db.read(outbox.head, ROUTE, "1"):
+        left.append((head[1].text.text, head[1].file))
+        await db.write(outbox.remove, head[0])
+    assert left == [("f", b"\0\xff"), ("new", None)]
+
+
+async def test_a_bubble_is_remembered_until_it_is_forgotten(db):
+    for shown in (Bubble(in_doubt=True), Bubble([("7", "digest")], 1)):
+        await db.write(outbox.save_bubble, "key", shown)
+        assert await db.read(outbox.bubble, "key") == shown
+    await db.write(outbox.forget_bubble, "key")
+    assert await db.read(outbox.bubble, "key") == Bubble()
+
+
+async def test_a_session_is_made_once_however_many_enter_at_once(db):
+    [session] = set(await asyncio.gather(*(db.write(enter) for _ in range(8))))
+    await db.write(sessions.set_model, session.id, "other")
+    await db.write(sessions.start_over, session)
+    [now] = await db.write(sessions.at_place, ROUTE, session.place)
+    assert (now.model, now.conversation != session.conversation) == ("other", True)
+    assert set(await db.read(sessions.alike, now)) == {session.id}
+
+
+async def test_deleting_a_session_leaves_none_of_its_text(db):
+    session = await db.write(fill)
+    await db.write(notes.add, session.id, "a note", NOW)
+    await db.write(jobs.add, session, message(), True, HOURLY, NOW)
+    await db.write(sessions.delete, session)
+    await db.scrub()
+    assert await db.read(occupied) == {"seen", "cursors", "counters"}
+
+
+async def test_a_job_fires_once_however_many_nodes_look(db):
+    job = await db.write(jobs.add, await db.write(enter), message(), True, HOURLY, NOW)
+    await asyncio.gather(*(db.write(jobs.fire_due, [ROUTE], NOW + 1) for _ in range(8)))
+    assert [work.about for work in await db.read(inbox.lane, job.session)] == [str(job.id)]
+    assert await db.write(jobs.fire_due, [ROUTE], NOW + 1) == NOW + 3600
+
+
+async def test_a_paused_job_skips_its_runs(db):
+    job = await db.write(jobs.add, await db.write(enter), message(), False, HOURLY, NOW)
+    await db.write(jobs.pause, job)
+    assert await db.write(jobs.fire_due, [ROUTE], NOW + 4000) is None
+    [paused] = await db.read(jobs.of_person, f"{ROUTE}:1")
+    assert (await db.write(jobs.resume, paused, NOW + 4000)).due == NOW + 7200
+    assert await db.read(count, "inbox") == 0
+
+
+async def test_an_approval_takes_one_answer(db):
+    session = await db.write(queue)
+    [turn] = await db.write(claim)
+    await db.write(approvals.ask, "question", turn, NOW)
+    await db.write(queue, "/approve", urgent=True)
+    [command] = await db.write(claim, running=[turn.id])
+    assert await db.read(approvals.pending, session, command) == ["question"]
+    answers = ("once", "deny", "always")
+    taken = await asyncio.gather(*(db.write(approvals.answer, "question", it) for it in answers))
+    assert sum(taken) == 1
+    assert await db.write(approvals.withdraw, "question") == answers[taken.index(True)]
+
+
+async def test_a_grant_covers_one_rule_in_one_scope(db):
+    for _ in range(2):
+        await db.write(approvals.grant, "me", "ls", NOW)
+    asked = [("me", "ls"), ("me", "rm"), ("you", "ls")]
+    granted = [await db.read(approvals.granted, [scope], rule) for scope, rule in asked]
+    assert granted == [True, False, False]
+
+
+async def test_a_pairing_code_admits_once_and_expires(db):
+    code = await db.write(pairing.ask, "telegram:1", "Ann", NOW)
+    assert await db.write(pairing.ask, "telegram:1", "Ann", NOW + 1) is None
+    assert await db.write(pairing.approve, code, "guest", NOW + 4000) is None
+    uses = await asyncio.gather(*(db.write(pairing.approve, code, "guest", NOW) for _ in range(2)))
+    assert set(uses) == {"telegram:1", None}
+    assert await db.read(pairing.role, "telegram:1") == "guest"
+    assert await db.write(pairing.revoke, "telegram:1")
+    assert await db.read(pairing.paired) == []
+
+
+async def test_only_its_keeper_can_see_or_remove_a_note(db):
+    await db.write(notes.add, "me", "mine", NOW)
+    [number] = await db.read(notes.of, "me")
+    await db.write(notes.remove, "you", number)
+    assert await db.read(notes.of, "you") == {}
+    assert await db.read(notes.settled, "me", "no session") == {number: "mine"}
+
+
+async def test_messages_are_counted_by_the_minute_they_were_written_in(db):
+    counted = [await db.write(counters.count_message, "me", NOW + at, NOW) for at in (0, 1, 60)]
+    assert counted == [1, 2, 1]
+
+
+async def test_reports_show_what_was_said_and_decided(db):
+    session = await db.write(fill)
+    [listed] = await db.read(reports.sessions, 10, session.id[:4])
+    assert (listed["turns"], listed["last_message"]) == (1, "hello")
+    said = await db.read(reports.transcript, None, session.id)
+    assert [row["text"] for row in said] == ["hello", "hi"]
+    [decision] = await db.read(reports.decisions, None, 0, {"verdict": "block"})
+    assert (decision["before"], decision["applied"]) == ("a", True)
+    [turn] = await db.read(reports.turns, None, 0)
+    assert turn["responses"] == [("hi", True)]
+    assert await db.read(reports.turns, turn, 0) == []
+
+
+async def test_retention_takes_nothing_fresh_and_in_the_end_everything(db):
+    await db.write(fill)
+    assert await db.write(retention.prune, StorageSettings(), NOW + 60) == 0
+    await db.write(retention.prune, StorageSettings(), NOW + 40 * DAY)
+    assert await db.read(occupied) == {"sessions", "turns", "messages", "cursors", "grants"}
+    await db.write(retention.prune, StorageSettings(), NOW + 400 * DAY)
+    assert await db.read(occupied) == set()
+
+
+async def test_retention_spares_the_old_history_of_a_session_in_use(db):
+    await db.write(converse, "old", "1")
+    session, _ = await db.write(converse, "new", "2", NOW + 399 * DAY)
+    await db.write(retention.prune, StorageSettings(), NOW + 400 * DAY)
+    assert len(await db.read(history.live, session.id)) == 4
+
+
+async def test_retention_spares_an_idle_session_that_is_getting_a_message(shared):
+    later = NOW + 400 * DAY
+    await shared.write(enter)
+    async with midway(shared, lambda tx: queue(tx, now=later)):
+        await shared.write(retention.prune, StorageSettings(), later)
+    assert len(await shared.write(claim, now=later)) == 1

@@ -1,0 +1,79 @@
+"""Short forms of `make chaos` and `make soak`, and proof that their checkers can fail."""
+
+import pytest
+
+from checks import soak
+from checks.chaos import Plan, Report, chaos, paragraph, read_chat
+from checks.load import staged
+from gateway.delivery.exit import RESENT
+
+# Recovery broken from outside: work that a crash interrupted is dropped without a word.
+FORGETFUL = """
+from gateway.work import worker
+
+run = worker.run
+worker.run = lambda claim: claim.finish() if claim.work.crashes else run(claim)
+"""
+# Or it starts again from its beginning, as though no step had been committed.
+HASTY = """
+from gateway.store import history
+from gateway.work import worker
+
+run = worker.run
+
+async def from_the_start(claim):
+    if claim.work.progress:
+        await claim.commit(lambda tx: history.undo(tx, claim.work.session, claim.work.turn))
+        claim.work.progress = None
+    await run(claim)
+
+worker.run = from_the_start
+"""
+SET_ASIDE = "I crashed 4 times while working on that, so I have set it aside."
+
+
+async def short(plan, files=None):
+    async with staged("telegram", "discord") as world:
+        world.write(files or {})
+        return await chaos(plan, world)
+
+
+async def test_the_promises_hold_through_kills_and_faults():
+    report = await short(Plan(messages=50, chats=10, kills=3, pause=0.3, hang=0.5))
+    assert not report.failures, str(report)
+    assert report.counts["answered"] == 50
+
+
+@pytest.mark.parametrize(
+    ("broken", "found"),
+    [(FORGETFUL, "lost"), (HASTY, "tool ran twice")],
+    ids=["forgetful", "hasty"],
+)
+async def test_chaos_fails_when_recovery_is_broken(broken, found):
+    plan = Plan(messages=16, chats=4, kills=1, pause=0.3, fault_rate=0)
+    assert found in (await short(plan, {"tools/broken.py": broken})).failures
+
+
+@pytest.mark.parametrize(
+    ("texts", "failures"),
+    [
+        ([paragraph(1, 0), paragraph(2, 0)], set()),
+        ([SET_ASIDE, paragraph(2, 0)], set()),
+        ([paragraph(1, 0), paragraph(1, 0) + RESENT, paragraph(2, 0)], set()),
+        ([paragraph(1, 0), paragraph(1, 0), paragraph(2, 0)], {"unmarked repeat"}),
+        ([paragraph(2, 0), paragraph(1, 0)], {"out of order"}),
+        ([paragraph(1, 0)[:20], paragraph(2, 0)], {"lost"}),
+        ([paragraph(2, 0), SET_ASIDE], {"lost"}),
+        ([SET_ASIDE, f"{SET_ASIDE} {RESENT}"], {"lost"}),
+    ],
+)
+def test_the_checker_tells_a_sound_chat_from_a_faulty_one(texts, failures):
+    report = Report()
+    read_chat(report, "telegram", {1: "plain", 2: "plain"}, texts)
+    assert set(report.failures) == failures
+
+
+def test_the_soak_tells_a_warm_up_from_a_leak():
+    level = {"memory MB": 90, "threads": 9, "sockets": 9}
+    samples = [level | {"tasks": n, "memory MB": min(60 + 10 * n, 90)} for n in range(20)]
+    assert soak.growth(samples) == {"memory MB": 0, "tasks": 10, "threads": 0, "sockets": 0}
