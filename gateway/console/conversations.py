@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 from adapters.types import Inbound
 from agent.messages import ToolCall, calls_of
 from gateway.services import Services
-from gateway.store import history
+from gateway.store import audit, history
 from gateway.store.database import Row, Tx, marks
 from gateway.store.sessions import platform_of
 from hooks.filters import REDACTED, WITHHELD, Filters
@@ -100,9 +100,7 @@ def _turn(tx: Tx, filters: Filters, turn: str) -> Row | None:
     opening = max((n + 1 for n in range(roles.index("tool")) if roles[n] == "user"), default=0)
     messages = _messages(said)
     decisions = [
-        step(filters, it | {"before": it["before_text"], "after": it["after_text"]})
-        | {"at": it["at"]}
-        for it in decided
+        step(filters, it, it["before_text"], it["after_text"]) | {"at": it["at"]} for it in decided
     ]
     rest = sorted([*decisions, *messages[opening:]], key=lambda it: it["at"])
     return _summary(tx, row) | {"timeline": [*messages[:opening], *rest]}
@@ -123,10 +121,10 @@ def _messages(rows: list[Row]) -> list[Row]:
     return shown
 
 
-def step(filters: Filters, decision: Row) -> Row:
-    """A `Decision`'s fields, with its texts as runs that were kept, removed or added."""
+def step(filters: Filters, decision: Row, *texts: str) -> Row:
+    """A `Decision`'s fields, and its texts before and after as kept and changed runs."""
     shown = ("hook", "stage", "surface", "verdict", "applied", "seconds", "detail")
-    before, after = (filters.redact_data(decision[name]) for name in ("before", "after"))
+    before, after = (filters.redact_data(text)[: audit.MAX_CHARS] for text in texts)
     old, new = (re.findall(r"\S+\s*|\s+", text) for text in (before or after, after or before))
     runs = []
     for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():

@@ -12,7 +12,7 @@ from gateway import health
 from gateway.services import Services
 from gateway.store.database import Row, Tx
 
-_BARS = {"hour": (30, 120), "day": (24, 3600), "week": (28, 6 * 3600)}  # how many, and how long
+_BARS = {"hour": (30, 120), "day": (24, 3600), "week": (42, 4 * 3600)}  # how many, and how long
 _WITHIN = "WHERE at >= ? AND at < ?"
 
 

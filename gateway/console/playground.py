@@ -61,7 +61,7 @@ async def run(services: Services, trial: Trial) -> Row:
         platform = importlib.import_module(f"adapters.{name}")
         adapter = platform.create(loadout.platform(name), services.http)  # it never connects
         return {
-            "steps": [step(live.filters, asdict(it)) for it in decisions],
+            "steps": [step(live.filters, asdict(it), it.before, it.after) for it in decisions],
             "chunks": msgspec.to_builtins(adapter.render(shown.text) if shown else []),
             "length": adapter.abilities.length,
         }

@@ -22,17 +22,19 @@ const post = (path, body) =>
 async function overview({ period = "day" }) {
   const { checks, queues, problems, bars, hooks } = await get("overview", { period });
   const total = (...keys) => bars.reduce((sum, bar) => keys.reduce((n, key) => n + (bar[key] ?? 0), sum), 0);
-  const tile = (name, tone, state) => el("div.card.tile", { "data-tone": tone }, el("h2", name), el("p", state));
+  const failing = checks.filter((it) => !(it.healthy && it.ready)).map((it) => it.part);
+  const tile = (name, state, waits) => el("div.card.tile",
+    { "data-tone": failing.includes(name) ? "failed" : waits ? "paused" : "ok" }, el("h2", name), el("p", state));
   const draw = (options) => chart(bars, {
-    nothing: `No turns in the last ${period}.`, ticks: period === "week" ? { month: "short", day: "numeric" } : CLOCK, ...options,
+    nothing: `No turns in the last ${period}.`, ticks: period === "week" ? { weekday: "short" } : CLOCK, ...options,
   });
   const acts = ["rewrite", "redact", "nudge", "block", "error"];
   const byHook = Map.groupBy(hooks, (it) => `${it.stage} ${it.hook}`);
   return [
     el("div.tiles",
-      checks.map((it) => tile(it.part, it.healthy && it.ready ? "ok" : "error", it.state)),
+      checks.filter((it) => !queues[it.part]).map((it) => tile(it.part, it.state, it.state.startsWith("connecting"))),
       Object.entries(queues).map(([name, [depth, age]]) =>
-        tile(`${name} queue`, depth ? "paused" : "ok", depth ? `${depth} waiting, for ${duration(age)}` : "empty"))),
+        tile(name, depth ? `${depth} waiting, for ${duration(age)}` : "empty", depth))),
     problems.map((problem) => el("p.problem", problem)),
     el("div.row", el("h1", "Activity"), el("nav", { "aria-label": "Period" }, ["hour", "day", "week"].map((it) =>
       el("a", { id: it, href: link("overview", { period: it }), "aria-current": it === period }, `Last ${it}`)))),
@@ -41,7 +43,7 @@ async function overview({ period = "day" }) {
       draw({ title: "Latency", summary: "of a whole turn", series: ["median", "p95"], format: duration, overlaid: true }),
       draw({ title: "Tokens", summary: `${number(total("input"))} in, ${number(total("output"))} out`, series: ["input", "output"],
         nothing: `No tokens were counted in the last ${period}.` }),
-      draw({ title: "Verdicts", summary: `${number(total(...acts))} beside ${number(total("pass"))} passes`, series: acts,
+      draw({ title: "Verdicts", summary: `${number(total(...acts))} stepped in, ${number(total("pass"))} passed`, series: acts,
         nothing: `No hook or filter stepped in during the last ${period}.` })),
     card("Hooks", byHook.size ? [...byHook.values()].map((rows) => {
       const sum = (key) => rows.reduce((n, it) => n + it[key], 0);
@@ -82,7 +84,8 @@ async function conversations({ turn, ...search }) {
 
 async function manage() {
   const { goals, jobs, requests } = await get("manage");
-  const button = (id, label, path, body) => el("button", { id, click: () => post(path, body).then(show) }, label);
+  const sure = (body) => body.role !== "owner" || confirm("An owner can use every tool and approve commands. Go on?");
+  const button = (id, label, path, body) => el("button", { id, click: () => sure(body) && post(path, body).then(show) }, label);
   const standing = (path, it, ...more) => el("div.row",
     el("div", el("p.text", { dir: "auto" }, [it.text, ...(it.subgoals ?? [])].join("\n• ")),
       tag(it.status), " ", facts(it.sender, it.platform, ...more)),

@@ -21,7 +21,7 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 export const number = Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
-export const duration = (s) => (s >= 1 ? `${+s.toFixed(1)} s` : `${+(s * 1000).toFixed(s < 0.01 ? 1 : 0)} ms`);
+export const duration = (s) => (s >= 1 ? `${+s.toFixed(1)} s` : s < 0.001 ? "<1 ms" : `${Math.round(s * 1000)} ms`);
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 export const time = (at, format = { month: "short", day: "numeric", ...CLOCK }) =>

@@ -124,6 +124,13 @@ async def test_the_model_reads_the_clients_history_and_no_earlier_request(start,
     assert model.asks[1].system == model.asks[0].system
 
 
+@pytest.mark.xfail(strict=True, reason="a turn stores the client's history as original messages")
+async def test_the_clients_history_is_not_recorded_as_said_again(start, world):
+    await ask(await start(), "three", user("one"), {"role": "assistant", "content": "two"})
+    recorded = await world.query("SELECT text FROM messages WHERE original = 1 ORDER BY id")
+    assert [row["text"] for row in recorded] == ["three", "ready"]
+
+
 async def test_an_inline_image_reaches_the_model(start, model):
     data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + PICTURE).decode()
     await ask(await start(), [image(f"data:image/png;base64,{data}")])
@@ -148,7 +155,10 @@ async def test_a_guests_key_gets_no_tools_and_no_owners_command(start, model):
     ("config", "expected"),
     [
         ({"agent": {"post_response_hooks": [{"module": "gate"}]}}, "Withheld."),
-        ({"agent": {"post_response_hooks": [{"module": "gate", "stream": "sentence"}]}}, "Withheld."),
+        (
+            {"agent": {"post_response_hooks": [{"module": "gate", "stream": "sentence"}]}},
+            "Withheld.",
+        ),
         ({"plugins": {"enabled": ["mask"]}}, "Hi. See a bird.\n\nHi. See a bird."),
         (
             {"plugins": {"enabled": ["mask"], "entries": {"mask": {"stream": "ahead"}}}},
@@ -157,7 +167,7 @@ async def test_a_guests_key_gets_no_tools_and_no_owners_command(start, model):
         ({"filters": {"patterns": ["BLUEBIRD"]}}, "Hi. See ‹redacted›.\n\nHi. See ‹redacted›."),
     ],
     ids=["gate", "sentence gate", "transform", "ahead transform", "filter"],
-)  # fmt: skip
+)
 async def test_a_marked_word_never_reaches_the_client(start, model, config, expected, stream):
     client, pieces = await start(**config), ["Hi. ", "See BLUE", "BIRD", "."]
     model.replies(

@@ -85,6 +85,7 @@ async def test_an_operator_manages_and_tries_texts_on_a_phone(page, console, wor
         await expect(page.get_by_role("button", name="Resume")).to_have_count(paused)
     await page.keyboard.press("Enter")  # the focus has stayed on the job's button
     await expect(page.get_by_text("next run")).to_be_visible()
+    await page.get_by_role("button", name="Approve as owner").click()  # its question is dismissed
     await page.get_by_role("button", name="Approve as guest").click()
     await expect(page.get_by_text("Nobody is waiting")).to_be_visible()
     assert await world.query("SELECT role FROM paired") == [{"role": "guest"}]

@@ -93,10 +93,15 @@ async def test_nothing_that_a_filter_removes_is_shown_anywhere(console, world):
     await console.audited()
     turns, managed = await console.get("turns"), await console.get("manage")
     pages = [
-        turns, managed, await console.get("overview"), await console.get("turns", words="x"),
-        await console.post("playground", text=f"utilise {ADDRESS}", surface="final", platform="api"),
+        turns,
+        managed,
+        await console.get("overview"),
+        await console.get("turns", words="x"),
+        await console.post(
+            "playground", text=f"utilise {ADDRESS}", surface="final", platform="api"
+        ),
         *[await console.get("turn", id=it["id"]) for it in turns["turns"]],
-    ]  # fmt: skip
+    ]
     assert all(len(rows) == 1 and "redacted" in str(rows) for rows in managed.values())
     assert "redwing" not in str(pages)
 
