@@ -111,6 +111,8 @@ class Line:
                 elsewhere = replace(letter.envelope, place=replace(place, thread=""), reply_to="")
                 outbox.readdress(tx, number, elsewhere)
                 outbox.forget_bubble(tx, letter.key)
+            elif letter.file and letter.text and letter.text.surface == "notice":  # we named it
+                outbox.unfile(tx, number, letter.file)
             else:
                 if isinstance(error, errors.Unreachable):
                     standing.pause_at(tx, route, place)
@@ -122,7 +124,7 @@ class Line:
         self._count("refused")
 
     async def _apology(self, letter: Letter, error: Exception) -> Letter | None:
-        is_notice = letter.text is None or (letter.text.surface == "notice" and not letter.file)
+        is_notice = letter.text is None or letter.text.surface == "notice"
         if is_notice or isinstance(error, errors.Unreachable):
             return None
         what = "A message" if letter.file is None else "A file"

@@ -84,6 +84,12 @@ def readdress(tx: Tx, number: int, envelope: Envelope) -> None:
     tx.execute("UPDATE outbox SET envelope = ? WHERE id = ?", dump(envelope), number)
 
 
+def unfile(tx: Tx, number: int, answer: bytes) -> None:
+    """Turn an answer that was to go as a file back into its text."""
+    sql = "UPDATE outbox SET surface = 'final', text = ?, file = NULL WHERE id = ?"
+    tx.execute(sql, answer.decode(), number)
+
+
 def chats(tx: Tx, route: str) -> list[str]:
     return [r["chat"] for r in tx.rows("SELECT DISTINCT chat FROM outbox WHERE route = ?", route)]
 

@@ -122,12 +122,15 @@ async def _refusal(claim: Claim) -> str | None:
         with contextlib.suppress(PlatformError):  # in an outage, the last word stands
             inbound = replace(inbound, role=await claim.adapter.vouch(inbound))
 
+    typed = commands.parse(inbound.text) if work.kind == "command" else None
+    spends = work.kind in SPENDS_TOKENS or (typed and typed[0] == "compress")
+
     def check(tx: Tx) -> str | None:
         settings = claim.loadout.platform(claim.session.platform)
         claim.role = role_of(tx, settings, claim.session.route, inbound)
         if claim.role is None:
             return "You no longer have access to this bot."
-        return _out_of_tokens(tx, claim) if work.kind in SPENDS_TOKENS else None
+        return _out_of_tokens(tx, claim) if spends else None
 
     return await claim.look(check)
 
