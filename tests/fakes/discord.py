@@ -126,7 +126,8 @@ class FakeDiscord(FakePlatform):
         text = f"<@{BOT}> {text}".strip() if mention else text
         message = self._message(channel, user, text) | more
         if reply_to:
-            message |= {"type": 19, "referenced_message": self._history[channel][reply_to]}
+            quoted = self._linked(self._history[channel][reply_to])
+            message |= {"type": 19, "referenced_message": quoted}
         if file:
             name, mime, data = file
             self._files[message["id"]] = data
