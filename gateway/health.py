@@ -39,8 +39,7 @@ async def report(services: Services) -> Report:
     try:
         async with asyncio.timeout(STORE_SECONDS):
             queues = await services.db.read(_queues, services)
-            if services.db.trouble:  # only a write can show that it is over
-                await services.db.write(_touch, services)
+            await _require_writes(services)
     except (StoreError, TimeoutError) as error:
         failing = Check("store", f"failed: {str(error) or 'no answer'}", False, False)
         return Report([*checks, failing], {})
@@ -77,5 +76,11 @@ def _queues(tx: Tx, services: Services) -> Queues:
     return {"inbox": inbox.waiting(tx, routes, now), "outbox": outbox.waiting(tx, routes, now)}
 
 
-def _touch(tx: Tx, services: Services) -> None:
-    counters.count_message(tx, services.node, now := services.clock.now(), now)
+async def _require_writes(services: Services) -> None:
+    """Only a write shows that trouble is over. Intake retries its own, which proves more than a
+    small one here would: a damaged store, or a nearly full disk, may still take that."""
+    db, now = services.db, services.clock.now()
+    if db.trouble in {link.trouble for link in services.links.values()}:
+        raise StoreError(db.trouble)
+    if db.trouble:
+        await db.write(counters.count_message, services.node, now, now)

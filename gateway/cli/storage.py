@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import os
 import shutil
 import time
 from pathlib import Path
@@ -17,8 +19,8 @@ from gateway.store.opening import FILE, as_it_is, open_store
 
 
 @click.command()
-@click.argument("path", type=click.Path(path_type=Path), required=False)
-def backup(path: Path | None) -> None:
+@click.argument("path", type=click.Path(readable=False), required=False)
+def backup(path: str | None) -> None:
     """Copy the store to PATH, a new file or a folder. Safe while Sluice runs.
 
     The default is backups/ in the home folder.
@@ -26,16 +28,18 @@ def backup(path: Path | None) -> None:
     config = configured("critical")
     home.prepare(config.home)
     if path is None:
-        (path := config.home / "backups").mkdir(mode=0o700, exist_ok=True)
-    if path.is_dir():
-        path = _dated(path, "sluice")
-    if path.exists() or path.is_symlink():
-        raise StoreError(f"{path} exists already; name a new file")
-    with copies.draft(path.parent) as copy:
+        path = f"{config.home}/backups/"
+        with contextlib.suppress(OSError):  # making the draft explains it
+            Path(path).mkdir(mode=0o700)
+    is_folder = path.endswith("/") or os.path.isdir(path)  # noqa: PTH112 - which never raises
+    with copies.draft(Path(path) if is_folder else Path(path).parent) as copy:
+        file = _dated(Path(path), "sluice") if is_folder else Path(path)
+        if os.path.lexists(file):
+            raise StoreError(f"{file} exists already; name a new file")
         asyncio.run(_snapshot(config.home, config.settings.storage.url, copy))
-        path.touch(0o600, exist_ok=False)  # in case it has appeared meanwhile
-        copies.publish(copy, path)
-    click.echo(path)
+        file.touch(0o600, exist_ok=False)  # in case it has appeared meanwhile
+        copies.publish(copy, file)
+    click.echo(file)
 
 
 @click.command()
@@ -83,7 +87,10 @@ async def _snapshot(folder: Path, url: str | None, copy: Path) -> None:
         found = url or (folder / FILE).exists()
         if not (found and schema.known(await store.read(store.schema_version))):
             raise StoreError(f"there is no store yet in {'the database' if url else folder}")
-        await store.snapshot(copy)
+        try:
+            await store.snapshot(copy)
+        except StoreError as error:  # which names the store, though either end may be at fault
+            raise OSError(error) from error
     copies.verify(copy, "the store")
 
 

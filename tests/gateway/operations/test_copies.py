@@ -103,8 +103,11 @@ async def test_a_backup_never_overwrites(store, sluice, tmp_path):
 
 
 async def test_a_backup_that_fails_leaves_no_file(world, store, sluice, tmp_path):
-    status, printed = await sluice("backup", tmp_path / "absent/copy.db")
-    assert status == 1 and "cannot make a copy in" in printed
+    world.write({"backups": "a file in the folder's place"})
+    for path in ([], [f"{tmp_path}/absent/"], [tmp_path / "absent/a.db"], [tmp_path / ("a" * 300)]):
+        status, printed = await sluice("backup", *path)
+        assert status == 1 and "cannot make a copy in" in printed
+    assert [*tmp_path.iterdir()] == [world.home]
     damage(store, "messages")
     status, printed = await sluice("backup", world.home / "copy.db")
     assert status == 1 and "damaged" in printed

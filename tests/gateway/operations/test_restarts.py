@@ -33,8 +33,9 @@ class Crash:
 
 def on(world):
     """Yield each platform, as the one that `world.say` and `world.chat` use."""
-    for world.platform in world.platforms:
-        yield world.platform
+    for platform in world.platforms:
+        world.platform = platform
+        yield platform
 
 
 @pytest.mark.paced
@@ -58,8 +59,8 @@ async def test_turns_resume_and_leave_no_stale_preview_and_rerun_no_tool(make_wo
         await world.say("work", OTHER_OWNER)
         await world.sees("Part one")
     await until(lambda: ran.read_text().count("slow") == 2)
-    await until(lambda: len(sql(world.home / "sluice.db", "SELECT 1 FROM bubbles")) == 2)
-    await asyncio.sleep(0.1)  # for the commit that follows the send of a preview
+    recorded = "SELECT 1 FROM bubbles WHERE shown LIKE '%messages%'"
+    await until(lambda: len(sql(world.home / "sluice.db", recorded)) == 2)
     assert await world.kill(how=how) == (0 if how == signal.SIGTERM else -how)
 
     world.model.asks.clear()

@@ -1,5 +1,6 @@
 """Every table has a bound, and nothing goes that is still wanted."""
 
+import asyncio
 import re
 
 import pytest
@@ -10,8 +11,10 @@ from gateway.store import copies, retention, schema
 from gateway.store.opening import open_store
 from gateway.store.retention import DAY
 from tests.fakes.chat import until
+from tests.fakes.model import Reply
 from tests.gateway.operations.make_store import STORES
 from tests.gateway.operations.outside import sql
+from tests.gateway.world import OTHER_OWNER
 from tests.postgres import fresh
 
 CAPPED = {
@@ -99,3 +102,20 @@ async def test_a_running_gateway_prunes_in_batches_until_all_is_gone(world, monk
     await world.start()
     await until(lambda: not sql(world.home / "sluice.db", "SELECT 1 FROM sessions"))
     assert await world.query("SELECT 1 FROM messages") == []
+
+
+async def test_overload_waits_on_disk_and_a_busy_chat_starves_no_other(world):
+    go = asyncio.Event()
+    world.model.replies(Reply(pieces=[go, "ready"]))
+    await world.start({"limits": {"concurrent_turns": 1, "queued_messages": 5}})
+    for number in range(6):
+        await world.say(f"busy {number}")
+    await world.say("quiet", OTHER_OWNER)
+    await world.sees("5 are already waiting")
+    waiting = "SELECT 1 FROM inbox WHERE kind = 'message'"
+    await until(lambda: len(sql(world.home / "sluice.db", waiting)) == 6)
+    go.set()
+    await world.settled()
+    asked = [ask.last_user for ask in world.model.asks]
+    assert asked.index("quiet") <= 1
+    assert [it for it in asked if it != "quiet"] == [f"busy {number}" for number in range(5)]

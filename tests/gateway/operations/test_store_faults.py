@@ -18,6 +18,7 @@ from gateway.store import schema, sqlite
 from gateway.store.database import StoreError
 from gateway.store.opening import open_store
 from tests.fakes.chat import until
+from tests.fakes.model import Reply
 from tests.gateway.operations.outside import damage, events, health, sql
 from tests.postgres import fresh
 
@@ -76,21 +77,33 @@ async def test_a_locked_store_confirms_nothing_and_needs_no_restart(each, monkey
     assert each.chat().texts == ["ready"]
 
 
-async def test_a_corrupt_store_confirms_nothing_until_it_is_restored(world):
-    store = await new_store(world.home)
-    shutil.copy(store, world.home / "good.db")
-    damage(store, "seen")
-    await world.start({"http": {"unhealthy_after": 0.3}})
-    await world.say("hello")
-    await until(lambda: "malformed" in world.node.services.links["telegram"].trouble)
-    assert "malformed" in (await health(world, 503))["telegram"]
-    await world.stop()
-    assert len(world.platform.pending) == 1
+async def test_a_corrupt_store_confirms_nothing_until_it_is_restored(each):
+    each.model.script = lambda ask: Reply(f"re {ask.last_user}")
+    await each.start()
+    await each.ask("before")
+    await each.stop()
+    good = shutil.copy(each.home / "sluice.db", each.home / "good.db")
+    damage(each.home / "sluice.db", "seen")
+    await each.start()
+    await each.say("hello")
+    await until(lambda: "malformed" in each.node.services.links[each.platform.name].trouble)
+    assert "malformed" in (await health(each, 503))["store"]
+    await each.stop()
 
-    status, _, error = await world.sluice("restore", str(world.home / "good.db"))
+    status, _, error = await each.sluice("restore", str(good))
     assert (status, error) == (0, "")
+    await each.start()
+    await each.sees("re hello")
+    assert each.chat().texts == ["re before", "re hello"]
+
+
+async def test_health_notices_a_recovery_though_nothing_else_writes(world):
     await world.start()
-    await world.sees("ready")
+    await world.settled()
+    with pytest.raises(StoreError):
+        await world.query("DELETE FROM nowhere")
+    assert (await health(world, 200))["store"] == "ok"
+    assert world.node.services.db.trouble is None
 
 
 async def test_a_file_that_is_no_store_refuses_the_start_and_stays(world):
