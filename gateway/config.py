@@ -36,8 +36,11 @@ def default_home() -> Path:
     return Path(os.environ.get("SLUICE_HOME", "").strip() or "~/.sluice").expanduser().absolute()
 
 
-def load_config(home: Path | None = None) -> Config:
-    """Raises `ConfigError`, and then leaves the process's environment as it was."""
+def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config:
+    """Raises `ConfigError`, and then leaves the process's environment as it was.
+
+    An `unfinished` config, which setup and doctor take, may leave its model without a name.
+    """
     home = home or default_home()
     path = home / "config.yaml"
     env = Environment(home / ".env")
@@ -51,6 +54,8 @@ def load_config(home: Path | None = None) -> Config:
     _override(root, overrides, env)
     settings = _settings(root, platforms)
     _complete_models(settings, root, env)
+    if not unfinished:
+        vendors.require_name(settings.model, root.at("model"), env)
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
     return Config(home, settings, frozenset(secrets))
@@ -111,6 +116,7 @@ def _complete_models(settings: Settings, root: Node, env: Environment) -> None:
             entry.api_key = main.api_key
         else:
             vendors.complete(entry, node, env)
+            vendors.require_name(entry, node, env)
     if speech := settings.transcription:
         speech.api_key = speech.api_key or vendors.key_for(speech.base_url, "openai", env)
 

@@ -19,7 +19,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _YAML = "tag:yaml.org,2002:"
 _TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "seq", "map"}
 # YAML would take the braces of `[${NAME}]` for its own, so they hide as private-use characters.
-_HIDE, _SHOW = str.maketrans("{}", "\U0010fffc\U0010fffd"), {0x10FFFC: "{", 0x10FFFD: "}"}
+_HIDE, SHOW = str.maketrans("{}", "\U0010fffc\U0010fffd"), {0x10FFFC: "{", 0x10FFFD: "}"}
 _LAYOUT = re.compile(r"(?m)^[- \xa0]*(?:\w+:[ \xa0]+)?")
 
 
@@ -63,12 +63,18 @@ def quoted(key: str) -> str:
     return f"'{key}'" if word == key else f"'{word}…'"
 
 
-def read_document(path: Path, expand: Callable[[str, str], str]) -> Node:
-    """`expand` takes a text and where it stands, and fills in its variables."""
-    text = REFERENCE.sub(lambda reference: reference[0].translate(_HIDE), read_text(path))
+def as_yaml(text: str) -> str:
+    """The text as a YAML parser can take it. Translating with `SHOW` brings its braces back."""
+    text = REFERENCE.sub(lambda reference: reference[0].translate(_HIDE), text)
     # Text copied from a web page often has no-break spaces where YAML needs real ones.
     if "\xa0" in text:
         text = _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
+    return text
+
+
+def read_document(path: Path, expand: Callable[[str, str], str]) -> Node:
+    """`expand` takes a text and where it stands, and fills in its variables."""
+    text = as_yaml(read_text(path))
     try:
         root = yaml.compose(text, _Loader)
         return _Reader(str(path), expand).node(root) if root else Node(None, str(path))
@@ -106,7 +112,7 @@ class _Reader:
         elif isinstance(source, yaml.SequenceNode):
             node.value = [self.node(item) for item in source.value]
         elif "$" in source.value:
-            node.value = self.expand(source.value.translate(_SHOW), node.where) or None
+            node.value = self.expand(source.value.translate(SHOW), node.where) or None
         elif source.tag != f"{_YAML}null":
             node.value = source.value
         return node

@@ -36,7 +36,7 @@ def complete(entry: ModelEntry, node: Node, env: Environment) -> None:
     if entry.provider == "local":
         return
     chosen = bool(node.at("provider").value)
-    vendor = _host_vendor(entry.base_url) if entry.base_url else _likely(entry, chosen, env)
+    vendor = host_vendor(entry.base_url) if entry.base_url else _likely(entry, chosen, env)
     if vendor and not chosen:
         entry.provider = vendor.provider
     if vendor is OPENAI:
@@ -48,7 +48,10 @@ def complete(entry: ModelEntry, node: Node, env: Environment) -> None:
         return
     _refuse_foreign_key(entry, node, env)
     entry.api_key = entry.api_key or key_for(entry.base_url, entry.provider, env)
-    if not entry.name:
+
+
+def require_name(entry: ModelEntry, node: Node, env: Environment) -> None:
+    if not entry.name and entry.provider != "local":
         reason = next((name for name in VARIABLES if env.get(name)), "")
         raise node.error(
             f"{reason or 'a hosted model'} is set, but no model is named. Set SLUICE_MODEL or the "
@@ -59,7 +62,7 @@ def complete(entry: ModelEntry, node: Node, env: Environment) -> None:
 def key_for(base_url: str, provider: str, env: Environment) -> str:
     """The environment's key for this endpoint, or ""."""
     own = ANTHROPIC if provider == "anthropic" else OPENAI
-    owners = [_host_vendor(base_url) if base_url else own]
+    owners = [host_vendor(base_url) if base_url else own]
     if urlsplit(base_url).hostname in _LOOPBACK:
         owners.append(own)
     elif _is_openai(base_url, env):
@@ -77,7 +80,7 @@ def _variable(name: str, setting: str, env: Environment) -> str:
     return str(build(Node(env.get(name), env.where(name)), str, setting))
 
 
-def _host_vendor(base_url: str) -> Vendor | None:
+def host_vendor(base_url: str) -> Vendor | None:
     return next((v for v in VENDORS if v.host == urlsplit(base_url).hostname), None)
 
 
@@ -103,7 +106,7 @@ def _likely(entry: ModelEntry, chosen: bool, env: Environment) -> Vendor | None:
 
 def _refuse_foreign_key(entry: ModelEntry, node: Node, env: Environment) -> None:
     own = ANTHROPIC if entry.provider == "anthropic" else OPENAI
-    host = _host_vendor(entry.base_url) if entry.base_url else own
+    host = host_vendor(entry.base_url) if entry.base_url else own
     owners = _key_vendors(entry.api_key, env)
     paired = OPENAI in owners and _is_openai(entry.base_url, env)
     if host and owners and host not in owners and not paired:

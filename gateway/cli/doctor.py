@@ -1,0 +1,283 @@
+"""`sluice doctor`, whose checks `sluice setup` uses too."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import copy
+import importlib
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import aiohttp
+import click
+import structlog
+
+from adapters.base import Adapter
+from adapters.settings import BotSettings
+from adapters.terminal.view import harmless
+from adapters.types import Finding, Place
+from agent.messages import user_message
+from agent.providers import local
+from agent.providers.base import Request
+from agent.providers.endpoint import Endpoint
+from agent.providers.errors import ModelError
+from agent.settings import ModelEntry
+from agent.tools.builtin import sandbox
+from gateway import home
+from gateway.cli.common import set_up_logging
+from gateway.config import ConfigError, default_home, load_config
+from gateway.loadout import Loadout
+from gateway.net import client_session
+from gateway.settings import Config, Settings, StartError
+from gateway.store import schema
+from gateway.store.database import StoreError
+from gateway.store.opening import FILE, as_it_is
+from hooks.filters import Filters
+from hooks.outcome import Origin
+from hooks.settings import FilterSettings
+from hooks.threads import call_foreign
+
+log = structlog.get_logger()
+Check = Callable[[Config], AsyncIterator[Finding]]
+ok, warning, error = (partial(Finding, level) for level in ("ok", "warning", "error"))
+
+SECONDS = 20.0
+COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+NETWORK_FIX = "Check that the server is up, and the network, HTTPS_PROXY and its address."
+PREVIEW_FIX = (
+    "If you want one, give a gate `stream: sentence`, a cosmetic transform `stream: ahead`, "
+    "or a pattern a greatest length, as in {1,64}."
+)
+
+
+@click.command()
+def doctor() -> None:
+    """Check the config, store, model, bots, hooks and tools, and say how to fix what fails."""
+    try:
+        config = load_config(unfinished=True)
+    except ConfigError as broken:
+        config = Config(default_home(), Settings(), frozenset())
+        fix = "Correct it and run this again: the other checks need the config."
+        _show(config, error(str(broken), fix))
+        if os.path.exists(config.home / FILE):  # noqa: PTH110 - Path.exists may raise
+            examine(config, {"The store": check_store})
+        raise SystemExit(1) from None
+    settings = config.settings
+    checks: dict[str, Check] = {"The config": check_config, "The store": check_store}
+    for number, entry in enumerate((settings.model, *settings.model.fallbacks), 1):
+        checks[f"Model {number}, {entry.name},"] = partial(check_model, entry=entry)
+    if isinstance(judge := settings.goals.judge, ModelEntry):
+        checks["The judge"] = partial(check_model, entry=judge)
+    for name, bot in bots(config).items():
+        if bot.configured:
+            checks[name.title()] = partial(check_bot, name)
+    # Apart, since importing the operator's code would use up the time of the others.
+    if not examine(config, checks) & examine(config, {"A hook or tool": check_loadout}):
+        raise SystemExit(1)
+
+
+def examine(config: Config, checks: Mapping[str, Check]) -> bool:
+    """Run the checks together, print what they find in order, and tell whether all is well."""
+
+    async def every() -> bool:
+        well = True
+        for task in [asyncio.create_task(_findings(config, *it)) for it in checks.items()]:
+            for finding in await task:
+                _show(config, finding)
+                well &= finding.level != "error"
+        return well
+
+    set_up_logging(config, "critical")
+    return asyncio.run(every())
+
+
+async def _findings(config: Config, subject: str, check: Check) -> list[Finding]:
+    found = []
+    try:
+        async with asyncio.timeout(SECONDS) as limit:
+            async for finding in check(config):
+                found.append(finding)
+                limit.reschedule(asyncio.get_running_loop().time() + SECONDS)
+    except TimeoutError:
+        found.append(error(f"{subject} gave no answer in {SECONDS:g} seconds", NETWORK_FIX))
+    except Exception as failure:
+        log.debug("a check failed", exc_info=True)
+        fix = "Correct that, or set `log_level: debug` to see more."
+        found.append(error(f"{subject} cannot be checked: {failure}", fix))
+    return found
+
+
+def _show(config: Config, finding: Finding) -> None:
+    text = finding.what + (f"\nFix: {finding.fix}" if finding.fix else "")
+    text = harmless(Filters(FilterSettings(), config.credentials).redact(text))
+    level = click.style(f"{finding.level:8}", fg=COLOURS[finding.level])
+    click.echo(level + text.replace("\n", "\n" + " " * 8))
+
+
+def bots(config: Config) -> dict[str, BotSettings]:
+    """Telegram comes first, as it is the quicker to connect."""
+    platforms = sorted(config.settings.platforms.items(), reverse=True)
+    return {name: it for name, it in platforms if isinstance(it, BotSettings)}
+
+
+@contextlib.asynccontextmanager
+async def adapter_for(name: str, config: Config) -> AsyncIterator[Adapter]:
+    create = importlib.import_module(f"adapters.{name}").create
+    async with client_session() as http:
+        adapter: Adapter = create(config.settings.platforms[name], http)
+        try:
+            yield adapter
+        finally:
+            await adapter.close()
+
+
+async def check_config(config: Config) -> AsyncIterator[Finding]:
+    yield ok(f"The config in {config.home} is valid")
+    if (dotenv := config.home / ".env").exists() and dotenv.stat().st_mode & 0o077:
+        yield warning("Other users can read or change .env", f"Run `chmod 600 {dotenv}`.")
+    if not any(it.configured for it in config.settings.platforms.values()):
+        yield warning("No bot is connected, so only `sluice chat` works", "Run `sluice setup`.")
+    for name, bot in bots(config).items():
+        if bot.configured and not bot.allowed_users:
+            yield warning(f"{name.title()} has no allowed_users", "Run `sluice setup`.")
+    if config.home.exists():
+        try:
+            home.prepare(config.home)
+        except StartError as refusal:
+            yield error("The home folder cannot be written", str(refusal))
+
+
+async def check_store(config: Config) -> AsyncIterator[Finding]:
+    url, path = config.settings.storage.url, config.home / FILE
+    try:
+        if url:
+            async with as_it_is(config.home, url) as db:
+                version = schema.known(await db.read(db.schema_version))
+        else:
+            version = schema.known(await call_foreign(_sqlite_version, path, timeout=SECONDS))
+    except sqlite3.Error as damage:
+        fix = "Stop Sluice and run `sluice restore BACKUP`, or move the file away to start afresh."
+        yield error(f"The store {path} cannot be read: {damage}", fix)
+    except StoreError as refusal:
+        yield error("The store cannot be used", f"{refusal}{' (see storage.url)' if url else ''}")
+    else:
+        state = "is sound" if version == schema.VERSION else "will be brought up to date at start"
+        yield ok(f"The store in {'PostgreSQL' if url else path} {state}")
+
+
+def _sqlite_version(path: Path) -> object:
+    """An ordinary connection would create the file, or move its log into it."""
+    if not path.exists():
+        return 0
+    how = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
+    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as look:
+        if (verdict := look.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+        if not look.execute("SELECT 1 FROM sqlite_master").fetchone():
+            return 0
+        return look.execute("SELECT max(version) FROM schema_version").fetchone()[0]
+
+
+async def check_model(config: Config, entry: ModelEntry | None = None) -> AsyncIterator[Finding]:
+    entry = entry or config.settings.model
+    if entry.provider == "local":
+        if find_spec("mistralrs") and find_spec("huggingface_hub"):
+            yield ok(f"The embedded model {entry.name or local.DEFAULT} loads at start; not tried")
+        else:
+            fix = "Install sluice-gateway[local], or choose a hosted model with `sluice setup`."
+            yield error("The embedded model is not installed", fix)
+    elif not entry.name:
+        yield error("No model is named", "Run `sluice setup`, or set SLUICE_MODEL or model.name.")
+    else:
+        async with client_session() as http:
+            yield await _ask(entry, http)
+
+
+async def _ask(entry: ModelEntry, http: aiohttp.ClientSession) -> Finding:
+    model = f"The model {entry.name} at {entry.base_url or entry.provider}"
+    request = Request("Be brief.", [user_message("Say OK.")])
+    try:
+        async with contextlib.aclosing(Endpoint(entry, http).attempt(request)) as answer:
+            await anext(answer)
+    except ModelError as failure:
+        fix = "Check its name, key, base_url and account. `sluice setup` changes the main model."
+        return error(f"{model}: {failure}", NETWORK_FIX if failure.kind == "transient" else fix)
+    return ok(f"{model} answers")
+
+
+async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
+    async with adapter_for(name, config) as adapter:
+        for finding in await adapter.check():
+            yield finding
+
+
+def loadout_despite_faults(config: Config) -> Loadout:
+    """Leaves out what would refuse the start, so that one fault does not hide the rest."""
+    settings = (config := copy.deepcopy(config)).settings
+    for entry in (*settings.agent.post_response_hooks, *settings.plugins.entries.values()):
+        entry.on_error = "skip"
+    settings.filters.patterns = [it for it in settings.filters.patterns if not _fault(it)]
+    return Loadout.load(config)
+
+
+def _fault(pattern: str) -> str | None:
+    try:
+        Filters(FilterSettings(secrets=False, patterns=[pattern]))
+    except ValueError as fault:
+        return str(fault)
+    return None
+
+
+async def check_loadout(config: Config) -> AsyncIterator[Finding]:
+    for fault in filter(None, map(_fault, config.settings.filters.patterns)):
+        yield error(fault, "Correct it under filters.patterns.")
+    loadout = loadout_despite_faults(config)
+    try:
+        for finding in _hooks(loadout):
+            yield finding
+        async for finding in _tools(loadout):
+            yield finding
+    finally:
+        await loadout.close()
+
+
+def _hooks(loadout: Loadout) -> Iterator[Finding]:
+    for hook in loadout.pipeline.hooks:
+        if not hook.error:
+            yield ok(f"The {hook.kind} {hook.name} is loaded")
+    holders: dict[str, None] = {}
+    for name in [name for name, it in bots(loadout.config).items() if it.configured] or [
+        "terminal"
+    ]:
+        terms = loadout.terms(name, Place(""))
+        hooks = None if terms.hooks is None else frozenset(terms.hooks)
+        if terms.streaming:
+            origin = Origin(platform=name, live="edit", hooks=hooks)
+            holders |= dict.fromkeys(loadout.pipeline.holders(origin))
+    if holders:
+        yield warning(f"The live preview is held by {', '.join(holders)}", PREVIEW_FIX)
+
+
+async def _tools(loadout: Loadout) -> AsyncIterator[Finding]:
+    trouble = sandbox.trouble(loadout.settings.tools.terminal.network)
+    if not trouble:
+        yield ok("The terminal's commands are confined by bubblewrap")
+    for problem in loadout.problems():
+        if trouble and problem.startswith(trouble):
+            yield warning(problem, "Install bubblewrap, and let it create user namespaces.")
+        else:
+            yield error(problem, "Correct that, or remove it from the config or the home folder.")
+    tools = await loadout.toolbox.report()
+    ready = sum(not tool.unavailable for tool in tools)
+    yield ok(f"{ready} of {len(tools)} tools are ready; see `sluice tools list`")
+    for tool in (it for it in tools if it.unavailable):
+        what = f"The tool {tool.name} is off: {tool.unavailable}"
+        if missing := [f"{it.name} {it.url}".strip() for it in tool.needs if it.missing]:
+            yield warning(what, f"Run `sluice setup`, or add to .env: {', '.join(missing)}")
+        elif tool.name.startswith("mcp_"):
+            yield error(what, "Check its command or url under mcp_servers, or disable it there.")

@@ -1,0 +1,100 @@
+"""Learns the owner's id from their first message, and leaves that message to be answered."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import sys
+import time
+from collections.abc import Sequence
+
+import click
+
+from adapters.errors import Misconfigured
+from adapters.terminal.view import harmless
+from adapters.types import Inbound, MenuItem
+from gateway import commands, home
+from gateway.cli.common import write
+from gateway.cli.doctor import adapter_for, bots
+from gateway.settings import Config
+from gateway.store import inbox, sessions
+from gateway.store.database import Tx
+
+
+def find_owners(config: Config, name: str) -> list[int]:
+    others: set[str] = set()
+    # A second listener would take a running gateway's messages, and a webhook needs its server.
+    with contextlib.suppress(home.SeatTaken), home.seated(config.home, "gateway"):
+        can_listen = sys.stdin.isatty() and not getattr(bots(config)[name], "webhook_url", "")
+        while can_listen and (first := asyncio.run(_listen(config, name, others))):
+            who = f"{harmless(' '.join(first.sender_name.split()))!r}, id {first.sender}"
+            if click.confirm(f"A message came from {who}. Is that you?", default=None):
+                if first.cursor:  # such a platform sends nothing twice
+                    write(config, _keep, name, first)
+                return [int(first.sender)]
+            others.add(first.sender)
+    return click.prompt("Your user id (Enter skips)", "", show_default=False, value_proc=_ids)
+
+
+def _ids(typed: str) -> list[int]:
+    words = typed.replace(",", " ").split()
+    if not all(re.fullmatch(r"[1-9][0-9]{0,19}", word) for word in words):
+        raise click.UsageError("an id is a number, not a name")
+    return [*map(int, words)]
+
+
+async def _listen(config: Config, name: str, others: set[str]) -> Inbound | None:
+    """None if the user types a line instead, which is left for the next prompt to read."""
+    intake, loop = _FirstMessage(others), asyncio.get_running_loop()
+    click.echo("Connecting, to learn your user id. You can type it instead; Enter alone skips.")
+    loop.add_reader(sys.stdin, intake.done.set)
+    try:
+        async with adapter_for(name, config) as adapter, asyncio.TaskGroup() as tasks:
+            listening = tasks.create_task(adapter.listen(intake))
+            await intake.done.wait()
+            listening.cancel()
+    except* Misconfigured as refusals:
+        click.echo(refusals.exceptions[0])
+    return intake.first
+
+
+class _FirstMessage:
+    """An `Intake` that never returns from the message it wants, so that it stays unconfirmed."""
+
+    def __init__(self, others: set[str]) -> None:
+        self.done = asyncio.Event()
+        self.first: Inbound | None = None
+        self._others = others
+        self._said = ""
+
+    async def accept(self, batch: Sequence[Inbound]) -> None:
+        for inbound in batch:
+            if inbound.addressed and inbound.sender not in self._others:
+                self.first = self.first or inbound
+                self.done.set()
+                await asyncio.Future()
+
+    async def cursors(self) -> dict[str, str]:
+        return {}
+
+    def heard(self) -> None:
+        self._say("Send the bot a message now.")
+
+    def trouble(self, reason: str) -> None:
+        self._say(f"Still trying: {harmless(reason)}")
+
+    def menu(self) -> Sequence[MenuItem]:
+        return ()
+
+    def _say(self, text: str) -> None:
+        if text != self._said:
+            click.echo(text)
+        self._said = text
+
+
+def _keep(tx: Tx, route: str, inbound: Inbound) -> None:
+    if inbox.first_sight(tx, route, inbound, now := time.time()):
+        session = sessions.enter(tx, route, inbound.place, inbound.sender, now)
+        kind: inbox.Kind = "command" if commands.parse(inbound.text) else "message"
+        inbox.add(tx, session, route, kind, inbound, now)

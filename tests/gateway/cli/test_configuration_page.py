@@ -1,0 +1,75 @@
+"""docs/configuration.md against the structs.
+
+A table's keys stand under the names in the "Under ..." paragraph before it, if it has one.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import get_args, get_origin
+from unittest import mock
+
+import msgspec
+import yaml
+
+from gateway import config, vendors
+from gateway.settings import Settings
+
+PAGE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
+
+
+def structs_in(kind, name):
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        yield kind, name
+    for inner in get_args(kind):
+        yield from structs_in(inner, name + {list: "[]", dict: ".NAME"}.get(get_origin(kind), ""))
+
+
+def fields_of(struct, prefix=""):
+    """Each setting's name, its field, and whether it only holds further settings."""
+    for field in msgspec.structs.fields(struct):
+        name = prefix + field.encode_name
+        inner = list(structs_in(field.type, name))
+        if name == "platforms":
+            inner = [(kind, f"platforms.{it}") for it, kind in config._platforms().items()]
+        yield name, field, bool(inner)
+        for kind, path in inner:
+            yield from fields_of(kind, f"{path}.")
+
+
+def documented():
+    prefixes = [""]
+    for block in PAGE.partition("\n## Settings\n")[2].partition("\n## ")[0].split("\n\n"):
+        if block.startswith("Under "):
+            prefixes = [f"{it}." for it in re.findall(r"`(.+?)`", block)]
+        elif block.startswith("|"):
+            for key, default in re.findall(r"(?m)^\| `(.+?)` \| (.+?) \| .+ \|$", block):
+                yield from ((prefix + key, default) for prefix in prefixes)
+            prefixes = [""]
+
+
+def test_the_page_has_every_setting_and_no_other():
+    fields, page = list(fields_of(Settings)), dict(documented()).keys()
+    assert {name for name, _, section in fields if not section} - page == set()
+    assert page - {name for name, _, _ in fields} == set()
+
+
+def test_the_defaults_that_the_page_gives_as_code_are_the_real_ones():
+    fields = {name: field for name, field, _ in fields_of(Settings)}
+    for name, default in documented():
+        if literal := re.fullmatch(r"`([^`]+)`", default):
+            field = fields[name]
+            real = field.default_factory() if callable(field.default_factory) else field.default
+            assert yaml.safe_load(literal[1]) == real, name
+
+
+def test_the_page_has_every_variable():
+    bots = config._bot_variables(config._platforms())
+    names = {config.API_KEY, *config.OVERRIDES, *bots, *vendors.VARIABLES}
+    assert {name for name in names if f"`{name}`" not in PAGE} == set()
+
+
+def test_the_example_loads(tmp_path):
+    (tmp_path / "config.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", PAGE)[1])
+    with mock.patch.dict(os.environ, clear=True):
+        assert config.load_config(tmp_path).settings.filters.pii == ["email", "card"]

@@ -1,0 +1,124 @@
+import asyncio
+import contextlib
+import socket
+import sqlite3
+import sys
+
+import pytest
+
+from agent.providers import local
+from agent.tools.builtin import sandbox
+from gateway.cli import doctor
+from tests.fakes.chat import Fault
+from tests.fakes.model import Reply
+from tests.gateway.cli.shell import gate, printed
+from tests.gateway.cli.test_setup import KEY, TOOL, bare_environment, files  # noqa: F401
+from tests.postgres import postgres  # noqa: F401
+
+
+async def report(world, status):
+    """The findings by level. Each that is not ok must have a fix."""
+    output = await printed(world, "doctor", status=status)
+    found = {"ok": "", "warning": "", "error": ""}
+    for line in output.replace("\n" + " " * 8, " ").splitlines():
+        level, _, text = line.partition(" ")
+        assert (level != "ok") == (" Fix: " in text), line
+        found[level] += f"{text.strip()}\n"
+    assert not any(it in output for it in (KEY, *(each.token for each in world.platforms)))
+    return found
+
+
+async def test_a_sound_gateway_passes_and_goes_on_running(make_world):
+    world = await (await make_world("telegram", "discord")).start()
+    found = await report(world, 0)
+    expected = ("config", "is sound", "answers", "Privacy mode is off", "Intent is on", "oauth2")
+    assert [it for it in expected if it not in found["ok"]] == []
+    assert await world.ask("hello") == ["ready"]
+
+
+async def test_every_fault_is_reported_in_one_run(make_world):
+    world = await make_world("telegram", "discord")
+    world.model.replies(Reply(f"bad key {KEY}", status=401))
+    world.platforms[0].privacy_mode, world.platforms[1].content_intent = True, False
+    hooks = [{"module": "vital", "on_error": "block"}, {"module": "absent"}, {"module": "slow"}]
+    config = {
+        "model": {"api_key": KEY},
+        "agent": {"post_response_hooks": hooks, "toolsets": ["nosuch"]},
+        "filters": {"patterns": ["(unclosed", "x+"]},
+        "mcp_servers": {"dead": {"command": sys.executable, "args": ["-c", "exit(1)"]}},
+    }
+    own = {"hooks/vital.py": f"raise ValueError('{KEY}')", "hooks/slow.py": gate("return True")}
+    own |= {"tools/weather.py": TOOL, "tools/bad.py": "1/0", "sluice.db": "no database" * 99}
+    world.configure(config, own | {".env": ""})
+    (world.home / ".env").chmod(0o644)
+    found = await report(world, 1)
+    errors = ("sluice.db", "API key", "Intent is off", "vital", "absent", "nosuch", "unclosed")
+    errors += ("bad.py", "mcp_dead")
+    warnings = ("chmod 600", "Privacy mode is on", "held by slow, x+", "WEATHER_KEY https://")
+    assert [it for it in errors if it not in found["error"]] == []
+    assert [it for it in warnings if it not in found["warning"]] == []
+
+
+async def test_a_wrong_token_is_an_error(each):
+    each.configure(platform={"token": "1:wrong"})
+    assert "refuses the token" in (await report(each, 1))["error"]
+
+
+async def test_servers_that_never_answer_are_given_up_on(world, monkeypatch):
+    monkeypatch.setattr(doctor, "SECONDS", 0.5)
+    world.model.replies(Reply(pieces=[asyncio.Event()]))
+    world.platform.fault = lambda request: Fault(hang=600)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        world.storage = f"postgresql://me:{KEY}@127.0.0.1:{silent.getsockname()[1]}/db"
+        world.configure()
+        errors = (await report(world, 1))["error"]
+    assert errors.count("gave no answer") == 3
+
+
+@pytest.mark.parametrize("fault", ["newer", "torn", None])
+async def test_the_store_is_only_read(world, fault):
+    await (await world.start()).stop()
+    path = world.home / "sluice.db"
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute(f"UPDATE schema_version SET version = version + {fault == 'newer'}")
+    if fault == "torn":
+        path.write_bytes(path.read_bytes()[:8192].ljust(path.stat().st_size, b"\xff"))
+    before = files(world)
+    errors = (await report(world, int(bool(fault))))["error"]
+    assert {"newer": "newer release", "torn": "sluice restore", None: ""}[fault] in errors
+    assert files(world) == before
+
+
+async def test_postgresql_is_checked_and_not_migrated(world, postgres):  # noqa: F811
+    world.storage = postgres.url
+    world.configure()
+    for _ in range(2):
+        assert "PostgreSQL will be brought up to date" in (await report(world, 0))["ok"]
+
+
+async def test_a_missing_home_is_not_made_and_no_model_is_loaded(world, monkeypatch):
+    monkeypatch.setattr(local, "_Worker", None)
+    monkeypatch.setattr(doctor, "find_spec", lambda name: True)
+    world.home.rmdir()
+    found = await report(world, 0)
+    assert "embedded model" in found["ok"] and "No bot" in found["warning"]
+    assert not world.home.exists()
+
+
+async def test_a_model_without_a_name_does_not_hide_the_bot(world):
+    world.configure({"model": {"name": ""}})
+    found = await report(world, 1)
+    assert "No model is named" in found["error"] and "Telegram knows" in found["ok"]
+
+
+async def test_a_broken_config_is_named_and_the_store_still_checked(world):
+    world.write({"config.yaml": "agnet: {}", "sluice.db": "no database" * 99})
+    errors = (await report(world, 1))["error"]
+    assert "line 1: unknown key 'agnet'" in errors and "sluice restore" in errors
+
+
+@pytest.mark.parametrize(("unconfined", "state"), [(False, "is off"), (True, "run unconfined")])
+async def test_a_missing_sandbox_is_a_warning(world, monkeypatch, unconfined, state):
+    monkeypatch.setattr(sandbox, "trouble", lambda network: "bubblewrap is not installed")
+    world.configure({"tools": {"terminal": {"unconfined": unconfined}}})
+    assert state in (await report(world, 0))["warning"]
