@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import aiohttp
 from msgspec.structs import asdict, replace
 
 from adapters.settings import PlatformSettings, Profile
 from adapters.types import Place
+from agent.providers import Model
 from agent.settings import ModelEntry, ModelSettings
 from agent.tools import hermes
 from agent.tools.toolbox import Toolbox
 from gateway.settings import Config, Settings
 from hooks.loading import load_pipeline
 from hooks.pipeline import Pipeline
+
+MODELS_KEPT = 64
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +44,7 @@ class Loadout:
     config: Config
     pipeline: Pipeline
     toolbox: Toolbox
+    _models: dict[str, Model] = field(default_factory=dict)
 
     @classmethod
     def load(cls, config: Config) -> Loadout:
@@ -75,7 +80,16 @@ class Loadout:
             del values["hooks"]  # a misspelt name must not switch its hook off
         return Terms(**values)
 
-    def model(self, choice: str | ModelEntry | None) -> ModelSettings:
+    def model(self, choice: str | ModelEntry | None, http: aiohttp.ClientSession) -> Model:
+        """Kept between turns, since a `Model` learns its server's quirks and waits."""
+        key = repr(choice)
+        if key not in self._models:
+            if len(self._models) >= MODELS_KEPT:
+                self._models.clear()
+            self._models[key] = Model(self._model_settings(choice), http)
+        return self._models[key]
+
+    def _model_settings(self, choice: str | ModelEntry | None) -> ModelSettings:
         """A name means the fallback of that name, or else another model of the main provider."""
         main = self.settings.model
         if isinstance(choice, ModelEntry):

@@ -52,6 +52,11 @@ class Pipeline:
     def prompt_for(self, origin: Origin) -> str:
         return "\n\n".join(text for hook, text in self._prompts if hook.serves(origin))
 
+    def rehearsal(self) -> Pipeline:
+        """The same gates, transforms and filters, whose verdicts and failures nothing observes."""
+        steps = [step for step in self._steps if not step.hook.options.passive]
+        return Pipeline(self.filters, Registrations(steps=steps))
+
     def holders(self, origin: Origin) -> list[str]:
         """The hooks and patterns that cost the live preview."""
         names = [step.hook.name for step, _ in self._live_steps(origin) if _holds(step, origin)]

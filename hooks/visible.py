@@ -26,7 +26,8 @@ _CHAT_MARKS = r"(\|\||__)(?=\S)(.{1,2000}?)(?<=\S)\1"
 def visible_text(markdown: str) -> str:
     """The words without their markup: no marks, link targets, escapes or invisible characters.
 
-    Code stays as it is written. Blocks are parted by line breaks.
+    Code stays as it is written. Blocks are parted by line breaks. What a chat shows beside the
+    words, such as a link's title or a target that it cannot open, gets a line of its own.
     """
     if re.search(r"[*_~`|\[<&\\#>]", markdown):
         markdown = "\n".join(_blocks(markdown))
@@ -37,15 +38,29 @@ def visible_text(markdown: str) -> str:
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("strikethrough")
+    options = {"html": False, "maxNesting": 100, "inline_definitions": True}
+    return MarkdownIt("commonmark", options).enable("strikethrough")
 
 
 def _blocks(markdown: str) -> Iterator[str]:
     for token in _parser().parse(markdown):
         if token.type == "inline":
             yield _without_chat_marks(token.children or ())
-        elif token.content:
-            yield token.content.removesuffix("\n")
+            yield from filter(None, _link_asides(token.children or ()))
+        elif token.type == "definition":
+            yield " ".join(token.meta[part] for part in ("label", "url", "title")).strip()
+        elif token.type in ("fence", "code_block"):
+            # A language is shown only where there is no code for it to colour.
+            caption = token.info.strip().partition(" ")[2] if token.content.strip() else token.info
+            yield from filter(None, (caption, token.content.removesuffix("\n")))
+
+
+def _link_asides(tokens: Sequence[Token]) -> Iterator[str]:
+    for token in tokens:
+        if token.type in ("link_open", "image") and token.markup != "autolink":
+            target = str(token.attrs.get("href", ""))
+            yield str(token.attrs.get("src", "" if target.startswith("http") else target))
+            yield str(token.attrs.get("title", ""))
 
 
 def _without_chat_marks(tokens: Sequence[Token]) -> str:

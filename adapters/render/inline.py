@@ -59,7 +59,9 @@ def _link(opening: Token, closing: Token, label: list[Run], style: Style) -> lis
         return label if _opens(url) else [Run("<", style), *label, Run(">", style)]
     tail, text = closing.meta["tail"], text_of(label)
     # Anything that no platform would open, or that the parser had to decode, stays as written.
-    if not (_opens(url) and url in tail and title in tail):
+    # So does a target too involved for the filters to read past, since hiding it could join words.
+    simple = "\n" not in tail and tail.count("(") <= 3
+    if not (simple and _opens(url) and url in tail and title in tail):
         return [Run("![" if is_image else "[", style), *label, Run(tail, style)]
     if text == url:  # both platforms link a bare address by themselves
         return label + _asides(style, title)

@@ -11,7 +11,7 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.helpers import parseLinkLabel
 from markdown_it.rules_block import StateBlock, paragraph, reference, table
-from markdown_it.rules_inline import StateInline, image, link
+from markdown_it.rules_inline import StateInline, backtick, image, link
 
 _MAX_NESTING = 24
 
@@ -63,6 +63,18 @@ def _link(state: StateInline, silent: bool) -> bool:
     return found
 
 
+def _code(state: StateInline, silent: bool) -> bool:
+    """Code that touches other text keeps its padding, since dropping that would join words."""
+    start, known = state.pos, len(state.tokens)
+    found = backtick(state, silent)
+    if state.tokens[known:] and (token := state.tokens[-1]).type == "code_inline":
+        around = state.src[start - 1 : start] + state.src[state.pos : state.pos + 1]
+        if around.strip():
+            ticks = len(token.markup)
+            token.content = state.src[start + ticks : state.pos - ticks].replace("\n", " ")
+    return found
+
+
 def _definition(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     found = reference(state, start, end, silent)
     if found and not silent:
@@ -106,6 +118,7 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 PARSER = _Parser("js-default", {"html": False, "maxNesting": _MAX_NESTING})
 PARSER.disable(["image", "html_block", "html_inline", "linkify", "replacements", "smartquotes"])
 PARSER.inline.ruler.after("text", "literal", _literal)
+PARSER.inline.ruler.at("backticks", _code)
 PARSER.inline.ruler.at("link", _link)
 PARSER.block.ruler.at("reference", _definition)
 PARSER.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})

@@ -82,7 +82,7 @@ def define(
             handler,
             is_async=is_async,
             check_fn=check_fn,
-            needs=_variables(requires_env or ()),
+            needs=declared_variables(requires_env or ()),
             needs_approval=needs_approval,
             timeout=timeout,
             max_result_size_chars=max_result_size_chars,
@@ -111,7 +111,7 @@ def function_object(name: str, schema: Mapping[str, Any], description: str = "")
     }
 
 
-def _variables(declared: Iterable[str | Mapping[str, Any]]) -> tuple[Variable, ...]:
+def declared_variables(declared: Iterable[str | Mapping[str, Any]]) -> tuple[Variable, ...]:
     entries = [declared] if isinstance(declared, str) else declared
     return tuple(
         Variable(entry) if isinstance(entry, str) else msgspec.convert(entry, Variable)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from adapters.terminal.view import harmless
 from agent.providers import anthropic, openai
 from agent.settings import ModelEntry
-from agent.tools.registry import Variable, _variables
+from agent.tools.registry import Variable, declared_variables
 from gateway import home, vendors
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
@@ -170,7 +170,7 @@ async def _needs(config: Config) -> list[Variable]:
     for plugin in find_plugins(config.home):
         if plugin.key in enabled:
             with contextlib.suppress(TypeError, ValueError):  # which doctor reports
-                needs += _variables(plugin.manifest.get("requires_env") or ())
+                needs += declared_variables(plugin.manifest.get("requires_env") or ())
     return needs
 
 

@@ -16,8 +16,6 @@ from gateway.console.conversations import step
 from gateway.services import Services
 from gateway.store.database import Row
 from hooks.outcome import Decision, Origin
-from hooks.pipeline import Pipeline
-from hooks.plugins import Registrations
 from hooks.settings import Surface
 
 
@@ -40,10 +38,7 @@ async def run(services: Services, trial: Trial) -> Row:
     loadout, live, name = services.loadout, services.loadout.pipeline, trial.platform
     if name not in loadout.settings.platforms:
         raise web.HTTPBadRequest(text=f"The platforms are {', '.join(loadout.settings.platforms)}.")
-    # In a pipeline of its own, a verdict reaches no trail and a failure warns no owner.
-    # Passive hooks are left out, since all that they do is keep records.
-    steps = [it for it in live._steps if not it.hook.options.passive]
-    pipeline = Pipeline(live.filters, Registrations(steps=steps))
+    pipeline = live.rehearsal()
     decisions: list[Decision] = []
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
     hooks = loadout.terms(name, Place("")).hooks

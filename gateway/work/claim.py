@@ -58,8 +58,8 @@ class Claim:
         return self.services.clock.now()
 
     def model(self, choice: str | ModelEntry | None = None) -> Model:
-        settings = self.loadout.model(choice or self.session.model or self.terms.model)
-        return Model(settings, self.services.http)
+        choice = choice or self.session.model or self.terms.model
+        return self.loadout.model(choice, self.services.http)
 
     def poke(self) -> None:
         self.poked, poked = asyncio.Event(), self.poked

@@ -129,12 +129,13 @@ class TurnRun:
             claim.pipeline, claim.origin, asked.text, past, images=asked.images,
             sender=work.inbound.sender,
         )  # fmt: skip
-        opening = [*work.inbound.history, message]
-        journal.remember(*map(Entry, opening))  # the inbox has it until the first commit
+        if told := work.inbound.history:  # a client's account, which is no part of the record
+            journal.note(lambda tx: history.replace(tx, work, told, claim.now))
+        journal.remember(Entry(message))  # the inbox has it until the first commit
         if asked.notice:
             journal.post(await claim.notice(asked.notice))
             await journal.commit()
-        return opening
+        return [*told, message]
 
     def _turn(self, messages: list[Message], done: list[Entry], notes: str) -> Turn:
         claim, terms, progress = self._claim, self._claim.terms, self._journal.progress

@@ -229,7 +229,6 @@ async def test_unguarded_the_word_does_travel_those_paths(each):
     assert shown == [path.__name__ for path in paths]
 
 
-@pytest.mark.xfail(strict=True, reason="the renderer shows a word that this reading lacks")
 @pytest.mark.parametrize(
     ("guard", "text"),
     [

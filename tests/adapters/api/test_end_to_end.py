@@ -124,7 +124,6 @@ async def test_the_model_reads_the_clients_history_and_no_earlier_request(start,
     assert model.asks[1].system == model.asks[0].system
 
 
-@pytest.mark.xfail(strict=True, reason="a turn stores the client's history as original messages")
 async def test_the_clients_history_is_not_recorded_as_said_again(start, world):
     await ask(await start(), "three", user("one"), {"role": "assistant", "content": "two"})
     recorded = await world.query("SELECT text FROM messages WHERE original = 1 ORDER BY id")
