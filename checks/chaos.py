@@ -64,6 +64,7 @@ class Plan:
     fault_rate: float = 0.04
     pause: float = 3  # the longest that a node is left alone
     hang: float = 35  # which is past the timeout of a call to a platform
+    silence: float = 90  # from an idle gateway, after which a missing answer is lost
 
 
 @dataclass
@@ -179,7 +180,7 @@ class Chaos:
         await until(lambda: all(it.connected for it in world.platforms), PATIENCE)
         for _ in self._conversations:  # Discord cannot backfill a chat that it never heard from
             await self._say()
-        await self._drain(plan.chats)
+        await self._drain()
 
         world.model.script = self._unsteady_model
         for platform in world.platforms:
@@ -187,7 +188,7 @@ class Chaos:
         blows = self._blows()
         for left, blow in zip(range(len(blows), 0, -1), blows, strict=True):
             await asyncio.gather(self._talk(math.ceil(len(self._unsent) / left)), blow())
-        await self._drain(plan.messages)
+        await self._drain()
         self._judge()
         return self.report
 
@@ -322,28 +323,34 @@ class Chaos:
             async with open_store(self.world.home, self.world.storage) as db:
                 return await db.read(lambda tx: tx.value(sql))
 
-    async def _drain(self, messages):
-        """Wait until this many have been accepted and nothing is left to do, or nothing moves."""
-        state = (
-            "SELECT (SELECT count(*) FROM seen) || ' accepted, ' || (SELECT count(*) FROM inbox)"
-            " || ' to do, ' || (SELECT count(*) FROM outbox) || ' to send'"
-        )
+    async def _drain(self):
+        """Wait until all that was sent is accounted for and no work is left, or nothing moves."""
+        work = "SELECT (SELECT count(*) FROM inbox) + (SELECT count(*) FROM outbox)"
         last, since = None, time.monotonic()
-        while (now := await self._ask_store(state)) != f"{messages} accepted, 0 to do, 0 to send":
-            if now != last:
-                last, since = now, time.monotonic()
-            if time.monotonic() - since > PATIENCE:
-                self.report.fail("stuck", now)
+        while True:
+            left, lost = await self._ask_store(work), self._read(Report()).failures.get("lost")
+            if left == 0 and not lost:
                 return
-            await asyncio.sleep(0.2)
+            if (left, lost) != last:
+                last, since = (left, lost), time.monotonic()
+            if time.monotonic() - since > (PATIENCE if left else self.plan.silence):
+                break
+            await asyncio.sleep(0.3)
+        if left != 0:
+            self.report.fail("stuck", f"{left} rows in the inbox and outbox")
+
+    def _read(self, report):
+        sent = self.plan.messages - len(self._unsent)
+        for it in self._conversations:
+            kinds = {number: kind for number, kind in it.kinds.items() if number < sent}
+            read_chat(report, it.platform.name, kinds, it.platform.chats[it.chat].texts)
+        return report
 
     def _runs(self):
         return (self.world.home / "runs").read_text().split()
 
     def _judge(self):
-        report, world = self.report, self.world
-        for it in self._conversations:
-            read_chat(report, it.platform.name, it.kinds, it.platform.chats[it.chat].texts)
+        report, world = self._read(self.report), self.world
         report.counts["tool runs"] = len(runs := self._runs())
         for number in (number for number, times in Counter(runs).items() if times > 1):
             report.fail("tool ran twice", f"m{number}")

@@ -50,7 +50,7 @@ async def test_the_promises_hold_through_kills_and_faults():
     ids=["forgetful", "hasty"],
 )
 async def test_chaos_fails_when_recovery_is_broken(broken, found):
-    plan = Plan(messages=16, chats=4, kills=1, pause=0.3, fault_rate=0)
+    plan = Plan(messages=16, chats=4, kills=1, pause=0.3, fault_rate=0, silence=2)
     assert found in (await short(plan, {"tools/broken.py": broken})).failures
 
 

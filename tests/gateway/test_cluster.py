@@ -357,7 +357,7 @@ async def test_a_rolling_restart_under_load_loses_nothing(cluster):
             sent.append(f"re {len(sent)}")
             for user in users:
                 await world.say(str(len(sent) - 1), user)
-            await asyncio.sleep(0.05)
+            await world.sees("re ", times=len(sent) - 2)  # which keeps a few waiting
 
     talking = asyncio.create_task(talk())
     for leaving in old:
