@@ -7,11 +7,11 @@ import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 import msgspec
 
+from agent import vendors
 from agent.loop import Turn, close_turn, open_turn, run_turn
 from agent.messages import Message
 from agent.providers import Model
@@ -26,13 +26,6 @@ from hooks.pipeline import Pipeline
 from hooks.plugins import Registrations
 from hooks.settings import FilterSettings, GateEntry
 from hooks.stage import HookInfo
-
-_OPENROUTER = "https://openrouter.ai/api/v1"
-_KEY_VARIABLES = {
-    "api.openai.com": "OPENAI_API_KEY",
-    "openrouter.ai": "OPENROUTER_API_KEY",
-    "api.anthropic.com": "ANTHROPIC_API_KEY",
-}
 
 
 class Agent:
@@ -108,39 +101,14 @@ class Agent:
 
 
 def _settings(name: str, provider: str, base_url: str, api_key: str) -> ModelSettings:
-    """Fill the gaps from the environment. A vendor's key is never sent to another's host."""
-    env = os.environ.get
-    name = name or env("SLUICE_MODEL", "")
-    host = urlsplit(base_url).hostname or ""
-    if not provider:
-        provider = _likely_provider(name, host, api_key)
-    if provider == "openai" and not base_url:
-        routed = api_key.startswith("sk-or-") or (
-            not api_key and env("OPENROUTER_API_KEY") and ("/" in name or not env("OPENAI_API_KEY"))
-        )
-        base_url = env("OPENAI_BASE_URL") or (_OPENROUTER if routed else "")
-    if provider != "local":
-        own = "ANTHROPIC_API_KEY" if provider == "anthropic" else "OPENAI_API_KEY"
-        host = urlsplit(base_url).hostname or ""
-        trusted = host in ("", "localhost", "127.0.0.1", "::1") or base_url == env(
-            "OPENAI_BASE_URL"
-        )
-        api_key = api_key or env(_KEY_VARIABLES.get(host, own if trusted else ""), "")
-        if not name:
-            raise ValueError("a hosted model needs a name: pass model= or set SLUICE_MODEL")
-    values = {"name": name, "provider": provider, "base_url": base_url, "api_key": api_key}
-    return msgspec.convert(values, ModelSettings)
+    def env(variable: str) -> str:
+        return os.environ.get(variable, "").strip()
 
-
-def _likely_provider(name: str, host: str, api_key: str) -> str:
-    env = os.environ.get
-    if host or api_key:
-        anthropic = host == "api.anthropic.com" or api_key.startswith("sk-ant")
-        return "anthropic" if anthropic else "openai"
-    others = any(map(env, ("OPENAI_BASE_URL", "OPENAI_API_KEY", "OPENROUTER_API_KEY")))
-    if env("ANTHROPIC_API_KEY") and (name.startswith("claude") or not others):
-        return "anthropic"
-    return "openai" if others else "local"
+    given = {"name": name or env("SLUICE_MODEL"), "base_url": base_url, "api_key": api_key}
+    settings = msgspec.convert(given | {"provider": provider or "openai"}, ModelSettings)
+    vendors.complete(settings, bool(provider), env)
+    vendors.require_name(settings, env)
+    return settings
 
 
 def _pipeline(gates: Iterable[Any], credentials: list[str]) -> Pipeline:

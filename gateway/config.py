@@ -11,8 +11,8 @@ from pathlib import Path
 
 import adapters
 from adapters.settings import BotSettings, PlatformSettings
+from agent import vendors
 from agent.settings import ModelEntry
-from gateway import vendors
 from gateway.credentials import PLACEHOLDERS, likely_secrets, named_secrets
 from gateway.document import Node, read_document
 from gateway.environment import ConfigError, Environment
@@ -53,9 +53,7 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
         raise ConfigError(f"{home / 'config.yml'}: rename it to config.yaml")
     _override(root, overrides, env)
     settings = _settings(root, platforms)
-    _complete_models(settings, root, env)
-    if not unfinished:
-        vendors.require_name(settings.model, root.at("model"), env)
+    _complete_models(settings, root, env, unfinished)
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
     return Config(home, settings, frozenset(secrets))
@@ -107,18 +105,32 @@ def _other_models(settings: Settings, root: Node) -> Iterator[tuple[ModelEntry, 
         yield settings.goals.judge, root.at("goals.judge")
 
 
-def _complete_models(settings: Settings, root: Node, env: Environment) -> None:
+def _complete_models(settings: Settings, root: Node, env: Environment, unfinished: bool) -> None:
+    def variable(name: str) -> str:
+        """Checked like the setting that it stands for."""
+        setting = "model.base_url" if name == vendors.BASE_URL else "model.api_key"
+        return str(build(Node(env.get(name), env.where(name)), str, setting))
+
+    def complete(entry: ModelEntry, node: Node, may_be_unnamed: bool = False) -> None:
+        at_fault = node.at("api_key")
+        try:
+            vendors.complete(entry, bool(node.at("provider").value), variable)
+            at_fault = node
+            if not may_be_unnamed:
+                vendors.require_name(entry, variable)
+        except ValueError as error:
+            raise at_fault.error(str(error)) from None
+
     main = settings.model
-    vendors.complete(main, root.at("model"), env)
+    complete(main, root.at("model"), unfinished)
     for entry, node in _other_models(settings, root):
         if entry.name and not (entry.base_url or entry.api_key or node.at("provider").value):
             entry.provider, entry.base_url = main.provider, main.base_url
             entry.api_key = main.api_key
         else:
-            vendors.complete(entry, node, env)
-            vendors.require_name(entry, node, env)
+            complete(entry, node)
     if speech := settings.transcription:
-        speech.api_key = speech.api_key or vendors.key_for(speech.base_url, "openai", env)
+        speech.api_key = speech.api_key or vendors.key_for(speech.base_url, "openai", variable)
 
 
 def _credentials(settings: Settings, root: Node, env: Environment) -> Iterator[str]:

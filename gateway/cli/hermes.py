@@ -15,7 +15,7 @@ import yaml
 from dotenv.parser import parse_stream
 
 from adapters.terminal.view import harmless
-from gateway import vendors
+from agent import vendors
 from gateway.cli.editing import MODEL_KEY, Edit
 from gateway.document import read_document
 from gateway.environment import ConfigError, Environment, read_text

@@ -14,10 +14,11 @@ import click
 from msgspec.structs import replace
 
 from adapters.terminal.view import harmless
+from agent import vendors
 from agent.providers import anthropic, openai
 from agent.settings import ModelEntry
 from agent.tools.registry import Variable, declared_variables
-from gateway import home, vendors
+from gateway import home
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
 from gateway.cli.editing import MODEL_KEY, Edit

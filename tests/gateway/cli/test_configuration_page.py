@@ -12,7 +12,8 @@ from unittest import mock
 import msgspec
 import yaml
 
-from gateway import config, vendors
+from agent import vendors
+from gateway import config
 from gateway.settings import Settings
 
 PAGE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
