@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import os
 import sys
@@ -25,6 +26,7 @@ class Terminal(Adapter):
         else:
             self._view = Plain(chat, query, as_json)
             self.abilities = Abilities(local=True, live="append")
+        self.interrupted = self._view.interrupted
 
     @property
     def failed(self) -> bool:
@@ -34,7 +36,16 @@ class Terminal(Adapter):
     async def listen(self, intake: Intake) -> None:
         """Returns when the user leaves."""
         intake.heard()
-        await self._view.run(intake)
+        tasks = [
+            asyncio.create_task(it) for it in (self._view.run(intake), self.interrupted.wait())
+        ]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+        done.pop().result()
+        await self._view.stop(intake)
 
     def render(self, markdown: str) -> list[Chunk]:
         return [Chunk(harmless(markdown))] if markdown.strip() else []

@@ -10,7 +10,6 @@ from concurrent.futures import Future
 from typing import TextIO
 
 from adapters.base import Intake
-from adapters.errors import Unreachable
 from adapters.terminal.view import View, choices, choose, harmless
 from adapters.transcript import Transcript
 from adapters.types import Parcel, TurnEnd
@@ -21,7 +20,7 @@ class Plain(View):
         super().__init__(chat)
         self._query, self._as_json = query, as_json
         self._answer, self._asides = Transcript(), Transcript()
-        self._command = False
+        self._command = self._unread = False
         self._last_aside = ""
         self._line: asyncio.Future[bytes] | None = None
 
@@ -47,7 +46,7 @@ class Plain(View):
         buttons = self.questions[message]
         button = None
         if sys.stdin and sys.stdin.isatty():
-            _write(sys.stderr, f"{choices(buttons)}: ")
+            self._write(sys.stderr, f"{choices(buttons)}: ")
             line = self._reading()
             line.add_done_callback(lambda _: self.changed.set())
             while message in self.questions and not line.done():
@@ -57,7 +56,7 @@ class Plain(View):
             self._line = None
             button = choose(buttons, line.result().decode(errors="replace"))
         else:
-            _write(sys.stderr, "Denied, since there is no terminal to ask on.\n")
+            self._write(sys.stderr, "Denied, since there is no terminal to ask on.\n")
         self.remove(message)
         await self.say(intake, (button or buttons[-1]).command)
 
@@ -78,15 +77,15 @@ class Plain(View):
             self._aside(self._asides.grow(message, parcel.chunk.text))
         elif not self._as_json:
             piece = self._answer.add(message, parcel)
-            _write(sys.stdout, piece + (self._answer.end_line() if parcel.finished else ""))
+            self._write(sys.stdout, piece + (self._answer.end_line() if parcel.finished else ""))
 
     def finish(self, end: TurnEnd) -> None:
         error = harmless(end.error).strip()
         self.failed |= bool(error)
         if not self._as_json:
-            _write(sys.stdout, self._answer.release(error) + self._answer.end_line())
+            self._write(sys.stdout, self._answer.release(error) + self._answer.end_line())
         elif end.result is not None:
-            _write(sys.stdout, f"{json.dumps(end.result)}\n")
+            self._write(sys.stdout, f"{json.dumps(end.result)}\n")
         if error != self._last_aside:
             self._aside(error)
         self._last_aside = ""
@@ -94,7 +93,17 @@ class Plain(View):
     def _aside(self, text: str) -> None:
         if text := text.strip():
             self._last_aside = text
-            _write(sys.stderr, f"{text}\n")
+            self._write(sys.stderr, f"{text}\n")
+
+    def _write(self, stream: TextIO, text: str) -> None:
+        if self._unread:
+            return
+        try:
+            stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
+            stream.flush()
+        except OSError:  # its reader has left, as `head` does
+            self._unread = True
+            self.interrupted.set()
 
 
 def _read_line() -> bytes:
@@ -104,11 +113,3 @@ def _read_line() -> bytes:
             return stdin.readline()
     except OSError:
         return b""
-
-
-def _write(stream: TextIO, text: str) -> None:
-    try:
-        stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
-        stream.flush()
-    except OSError as error:
-        raise Unreachable(f"the output is closed: {error.strerror}") from None

@@ -25,7 +25,6 @@ from adapters.transcript import Transcript
 from adapters.types import Parcel, TurnEnd
 
 _PROMPT = "> "
-_STOP_SECONDS = 3
 
 
 class Screen(View):
@@ -59,18 +58,11 @@ class Screen(View):
             sender = tasks.create_task(self._send_typed(intake))
             with patch_stdout(raw=True), contextlib.suppress(EOFError):
                 await self._session.prompt_async(completer=completer, set_exception_handler=False)
-            await self._leave(intake)
+            await self._typed.join()
             sender.cancel()
 
-    async def _leave(self, intake: Intake) -> None:
-        """Stop a running turn, which would otherwise resume at the next start."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_STOP_SECONDS):
-                await self._typed.join()
-                if self.waiting:
-                    await self.say(intake, "/stop")
-                while self.waiting:
-                    await self.change()
+    async def stop(self, intake: Intake) -> None:
+        await super().stop(intake)
         self._keep_previews()
 
     def _enter(self, buffer: Buffer) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
 import uuid
 from abc import ABC, abstractmethod
@@ -16,6 +17,7 @@ from adapters.types import Button, Inbound, Parcel, Place, TurnEnd
 # window, write to the clipboard or run backwards.
 _HARMLESS = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
 _HARMLESS |= dict.fromkeys([*range(0x7F, 0xA0), 0x202D, 0x202E], 0xFFFD)
+_STOP_SECONDS = 3
 
 
 def harmless(text: str) -> str:
@@ -39,6 +41,7 @@ class View(ABC):
         self.failed = False
         self.questions: dict[str, Sequence[Button]] = {}  # by message, oldest first
         self.changed = asyncio.Event()
+        self.interrupted = asyncio.Event()  # set it to stop the running turn and leave
         self.waiting = Waiting()
         self._place = Place(chat)
 
@@ -80,6 +83,15 @@ class View(ABC):
             await intake.accept([inbound])
         except IntakeError as error:
             self.end(TurnEnd(error=f"The message could not be stored: {error}"))
+
+    async def stop(self, intake: Intake) -> None:
+        """Before leaving, as a running turn would otherwise resume at the next start."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                if self.waiting:
+                    await self.say(intake, "/stop")
+                while self.waiting:
+                    await self.change()
 
     def end(self, end: TurnEnd) -> None:
         self.waiting.ended(end)

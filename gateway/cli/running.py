@@ -65,7 +65,8 @@ def _free_seat(config: Config, locks: contextlib.ExitStack) -> str:
 
 
 async def _serve(config: Config) -> int:
-    stop = _stop_on(signal.SIGTERM, signal.SIGINT)
+    stop = asyncio.Event()
+    _set_on(stop, signal.SIGTERM, signal.SIGINT)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     async with node.gateway(config) as running:
         running.on_config = set_up_logging
@@ -80,19 +81,17 @@ async def _serve(config: Config) -> int:
 async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> int:
     from adapters.terminal.chat import Terminal
 
-    stop = _stop_on(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
     terminal = Terminal(seat, query, as_json)
+    _set_on(terminal.interrupted, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
     async with node.attached(config, f"terminal@{seat}", terminal) as running:
         running.on_config = partial(set_up_logging, level="error")
-        await _first(stop, running.leaving)
-    return 130 if stop.is_set() else int(terminal.failed or running.broken)
+        await running.leaving.wait()
+    return 130 if terminal.interrupted.is_set() else int(terminal.failed or running.broken)
 
 
-def _stop_on(*signals: signal.Signals) -> asyncio.Event:
-    stop = asyncio.Event()
+def _set_on(event: asyncio.Event, *signals: signal.Signals) -> None:
     for each in signals:
-        asyncio.get_running_loop().add_signal_handler(each, stop.set)
-    return stop
+        asyncio.get_running_loop().add_signal_handler(each, event.set)
 
 
 async def _first(*events: asyncio.Event) -> None:
