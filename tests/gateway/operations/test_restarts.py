@@ -149,11 +149,11 @@ async def test_a_message_past_the_age_limit_gets_a_notice_and_no_turn(each):
 @pytest.mark.paced
 async def test_a_message_that_always_crashes_is_set_aside_and_its_neighbour_answered(world):
     async def script(ask):
-        early = len(world.processes) <= 2  # in these, the crash takes the innocent turn with it
-        if early and ask.last_user == "poison":
-            await until(lambda: len(world.model.asks) == 2)
-        return Reply(pieces=[asyncio.Event()] if early and ask.last_user == "hello" else None,
-                     text=f"re {ask.last_user}")  # fmt: skip
+        together = len(world.processes) <= 2  # after two crashes, suspects run one at a time
+        if ask.last_user == "hello":  # slow enough to be caught in any crash that it runs beside
+            return Reply(pieces=[asyncio.Event()]) if together else Reply("re hello", gap=0.1)
+        await until(lambda: not together or len(world.model.asks) == 2)
+        return Reply(f"re {ask.last_user}")
 
     world.model.script = script
     world.configure({"agent": {"post_response_hooks": [{"module": "crash"}]}})
