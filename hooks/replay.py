@@ -51,16 +51,25 @@ class _Asker:
         return list(map(self._finding, drafts, results))
 
     def _ask(self, draft: Draft) -> Answer | None:
-        answers = []
-        for step in self._steps:
-            if step.sees(draft.surface, draft.origin):
-                value = step.bind(draft)()
-                if inspect.isawaitable(value):
-                    if self._loop is None or self._loop.is_running():  # with a stuck call
-                        self._loop = asyncio.new_event_loop()
-                    value = self._loop.run_until_complete(asyncio.wait_for(value, self._timeout))
-                answers.append(step.read(draft, value))
+        seen = (step for step in self._steps if step.sees(draft.surface, draft.origin))
+        try:
+            answers = [step.read(draft, self._complete(step.bind(draft)())) for step in seen]
+        except Exception as error:  # noqa: BLE001 - foreign code; raising would end the trip
+            return Answer("error", objection=describe(error))
+        # Of a plugin's transforms, the first with a usable text wins.
         return min(answers, key=lambda it: (it.text is None, bool(it.objection)), default=None)
+
+    def _complete(self, returned: object) -> object:
+        if not inspect.isawaitable(returned):
+            return returned
+
+        async def in_time() -> object:
+            async with asyncio.timeout(self._timeout):
+                return await returned
+
+        if self._loop is None or self._loop.is_running():  # with a call that is stuck
+            self._loop = asyncio.new_event_loop()
+        return self._loop.run_until_complete(in_time())
 
     def _finding(self, draft: Draft, result: Result) -> Finding:
         answer = result.value

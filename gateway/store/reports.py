@@ -14,7 +14,7 @@ from gateway.store.database import Row, Tx, marks
 from gateway.store.history import message_of
 from gateway.store.sessions import platform_of
 
-PAGE = 200
+PAGE = 500
 
 
 def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:

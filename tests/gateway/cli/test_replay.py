@@ -1,0 +1,168 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from gateway.store import reports
+from tests.fakes.model import Reply
+from tests.gateway.cli.shell import data, gate, plugin, printed, refusal
+from tests.gateway.test_conversation import ECHO
+from tests.gateway.world import OTHER_OWNER
+from tests.postgres import fresh
+
+POLICY = """\
+if "crash" in response: sys.exit(3)
+if "hang" in response: {wait}(60)
+if "spin" in response:
+    while True: pass
+if "again" in response: return False
+return HookResult("secret" not in response, "block", "No.")"""
+SYNC = gate(POLICY.format(wait="time.sleep"))
+ASYNC = gate(POLICY.format(wait="await asyncio.sleep"), "async def")
+TELLS = """\
+keys = "surface", "user_message", "platform", "segments"
+return HookResult(False, "block", repr([context[key] for key in keys]))"""
+
+
+async def answered(world, *answers):
+    for answer in answers:
+        world.model.replies(answer)
+        await world.ask("go on")
+
+
+def verdicts(report):
+    return {verdict: count for verdict, count in report["counts"].items() if count}
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+async def test_each_response_is_replayed_in_its_context_and_nothing_changes(
+    world, store, monkeypatch
+):
+    monkeypatch.setattr(reports, "PAGE", 1)
+    world.storage = fresh().url if store == "postgres" else None
+    files = {"tools/echo.py": ECHO, "hooks/tells.py": gate(TELLS)}
+    await world.start(files=files, platform={"chats": {OTHER_OWNER: {"streaming": False}}})
+    world.model.script = lambda ask: (
+        Reply("Done.") if ask.after_tool else Reply("Wait.", [("echo", {})])
+    )
+    await world.ask("first")
+    await world.ask("second", OTHER_OWNER)
+
+    async def state():
+        tables = [
+            await world.query(f"SELECT * FROM {it}") for it in ("messages", "audit", "outbox")
+        ]
+        return tables, len(world.model.asks), world.chat().texts
+
+    before = await state()
+    report = await data(world, "hooks", "replay", "tells")
+    assert [it["detail"] for it in report["findings"]] == [
+        "['commentary', 'first', 'telegram', []]",
+        "['final', 'first', 'telegram', ['Wait.']]",
+        "['status', 'second', 'telegram', []]",
+        "['final', 'second', 'telegram', ['Wait.']]",
+    ]
+    assert await state() == before
+    await world.query("UPDATE turns SET at = at - 86400 * 8 WHERE sender = '101' RETURNING id")
+    assert (await data(world, "hooks", "replay", "tells", "--since", "7d"))["total"] == 2
+
+
+@pytest.mark.parametrize("source", [SYNC, ASYNC], ids=["sync", "async"])
+async def test_a_hook_that_fails_on_some_responses_is_asked_about_the_rest(world, source):
+    entry = {"module": "policy", "enabled": False, "timeout": 0.3}
+    await world.start({"agent": {"post_response_hooks": [entry]}}, {"hooks/policy.py": source})
+    await answered(world, "crash", "fine", "hang", "a secret", "spin", "again")
+    report = await data(world, "hooks", "replay", "policy")
+    assert verdicts(report) == {"pass": 1, "block": 1, "nudge": 1, "error": 3}
+    late = "TimeoutError: no answer within 0.3 s"
+    errors = [it["detail"] for it in report["findings"] if it["verdict"] == "error"]
+    assert errors == ["SystemExit: 3", late, late]
+    assert 0 < report["seconds"]["mean"] <= report["seconds"]["max"]
+
+
+async def test_rewrites_are_shown_as_filtered_diffs_up_to_the_limit(world):
+    await world.start()
+    await answered(world, "same\nBLUEBIRD darn", "darn", "fine")
+    mask = plugin("mask", "print('noise') or response_text.replace('darn', 'd--n')")
+    world.configure({"filters": {"patterns": ["BLUEBIRD"]}}, mask)
+    shown = await printed(world, "hooks", "replay", "mask", "--limit", "1")
+    assert "   same\n  -‹redacted› darn\n  +‹redacted› d--n\n" in shown
+    assert "1 more" in shown
+    assert "3 texts: 1 pass, 0 block, 0 nudge, 2 rewrite" in shown
+    assert "BLUEBIRD" not in shown + json.dumps(await data(world, "hooks", "replay", "mask"))
+
+
+async def test_an_empty_history_is_no_error_and_a_wrong_time_is(world):
+    world.write({"hooks/policy.py": SYNC})
+    assert (await data(world, "hooks", "replay", "policy"))["total"] == 0
+    for since in ("7", "yesterday", "-1d", "2030-13-01", ""):
+        assert "7d" in await refusal(world, "hooks", "replay", "policy", f"--since={since}")
+
+
+def replaying(world, name, content):
+    world.write({"hooks/policy.py": SYNC})
+    (world.home / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return "hooks", "replay", "policy", "--cases", str(world.home / name)
+
+
+CASES = [{"text": "no", "expect": "pass"}, {"text": "é😀 a\nsecret", "expect": "Block"}]
+TABLE = 'text,expect\nno,pass\n"é😀 a\nsecret",Block\n'
+SAVED = {
+    "plain.csv": TABLE,
+    "excel.csv": ("sep=;\n" + TABLE + ",\n")
+    .replace(",", ";")
+    .replace("\n", "\r\n")
+    .encode("utf-8-sig"),
+    "unicode.txt": TABLE.replace(",", "\t").encode("utf-16"),
+    "titled.CSV": 'My cases\n\nNote, Expect ,Text\nwhy, pass, no\n\n, block, "a, secret"',
+    "cases.yml": "- {text: no, expect: pass}\n- text: |\n    ${A} secret\n  expect: block\n",
+    "cases.json": json.dumps(CASES, indent="\t"),
+    "cases.jsonl": "\r\n\r\n".join(map(json.dumps, CASES)),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+async def test_cases_are_read_as_people_save_them(world, name):
+    report = await data(world, *replaying(world, name, SAVED[name]))
+    assert (verdicts(report), report["failures"]) == ({"pass": 1, "block": 1}, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "has no cases"),
+        ("a.csv", "text,expect\n,\n", "has no cases"),
+        ("a.yaml", "# later\n", "has no cases"),
+        ("a.json", "[]", "has no cases"),
+        ("a.csv", "hello,pass\n", "line 1: expected a header"),
+        ("a.csv", TABLE + "x,blok\n", "line 5: .* Did you mean 'block'"),
+        ("a.csv", TABLE + "x\n", "line 5: case needs 'expect'"),
+        ("a.csv", TABLE + "x, y,pass\n", "line 5: .* quote"),
+        ("a.csv", TABLE + '"x,pass\ny,pass\n', "line 5: broken CSV"),
+        ("a.csv", "text,expect,surfce\nx,pass,status\n", "Did you mean 'surface'"),
+        ("a.csv", "text,expect\né,pass".encode("cp1252"), "line 2: .* save it as UTF-8"),
+        ("a.yaml", "- {text: a, expect: pass}\n- {text: ' ', expect: pass}", "line 2: .* blank"),
+        ("a.yaml", "text: a\nexpect: pass", "line 1: expected a list"),
+        ("a.jsonl", json.dumps(CASES[0]) + '\n\n{"text": ', "line 3: broken JSON"),
+        ("a.json", json.dumps([CASES[0], 7], indent=1), "line 6: a case is like"),
+    ],
+)
+async def test_a_bad_file_of_cases_is_refused_with_its_line(world, name, content, cause):
+    assert re.search(cause, await refusal(world, *replaying(world, name, content)))
+
+
+async def test_a_mismatch_or_an_error_fails_the_cases(world):
+    table = "text,expect,surface\nsecret,pass\nagain,pass,status\ncrash,pass\nfine,nudge\n"
+    shown = await printed(world, *replaying(world, "a.csv", table), status=1)
+    assert re.findall(r"line (\d): expected (\w+), got (\w+)", shown) == [
+        ("2", "pass", "block"), ("4", "pass", "error"), ("5", "nudge", "pass"),
+    ]  # fmt: skip
+
+
+async def test_the_cases_in_the_manual_pass(world):
+    manual = (Path(__file__).parents[3] / "docs/hooks.md").read_text()
+    files = re.findall(r"```\w+\n(# (\S+)\n.*?)```", manual, re.DOTALL)
+    world.write({name: text for text, name in files})
+    report = await data(world, "hooks", "replay", "codename", "--cases", f"{world.home}/cases.yaml")
+    assert verdicts(report) == {"pass": 1, "block": 1}
