@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from agent import goals
 from agent.goals import Goal, Judge, Prompt, Verdict
 
-# Weighted, so that runs of one trouble and long lives both come up.
-KINDS = ["continue"] * 3 + ["unreadable"] * 4 + ["failed"] * 4 + ["wait", "blocked", "done"]
+KINDS = ["continue", "unreadable", "failed", "wait", "blocked", "done"]
+BUDGETS = {"turns": st.sampled_from([30, 30, 3, 1]), "tokens": st.sampled_from([None, None, 200])}
 TOKENS = st.integers(0, 40)
 
 
@@ -26,7 +26,7 @@ class Pursuit(RuleBasedStateMachine):
         self.ids = map(str, itertools.count())
         self.stale = []  # turns whose verdict is no longer wanted
 
-    @initialize(turns=st.integers(1, 8), tokens=st.none() | st.integers(1, 400))
+    @initialize(**BUDGETS)
     def first(self, turns, tokens):
         self.step = None
         self.set_goal(turns, tokens)
@@ -57,8 +57,9 @@ class Pursuit(RuleBasedStateMachine):
         )
         assert self.goal.status == ("paused" if stuck else "active")
 
-    @precondition(lambda self: not isinstance(self.step, Prompt) and self.turns)
-    @rule(turns=st.integers(1, 8), tokens=st.none() | st.integers(1, 400))
+    # Users seldom step in, so that runs of trouble have the time to build up.
+    @precondition(lambda self: self.goal.status == "done" or self.turns == 6)
+    @rule(**BUDGETS)
     def set_goal(self, turns, tokens):
         self.afresh(goals.start(new(id=next(self.ids), max_turns=turns, max_tokens=tokens)))
 
@@ -92,7 +93,15 @@ class Pursuit(RuleBasedStateMachine):
             self.goes_on_unless_it_must_not(move)
             assert self.step is None or self.step.due == verdict.until
 
-    @precondition(lambda self: self.goal.status == "active" and self.turns % 3 == 1)
+    @precondition(lambda self: isinstance(self.step, Prompt))
+    @rule(kinds=st.lists(st.sampled_from(KINDS[:3]), min_size=4, max_size=8))
+    def new_replies_before_a_shaky_judge(self, kinds):
+        for kind in kinds:
+            if self.step:
+                self.turn(next(self.ids), 0)
+                self.verdict(kind, 0, saw_all=True)
+
+    @precondition(lambda self: self.goal.status == "active" and (self.turns == 8 or not self.stale))
     @rule()
     def pause(self):
         self.take(goals.pause(self.goal, "user-paused"))
@@ -129,7 +138,7 @@ class Pursuit(RuleBasedStateMachine):
 
 TestPursuit = Pursuit.TestCase
 TestPursuit.settings = settings(
-    max_examples=60, stateful_step_count=40, derandomize=True, deadline=None, database=None
+    max_examples=50, stateful_step_count=60, derandomize=True, deadline=None, database=None
 )
 
 
