@@ -3,6 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from gateway.config import ConfigError, load_config
 from gateway.schedule import parse
 
 # New York's clocks skip 02:00 to 03:00 on 10 March 2030, and repeat 01:00 to 02:00 on 3 November.
@@ -75,3 +76,10 @@ def test_the_next_run_is_always_ahead_however_late_it_is_asked_for(when, night):
 def test_a_wrong_schedule_says_what_is_wrong(when, zone, complaint):
     with pytest.raises(ValueError, match=complaint):
         parse(when, zone, utc("01-01 00:00"), 600)
+
+
+@pytest.mark.xfail(strict=True, reason="ScheduleSettings does not check its time zone")
+def test_an_unknown_default_zone_refuses_the_start(tmp_path):
+    (tmp_path / "config.yaml").write_text("schedules: {timezone: Mars/Olympus}")
+    with pytest.raises(ConfigError, match="unknown time zone"):
+        load_config(tmp_path)
