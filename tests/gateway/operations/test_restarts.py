@@ -117,6 +117,8 @@ async def test_a_kill_between_send_and_record_repeats_one_marked_message_on_tele
 @pytest.mark.paced
 async def test_what_was_sent_while_the_process_was_dead_is_answered_once_and_in_order(make_world):
     world = await make_world("telegram", "discord")
+    for platform in world.platforms:
+        platform.enforce_rates = False  # a new process cannot know what the last one has spent
     world.model.script = lambda ask: Reply(f"re {ask.last_user}")
     await world.spawn(platform={"streaming": False})
     for _ in on(world):
