@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from adapters.types import Parcel, TurnEnd
 
 _REMEMBERED = 64  # messages; only the latest few are ever edited
@@ -13,6 +15,7 @@ class Waiting:
     def __init__(self) -> None:
         self._owed = 0
         self._more = False
+        self._began = time.time()
 
     def __bool__(self) -> bool:
         return self._more or self._owed > 0
@@ -21,6 +24,8 @@ class Waiting:
         self._owed += 1
 
     def ended(self, end: TurnEnd) -> None:
+        if end.at < self._began:  # an earlier process left it behind
+            return
         # Goals and reminders end turns that nobody asked for.
         self._owed, self._more = max(0, self._owed - 1), end.more
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Role = Literal["owner", "guest"]
 
@@ -84,6 +85,7 @@ class TurnEnd(Struct, frozen=True):
     more: bool = False  # the session has further work, so another of these will follow
     error: str = ""  # the notice, if the message got one in place of an answer
     result: dict[str, Any] | None = None  # the filtered `ConversationResult`, if a model ran
+    at: float = field(default_factory=time.time)
 
 
 class MenuItem(Struct, frozen=True):

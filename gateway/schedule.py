@@ -84,9 +84,9 @@ def parse(when: str, zone: str, now: float, min_interval: float) -> Schedule:
 def _read(when: str, zone: str, now: float) -> Schedule:
     word, _, rest = when.lower().partition(" ")
     if word == "in":
-        return Schedule(zone, first=now + _seconds(rest.strip()))
+        return Schedule(zone, first=now + span_seconds(rest.strip()))
     if word == "every":
-        return Schedule(zone, first=int(now), every=_seconds(rest.strip()))
+        return Schedule(zone, first=int(now), every=span_seconds(rest.strip()))
     if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", when):
         daily = Schedule(zone, cron=f"{int(clock[2])} {int(clock[1])} * * *")
         return Schedule(zone, first=daily.next_after(now) or 0)
@@ -106,7 +106,7 @@ def _read(when: str, zone: str, now: float) -> Schedule:
     return Schedule(zone, first=moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp())
 
 
-def _seconds(text: str) -> int:
+def span_seconds(text: str) -> int:
     counted = text if text[:1].isdigit() else f"1 {text}"
     span = sum(int(number) * _UNITS[unit[0]] for number, unit in _SPAN.findall(counted))
     if not 0 < span <= MAX_AHEAD or _SPAN.sub("", counted):

@@ -45,7 +45,7 @@ class Pipeline:
         self.on_failing: Callable[[str], None] = lambda _: None
         self._prompts = loaded.prompts
         self._callbacks = loaded.callbacks
-        self._steps = loaded.steps
+        self.steps = loaded.steps
         self._supervisor = Supervisor(self.filters.redact, lambda name: self.on_failing(name))
         self._backlog = Backlog()
 
@@ -54,7 +54,7 @@ class Pipeline:
 
     def rehearsal(self) -> Pipeline:
         """The same gates, transforms and filters, whose verdicts and failures nothing observes."""
-        steps = [step for step in self._steps if not step.hook.options.passive]
+        steps = [step for step in self.steps if not step.hook.options.passive]
         return Pipeline(self.filters, Registrations(steps=steps))
 
     def holders(self, origin: Origin) -> list[str]:
@@ -207,7 +207,7 @@ class Pipeline:
     def _due(self, stage: Literal["transform", "gate", "observe"], draft: Draft) -> list[Step]:
         return [
             step
-            for step in self._steps
+            for step in self.steps
             if stage == ("observe" if step.hook.options.passive else step.stage)
             and step.sees(draft.surface, draft.origin, by_model=draft.by_model)
         ]
@@ -215,7 +215,7 @@ class Pipeline:
     def _live_steps(self, origin: Origin) -> Iterable[tuple[Step, Surface]]:
         """The steps that could change a streaming segment, whichever surface it turns out to be."""
         surfaces: tuple[Surface, ...] = ("final", "commentary")
-        for step in self._steps:
+        for step in self.steps:
             seen = [surface for surface in surfaces if step.sees(surface, origin)]
             if seen and step.hook.enforced:
                 yield step, seen[0]

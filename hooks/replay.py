@@ -39,7 +39,7 @@ def replay(pipeline: Pipeline, drafts: Iterable[Draft]) -> Iterator[Finding]:
 
 class _Asker:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._steps = pipeline._steps
+        self._steps = pipeline.steps
         self._timeout = pipeline.hooks[0].options.timeout
         self._loop: asyncio.AbstractEventLoop | None = None  # an async hook's clients live on it
 

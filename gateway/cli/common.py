@@ -86,7 +86,7 @@ def _moment(ctx: click.Context, option: click.Parameter, when: str | None) -> fl
     try:
         if re.match(r"\d{4}-", when):
             return datetime.fromisoformat(when).timestamp()
-        return time.time() - schedule._seconds(when.strip().lower())
+        return time.time() - schedule.span_seconds(when.strip().lower())
     except (ValueError, OverflowError):
         forms = "30m, 12h, 7d or 2030-01-31"
         raise click.ClickException(f"cannot read --since {when!r}; write {forms}") from None

@@ -8,7 +8,6 @@ import os
 import signal
 
 import pexpect
-import pytest
 
 from adapters.types import Place, TurnEnd
 from gateway.store import outbox
@@ -105,7 +104,6 @@ async def test_a_piped_turn_that_was_interrupted_does_not_answer_the_next_run(wo
     assert (await world.sluice("chat", stdin=b"next\n"))[:2] == (0, "Heard next.\n")
 
 
-@pytest.mark.xfail(strict=True, reason="a TurnEnd does not say which message it ends")
 async def test_a_turn_end_left_by_a_crash_does_not_end_the_next_piped_turn(world):
     def leave_ends(tx):
         end = Envelope(Place("chat-1"), end=TurnEnd())
