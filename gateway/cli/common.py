@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import click
 
 from gateway import home, schedule
-from gateway.config import load_config
+from gateway.config import default_home, load_config
 from gateway.logs import configure_logging
 from gateway.settings import Config
 from gateway.store.database import Row, Tx
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 def configured(log_level: str | None = "error") -> Config:
     """The home's config, with logging set up. None takes the config's own level."""
+    if (folder := default_home()).exists() and not os.access(folder, os.X_OK):
+        home.prepare(folder)  # which explains it better than an unreadable .env does
     config = load_config()
     set_up_logging(config, log_level)
     return config

@@ -10,6 +10,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Coroutine
 from functools import partial
 from typing import Any, NoReturn
@@ -23,6 +24,7 @@ from gateway.settings import Config, StartError
 from gateway.store.sessions import new_id
 
 log = structlog.get_logger()
+STOP_SECONDS = 7.5
 NO_BOT = (
     "No bot is connected, so this is a chat in the terminal.\n"
     "To connect one, run `sluice setup`, or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN."
@@ -65,12 +67,21 @@ def _free_seat(config: Config, locks: contextlib.ExitStack) -> str:
 
 
 async def _serve(config: Config) -> int:
-    stop = asyncio.Event()
-    _set_on(stop, signal.SIGTERM, signal.SIGINT)
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def stopping(*_: object) -> None:
+        # Not a handler of the loop's, which an import or an async tool may be blocking.
+        deadline = threading.Timer(STOP_SECONDS, os._exit, [1])
+        deadline.daemon = True
+        deadline.start()
+        loop.call_soon_threadsafe(stop.set)
+
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, stopping)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     async with node.gateway(config) as running:
         running.on_config = set_up_logging
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, running.reload_soon)
+        loop.add_signal_handler(signal.SIGHUP, running.reload_soon)
         gc.freeze()  # what start-up built lasts for good, so collections need not walk it
         log.info("started", home=str(config.home), node=running.services.node)
         await _first(stop, running.leaving)

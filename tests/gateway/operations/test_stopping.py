@@ -55,9 +55,6 @@ class Slow:
         return True
 """
 HOOK = {"agent": {"post_response_hooks": [{"module": "gate", "timeout": 60}]}}
-NO_DEADLINE = pytest.mark.xfail(
-    strict=True, reason="cli/running.py hears SIGTERM only through the event loop"
-)
 
 
 async def terminate(world):
@@ -120,7 +117,6 @@ async def test_sigterm_during_start_up_ends_cleanly(world):
     assert "Traceback" not in world.log
 
 
-@NO_DEADLINE
 async def test_sigterm_ends_a_start_up_that_never_would(world):
     world.configure(HOOK, {"hooks/gate.py": SLOW_IMPORT})
     await world.launch()
@@ -128,7 +124,6 @@ async def test_sigterm_ends_a_start_up_that_never_would(world):
     assert await terminate(world) is not None
 
 
-@NO_DEADLINE
 async def test_sigterm_ends_a_process_whose_event_loop_a_tool_has_blocked(world):
     world.model.replies(Reply(calls=[("blocks", {})]))
     await world.spawn(files={"tools/stuck.py": TOOLS})

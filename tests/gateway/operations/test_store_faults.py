@@ -184,19 +184,7 @@ def test_a_home_that_cannot_be_made_is_explained(tmp_path):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
-@pytest.mark.parametrize(
-    "mode",
-    [
-        0o755,
-        pytest.param(
-            0o700,
-            marks=pytest.mark.xfail(
-                strict=True, reason="cli/common.py reads .env before it checks the home folder"
-            ),
-        ),
-    ],
-    ids=oct,
-)
+@pytest.mark.parametrize("mode", [0o755, 0o700], ids=oct)
 def test_a_uid_that_cannot_write_is_told_the_path_its_uid_and_the_fix(mode):
     with tempfile.TemporaryDirectory() as folder:  # the parents of tmp_path are closed to others
         Path(folder).chmod(mode)
