@@ -11,8 +11,8 @@ from urllib.request import (  # type: ignore[attr-defined]  # typeshed lacks the
 import aiohttp
 from yarl import URL
 
-from gateway.environment import ConfigError
-from gateway.schema import web_url
+from gateway.config.environment import ConfigError
+from gateway.config.values import web_url
 
 
 def client_session() -> aiohttp.ClientSession:

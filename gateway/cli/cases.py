@@ -14,9 +14,9 @@ from typing import Literal
 from msgspec import Struct
 
 from agent.messages import mend
-from gateway.document import Node, read_document
-from gateway.environment import ConfigError, read_text
-from gateway.schema import build
+from gateway.config.document import Node, read_document
+from gateway.config.environment import ConfigError, read_text
+from gateway.config.values import build
 from hooks.settings import Surface
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*")  # two JSON objects

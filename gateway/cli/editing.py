@@ -16,8 +16,8 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from gateway.config import load_config
-from gateway.document import SHOW, as_yaml
-from gateway.environment import ConfigError, Environment, read_text
+from gateway.config.document import SHOW, as_yaml
+from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.settings import Config
 from gateway.store.copies import publish
 

@@ -17,8 +17,8 @@ from dotenv.parser import parse_stream
 from adapters.terminal.view import harmless
 from agent import vendors
 from gateway.cli.editing import MODEL_KEY, Edit
-from gateway.document import read_document
-from gateway.environment import ConfigError, Environment, read_text
+from gateway.config.document import read_document
+from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.settings import Config
 from hooks.loading import PluginFolder, find_plugins
 

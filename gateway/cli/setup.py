@@ -25,7 +25,7 @@ from gateway.cli.editing import MODEL_KEY, Edit
 from gateway.cli.hermes import Import
 from gateway.cli.owner import find_owners
 from gateway.config import ConfigError, load_config
-from gateway.schema import web_url
+from gateway.config.values import web_url
 from gateway.settings import Config
 from hooks.loading import find_plugins
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.cli.editing import Edit, with_settings, with_variables
-from gateway.environment import ConfigError, Environment
+from gateway.config.environment import ConfigError, Environment
 
 STYLED = """\
 # My bot

@@ -15,7 +15,7 @@ import yaml
 from msgspec import Struct
 
 from adapters.settings import Id
-from gateway.document import Node, quoted
+from gateway.config.document import Node, quoted
 
 _BOOLEANS = yaml.constructor.SafeConstructor.bool_values | {"1": True, "0": False}
 _ITEM = re.compile(r"""[^\s,;\[\]"']+""")

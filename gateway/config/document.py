@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from gateway.environment import REFERENCE, ConfigError, read_text
+from gateway.config.environment import REFERENCE, ConfigError, read_text
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _YAML = "tag:yaml.org,2002:"

@@ -13,10 +13,10 @@ import adapters
 from adapters.settings import BotSettings, PlatformSettings
 from agent import vendors
 from agent.settings import ModelEntry
-from gateway.credentials import PLACEHOLDERS, likely_secrets, named_secrets
-from gateway.document import Node, read_document
-from gateway.environment import ConfigError, Environment
-from gateway.schema import build, section
+from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secrets
+from gateway.config.document import Node, read_document
+from gateway.config.environment import ConfigError, Environment
+from gateway.config.values import build, section
 from gateway.settings import Config, Settings
 
 __all__ = ["ConfigError", "default_home", "load_config"]
