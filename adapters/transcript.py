@@ -1,12 +1,23 @@
 """What local adapters share: a text that only grows, and knowing when an answer is complete."""
 
-from __future__ import annotations
-
 import time
+import uuid
 
-from adapters.types import Parcel, TurnEnd
+from adapters.base import Adapter
+from adapters.types import Chunk, Parcel, Place, TurnEnd
 
 _REMEMBERED = 64  # messages; only the latest few are ever edited
+
+
+class Local(Adapter):
+    """Its reader takes Markdown of any length, and a new message is just its first edit."""
+
+    def render(self, markdown: str) -> list[Chunk]:
+        return [Chunk(markdown)] if markdown.strip() else []
+
+    async def send(self, place: Place, parcel: Parcel) -> str:
+        await self.edit(place, message := uuid.uuid4().hex, parcel)
+        return message
 
 
 class Waiting:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters.terminal.chat import Terminal
+from adapters.terminal import open_chat
 from agent.goals import status_line
 from gateway import node
 from gateway.cli.common import configured
@@ -33,7 +33,7 @@ REPLIES = "SELECT text FROM messages WHERE role = 'assistant' AND original = 1 O
 
 
 async def pursue(config: Config, name: str) -> bool:
-    route, terminal = f"terminal@{name}", Terminal(name, f"/goal {GOALS[name]}")
+    route, terminal = f"terminal@{name}", open_chat(name, f"/goal {GOALS[name]}")
     async with node.attached(config, route, terminal) as running:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(running.leaving.wait(), PATIENCE)

@@ -1,49 +1,42 @@
 """The chat API as a platform: each request is a chat of its own, until it is answered."""
 
-from __future__ import annotations
-
 import asyncio
-import hashlib
-import hmac
-import itertools
 from collections.abc import Sequence
 from functools import partial
 
 from aiohttp import web
 
-from adapters.api import Settings
 from adapters.api.exchange import MODEL, Exchange
+from adapters.api.keys import identify
 from adapters.api.wire import ApiError, parse
-from adapters.base import Abilities, Adapter, Intake
+from adapters.base import Abilities, Intake
 from adapters.errors import PlatformError, Unreachable
-from adapters.types import Attachment, Chunk, Parcel, Place, Role, TurnEnd
+from adapters.transcript import Local
+from adapters.types import Attachment, Parcel, Place, TurnEnd
 
 BODY_BYTES = 16 * 2**20
 OPEN_REQUESTS = 1024
-_HEARTBEAT_SECONDS = 30
 
 
-class Api(Adapter):
+class Api(Local):
     abilities = Abilities(local=True, live="append", download_bytes=BODY_BYTES)
 
-    def __init__(self, settings: Settings) -> None:
-        self._keys = [(_digest(entry.key), entry.role) for entry in settings.keys if entry.key]
+    def __init__(self) -> None:
         self._open: dict[str, Exchange] = {}
-        self._ids = itertools.count(1)
         self._tasks: set[asyncio.Task[None]] = set()
 
     def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
-        serve = partial(self._serve, intake)
-        return [web.route("*", "/v1/{path:.*}", serve)]
+        return [web.route("*", "/v1/{path:.*}", partial(self._serve, intake))]
 
     async def _serve(self, intake: Intake, request: web.Request) -> web.StreamResponse:
         try:
-            sender, role = self._identify(request)
+            if not (who := identify(request)):
+                raise ApiError(401, "invalid_api_key", "Send a valid key as a Bearer token.")
             model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "sluice"}
             match request.method, request.match_info["path"].rstrip("/").split("/"):
                 case "POST", ["chat", "completions"]:
                     question = parse(await _read(request))
-                    return await self._answer(request, Exchange(intake, question, sender, role))
+                    return await self._answer(request, Exchange(intake, question, *who))
                 case "GET", ["models"]:
                     return web.json_response({"object": "list", "data": [model]})
                 case "GET", ["models", name] if name == MODEL:
@@ -53,14 +46,6 @@ class Api(Adapter):
             return error.response()
         except ConnectionError:
             return web.Response(status=499)  # nobody is left to read it
-
-    def _identify(self, request: web.Request) -> tuple[str, Role]:
-        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        given = _digest(key.strip())
-        roles = [role for digest, role in self._keys if hmac.compare_digest(digest, given)]
-        if scheme.lower() != "bearer" or not roles:
-            raise ApiError(401, "invalid_api_key", "Send a valid key: 'Authorization: Bearer KEY'.")
-        return f"key-{given[:12]}", roles[0]
 
     async def _answer(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
         if len(self._open) >= OPEN_REQUESTS:
@@ -87,23 +72,15 @@ class Api(Adapter):
         return self._open[chat]
 
     async def listen(self, intake: Intake) -> None:
-        """Requests come through `routes`, so a quiet API is a healthy one."""
-        while True:
-            intake.heard()
-            await asyncio.sleep(_HEARTBEAT_SECONDS)
-
-    def render(self, markdown: str) -> list[Chunk]:
-        return [Chunk(markdown)] if markdown.strip() else []
-
-    async def send(self, place: Place, parcel: Parcel) -> str:
-        message = str(next(self._ids))
-        await self.edit(place, message, parcel)
-        if parcel.buttons:  # the protocol has no way to ask, and the last button is the refusal
-            self._keep(self._exchange(place.chat).command(parcel.buttons[-1].command))
-        return message
+        intake.heard()
+        await asyncio.Future()  # requests come through `routes`
 
     async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
-        self._exchange(place.chat).show(message, parcel)
+        exchange = self._exchange(place.chat)
+        if parcel.buttons:  # the protocol has no way to ask, and the last button is the refusal
+            self._keep(exchange.command(parcel.buttons[-1].command))
+        else:
+            exchange.show(message, parcel)
 
     async def delete(self, place: Place, message: str) -> None:
         """What has been streamed stays."""
@@ -124,10 +101,6 @@ class Api(Adapter):
             exchange.fail(ApiError(502, "turn_failed", "Sluice stopped before the turn ended."))
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 async def _read(request: web.Request) -> bytes:

@@ -1,7 +1,5 @@
 """One request's answer: what the gateway has sent for it, and its forms on the wire."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import time
@@ -12,7 +10,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from adapters.api.wire import ApiError, Question
+from adapters.api.wire import ApiError, Question, refusal
 from adapters.base import Intake, IntakeError
 from adapters.transcript import Transcript, Waiting
 from adapters.types import Attachment, Inbound, Parcel, Place, Role, TurnEnd
@@ -80,7 +78,7 @@ class Exchange:
         self._changed.set()
 
     def show(self, message: str, parcel: Parcel) -> None:
-        if parcel.surface != "progress" and parcel.reply_to != _UNASKED and not parcel.buttons:
+        if parcel.surface != "progress" and parcel.reply_to != _UNASKED:
             self._unsent += self._transcript.add(message, parcel)
             self._changed.set()
 
@@ -91,8 +89,8 @@ class Exchange:
             self._usage.update(end.result["usage"])
             self._error, self._refused = None, False  # the latest turn decides
         if end.error:
-            status, code = (502, "turn_failed") if end.result else (400, "message_refused")
-            self._error = ApiError(status, code, end.error)
+            failure = ApiError(502, "turn_failed", end.error)
+            self._error = failure if end.result else refusal(end.error)
             # If it was our /deny that a limit refused, the turn would wait in vain.
             self._refused = not end.result
         self.waiting.ended(end)
@@ -116,8 +114,8 @@ class Exchange:
     async def whole(self) -> web.Response:
         text = "".join([piece async for piece in self._pieces()])
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        body = self._body("chat.completion", choice) | self._extras() | self._tokens()
-        return web.json_response(body)
+        body = self._body("chat.completion", choice) | self._tokens()
+        return web.json_response(body | {"content_segments": self._segments})
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         response = web.StreamResponse(headers=_STREAM_HEADERS)
@@ -136,7 +134,7 @@ class Exchange:
                 raise
             await write(_event(error.body))
             return response
-        await write(_event(self._chunk({}, "stop") | self._extras()))
+        await write(_event(self._chunk({}, "stop") | {"content_segments": self._segments}))
         if self.question.include_usage:
             await write(_event(self._chunk({}) | {"choices": []} | self._tokens()))
         await write(b"data: [DONE]\n\n")
@@ -153,9 +151,6 @@ class Exchange:
             "model": MODEL,
             "choices": [{"index": 0, **choice}],
         }
-
-    def _extras(self) -> dict[str, Any]:
-        return {"content_segments": self._segments}
 
     def _tokens(self) -> dict[str, Any]:
         read, written = self._usage["input_tokens"], self._usage["output_tokens"]

@@ -1,7 +1,5 @@
 """OpenAI's request and error formats."""
 
-from __future__ import annotations
-
 import base64
 import re
 from dataclasses import dataclass
@@ -13,22 +11,29 @@ from msgspec import Meta, Struct
 
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 _CLIENT_PROMPT = "The user's chat application adds these preferences:\n\n"
-_TYPES = {401: "authentication_error", 502: "server_error", 503: "server_error"}
+_TYPES = {401: "authentication_error", 429: "rate_limit_error"}
+_LIMITS = {"messages a minute": "rate_limit_exceeded", "tokens a day": "insufficient_quota"}
 
 
 class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status = status
-        kind = _TYPES.get(status, "invalid_request_error")
+        kind = _TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
         self.body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
     def response(self) -> web.Response:
-        # OpenAI's clients repeat a request after any 5xx, which would run a turn's tools again.
+        # OpenAI's clients repeat a request after a 429 or 5xx, which could run its tools again.
         headers = {"x-should-retry": "true" if self.status == 503 else "false"}
         if self.status == 401:
             headers["WWW-Authenticate"] = "Bearer"
         return web.json_response(self.body, status=self.status, headers=headers)
+
+
+def refusal(notice: str) -> ApiError:
+    """A turn's end says why it was refused only in its notice's words."""
+    code = next((code for words, code in _LIMITS.items() if words in notice), None)
+    return ApiError(429, code, notice) if code else ApiError(400, "message_refused", notice)
 
 
 class _ImageUrl(Struct):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from typing import TYPE_CHECKING
 
 from adapters.settings import PlatformSettings
@@ -9,14 +11,25 @@ from adapters.settings import PlatformSettings
 if TYPE_CHECKING:
     import aiohttp
 
-    from adapters.base import Adapter
+    from adapters.terminal.view import View
 
 
 class Settings(PlatformSettings, kw_only=True):
     """Never `configured`: a terminal is opened by its command, not by `sluice run`."""
 
 
-def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
-    from adapters.terminal.chat import Terminal
+def create(settings: Settings, http: aiohttp.ClientSession) -> View:
+    """For the console's playground, which only renders."""
+    return open_chat("", query="")
 
-    return Terminal("default")
+
+def open_chat(chat: str, query: str | None = None, as_json: bool = False) -> View:
+    """It asks `query` and leaves, or else chats until the input ends."""
+    on_screen = all(it and it.isatty() for it in (sys.stdin, sys.stdout))
+    if query is None and not as_json and on_screen and os.environ.get("TERM") != "dumb":
+        from adapters.terminal.screen import Screen
+
+        return Screen(chat)
+    from adapters.terminal.plain import Plain
+
+    return Plain(chat, query, as_json)

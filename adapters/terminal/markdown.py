@@ -1,7 +1,5 @@
 """Markdown as styled terminal text."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """For queries and pipes: the answer on stdout as it was written, and all else on stderr."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import sys
@@ -9,13 +7,15 @@ import threading
 from concurrent.futures import Future
 from typing import TextIO
 
-from adapters.base import Intake
+from adapters.base import Abilities, Intake
 from adapters.terminal.view import View, choices, choose, harmless
 from adapters.transcript import Transcript
 from adapters.types import Parcel, TurnEnd
 
 
 class Plain(View):
+    abilities = Abilities(local=True, live="append")
+
     def __init__(self, chat: str, query: str | None, as_json: bool) -> None:
         super().__init__(chat)
         self._query, self._as_json = query, as_json
@@ -57,7 +57,7 @@ class Plain(View):
             button = choose(buttons, line.result().decode(errors="replace"))
         else:
             self._write(sys.stderr, "Denied, since there is no terminal to ask on.\n")
-        self.remove(message)
+        del self.questions[message]
         await self.say(intake, (button or buttons[-1]).command)
 
     def _reading(self) -> asyncio.Future[bytes]:

@@ -4,8 +4,6 @@ One prompt stays open throughout. Growing text is drawn as part of it, and is pr
 finished, so a message looks the same whether it answers the user or arrives while they type.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import sys
@@ -18,16 +16,18 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
 
-from adapters.base import Intake
+from adapters.base import Abilities, Intake
 from adapters.terminal.markdown import styled, tail
 from adapters.terminal.view import View, choices, choose, harmless
 from adapters.transcript import Transcript
-from adapters.types import Parcel, TurnEnd
+from adapters.types import Parcel, Place, TurnEnd
 
 _PROMPT = "> "
 
 
 class Screen(View):
+    abilities = Abilities(local=True)
+
     def __init__(self, chat: str) -> None:
         super().__init__(chat)
         self._console = Console(file=sys.stdout)
@@ -61,8 +61,8 @@ class Screen(View):
             await self._typed.join()
             sender.cancel()
 
-    async def stop(self, intake: Intake) -> None:
-        await super().stop(intake)
+    async def listen(self, intake: Intake) -> None:
+        await super().listen(intake)
         self._keep_previews()
 
     def _enter(self, buffer: Buffer) -> bool:
@@ -82,8 +82,9 @@ class Screen(View):
     async def _send_typed(self, intake: Intake) -> None:
         while True:
             text = await self._typed.get()
-            self._make_room()
-            self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
+            if text != "/stop":  # its echo would land above the answer that it cuts short
+                self._make_room()
+                self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
             if not self.questions or text.startswith("/"):
                 await self.say(intake, text)
             else:
@@ -94,7 +95,7 @@ class Screen(View):
     async def _decide(self, intake: Intake, answer: str) -> None:
         message, buttons = next(iter(self.questions.items()))
         if button := choose(buttons, answer):
-            self.remove(message)
+            del self.questions[message]
             await self.say(intake, button.command)
         else:
             self._print(f"Answer with a number from 1 to {len(buttons)}.", "dim")
@@ -117,8 +118,8 @@ class Screen(View):
         else:
             self._preview(message, parcel.chunk.text)
 
-    def remove(self, message: str) -> None:
-        super().remove(message)
+    async def delete(self, place: Place, message: str) -> None:
+        await super().delete(place, message)
         self._preview(message, "")
 
     def finish(self, end: TurnEnd) -> None:

@@ -1,17 +1,15 @@
 """What the interactive and the plain terminal have in common."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time
 import uuid
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from adapters.base import Intake, IntakeError
-from adapters.transcript import Waiting
-from adapters.types import Button, Inbound, Parcel, Place, TurnEnd
+from adapters.transcript import Local, Waiting
+from adapters.types import Button, Chunk, Inbound, Parcel, Place, TurnEnd
 
 # Control characters become their pictures, so that no text can move the cursor, retitle the
 # window, write to the clipboard or run backwards.
@@ -36,12 +34,12 @@ def choose(buttons: Sequence[Button], answer: str) -> Button | None:
     return named.get(answer.strip().lower())
 
 
-class View(ABC):
+class View(Local):
     def __init__(self, chat: str) -> None:
-        self.failed = False
+        self.failed = False  # a query, or a line from a pipe, ended in an error
+        self.interrupted = asyncio.Event()  # set it to stop the running turn and leave
         self.questions: dict[str, Sequence[Button]] = {}  # by message, oldest first
         self.changed = asyncio.Event()
-        self.interrupted = asyncio.Event()  # set it to stop the running turn and leave
         self.waiting = Waiting()
         self._place = Place(chat)
 
@@ -57,35 +55,16 @@ class View(ABC):
     def finish(self, end: TurnEnd) -> None:
         """Show what a turn's end adds."""
 
-    def remove(self, message: str) -> None:
-        self.ask(message, ())
-
-    def ask(self, message: str, buttons: Sequence[Button]) -> None:
-        if buttons:
-            self.questions[message] = buttons
-        else:
-            self.questions.pop(message, None)
-        self.changed.set()
-
-    async def say(self, intake: Intake, text: str) -> None:
-        self.waiting.asked()
-        # Bytes that are not UTF-8 reach Python as lone surrogates, which nothing can store.
-        text = text.encode(errors="replace").decode()
-        inbound = Inbound(
-            id=uuid.uuid4().hex,
-            place=self._place,
-            sender="local",
-            role="owner",
-            text=text,
-            at=time.time(),
-        )
+    async def listen(self, intake: Intake) -> None:
+        intake.heard()
+        tasks = [asyncio.create_task(it) for it in (self.run(intake), self.interrupted.wait())]
         try:
-            await intake.accept([inbound])
-        except IntakeError as error:
-            self.end(TurnEnd(error=f"The message could not be stored: {error}"))
-
-    async def stop(self, intake: Intake) -> None:
-        """Before leaving, as a running turn would otherwise resume at the next start."""
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+        done.pop().result()
+        # A turn that was left running would resume at the next start.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
                 if self.waiting:
@@ -93,12 +72,44 @@ class View(ABC):
                 while self.waiting:
                     await self.change()
 
-    def end(self, end: TurnEnd) -> None:
+    def render(self, markdown: str) -> list[Chunk]:
+        return super().render(harmless(markdown))
+
+    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+        if parcel.buttons:
+            self.questions[message] = parcel.buttons
+        else:
+            self.questions.pop(message, None)
+        self.changed.set()
+        self.show(message, parcel)
+
+    async def delete(self, place: Place, message: str) -> None:
+        self.questions.pop(message, None)
+        self.changed.set()
+
+    async def end_turn(self, place: Place, end: TurnEnd) -> None:
         self.waiting.ended(end)
         if not self.waiting:
             self.questions.clear()
         self.changed.set()
         self.finish(end)
+
+    async def say(self, intake: Intake, text: str) -> None:
+        self.waiting.asked()
+        inbound = Inbound(
+            id=uuid.uuid4().hex,
+            place=self._place,
+            sender="local",
+            role="owner",
+            # Bytes that are not UTF-8 reach Python as lone surrogates, which nothing can store.
+            text=text.encode(errors="replace").decode(),
+            at=time.time(),
+        )
+        try:
+            await intake.accept([inbound])
+        except IntakeError as error:
+            end = TurnEnd(error=f"The message could not be stored: {error}")
+            await self.end_turn(self._place, end)
 
     async def change(self) -> None:
         self.changed.clear()

@@ -90,9 +90,9 @@ async def _serve(config: Config) -> int:
 
 
 async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> int:
-    from adapters.terminal.chat import Terminal
+    from adapters.terminal import open_chat
 
-    terminal = Terminal(seat, query, as_json)
+    terminal = open_chat(seat, query, as_json)
     _set_on(terminal.interrupted, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
     async with node.attached(config, f"terminal@{seat}", terminal) as running:
         running.on_config = partial(set_up_logging, level="error")

@@ -114,9 +114,9 @@ class StandIn:
 
 
 async def main(query=None, flag=None):
-    from adapters.terminal.chat import Terminal
+    from adapters.terminal import open_chat
 
-    terminal = Terminal("test", query, flag == "--json")
+    terminal = open_chat("test", query, flag == "--json")
     await terminal.listen(StandIn(terminal))
     return terminal.failed
 

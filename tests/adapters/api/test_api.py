@@ -9,13 +9,14 @@ from unittest import mock
 import aiohttp
 import openai
 import pytest
+from aiohttp import test_utils, web
 
 from adapters.api import Key, Settings, adapter, create, exchange
+from adapters.api.keys import SETTINGS
 from adapters.errors import PlatformError, Unreachable
 from gateway.config import load_config
 from tests.adapters.standin import FAILURE, StandIn
 from tests.fakes.chat import until
-from tests.fakes.server import serving
 
 OWNER, GUEST = secrets.token_hex(12), secrets.token_hex(12)
 PICTURE = b"\x89PNG picture"
@@ -24,10 +25,13 @@ PICTURE_URL = f"data:image/png;base64,{base64.b64encode(PICTURE).decode()}"
 
 @pytest.fixture
 async def gateway():
-    keys = [Key(key=OWNER, role="owner"), Key(key=GUEST), Key(role="owner")]
-    gateway = StandIn(create(Settings(keys=keys), None))
-    async with serving(gateway) as url:
-        gateway.url = f"{url}/v1"
+    settings = Settings(keys=[Key(key=OWNER, role="owner"), Key(key=GUEST), Key(role="owner")])
+    gateway = StandIn(create(settings, None))
+    app = web.Application()
+    app[SETTINGS] = lambda: settings
+    app.add_routes(gateway.routes())
+    async with test_utils.TestServer(app) as server:
+        gateway.url = str(server.make_url("/v1"))
         yield gateway
     await gateway.adapter.close()
     await asyncio.gather(*gateway.turns, return_exceptions=True)

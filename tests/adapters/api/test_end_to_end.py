@@ -209,6 +209,31 @@ async def test_a_message_over_a_limit_is_refused_with_the_reason(start, model, s
     assert model.asks == []
 
 
+@pytest.mark.parametrize(
+    ("limit", "code"),
+    [
+        ("messages_per_minute", "rate_limit_exceeded"),
+        ("user_tokens_per_day", "insufficient_quota"),
+        ("bot_tokens_per_day", "insufficient_quota"),
+    ],
+)
+async def test_a_rate_or_token_limit_is_a_429(start, limit, code):
+    client = await start(limits={limit: 1})
+    with pytest.raises(openai.RateLimitError) as raised:
+        for _ in range(3):  # a minute may end between two
+            await ask(client, "hello")
+    assert raised.value.code == code
+
+
+async def test_a_reload_revokes_a_key_and_changes_a_role(start, world):
+    client = await start()
+    world.configure({"platforms": {"api": {"keys": [{"key": GUEST, "role": "owner"}]}}})
+    await ask(client, "/reload")
+    with pytest.raises(openai.AuthenticationError):
+        await ask(client, "hello")
+    assert "an owner" in (await answer(client.with_options(api_key=GUEST), "/status", False))[0]
+
+
 @either_way
 @pytest.mark.parametrize("text", ["hello", "/goal count to ten"])
 async def test_a_client_that_leaves_stops_its_work(start, world, model, text, stream):
@@ -256,7 +281,7 @@ async def test_a_call_that_needs_approval_is_denied_at_once(start, world, model,
 async def test_a_turn_whose_denial_meets_the_rate_limit_is_stopped(start, world, model):
     client = await start(limits={"messages_per_minute": 1})
     model.replies(Reply(calls=[("risky", {}), ("risky", {"again": 1})]), "I may not.")
-    with pytest.raises(openai.BadRequestError, match="a minute"):
+    with pytest.raises(openai.RateLimitError, match="a minute"):
         await ask(client, "try it")
     await world.settled()
     assert await world.query("SELECT outcome FROM turns") == [{"outcome": "stopped"}]

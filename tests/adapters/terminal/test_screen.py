@@ -77,7 +77,7 @@ def test_ctrl_c_stops_a_turn_and_otherwise_clears_the_line(chat):
     chat.expect_exact("Thinking")
     chat.sendintr()
     chat.expect_exact("got(/stop)")
-    assert sorted(leave(chat)) == ["> /stop", "> wait", "Thinking", "got(/stop)"]
+    assert sorted(leave(chat)) == ["> wait", "Thinking", "got(/stop)"]
 
 
 def test_leaving_stops_the_turn(chat):
