@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agent.api import Agent
-    from agent.result import ContentSegment, ConversationResult
+    from agent.messages import ContentSegment
+    from agent.result import ConversationResult
 
 __all__ = ["Agent", "ContentSegment", "ConversationResult"]
 

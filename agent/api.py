@@ -5,20 +5,21 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Iterable, Sequence
-from contextlib import aclosing
 from typing import Any
 
 import aiohttp
 import msgspec
 
 from agent import vendors
-from agent.loop import Turn, close_turn, open_turn, run_turn
+from agent.events import Event
+from agent.loop import run_turn
 from agent.messages import Message
 from agent.providers import Model
 from agent.result import ConversationResult
 from agent.settings import ModelSettings
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
+from agent.turn import Turn, close_turn, open_turn
 from hooks.filters import Filters
 from hooks.gates import Gate
 from hooks.outcome import Origin
@@ -63,6 +64,10 @@ class Agent:
         if unknown := sorted(self._toolsets - toolbox.toolsets):
             raise ValueError(f"there is no toolset {unknown[0]!r} in {sorted(toolbox.toolsets)}")
         result = ConversationResult(messages=[_checked(message) for message in history or ()])
+
+        async def report(event: Event) -> None:
+            result.record(event)
+
         async with aiohttp.ClientSession(trust_env=True) as http:
             model = Model(self._settings, http)
             origin = Origin(self._session_id, secrets.token_hex(8), "python", model.name, text)
@@ -79,9 +84,7 @@ class Agent:
                 progress="off",
             )
             try:
-                async with aclosing(run_turn(turn)) as events:
-                    async for event in events:
-                        result.record(event)
+                await run_turn(turn, report)
             finally:
                 await close_turn(
                     pipeline,

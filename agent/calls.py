@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -22,7 +22,9 @@ ARGUMENT_CHARACTERS = 80
 CUT_OFF = '{"error": "The token cap cut this call off, so it did not run. Make a smaller one."}'
 
 
-async def run_calls(turn: Turn, response: Response) -> AsyncGenerator[ToolFinished, None]:
+async def run_calls(
+    turn: Turn, response: Response, report: Callable[[ToolFinished], Awaitable[None]]
+) -> None:
     """Run all at once, and report in the order of the calls."""
 
     async def run(call: ToolCall) -> ToolFinished:
@@ -38,7 +40,7 @@ async def run_calls(turn: Turn, response: Response) -> AsyncGenerator[ToolFinish
     tasks = [asyncio.create_task(run(call)) for call in response.calls]
     try:
         for task in tasks:
-            yield await asyncio.shield(task)  # so that a cancellation reaches them all at once
+            await report(await asyncio.shield(task))  # so that a cancellation reaches all at once
     finally:
         for task in tasks:
             task.cancel()

@@ -22,8 +22,6 @@ from agent.messages import (
 from agent.providers import Model, ModelError
 from agent.providers.history import results_after
 
-__all__ = ["compact", "estimate_tokens", "unanswered", "unbound"]
-
 log = structlog.get_logger()
 
 SHORTEST_CLIP = 500  # characters
@@ -143,6 +141,8 @@ def _fit(history: Sequence[Message], budget: int) -> list[Message]:
 
 def _clipped(message: Message, limit: int) -> Message:
     message = message | {"content": clip(message["content"], limit)}
+    if context := message.get("native", {}).get("context"):
+        message["native"] = {"context": clip(context, limit)}
     calls = [
         replace(call, arguments=json.dumps({"truncated": clip(call.arguments, limit // 2)}))
         if len(call.arguments) > limit

@@ -1,11 +1,12 @@
 """All that the loop reports. Every text for a chat in here is already cleared.
 
-The loop is a generator, so it stands still while its consumer handles an event. A consumer that
-commits each event before asking for the next can therefore resume the turn after a crash.
+The loop stands still while its consumer handles an event. A consumer that commits each event
+before it returns can therefore resume the turn after a crash.
 """
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,7 +51,7 @@ class Steered:
 
 @dataclass(frozen=True, slots=True)
 class Responded:
-    """A response that calls tools. They start when the consumer asks for the next event."""
+    """A response that calls tools. They start once the consumer has handled this."""
 
     message: Message
     shown: Cleared | None
@@ -87,3 +88,4 @@ class Finished:
 
 
 Event = Preview | Retracted | Discarded | Compacted | Steered | Responded | ToolFinished | Finished
+Report = Callable[[Event], Awaitable[None]]  # what it raises ends the turn

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 # A message in OpenAI's chat format, as plain JSON data. Two keys are Sluice's own and never reach
-# a model as they are: `native` holds what a provider wants echoed (reasoning, signatures), and
-# `images` holds data URLs. `content` is always a string.
+# a model as they are: `native` holds what only the model may see again (reasoning, signatures,
+# plugins' context), and `images` holds data URLs. `content` is always a string.
 Message = dict[str, Any]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
@@ -92,6 +92,14 @@ def calls_of(message: Message) -> list[ToolCall]:
     ]
 
 
+def with_context(message: Message) -> Message:
+    """A user's message as the model reads it, with what plugins added to it."""
+    if context := message.get("native", {}).get("context"):
+        text = "\n\n".join(filter(None, (message["content"], context)))
+        return user_message(text, message.get("images", ()))
+    return message
+
+
 def parse_arguments(arguments: str) -> dict[str, Any] | None:
     """A call's arguments, or None if the model did not write a JSON object."""
     try:
@@ -140,7 +148,7 @@ def mend(text: str) -> str:
 def estimate_tokens(history: Sequence[Message]) -> int:
     """Errs on the high side, at three bytes a token."""
     total = 0
-    for message in history:
+    for message in map(with_context, history):
         text = message["content"] + "".join(call.arguments for call in calls_of(message))
         total += 4 + len(text.encode(errors="replace")) // 3
         total += IMAGE_TOKENS * len(message.get("images", ()))

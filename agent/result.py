@@ -8,8 +8,6 @@ from typing import Any
 from agent.events import Compacted, Discarded, Event, Finished, Responded, Steered, ToolFinished
 from agent.messages import ContentSegment, Keyed, Message, ToolCallRecord, Usage
 
-__all__ = ["ContentSegment", "ConversationResult", "ToolCallRecord"]
-
 
 @dataclass(slots=True)
 class ConversationResult(Keyed):

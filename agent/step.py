@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from agent import context
-from agent.events import Compacted, Preview, Retracted
+from agent.events import Compacted, Preview, Report, Retracted
 from agent.messages import Message, Usage, estimate_tokens
 from agent.providers import ModelError
-from agent.providers.base import Request, Response, Restart
+from agent.providers.base import Json, Request, Response, Restart
 from agent.providers.sse import encode
 from agent.turn import Turn
 from hooks.cleared import Cleared
@@ -18,21 +18,26 @@ COMPACT_AT = 0.8  # of the context
 MAX_SHRINKS = 5
 
 
+@dataclass(slots=True)
+class Aside:
+    """A nudge's draft and hint: the model sees them for the rest of the turn, history never."""
+
+    messages: list[Message] = field(default_factory=list)
+    at: int = 0  # their place in history
+
+
 class Step:
     """A rewritten history is reported only once the model takes it, so a vain try loses nothing."""
 
-    response: Response  # once `run` has ended without a `ModelError`
-
-    def __init__(self, turn: Turn, aside: Sequence[Message], aside_at: int) -> None:
-        """`aside` goes to the model at `aside_at` in history, without becoming part of it."""
-        self.streamed = False
+    def __init__(self, turn: Turn, aside: Aside, report: Report) -> None:
+        self.streamed = False  # whether the chat shows live text of it
         self.unreported = Usage()  # spent on summaries
         self.dropped_images = False
-        self._turn = turn
+        self._turn, self._aside, self._report = turn, aside, report
         self._history = turn.history
-        self._aside, self._aside_at = aside, aside_at
 
-    async def run(self) -> AsyncGenerator[Preview | Retracted | Compacted, None]:
+    async def run(self) -> Response:
+        """Raises `ModelError`."""
         turn = self._turn
         tools = await turn.toolbox.schemas(turn.caller, turn.history)
         additions = turn.pipeline.prompt_for(turn.origin), turn.toolbox.prompt_for(turn.caller)
@@ -43,13 +48,8 @@ class Step:
             await self._shrink(room // 2)
         remedies, shrinks = _remedies(turn.history), 0
         while True:
-            at = self._aside_at if self._history is turn.history else len(self._history)
-            messages = [*self._history[:at], *self._aside, *self._history[at:]]
             try:
-                async with aclosing(self._stream(Request(system, messages, tools))) as events:
-                    async for event in events:
-                        yield event
-                return
+                return await self._ask(system, tools)
             except ModelError as error:
                 if self.streamed:  # only a chat that cannot take text back still shows any
                     raise
@@ -70,34 +70,37 @@ class Step:
             self._history = smaller
         return shrank
 
-    async def _stream(
-        self, request: Request
-    ) -> AsyncGenerator[Preview | Retracted | Compacted, None]:
-        turn = self._turn
-        live = turn.pipeline.stream(turn.origin)
+    async def _ask(self, system: str, tools: Sequence[Json]) -> Response:
+        turn, history = self._turn, self._history
+        at = self._aside.at if history is turn.history else len(history)
+        request = Request(system, [*history[:at], *self._aside.messages, *history[at:]], tools)
         resume = turn.origin.live == "append" and not turn.pipeline.holders(turn.origin)
-        async with aclosing(turn.model.stream(request, resume=resume)) as items:
-            async for item in items:
-                if self._history is not turn.history:
-                    yield self._adopt()
-                if isinstance(item, Response):
-                    self.response = item
-                elif isinstance(item, Restart):
-                    if live.streamed:
-                        yield Retracted()
-                    live = turn.pipeline.stream(turn.origin)
-                elif (piece := await live.feed(item)) is not None:
-                    yield Preview(piece) if isinstance(piece, Cleared) else Retracted()
-                self.streamed = live.streamed
+        self._live = turn.pipeline.stream(turn.origin)
+        response = await turn.model.respond(request, self._hear, resume=resume)
+        if history is not turn.history:
+            await self._adopt()
+        return response
 
-    def _adopt(self) -> Compacted:
+    async def _hear(self, item: str | Restart) -> None:
+        turn = self._turn
+        if self._history is not turn.history:
+            await self._adopt()
+        if isinstance(item, Restart):
+            if self.streamed:
+                await self._report(Retracted())
+            self._live = turn.pipeline.stream(turn.origin)
+        elif (piece := await self._live.feed(item)) is not None:
+            await self._report(Preview(piece) if isinstance(piece, Cleared) else Retracted())
+        self.streamed = self._live.streamed
+
+    async def _adopt(self) -> None:
         turn = self._turn
         newest = context.newest_turn(turn.history), self._history
         had, has = (any(message.get("images") for message in each) for each in newest)
         self.dropped_images = had and not has
-        turn.history = self._history
+        turn.history, self._aside.at = self._history, len(self._history)
         usage, self.unreported = self.unreported, Usage()
-        return Compacted(list(turn.history), usage)
+        await self._report(Compacted(list(turn.history), usage))
 
 
 def _remedies(history: list[Message]) -> Iterator[list[Message]]:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from agent.messages import ContentSegment, Message, user_message
-
-if TYPE_CHECKING:
-    from agent.providers import Model
-    from agent.tools.caller import Caller
-    from agent.tools.toolbox import Toolbox
-    from hooks.outcome import Origin
-    from hooks.pipeline import Pipeline
+from agent.messages import ContentSegment, Message, mend, user_message
+from agent.providers import Model
+from agent.tools.caller import Caller
+from agent.tools.toolbox import Toolbox
+from hooks.outcome import Origin
+from hooks.pipeline import Pipeline
 
 CONTEXT_CHARACTERS = 10_000  # that one plugin may add to a user's message
 
@@ -48,10 +46,10 @@ async def open_turn(
     images: Sequence[str] = (),
     sender: str = "",
 ) -> Message:
-    """The user's message. Plugins' context joins it, which leaves the prompt's prefix alone."""
+    """The user's message. Plugins' context rides along, so it leaves the prompt's prefix alone."""
     if not history:
         await pipeline.emit("on_session_start", origin)
-    parts = [text]
+    message = user_message(text, images)
     if pipeline.wants("pre_llm_call"):
         results = await pipeline.emit(
             "pre_llm_call",
@@ -62,8 +60,9 @@ async def open_turn(
             sender_id=sender,
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
-        parts += [each[:CONTEXT_CHARACTERS] for each in contexts if isinstance(each, str)]
-    return user_message("\n\n".join(filter(None, parts)), images)
+        if parts := [it[:CONTEXT_CHARACTERS] for it in contexts if it and isinstance(it, str)]:
+            message["native"] = {"context": mend("\n\n".join(parts))}
+    return message
 
 
 async def close_turn(

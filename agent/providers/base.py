@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -24,6 +24,13 @@ class Request:
 @dataclass(frozen=True, slots=True)
 class Restart:
     """The text streamed so far is void."""
+
+
+Listener = Callable[[str | Restart], Awaitable[None]]  # hears a response's text as it streams
+
+
+async def unheard(_: str | Restart) -> None:
+    pass
 
 
 @dataclass(frozen=True, slots=True)

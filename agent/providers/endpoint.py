@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import secrets
-from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import aclosing
 from dataclasses import replace
 
 import aiohttp
@@ -13,15 +13,13 @@ import msgspec
 from agent.messages import ToolCall, Usage, estimate_tokens, mend
 from agent.providers import local
 from agent.providers.anthropic import AnthropicExchange
-from agent.providers.base import Exchange, Json, Request, Response, Restart
+from agent.providers.base import Exchange, Json, Listener, Request, Response, Restart, unheard
 from agent.providers.errors import ModelError
 from agent.providers.history import sendable
 from agent.providers.openai import OpenAIExchange
 from agent.providers.reasoning import ReasoningFilter
 from agent.providers.sse import encode, garbled, post
 from agent.settings import ModelEntry
-
-Item = str | Restart | Response
 
 
 class Endpoint:
@@ -30,7 +28,8 @@ class Endpoint:
         self.not_before = 0.0  # on the monotonic clock, as its last `retry-after` asked
         self._http = http
         self._quirks: set[str] = set()
-        self._begins_inside = False  # its chat template opens the reasoning tag for it
+        # Whether its chat template opens the reasoning tag for it; responses correct the guess.
+        self._begins_inside = bool(re.search(r"\br1\b|qwq|thinking", entry.name, re.I))
 
     @property
     def name(self) -> str:
@@ -38,76 +37,84 @@ class Endpoint:
             return local.name_in_use(self.entry.name)
         return self.entry.name
 
-    async def attempt(self, request: Request) -> AsyncGenerator[Item, None]:
-        """Yield text and then the response, or raise `ModelError`."""
+    async def attempt(self, request: Request, listen: Listener = unheard) -> Response:
+        """Raises `ModelError`."""
         request = replace(request, messages=sendable(request.messages))
+        if self.entry.provider != "local":
+            return await self._negotiate(self._http, self.entry, request, listen)
+        entry = await local.served(self.entry)
+        async with aiohttp.ClientSession() as direct:  # never through a proxy
+            return await self._negotiate(direct, entry, request, listen)
+
+    async def _negotiate(
+        self, http: aiohttp.ClientSession, entry: ModelEntry, request: Request, listen: Listener
+    ) -> Response:
+        """Ask again for as long as a refusal names a new change to the request."""
         protocol: type[Exchange] = OpenAIExchange
         quirks = self._quirks
-        if self.entry.provider == "anthropic":  # what it refuses is one history, not a field
+        if entry.provider == "anthropic":  # what it refuses is one history, not a field
             protocol, quirks = AnthropicExchange, set()
-        async with AsyncExitStack() as stack:
-            entry, http = self.entry, self._http
-            if entry.provider == "local":
-                entry = await local.served(entry)
-                http = await stack.enter_async_context(aiohttp.ClientSession())  # never a proxy
-            while True:
-                # A copy, since another turn may learn the same quirk meanwhile.
-                exchange, begun = protocol(entry, set(quirks)), False
-                try:
-                    async with aclosing(self._respond(http, exchange, request)) as items:
-                        async for item in items:
-                            begun = True
-                            yield item
-                    return
-                except ModelError as error:
-                    quirk = exchange.quirk(error.detail) if error.kind == "rejected" else None
-                    if begun or quirk is None or quirk in exchange.quirks:
-                        raise
-                    quirks.add(quirk)
+        while True:
+            exchange = protocol(entry, set(quirks))  # a copy, as other turns learn quirks too
+            text = _Text(listen, hold=self._begins_inside)
+            try:
+                await _receive(http, exchange, request, text)
+                return await self._response(exchange, request, text)
+            except ModelError as error:
+                quirk = exchange.quirk(error.detail) if error.kind == "rejected" else None
+                if text.pieces or quirk is None or quirk in exchange.quirks:
+                    raise
+                quirks.add(quirk)
 
-    async def _respond(
-        self, http: aiohttp.ClientSession, exchange: Exchange, request: Request
-    ) -> AsyncGenerator[Item, None]:
-        reasoning = ReasoningFilter(hold=self._begins_inside)
-        said: list[str] = []
-        restarted = False
-        async with aclosing(_deltas(http, exchange, request)) as deltas:
-            async for delta in deltas:
-                text = reasoning.feed(delta)
-                if reasoning.began_inside and not restarted:
-                    said, restarted = [], True
-                    yield Restart()
-                if text:
-                    said.append(text)
-                    yield text
+    async def _response(self, exchange: Exchange, request: Request, text: _Text) -> Response:
         if exchange.stop is None:
             raise ModelError("The model's answer broke off before its end.", "transient")
-        if text := reasoning.finish(cut_off=exchange.stop == "length"):
-            said.append(text)
-            yield text
-        self._begins_inside = reasoning.began_inside
-        text = "".join(said)
-        # Limits on tokens must hold for a server that reports none.
+        said = await text.finish(cut_off=exchange.stop == "length")
+        self._begins_inside = text.reasoning.began_inside
         usage = exchange.usage
-        if not usage.total_tokens:
-            usage = Usage(estimate_tokens(request.messages), len(text) // 3)
+        if not usage.total_tokens:  # limits on tokens must hold for a server that reports none
+            usage = Usage(estimate_tokens(request.messages), len(said) // 3)
         native = msgspec.json.decode(encode(exchange.native()))
-        yield Response(text, _calls(exchange), native, exchange.stop, usage, self.name)
+        return Response(said, _calls(exchange), native, exchange.stop, usage, self.name)
 
 
-async def _deltas(
-    http: aiohttp.ClientSession, exchange: Exchange, request: Request
-) -> AsyncGenerator[str, None]:
-    half = ""  # of a surrogate pair
+class _Text:
+    """Passes deltas on in whole characters and without reasoning."""
+
+    def __init__(self, listen: Listener, hold: bool) -> None:
+        self.pieces: list[str] = []
+        self.reasoning = ReasoningFilter(hold)
+        self._listen = listen
+        self._half = ""  # of a surrogate pair
+
+    async def feed(self, delta: str) -> None:
+        delta, self._half = self._half + delta, ""
+        if "\ud800" <= delta[-1:] <= "\udbff":
+            delta, self._half = delta[:-1], delta[-1]
+        knew, text = self.reasoning.began_inside, self.reasoning.feed(mend(delta))
+        if self.reasoning.began_inside and not knew:
+            self.pieces.clear()
+            await self._listen(Restart())
+        await self._say(text)
+
+    async def finish(self, cut_off: bool) -> str:
+        await self._say(self.reasoning.finish(cut_off))
+        return "".join(self.pieces)
+
+    async def _say(self, text: str) -> None:
+        if text:
+            self.pieces.append(text)
+            await self._listen(text)
+
+
+async def _receive(
+    http: aiohttp.ClientSession, exchange: Exchange, request: Request, text: _Text
+) -> None:
     events = post(http, *exchange.address(), exchange.body(request), exchange.entry.timeout)
     try:
         async with aclosing(events):
             async for event in events:
-                delta, half = half + _read(exchange, event), ""
-                if "\ud800" <= delta[-1:] <= "\udbff":
-                    delta, half = delta[:-1], delta[-1]
-                if delta:
-                    yield mend(delta)
+                await text.feed(_read(exchange, event))
     except ModelError:
         if exchange.stop is None:  # otherwise only the usage is lost
             raise

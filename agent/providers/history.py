@@ -17,6 +17,7 @@ from agent.messages import (
     parse_arguments,
     tool_message,
     user_message,
+    with_context,
 )
 
 
@@ -47,7 +48,7 @@ def results_after(history: Sequence[Message], index: int) -> dict[str, Message]:
 
 def _paired(history: Sequence[Message]) -> Iterator[Message]:
     ids: set[str] = set()
-    for index, message in enumerate(history):
+    for index, message in enumerate(map(with_context, history)):
         if message.get("tool_calls"):
             yield from _step(message, results_after(history, index), ids)
         elif message["role"] != "tool" and (message["content"].strip() or message.get("images")):

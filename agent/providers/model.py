@@ -5,8 +5,6 @@ from __future__ import annotations
 import asyncio
 import random
 import time
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from dataclasses import replace
 
 import aiohttp
@@ -14,8 +12,8 @@ import structlog
 
 from agent.messages import Usage, assistant_message, user_message
 from agent.providers import local
-from agent.providers.base import Request, Response, Restart
-from agent.providers.endpoint import Endpoint, Item
+from agent.providers.base import Listener, Request, Response, Restart, unheard
+from agent.providers.endpoint import Endpoint
 from agent.providers.errors import ModelError
 from agent.settings import ModelSettings
 
@@ -23,6 +21,8 @@ log = structlog.get_logger()
 
 FIRST_BACKOFF = 0.5
 LONGEST_WAIT = 60  # seconds; past this a fallback or a notice serves the user better
+MAX_PAUSES = 5
+SHORTEST_REPEAT = 6  # characters; a shorter overlap may be chance
 CONTINUE = (
     "[Your answer was interrupted. The user has read it so far. "
     "Continue from its very last character, and repeat nothing.]"
@@ -47,33 +47,29 @@ class Model:
                 log.error("the embedded model is unavailable", error=str(error))
 
     async def complete(self, system: str, prompt: str) -> tuple[str, Usage]:
-        items = [item async for item in self.stream(Request(system, [user_message(prompt)]))]
-        response = items[-1]
-        assert isinstance(response, Response)
+        response = await self.respond(Request(system, [user_message(prompt)]))
         return response.text, response.usage
 
-    async def stream(self, request: Request, *, resume: bool = False) -> AsyncGenerator[Item, None]:
-        """Yield text and then the response, or raise `ModelError`.
+    async def respond(
+        self, request: Request, listen: Listener = unheard, *, resume: bool = False
+    ) -> Response:
+        """Raises `ModelError`.
 
-        After a stream that broke comes a `Restart`. With `resume` the text stands instead, and
-        the next attempt continues it.
+        After a stream that broke, `listen` hears a `Restart`. With `resume` the text stands
+        instead, and the next attempt continues it.
         """
-        answer = _Answer()
+        answer = _Answer(listen)
         errors = []
         for endpoint in self._available():
             for tries in range(endpoint.entry.retries + 1):
                 try:
-                    async with aclosing(answer.extend(endpoint, request)) as items:
-                        async for item in items:
-                            yield item
-                    return
+                    return await answer.extend(endpoint, request)
                 except ModelError as error:
                     failure = error
                 log.warning("a model call failed", model=endpoint.name, error=str(failure))
                 log.debug("the provider's error", detail=failure.detail)
                 if answer.pieces and not resume:
-                    answer.pieces.clear()
-                    yield Restart()
+                    await answer.hear(Restart())
                 if failure.kind == "overflow":
                     raise failure
                 if not await _wait_to_retry(endpoint, failure, tries):
@@ -101,59 +97,46 @@ async def _wait_to_retry(endpoint: Endpoint, error: ModelError, tries: int) -> b
 class _Answer:
     """The text of one response, which may take several attempts."""
 
-    MAX_PAUSES = 5
-
-    def __init__(self) -> None:
+    def __init__(self, listen: Listener) -> None:
         self.pieces: list[str] = []
+        self._listen = listen
         self._usage = Usage()
+        self._before = ""  # the text that this attempt continues, until it has said something new
+        self._held = ""
 
-    async def extend(self, endpoint: Endpoint, request: Request) -> AsyncGenerator[Item, None]:
-        for _ in range(self.MAX_PAUSES):
-            said = "".join(self.pieces)
+    async def extend(self, endpoint: Endpoint, request: Request) -> Response:
+        for _ in range(MAX_PAUSES):
+            self._before, self._held = "".join(self.pieces), ""
             messages = request.messages
-            if said:
-                messages = [*messages, assistant_message(said), user_message(CONTINUE)]
-            seam = _Seam(said)
-            async with aclosing(endpoint.attempt(replace(request, messages=messages))) as items:
-                async for item in items:
-                    if isinstance(item, Response):
-                        response = item
-                    elif isinstance(item, Restart):
-                        self.pieces.clear()
-                        seam = _Seam("")
-                        yield item
-                    elif text := seam.feed(item):
-                        self.pieces.append(text)
-                        yield text
-            if text := seam.finish():
-                self.pieces.append(text)
-                yield text
+            if self._before:
+                messages = [*messages, assistant_message(self._before), user_message(CONTINUE)]
+            response = await endpoint.attempt(replace(request, messages=messages), self.hear)
+            await self._release()
             self._usage += response.usage
             if response.stop != "paused" or response.calls:
                 break
-        yield replace(response, text="".join(self.pieces), usage=self._usage)
+        return replace(response, text="".join(self.pieces), usage=self._usage)
+
+    async def hear(self, item: str | Restart) -> None:
+        if isinstance(item, Restart):
+            self.pieces, self._before, self._held = [], "", ""
+            await self._listen(item)
+            return
+        self._held += item
+        if self._held not in self._before:
+            await self._release()
+
+    async def _release(self) -> None:
+        text = _unrepeated(self._held, self._before) if self._before else self._held
+        self._before = self._held = ""
+        if text:
+            self.pieces.append(text)
+            await self._listen(text)
 
 
-class _Seam:
-    """Drops what a continuation repeats, since models often start again or back up a little."""
-
-    SHORTEST_REPEAT = 6  # a shorter overlap may be chance
-
-    def __init__(self, said: str) -> None:
-        self._said = said
-        self._held = ""
-
-    def feed(self, delta: str) -> str:
-        if not self._said:
-            return delta
-        self._held += delta
-        return "" if self._held in self._said else self.finish()
-
-    def finish(self) -> str:
-        said, held = self._said, self._held
-        self._said = self._held = ""
-        if len(held) >= self.SHORTEST_REPEAT and said.startswith(held):
-            return ""
-        shortest = min(self.SHORTEST_REPEAT, len(said))
-        lengths = range(min(len(said), len(held)), shortest - 1, -1)
-        return held[next((n for n in lengths if said.endswith(held[:n])), 0) :]
+def _unrepeated(text: str, before: str) -> str:
+    """Asked to continue, models often start again or back up a little."""
+    if len(text) >= SHORTEST_REPEAT and before.startswith(text):
+        return ""
+    lengths = range(min(len(before), len(text)), min(SHORTEST_REPEAT, len(before)) - 1, -1)
+    return text[next((n for n in lengths if before.endswith(text[:n])), 0) :]

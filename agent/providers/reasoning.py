@@ -1,14 +1,22 @@
 """Takes reasoning out of streamed text, with the same result however the text is cut.
 
 A tag opens reasoning where a model would put one: outside code, at the start of a line or at
-its end, or straight after a word or a sentence. Anywhere else the text is talking about the tag.
+its end, after a sentence, or hard against a word. Anywhere else the text is talking about the tag.
 """
 
 from __future__ import annotations
 
 import re
 
-_NAMES = ("think", "thinking", "reasoning", "thought", "seed:think")
+_NAMES = (
+    "think",
+    "thinking",
+    "reasoning",
+    "thought",
+    "reasoning_scratchpad",
+    "seed:think",
+    "mm:think",
+)
 _CLOSERS = {
     **{f"<{name}>": f"</{name}>" for n in _NAMES for name in (n, n.upper(), n.title())},
     "[THINK]": "[/THINK]",
@@ -31,6 +39,7 @@ _TAGS = sorted({*_CLOSERS, *_CLOSERS.values(), *_FRAMING})
 _UNDECIDED = {tag[:length] for tag in _TAGS for length in range(1, len(tag))} | {*_CLOSERS}
 _LONGEST = max(map(len, _TAGS)) + 1
 _TAG_START = re.compile(r"[<\[◁]")
+_INTRODUCED = re.compile(r"(?i)(\b(in|inside|within|as|like|use|with|write):? |[(\"'“‘])$")
 _FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 
 
@@ -93,7 +102,8 @@ class ReasoningFilter:
         attached = re.search(r"(^ *|[\w.!?…。！？)])$", line[-80:]) is not None
         if tag in _CLOSERS:
             apart = line.endswith((". ", "! ", "? ")) or self._pending.startswith("\n")
-            if not quoted and (attached or apart):
+            filled = self._pending[:1].isalnum() and not _INTRODUCED.search(line[-80:])
+            if not quoted and (attached or apart or filled):
                 self._opener, self._block = tag, []
                 return
             self._mentioned.add(_CLOSERS[tag])

@@ -202,8 +202,7 @@ async def _ask(entry: ModelEntry, http: aiohttp.ClientSession) -> Finding:
     model = f"The model {entry.name} at {entry.base_url or entry.provider}"
     request = Request("Be brief.", [user_message("Say OK.")])
     try:
-        async with contextlib.aclosing(Endpoint(entry, http).attempt(request)) as answer:
-            await anext(answer)
+        await Endpoint(entry, http).attempt(request)
     except ModelError as failure:
         fix = "Check its name, key, base_url and account. `sluice setup` changes the main model."
         return error(f"{model}: {failure}", NETWORK_FIX if failure.kind == "transient" else fix)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from agent.context import compact, estimate_tokens
+from agent.context import compact
+from agent.messages import estimate_tokens
 from gateway.commands.rules import Wrong, require_own
 from gateway.store import counters, history, inbox, sessions
 from gateway.store.database import Tx

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +11,11 @@ import msgspec
 
 from agent import events, goals
 from agent.context import unanswered
-from agent.loop import Turn, close_turn, open_turn, run_turn
+from agent.loop import run_turn
 from agent.messages import Message, assistant_message, calls_of, user_message
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
+from agent.turn import Turn, close_turn, open_turn
 from gateway.store import history, inbox
 from gateway.store.database import Tx
 from gateway.store.history import Entry
@@ -54,18 +54,19 @@ class TurnRun:
         self._result.messages = list(past)
         if claim.terms.busy == "interrupt":
             claim.poke()  # the next message may be here already
-        async with aclosing(run_turn(self._turn(past, done, notes))) as reported:
-            async for event in reported:
-                if isinstance(event, events.Preview):
-                    self._live.add(journal.bubble, event.piece)
-                    continue
-                self._live.take()
-                self._result.record(event)
-                if isinstance(event, events.Finished):
-                    await self._finish(event)
-                else:
-                    await self._step(event)
+        await run_turn(self._turn(past, done, notes), self._handle)
         await self._tell_plugins(interrupted=False)
+
+    async def _handle(self, event: events.Event) -> None:
+        if isinstance(event, events.Preview):
+            self._live.add(self._journal.bubble, event.piece)
+            return
+        self._live.take()
+        self._result.record(event)
+        if isinstance(event, events.Finished):
+            await self._finish(event)
+        else:
+            await self._step(event)
 
     async def remind(self) -> None:
         """A job that needs no model. History gets it too, so that the user can answer it."""

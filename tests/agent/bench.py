@@ -1,6 +1,6 @@
 """Runs turns of the real loop against the fake model."""
 
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import aiohttp
@@ -8,13 +8,14 @@ import pytest
 from msgspec.structs import replace as replace_settings
 
 from agent.events import Preview, Retracted
-from agent.loop import Turn, run_turn
+from agent.loop import run_turn
 from agent.messages import user_message
 from agent.providers import Model
 from agent.result import ConversationResult
 from agent.settings import ModelSettings
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
+from agent.turn import Turn
 from hooks.loading import load_pipeline
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
@@ -69,11 +70,13 @@ class Bench:
             self.model, self.pipeline, Toolbox(), caller, origin, "Be brief.", self.history, 9
         )
         result, self.events = ConversationResult(messages=list(self.history)), []
-        async with aclosing(run_turn(replace(turn, **options))) as events:
-            async for event in events:
-                self.events.append(event)
-                result.record(event)
-                self.history = result.messages
+
+        async def report(event):
+            self.events.append(event)
+            result.record(event)
+            self.history = result.messages
+
+        await run_turn(replace(turn, **options), report)
         return result
 
     def seen(self, kind):

@@ -3,9 +3,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.context import SUMMARY_PROMPT, compact, estimate_tokens
+from agent.context import SUMMARY_PROMPT, compact
 from agent.events import Compacted
-from agent.messages import ToolCall, assistant_message, tool_message, user_message
+from agent.messages import ToolCall, assistant_message, estimate_tokens, tool_message, user_message
 from agent.providers.anthropic import AnthropicExchange
 from agent.providers.base import Request
 from agent.providers.history import sendable
@@ -63,6 +63,13 @@ async def test_one_huge_message_is_clipped(bench):
     assert (await bench.say("first " + "字" * 300_000 + " last")).final_response == "ok"
     words = bench.fake.asks[-1].last_user.split()
     assert (words[0], words[-1]) == ("first", "last")
+
+
+async def test_a_plugins_context_shrinks_with_the_rest(bench):
+    bench.history = [user_message("hi") | {"native": {"context": "note " * 9000}}]
+    bench.fake.script = small(lambda ask: Reply("ok"))
+    assert (await bench.resume()).messages[0]["content"] == "hi"
+    assert "truncated" in bench.fake.asks[-1].last_user
 
 
 async def test_shrinking_in_vain_is_bounded_and_loses_no_history(bench):

@@ -5,9 +5,9 @@ import pytest
 
 from agent import ContentSegment
 from agent.events import Discarded, Responded, Steered, ToolFinished
-from agent.loop import close_turn, open_turn
 from agent.messages import ToolCall, assistant_message, tool_message, user_message
 from agent.tools import ToolOutput, tool
+from agent.turn import close_turn, open_turn
 from hooks.outcome import Origin
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
@@ -201,5 +201,7 @@ async def test_plugins_add_context_and_hear_how_the_turn_ended(bench):
     message = await open_turn(bench.pipeline, Origin(), "hi", [])
     segments = [ContentSegment("Hello.", False)]
     await close_turn(bench.pipeline, Origin(), [], segments, completed=True, interrupted=False)
-    assert message["content"] == "hi\n\nIt rains."
+    bench.history = [message]
+    assert "rains" not in json.dumps((await bench.resume()).as_dict())
+    assert bench.fake.asks[0].last_user == "hi\n\nIt rains."
     assert log.read_text().split() == ["start", "Hello.", "True"]

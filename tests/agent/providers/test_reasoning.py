@@ -17,6 +17,9 @@ HIDDEN = [
     ("Well<think>scratch</think> 4", "Well 4"),
     ("Well, so <think>\nscratch\n</think> 4", "Well, so 4"),
     ("```\nx\n```\n<think>scratch</think>4", "```\nx\n```\n4"),
+    ("Sure: <think>scratch</think> 4", "Sure: 4"),
+    ("It is <think>scratch</think> 4", "It is 4"),
+    ("<REASONING_SCRATCHPAD>scratch</REASONING_SCRATCHPAD><mm:think>x</mm:think>4", "4"),
     ("<think>scratch that never ends", ""),
     (
         "<|channel|>analysis<|message|>scratch<|end|>"
@@ -28,6 +31,8 @@ MENTIONS = [
     "The <think> tag marks reasoning.",
     "<think> is a tag that marks reasoning.",
     "<think> and </think> wrap reasoning.",
+    "The <think> tag opens it and </think> closes it.",
+    "Such <think>ing is marked.",
     "Wrap it in <think>your thoughts</think> tags.",
     "It ends at </think> and the answer follows.",
     "Use `<think>x</think>` or ``</think>``.",
@@ -92,5 +97,12 @@ async def test_a_lone_closing_tag_voids_the_preview_and_holds_the_next(bench):
     bench.fake.replies(Reply(pieces=["scratch work\n", "</think>", "\n\nFour."]))
     assert (await bench.say()).final_response == "Four."
     assert "scratch" not in bench.live.rpartition("|")[2]
+    assert (await bench.say()).final_response == "Four."
+    assert "scratch" not in bench.live
+
+
+async def test_a_model_known_for_lone_closing_tags_is_held_from_the_first(bench):
+    bench.configure(name="deepseek-ai/DeepSeek-R1")
+    bench.fake.replies(Reply(pieces=["scratch work\n", "</think>", "\n\nFour."]))
     assert (await bench.say()).final_response == "Four."
     assert "scratch" not in bench.live
