@@ -70,13 +70,12 @@ class Exit:
         if text is not None:
             chunks = [Chunk(_text(text))] if letter.file is not None else await self._render(text)
             parcels = [
-                Parcel(
-                    chunk=chunk, key=letter.key, surface=text.surface, finished=finished,
-                    reply_to=envelope.reply_to if index == 0 else "",
-                    buttons=envelope.buttons if index == len(chunks) - 1 else (),
-                )
-                for index, chunk in enumerate(chunks)
-            ]  # fmt: skip
+                Parcel(chunk=chunk, key=letter.key, surface=text.surface, finished=finished)
+                for chunk in chunks
+            ]
+        if parcels:
+            parcels[0] = replace(parcels[0], reply_to=envelope.reply_to)
+            parcels[-1] = replace(parcels[-1], buttons=envelope.buttons)
         # A chat needs no call when its preview already is the answer. A local reader does.
         state = finished and self.abilities.local
         digests = [_digest((it.chunk, it.buttons, state)) for it in parcels]
@@ -98,8 +97,17 @@ class Exit:
 
     async def draft(self, it: Showing) -> None:
         if it.parcels:
-            await self._pace(it.place)
-            await self._put(self._adapter.draft, it.place, it.parcels[-1])
+            await self._put(it.place, partial(self._adapter.draft, it.place), it.parcels[-1])
+
+    async def notice(self, sentence: str) -> Cleared:
+        origin = Origin(platform=platform_of(self._route))
+        return await self._services.loadout.pipeline.notice(sentence, origin)
+
+    async def remark(self, letter: Letter, notice: Cleared) -> None:
+        """Say something about a letter, ahead of it."""
+        place, key = letter.envelope.place, _digest((letter.key, notice.text))
+        parcel = Parcel(chunk=Chunk(_text(notice)), key=key, surface="notice")
+        await self._put(place, partial(self._adapter.send, place), parcel)
 
     async def typing(self, place: Place) -> None:
         await self._call(place, partial(self._adapter.typing, place))
@@ -118,12 +126,18 @@ class Exit:
         was_in_doubt, digest = bubble.in_doubt, it.digests[index]
         if was_in_doubt and it.finished:
             parcel = await self._marked(it, parcel)
-        await self._pace(place)
-        if not (self.abilities.idempotent or self.abilities.local):
-            bubble.in_doubt = True
-            await self._save(it)
+
+        async def hand_over(parcel: Parcel) -> str:
+            if not (self.abilities.idempotent or self.abilities.local):
+                bubble.in_doubt = True
+                await self._save(it)
+            if it.letter.file is None:
+                return await self._adapter.send(place, parcel)
+            name = it.parcels[index].chunk.text
+            return await self._adapter.send_file(place, name, it.letter.file, parcel.key)
+
         try:
-            message = await self._hand_over(it, parcel)
+            message = await self._put(place, hand_over, parcel)
         except PlatformError as error:
             if bubble.in_doubt and not (isinstance(error, Transient) and error.maybe_sent):
                 bubble.in_doubt = was_in_doubt
@@ -133,36 +147,22 @@ class Exit:
         bubble.sends += 1
         bubble.in_doubt = False
 
-    async def _hand_over(self, it: Showing, parcel: Parcel) -> str:
-        place, data = it.place, it.letter.file
-        if data is None:
-            return await self._put(self._adapter.send, place, parcel)
-        name = parcel.chunk.text
-        return await self._call(
-            place, lambda: self._adapter.send_file(place, name, data, parcel.key)
-        )
-
     async def _marked(self, it: Showing, parcel: Parcel) -> Parcel:
-        origin = Origin(platform=platform_of(self._route))
-        mark = _text(await self._services.loadout.pipeline.notice(RESENT, origin))
-        text = f"{parcel.chunk.text}\n\n{mark}"
+        mark = await self.notice(RESENT)
+        text = f"{parcel.chunk.text}\n\n{_text(mark)}"
         units = len(text.encode("utf-16-le")) // 2
         if it.letter.file is None and units <= (self.abilities.length or units):
             return replace(parcel, chunk=replace(parcel.chunk, text=text))
-        await self._pace(it.place)
-        apart = Parcel(chunk=Chunk(mark), key=parcel.key, surface="notice")
-        await self._put(self._adapter.send, it.place, apart)
+        await self.remark(it.letter, mark)
         return parcel
 
     async def _edit(self, it: Showing, index: int) -> None:
         messages = it.bubble.messages
         message = messages[index][0]
         messages[index] = (message, "")  # unknown, until the platform has answered
-        await self._pace(it.place)
+        edit = partial(self._adapter.edit, it.place, message)
         try:
-            await self._put(
-                lambda at, new: self._adapter.edit(at, message, new), it.place, it.parcels[index]
-            )
+            await self._put(it.place, edit, it.parcels[index])
         except MessageGone:
             while len(messages) > index + 1:  # its replacement would come after these
                 await self._delete_last(it)
@@ -172,23 +172,23 @@ class Exit:
 
     async def _delete_last(self, it: Showing) -> None:
         message = it.bubble.messages[-1][0]
-        await self._pace(it.place)
-        await self._call(it.place, partial(self._adapter.delete, it.place, message))
+        await self._paced(it.place, partial(self._adapter.delete, it.place, message))
         it.bubble.messages.pop()
 
-    async def _put(
-        self, call: Callable[[Place, Parcel], Awaitable[T]], place: Place, parcel: Parcel
-    ) -> T:
+    async def _put(self, place: Place, call: Callable[[Parcel], Awaitable[T]], parcel: Parcel) -> T:
         try:
-            return await self._call(place, partial(call, place, parcel))
+            return await self._paced(place, partial(call, parcel))
         except FormatRejected:
-            await self._pace(place)
             plain = replace(parcel, chunk=self._adapter.plain(parcel.chunk))
-            return await self._call(place, partial(call, place, plain))
+            return await self._paced(place, partial(call, plain))
 
-    async def _pace(self, place: Place) -> None:
+    async def _paced(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
         for delay in self.pacer.admit(place, time.monotonic):
             await asyncio.sleep(delay)
+        try:
+            return await self._call(place, call)
+        finally:
+            self.pacer.answered(place, time.monotonic())
 
     async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
         if not self._services.leased:

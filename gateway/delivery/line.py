@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable
 from functools import partial
@@ -20,23 +21,26 @@ from gateway.store.database import StoreError, Superseded, Tx
 from gateway.store.outbox import Bubble, Envelope, Letter
 from gateway.store.sessions import new_id, platform_of
 from gateway.work import standing
-from hooks.outcome import Origin
 
 log = structlog.get_logger()
-LONGEST_BACKOFF = 15
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 15
+PATIENCE = 7  # failures in a row, after which the letter itself may be the cause
+LAST_TRIES = 2
+STUCK = "The platform keeps failing on the next message. I will try it twice more."
 Head = tuple[int, Letter, Bubble]
 
 
 class Line:
     def __init__(self, services: Services, route: str, chat: str, way_out: Exit) -> None:
         self._services, self._route, self._chat, self._exit = services, route, chat, way_out
-        self.previews = Previews(way_out, partial(way_out.write, outbox.bubble))
+        self.previews = Previews(way_out)
         self.wake = asyncio.Event()
         self.posted = False  # the outbox may hold something that was not seen yet
         self._head: Head | None = None
         # Kept through retries, so that what was sent is known even while the store is away.
         self._showing: Showing | None = None
         self._failures = 0
+        self._most_failures: int | None = None  # set once the chat has taken something else
 
     async def run(self) -> None:
         """Return when there is nothing left to show."""
@@ -46,19 +50,12 @@ class Line:
                 if self._head:
                     await self._deliver(*self._head)
                 elif self.posted:
-                    await self._fetch()
+                    await self._move_on(lambda _: None)
                 elif delay := await self.previews.show_next():
                     await clock.wait(self.wake, delay)
             except StoreError:
+                self.posted = True
                 await asyncio.sleep(1)
-
-    async def _fetch(self) -> None:
-        self.posted = False
-        try:
-            self._head = await self._exit.write(outbox.head, self._route, self._chat)
-        except StoreError:
-            self.posted = True
-            raise
 
     async def _deliver(self, number: int, letter: Letter, stored: Bubble) -> None:
         try:
@@ -67,7 +64,7 @@ class Line:
             log.info("rate limited", chat=self._chat, seconds=limit.seconds)
             self._count("rate_limited")
         except (errors.Transient, errors.Misconfigured) as error:
-            self._back_off(letter, error)
+            await self._failed(number, letter, error)
         except errors.PlatformError as error:
             await self._refused(number, letter, error)
         except (StoreError, Superseded):
@@ -91,12 +88,20 @@ class Line:
             await self._exit.advance(self._showing)
             self.previews.message_arrived()
 
-    def _back_off(self, letter: Letter, error: Exception) -> None:
-        seconds = min(0.25 * 2 ** min(self._failures, 10), LONGEST_BACKOFF)
+    async def _failed(self, number: int, letter: Letter, error: Exception) -> None:
+        """An outage is waited out, but a letter that fails alone must not hold up its chat."""
         self._failures += 1
+        if self._most_failures and self._failures >= self._most_failures:
+            await self._refused(number, letter, error)
+            return
         log.warning("delivery will be tried again", chat=self._chat, reason=str(error))
-        self._exit.pacer.block(letter.envelope.place, seconds, time.monotonic())
         self._count("retried")
+        if self._failures >= PATIENCE and not self._most_failures:
+            with contextlib.suppress(errors.PlatformError):
+                await self._exit.remark(letter, await self._exit.notice(STUCK))
+                self._most_failures = self._failures + LAST_TRIES
+        seconds = min(FIRST_BACKOFF * 2 ** min(self._failures - 1, 10), LONGEST_BACKOFF)
+        self._exit.pacer.block(letter.envelope.place, seconds, time.monotonic())
 
     async def _refused(self, number: int, letter: Letter, error: Exception) -> None:
         """Send the letter another way if there is one, and else give it up."""
@@ -128,9 +133,7 @@ class Line:
         if is_notice or isinstance(error, errors.Unreachable):
             return None
         what = "A message" if letter.file is None else "A file"
-        sentence = f"{what} could not be delivered: the platform refused it."
-        origin = Origin(platform=platform_of(self._route))
-        text = await self._services.loadout.pipeline.notice(sentence, origin)
+        text = await self._exit.notice(f"{what} could not be delivered: the platform refused it.")
         return Letter(new_id(), text, Envelope(letter.envelope.place))
 
     def _remove(self, tx: Tx, number: int, letter: Letter) -> None:
@@ -147,7 +150,7 @@ class Line:
 
         self.posted = False
         self._head = await self._exit.write(then_fetch)
-        self._showing, self._failures = None, 0
+        self._showing, self._failures, self._most_failures = None, 0, None
 
     def _count(self, outcome: str) -> None:
         self._services.metrics.count("deliveries", platform_of(self._route), outcome)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from adapters.base import Abilities, Rate
 from adapters.types import Place
@@ -27,7 +27,7 @@ class Bucket:
 
 @dataclass(slots=True)
 class _Chat:
-    buckets: list[Bucket] = field(default_factory=list)
+    buckets: list[Bucket]
     blocked_until: float = float("-inf")
 
 
@@ -64,6 +64,11 @@ class Pacer:
                 yield wait
         for bucket in self._chat(place, now()).buckets:
             bucket.take(now())
+
+    def answered(self, place: Place, now: float) -> None:
+        """The platform counts a call when it arrives, which can be as late as this."""
+        for bucket in self._chat(place, now).buckets:
+            bucket.full_at = max(bucket.full_at, now + 1 / bucket.rate.per_second)
 
     def preview_delay(self, place: Place, now: float, *, first: bool) -> float:
         """Previews spare tokens for finished messages, and later ones for first words."""

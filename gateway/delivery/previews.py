@@ -3,11 +3,10 @@ so it is never queued or retried: the newest state is shown when the budgets hav
 
 from __future__ import annotations
 
+import random
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 
 import structlog
 
@@ -37,8 +36,8 @@ class _Live:
 
 
 class Previews:
-    def __init__(self, way_out: Exit, stored: Callable[[str], Awaitable[Bubble]]) -> None:
-        self._exit, self._stored = way_out, stored
+    def __init__(self, way_out: Exit) -> None:
+        self._exit = way_out
         self._turns: dict[str, _Live] = {}
         self._bubbles: dict[str, Bubble] = {}
         self._closed: deque[str] = deque(maxlen=32)
@@ -71,19 +70,15 @@ class Previews:
         """Make at most one call, and return how long it is until the next."""
         now = time.monotonic()
         self._turns = {key: it for key, it in self._turns.items() if now - it.heard < FORGET_AFTER}
-        options = [
-            (self._preview_delay(live, now), 0, live.shown_at, partial(self._preview, live))
-            for live in self._turns.values()
-        ] + [
-            (self._typing_delay(live, now), 1, 0, partial(self._type, live))
-            for live in self._turns.values()
-        ]
+        turns = sorted(self._turns.values(), key=lambda live: live.shown_at)
+        options = [(self._preview_delay(live, now), self._preview, live) for live in turns]
+        options += [(self._typing_delay(live, now), self._type, live) for live in turns]
         if not options:
             return 0
-        delay, _, _, show = min(options, key=lambda option: option[:3])
+        delay, show, live = min(options, key=lambda option: option[0])
         if delay > 0:
             return min(delay, FORGET_AFTER)
-        await show()
+        await show(live)
         return 0
 
     def _preview_delay(self, live: _Live, now: float) -> float:
@@ -93,7 +88,8 @@ class Previews:
         if working.text == live.shown:
             due = max(due, live.shown_at + DRAFT_RENEWAL) if live.drafts else NEVER
         paced = self._exit.pacer.preview_delay(working.place, now, first=not live.shown)
-        return max(due - now, paced and max(paced, 0.2))  # many chats may wait for the same token
+        # Many chats may wait for the same token, so they come back at different times.
+        return max(due - now, paced and paced + random.uniform(0, 0.25))
 
     def _typing_delay(self, live: _Live, now: float) -> float:
         if self._exit.abilities.typing_seconds is None:
@@ -137,7 +133,7 @@ class Previews:
             await self._exit.draft(await self._exit.prepare(letter, Bubble(), finished=False))
             return True
         if working.key not in self._bubbles:
-            self._bubbles[working.key] = await self._stored(working.key)
+            self._bubbles[working.key] = await self._exit.write(outbox.bubble, working.key)
         if self._bubbles[working.key].in_doubt:  # one more could leave a second copy
             return True
         showing = await self._exit.prepare(letter, self._bubbles[working.key], finished=False)

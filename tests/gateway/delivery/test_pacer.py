@@ -52,6 +52,21 @@ def test_a_telegram_groups_topics_together_make_at_most_twenty_calls_in_any_minu
     assert all(late - early >= 60 for early, late in zip(moments, moments[20:], strict=False))
 
 
+@pytest.mark.parametrize(("adapter", "most"), [(Telegram, 30), (Discord, 50)])
+def test_no_second_holds_more_calls_than_the_bot_may_make(adapter, most):
+    calls = [(0, Place(f"chat{n}")) for n in range(100)]
+    moments = times(simulate(Pacer(adapter.abilities), calls))
+    assert all(late - early > 1 for early, late in zip(moments, moments[most:], strict=False))
+    assert moments[-1] < 4
+
+
+def test_a_call_that_was_slow_to_arrive_counts_from_its_answer():
+    pacer = Pacer(Telegram.abilities)
+    simulate(pacer, [(0, HOME)])
+    pacer.answered(HOME, 0.5)
+    assert times(simulate(pacer, [(0.5, HOME)] * 3)) == [0.5, 0.5, 1.5]
+
+
 def test_each_discord_thread_has_a_budget_of_its_own():
     assert times(simulate(Pacer(Discord.abilities), [(0, it) for it in TOPICS * 3])) == [0] * 9
 
@@ -79,7 +94,7 @@ def test_previews_leave_a_token_for_the_finished_message():
 
 def test_on_a_busy_bot_first_words_go_ahead_of_later_previews():
     pacer = Pacer(Telegram.abilities)
-    simulate(pacer, [(0, Place(f"chat{n}")) for n in range(15)])
+    simulate(pacer, [(0, OTHER)])
     assert pacer.preview_delay(HOME, 0, first=True) == 0
     assert pacer.preview_delay(HOME, 0, first=False) > 0
 

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from gateway.delivery import line
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
@@ -57,10 +58,24 @@ async def test_a_streamed_answer_in_several_messages_meets_no_rate_limit(each):
     assert {it.status for it in requests(each, "send", "edit", "draft")} == {200}
 
 
-async def test_an_outage_delays_the_answer_and_leaves_one_copy(each):
+async def test_a_long_outage_delays_the_answer_and_leaves_one_copy(each, monkeypatch):
+    monkeypatch.setattr(line, "LONGEST_BACKOFF", 0)
     await each.start(platform={"streaming": False})
-    each.platform.fault = on("send", Fault(502))
+    # From the seventh try on, each is followed by a notice, which fails too.
+    each.platform.fault = on("send", Fault(502), times=20)
     assert await each.ask("hello") == ["ready"]
+
+
+async def test_a_message_that_alone_keeps_failing_is_given_up_with_a_notice(each, monkeypatch):
+    monkeypatch.setattr(line, "LONGEST_BACKOFF", 0)
+    await each.start(platform={"streaming": False})
+    each.platform.fault = lambda request: Fault(500) if "cursed" in request.raw else None
+    each.model.replies("cursed", "fine")
+    assert await each.ask("one") == [
+        line.STUCK,
+        "A message could not be delivered: the platform refused it.",
+    ]
+    assert await each.ask("two") == ["fine"]
 
 
 async def test_a_blocked_bot_drops_its_messages_and_answers_once_it_is_let_back(each):
