@@ -1,7 +1,5 @@
 """The agent for use from Python, without a gateway."""
 
-from __future__ import annotations
-
 import os
 import secrets
 from collections.abc import Iterable, Sequence

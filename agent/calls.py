@@ -1,7 +1,5 @@
 """A response's tool calls: running them, and what the chat sees of them."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence

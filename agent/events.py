@@ -4,53 +4,46 @@ The loop stands still while its consumer handles an event. A consumer that commi
 before it returns can therefore resume the turn after a crash.
 """
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from agent.messages import ContentSegment, Message, ToolCallRecord, Usage
 from hooks.cleared import Cleared
 
 
-@dataclass(frozen=True, slots=True)
-class Preview:
+class Preview(Struct, frozen=True):
     """More live text of the segment under way, to follow what came before."""
 
     piece: Cleared
 
 
-@dataclass(frozen=True, slots=True)
-class Retracted:
+class Retracted(Struct, frozen=True):
     """The live text so far is void: a stream broke or a sentence gate blocked it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Discarded:
+class Discarded(Struct, frozen=True):
     """A model call left nothing for the chat or history, and its live text is void."""
 
     usage: Usage
     nudge: str | None = None  # the turn's one nudge is now spent on this hint; None if it was empty
 
 
-@dataclass(frozen=True, slots=True)
-class Compacted:
+class Compacted(Struct, frozen=True):
     """History, this turn's messages included, is now `messages`."""
 
     messages: list[Message]
     usage: Usage
 
 
-@dataclass(frozen=True, slots=True)
-class Steered:
+class Steered(Struct, frozen=True):
     """What `Turn.steer` returned has joined history."""
 
     messages: list[Message]
 
 
-@dataclass(frozen=True, slots=True)
-class Responded:
+class Responded(Struct, frozen=True):
     """A response that calls tools. They start once the consumer has handled this."""
 
     message: Message
@@ -61,21 +54,18 @@ class Responded:
     model: str
 
 
-@dataclass(frozen=True, slots=True)
-class SentFile:
+class SentFile(Struct, frozen=True):
     name: Cleared
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class ToolFinished:
+class ToolFinished(Struct, frozen=True):
     message: Message
     record: ToolCallRecord
     files: tuple[SentFile, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Finished:
+class Finished(Struct, frozen=True):
     """The last event. Unless the turn was answered, `shown` is a notice that says why not."""
 
     reason: Literal["answered", "empty", "step_limit", "failed"]

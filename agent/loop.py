@@ -1,7 +1,5 @@
 """The conversation loop."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What a turn came to."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from typing import Any
 

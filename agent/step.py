@@ -1,8 +1,6 @@
 """One model call: streamed through the pipeline, with a history that the model will take."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agent import context
@@ -46,7 +44,7 @@ class Step:
         room = max(limit - len(encode([system, tools])) // 3, limit // 4)
         if estimate_tokens(turn.history) > room:
             await self._shrink(room // 2)
-        remedies, shrinks = _remedies(turn.history), 0
+        remedies, shrinks = context.remedies(turn.history), 0
         while True:
             try:
                 return await self._ask(system, tools)
@@ -95,22 +93,7 @@ class Step:
 
     async def _adopt(self) -> None:
         turn = self._turn
-        newest = context.newest_turn(turn.history), self._history
-        had, has = (any(message.get("images") for message in each) for each in newest)
-        self.dropped_images = had and not has
+        self.dropped_images = context.drops_new_images(turn.history, self._history)
         turn.history, self._aside.at = self._history, len(self._history)
         usage, self.unreported = self.unreported, Usage()
         await self._report(Compacted(list(turn.history), usage))
-
-
-def _remedies(history: list[Message]) -> Iterator[list[Message]]:
-    """Histories to try, mildest first, when a provider refuses one without a known reason."""
-    if any(message.get("images") for message in history):
-        history = context.without_images(history)
-        yield history
-    # If the turn before also went unanswered, the session may never recover as it stands.
-    answered = context.without_failed_turns(history)
-    if len(answered) < len(history):
-        yield answered
-        if (newest := context.newest_turn(answered)) != answered:
-            yield newest

@@ -1,7 +1,5 @@
 """What a turn is given, and the plugin hooks at its two ends."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal

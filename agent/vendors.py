@@ -4,8 +4,6 @@ Other programs share those variables, so they only fill gaps, and a key goes onl
 meant to: its vendor's host, this machine, or OPENAI_BASE_URL for OPENAI_API_KEY.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit

@@ -3,8 +3,6 @@
 Import this module before anything else that imports structlog.
 """
 
-from __future__ import annotations
-
 import logging
 import sys
 import threading

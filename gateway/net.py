@@ -1,7 +1,5 @@
 """The one HTTP client session that models and platforms share."""
 
-from __future__ import annotations
-
 from typing import Any
 from urllib.request import (  # type: ignore[attr-defined]  # typeshed lacks the second
     getproxies_environment,

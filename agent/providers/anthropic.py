@@ -1,7 +1,5 @@
 """Anthropic's Messages protocol."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass, field

@@ -1,11 +1,11 @@
 """What goes to a model and what comes back, whatever the protocol."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from agent.messages import Message, ToolCall, Usage
 from agent.settings import ModelEntry
@@ -14,15 +14,13 @@ Json = dict[str, Any]
 Stop = Literal["done", "length", "filtered", "paused"]
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     system: str
     messages: Sequence[Message]
     tools: Sequence[Json] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Restart:
+class Restart(Struct, frozen=True):
     """The text streamed so far is void."""
 
 
@@ -33,8 +31,7 @@ async def unheard(_: str | Restart) -> None:
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(Struct, frozen=True):
     text: str  # without reasoning
     calls: list[ToolCall]
     native: Json
@@ -43,8 +40,7 @@ class Response:
     model: str
 
 
-@dataclass(slots=True)
-class CallDraft:
+class CallDraft(Struct):
     id: str = ""
     name: str = ""
     arguments: str = ""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import secrets
 from contextlib import aclosing
-from dataclasses import replace
 
 import aiohttp
 import msgspec
+from msgspec.structs import replace
 
 from agent.messages import ToolCall, Usage, estimate_tokens, mend
 from agent.providers import local

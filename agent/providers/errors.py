@@ -1,7 +1,5 @@
 """Sorts providers' errors by what can be done about them."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Mapping

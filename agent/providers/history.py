@@ -3,8 +3,6 @@
 What a message becomes depends only on what precedes it, so the prompt's prefix stays stable.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

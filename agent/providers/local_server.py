@@ -1,7 +1,5 @@
 """The embedded model's process. It loads the first of the named models that it can get."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

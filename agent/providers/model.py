@@ -1,14 +1,12 @@
 """A model with its retries and fallbacks."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 import time
-from dataclasses import replace
 
 import aiohttp
 import structlog
+from msgspec.structs import replace
 
 from agent.messages import Usage, assistant_message, user_message
 from agent.providers import local
@@ -20,7 +18,8 @@ from agent.settings import ModelSettings
 log = structlog.get_logger()
 
 FIRST_BACKOFF = 0.5
-LONGEST_WAIT = 60  # seconds; past this a fallback or a notice serves the user better
+# Past these many seconds, a fallback or else a notice serves the user better than a retry.
+FALLBACK_AFTER, NOTICE_AFTER = 10, 60
 MAX_PAUSES = 5
 SHORTEST_REPEAT = 6  # characters; a shorter overlap may be chance
 CONTINUE = (
@@ -60,7 +59,9 @@ class Model:
         """
         answer = _Answer(listen)
         errors = []
-        for endpoint in self._available():
+        endpoints = self._available()
+        for endpoint in endpoints:
+            patience = NOTICE_AFTER if endpoint is endpoints[-1] else FALLBACK_AFTER
             for tries in range(endpoint.entry.retries + 1):
                 try:
                     return await answer.extend(endpoint, request)
@@ -72,7 +73,7 @@ class Model:
                     await answer.hear(Restart())
                 if failure.kind == "overflow":
                     raise failure
-                if not await _wait_to_retry(endpoint, failure, tries):
+                if not await _wait_to_retry(endpoint, failure, tries, patience):
                     break
             errors.append(failure)
         raise errors[0]
@@ -83,10 +84,12 @@ class Model:
         return ready or [min(self._endpoints, key=lambda each: each.not_before)]
 
 
-async def _wait_to_retry(endpoint: Endpoint, error: ModelError, tries: int) -> bool:
+async def _wait_to_retry(
+    endpoint: Endpoint, error: ModelError, tries: int, patience: float
+) -> bool:
     if error.kind != "transient":
         return False
-    if tries == endpoint.entry.retries or error.retry_after > LONGEST_WAIT:
+    if tries == endpoint.entry.retries or error.retry_after > patience:
         endpoint.not_before = time.monotonic() + min(error.retry_after, 3600)
         return False
     backoff = min(FIRST_BACKOFF * 2**tries, 8) * random.uniform(0.75, 1)

@@ -1,7 +1,5 @@
 """The chat completions protocol, as OpenAI and the servers that follow it speak it."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ A tag opens reasoning where a model would put one: outside code, at the start of
 its end, after a sentence, or hard against a word. Anywhere else the text is talking about the tag.
 """
 
-from __future__ import annotations
-
 import re
 
 _NAMES = (

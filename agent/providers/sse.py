@@ -1,7 +1,5 @@
 """Posts a request and reads the server-sent events that answer it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """Reads a home folder's `config.yaml` and `.env`, and the environment, into a `Config`."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import pkgutil

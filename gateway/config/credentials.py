@@ -3,8 +3,6 @@
 What this finds is redacted wherever it appears, so a model's name or a user's id must not be.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

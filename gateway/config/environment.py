@@ -1,7 +1,5 @@
 """Variables: the real environment, the home's `.env`, and `NAME_FILE` forms."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

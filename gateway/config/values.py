@@ -1,10 +1,7 @@
 """Turns a document into the structs that its types name, or says which line does not fit."""
 
-from __future__ import annotations
-
 import difflib
 import re
-import zoneinfo
 from collections.abc import Callable, Collection
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -16,6 +13,7 @@ from msgspec import Struct
 
 from adapters.settings import Id
 from gateway.config.document import Node, quoted
+from gateway.schedule import known_zone
 
 _BOOLEANS = yaml.constructor.SafeConstructor.bool_values | {"1": True, "0": False}
 _ITEM = re.compile(r"""[^\s,;\[\]"']+""")
@@ -30,10 +28,9 @@ def build(node: Node, kind: Any, path: str = "") -> Any:
     if origin in (list, tuple):
         return origin(_items(node, arguments[0], path))
     if origin is dict:
+        keys, values = arguments
         return {
-            build(Node(key, item.where), arguments[0], path): build(
-                item, arguments[1], f"{path}.{key}"
-            )
+            build(Node(key, item.where), keys, path): build(item, values, f"{path}.{key}")
             for key, item in section(node, path).items()
         }
     if kind is Any:
@@ -185,12 +182,9 @@ def _database_url(text: str) -> str:
 
 def _time_zone(text: str) -> str:
     try:
-        zoneinfo.ZoneInfo(text)
-    except (LookupError, ValueError, OSError):
-        zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
-        nearest = difflib.get_close_matches(text.lower(), zones, n=1) or ["europe/berlin"]
-        raise ValueError(f"takes a time zone's name, such as {zones[nearest[0]]}") from None
-    return text
+        return known_zone(text)
+    except ValueError:
+        raise ValueError("takes a time zone's name, such as Europe/Berlin") from None
 
 
 def _credential(text: str) -> str:

@@ -56,6 +56,12 @@ async def test_a_long_wait_goes_to_a_notice_or_to_the_fallback(bench):
     assert [ask.body["model"] for ask in bench.fake.asks] == ["m", "m", "spare", "spare"]
 
 
+async def test_a_fallback_answers_in_place_of_half_a_minutes_wait(bench):
+    add_fallback(bench)
+    bench.fake.replies(Reply(status=429, headers={"retry-after": "30"}), "ok")
+    assert (await bench.say()).model_used == "spare"
+
+
 @pytest.mark.parametrize("broken", ["eof", "reset", "error"])
 async def test_a_broken_stream_is_taken_back_and_begun_again(bench, broken):
     bench.fake.replies(Reply("Half of it, and ", broken=broken, gap=0.005), "All of it.")
