@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import importlib
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
@@ -12,6 +11,7 @@ from functools import partial
 import aiohttp
 import structlog
 
+from adapters import create
 from adapters.base import Adapter
 from agent.providers import Model
 from gateway import home
@@ -184,7 +184,7 @@ def _adapters(config: Config, http: aiohttp.ClientSession) -> dict[str, Adapter]
     adapters = {}
     for name, settings in config.settings.platforms.items():
         if settings.configured:
-            adapter = importlib.import_module(f"adapters.{name}").create(settings, http)
+            adapter = create(name, settings, http)
             # A local reader is attached to this process, so no other may take its route.
             adapters[f"{name}@{new_id()}" if adapter.abilities.local else name] = adapter
     return adapters

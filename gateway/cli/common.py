@@ -1,15 +1,13 @@
 """What the subcommands share."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import click
 
@@ -17,12 +15,12 @@ from gateway import home, schedule
 from gateway.config import default_home, load_config
 from gateway.logs import configure_logging
 from gateway.settings import Config
-from gateway.store.database import Row, Tx
+from gateway.store.database import Database, Row, Tx
 from gateway.store.opening import open_store
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
 
-P = ParamSpec("P")
+Args = TypeVarTuple("Args")
 T = TypeVar("T")
 
 
@@ -42,42 +40,36 @@ def set_up_logging(config: Config, level: str | None = None) -> None:
     configure_logging(level, Filters(FilterSettings(), config.credentials).redact)
 
 
-def read(
-    config: Config, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
-) -> T:
+def read(config: Config, query: Callable[[Tx, *Args], T], *args: *Args) -> T:
     """Query the store. Safe beside a running gateway, which it never holds up."""
-
-    async def run() -> T:
-        async with open_store(config.home, config.settings.storage.url) as db:
-            return await db.read(query, *args, **kwargs)
-
-    home.prepare(config.home)
-    return asyncio.run(run())
+    return _with_store(config, lambda db: db.read(query, *args))
 
 
 def pages(
-    config: Config,
-    query: Callable[Concatenate[Tx, Row | None, P], list[Row]],
-    *args: P.args,
-    **kwargs: P.kwargs,
+    config: Config, query: Callable[[Tx, Row | None, *Args], list[Row]], *args: *Args
 ) -> Iterator[Row]:
     """Each page is read anew, so that a slow reader keeps no deleted text alive in a snapshot."""
     last = None
-    while page := read(config, query, last, *args, **kwargs):
+    while page := read(config, query, last, *args):
         last = page[-1]
         yield from page
 
 
-def write(
-    config: Config, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
-) -> T:
+def write(config: Config, query: Callable[[Tx, *Args], T], *args: *Args) -> T:
     """Change the store. What the change deletes leaves the files too."""
 
+    async def change(db: Database) -> T:
+        result = await db.write(query, *args)
+        await db.scrub()
+        return result
+
+    return _with_store(config, change)
+
+
+def _with_store(config: Config, use: Callable[[Database], Awaitable[T]]) -> T:
     async def run() -> T:
         async with open_store(config.home, config.settings.storage.url) as db:
-            result = await db.write(query, *args, **kwargs)
-            await db.scrub()
-            return result
+            return await use(db)
 
     home.prepare(config.home)
     return asyncio.run(run())

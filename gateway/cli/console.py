@@ -1,7 +1,5 @@
 """`sluice console`."""
 
-from __future__ import annotations
-
 from urllib.parse import quote
 
 import click

@@ -1,11 +1,8 @@
 """`sluice doctor`, whose checks `sluice setup` uses too."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import copy
-import importlib
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -17,6 +14,7 @@ import aiohttp
 import click
 import structlog
 
+import adapters
 from adapters.base import Adapter
 from adapters.settings import BotSettings
 from adapters.terminal.view import harmless
@@ -127,9 +125,8 @@ def bots(config: Config) -> dict[str, BotSettings]:
 
 @contextlib.asynccontextmanager
 async def adapter_for(name: str, config: Config) -> AsyncIterator[Adapter]:
-    create = importlib.import_module(f"adapters.{name}").create
     async with client_session() as http:
-        adapter: Adapter = create(config.settings.platforms[name], http)
+        adapter = adapters.create(name, config.settings.platforms[name], http)
         try:
             yield adapter
         finally:
@@ -250,9 +247,8 @@ def _hooks(loadout: Loadout) -> Iterator[Finding]:
         if not hook.error:
             yield ok(f"The {hook.kind} {hook.name} is loaded")
     holders: dict[str, None] = {}
-    for name in [name for name, it in bots(loadout.config).items() if it.configured] or [
-        "terminal"
-    ]:
+    connected = [name for name, it in bots(loadout.config).items() if it.configured]
+    for name in connected or ["terminal"]:
         terms = loadout.terms(name, Place(""))
         hooks = None if terms.hooks is None else frozenset(terms.hooks)
         if terms.streaming:

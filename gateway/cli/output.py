@@ -1,7 +1,5 @@
 """The one way to stdout for stored and foreign text: filtered, and inert wherever it is read."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import io
@@ -10,18 +8,16 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any
 
 import click
 
 from adapters.terminal.view import harmless
 from gateway.settings import Config
+from gateway.store import reports
 from gateway.store.database import Row
 from hooks.filters import Filters
 
 CELL_CHARS = 120
-# Sluice makes these itself, and a pattern for digits must not garble what has to be typed back.
-_OWN = {"id", "turn", "conversation", "code", "stage", "surface", "verdict", "role", "outcome"}
 _FORMULA = re.compile(r"[\t\n]|\s*[-=+@－＝＋＠]")
 
 
@@ -30,10 +26,6 @@ def forms(command: Callable[..., None]) -> Callable[..., None]:
     as_json = click.option("--json", "form", flag_value="json", help="Print JSON.")
     as_csv = click.option("--csv", "form", flag_value="csv", help="Print CSV for a spreadsheet.")
     return as_json(as_csv(command))
-
-
-def local_time(moment: float) -> str:
-    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
 
 
 class Output:
@@ -58,13 +50,10 @@ class Output:
         self._write(f"{json.dumps(filtered, indent=2)}\n")
 
     def filtered(self, row: Row) -> Row:
-        def value(key: str, it: Any) -> Any:
-            if key == "at":
-                return local_time(it)
-            foreign = it and key not in _OWN and not isinstance(it, int | float)
-            return self.filters.redact_data(it) if foreign else it
-
-        return {key: value(key, it) for key, it in row.items()}
+        shown: Row = reports.filtered(self.filters, row)
+        if "at" in row:
+            shown["at"] = datetime.fromtimestamp(row["at"]).astimezone().isoformat("T", "seconds")
+        return shown
 
     def rows(self, rows: Iterable[Row], form: str | None, columns: Sequence[str] = ()) -> None:
         """A table has only `columns`, if any are named. JSON and CSV have all, and stream."""

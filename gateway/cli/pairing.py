@@ -1,7 +1,5 @@
 """`sluice pairing`."""
 
-from __future__ import annotations
-
 import time
 
 import click

@@ -1,7 +1,5 @@
 """`sluice sessions`."""
 
-from __future__ import annotations
-
 from textwrap import indent
 
 import click

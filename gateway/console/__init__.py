@@ -1,7 +1,5 @@
 """The operator's web console: who gets in, and the filters on everything that goes out."""
 
-from __future__ import annotations
-
 import asyncio
 import hmac
 from collections.abc import Awaitable, Callable
@@ -13,8 +11,8 @@ from aiohttp import web
 
 from gateway.console import conversations, manage, overview, playground
 from gateway.services import Services
+from gateway.store import reports
 from gateway.store.database import StoreError, Superseded
-from hooks.filters import Filters
 
 COOKIE = "sluice_console"
 HEADERS = {
@@ -50,7 +48,12 @@ _CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
 
 
 async def serve(services: Services, request: web.Request) -> web.Response:
+    ticket = _ticket(services.loadout.settings.http.console_token)
+    by_link = hmac.compare_digest(_ticket(request.query.get("token", "")), ticket)
+    by_cookie = hmac.compare_digest(_ticket(request.cookies.get(COOKIE, "")), _ticket(ticket))
     try:
+        if not (by_link or by_cookie):
+            raise web.HTTPUnauthorized(text="Run `sluice console` and open the link it prints.")
         response = await _respond(services, request)
     except web.HTTPException as refusal:
         response = web.Response(status=refusal.status, text=refusal.text)
@@ -60,19 +63,18 @@ async def serve(services: Services, request: web.Request) -> web.Response:
         response = web.Response(status=409, text="That has changed or expired. Reload the page.")
     except StoreError:
         response = web.Response(status=503, text="The store is failing. The log has the cause.")
+    if by_link:
+        secure = request.headers.get("X-Forwarded-Proto") == "https"
+        response.set_cookie(
+            COOKIE, ticket, path="/console", httponly=True, samesite="Lax", secure=secure
+        )
     response.headers.update(HEADERS)
     return response
 
 
 async def _respond(services: Services, request: web.Request) -> web.Response:
-    token, path = services.loadout.settings.http.console_token, request.match_info["path"]
-    ticket = _ticket(token)
-    if hmac.compare_digest(_ticket(request.query.get("token", "")), ticket):
-        return _signed_in(request, ticket)
-    if not hmac.compare_digest(_ticket(request.cookies.get(COOKIE, "")), _ticket(ticket)):
-        raise web.HTTPUnauthorized(text="Run `sluice console` and open the link that it prints.")
-    if not path:
-        return _signed_in(request, ticket)
+    if not (path := request.match_info["path"]):
+        return web.Response(status=303, headers={"Location": "/console/"})
     if file := _FILES.get("/index.html" if path == "/" else path):
         return web.Response(text=file.read_text("utf-8"), content_type=_TYPES[file.suffix])
     if (call := f"{request.method} {path}") not in _CALLS:
@@ -80,22 +82,12 @@ async def _respond(services: Services, request: web.Request) -> web.Response:
     kind, handle = _CALLS[call]
     answer = await handle(services, await _arguments(request, kind))
     filters = services.loadout.pipeline.filters
-    return web.json_response(await asyncio.to_thread(_filtered, filters, answer))
+    return web.json_response(await asyncio.to_thread(reports.filtered, filters, answer))
 
 
 def _ticket(secret: str) -> str:
     """Of one length and in ASCII, for comparing. As a cookie it does not give the token away."""
     return hmac.new(secret.encode(errors="replace"), COOKIE.encode(), "sha256").hexdigest()
-
-
-def _signed_in(request: web.Request, ticket: str) -> web.Response:
-    """The redirect takes the token out of the address bar."""
-    response = web.Response(status=303, headers={"Location": "/console/"})
-    secure = request.headers.get("X-Forwarded-Proto") == "https"
-    response.set_cookie(
-        COOKIE, ticket, path="/console", httponly=True, samesite="Lax", secure=secure
-    )
-    return response
 
 
 async def _arguments(request: web.Request, kind: type) -> object:
@@ -106,12 +98,3 @@ async def _arguments(request: web.Request, kind: type) -> object:
     if request.method == "POST":
         return msgspec.json.decode(await request.read(), type=kind)
     return msgspec.convert(dict(request.query), kind, strict=False)
-
-
-def _filtered(filters: Filters, value: object) -> object:
-    """Every string but an `id`. Ids, numbers and keys are Sluice's own, and must stay usable."""
-    if isinstance(value, dict):
-        return {key: it if key == "id" else _filtered(filters, it) for key, it in value.items()}
-    if isinstance(value, list | tuple):
-        return [_filtered(filters, it) for it in value]
-    return filters.redact_data(value) if isinstance(value, str) else value

@@ -4,8 +4,6 @@ A text passes the filters here before it is searched, cut or compared, since a p
 would get past them afterwards.
 """
 
-from __future__ import annotations
-
 import difflib
 import re
 from typing import Annotated
@@ -15,9 +13,8 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from adapters.types import Inbound
-from agent.messages import ToolCall, calls_of
 from gateway.services import Services
-from gateway.store import audit, history
+from gateway.store import audit, history, reports
 from gateway.store.database import Row, Tx, marks
 from gateway.store.sessions import platform_of
 from hooks.filters import REDACTED, WITHHELD, Filters
@@ -93,41 +90,28 @@ def _summary(tx: Tx, row: Row) -> Row:
 def _turn(tx: Tx, filters: Filters, turn: str) -> Row | None:
     if (row := tx.row(f"{_TURNS} WHERE t.id = ?", turn)) is None:
         return None
-    said = tx.rows("SELECT * FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn)
+    said = reports.messages(tx, "turn = ? ORDER BY id", turn)
+    calls: dict[str, Row] = {}
+    for it in said:
+        calls |= {call["call"]: call for call in it["calls"]}
+        it |= calls.get(it["call"], {})
     decided = tx.rows("SELECT * FROM audit WHERE turn = ? ORDER BY id", turn)
     # What opens a turn is stored only with its first response, and so after the verdicts on that.
     roles = [*(it["role"] for it in said), "tool"]
     opening = max((n + 1 for n in range(roles.index("tool")) if roles[n] == "user"), default=0)
-    messages = _messages(said)
     decisions = [
         step(filters, it, it["before_text"], it["after_text"]) | {"at": it["at"]} for it in decided
     ]
-    rest = sorted([*decisions, *messages[opening:]], key=lambda it: it["at"])
-    return _summary(tx, row) | {"timeline": [*messages[:opening], *rest]}
-
-
-def _messages(rows: list[Row]) -> list[Row]:
-    """Field by field, so that reasoning and images stay behind."""
-    calls: dict[str, ToolCall] = {}
-    shown = []
-    for row in rows:
-        message = history.message_of(row)
-        calls |= {call.id: call for call in calls_of(message)}
-        it = {name: row[name] for name in ("role", "text", "outcome", "seconds", "at")}
-        it |= {"images": len(message.get("images", ())), "calls": len(calls_of(message))}
-        if call := calls.get(message.get("tool_call_id", "")):
-            it |= {"tool": call.name, "arguments": call.arguments}
-        shown.append(it)
-    return shown
+    rest = sorted([*decisions, *said[opening:]], key=lambda it: it["at"])
+    return _summary(tx, row) | {"timeline": [*said[:opening], *rest]}
 
 
 def step(filters: Filters, decision: Row, *texts: str) -> Row:
     """A `Decision`'s fields, and its texts before and after as kept and changed runs."""
-    shown = ("hook", "stage", "surface", "verdict", "applied", "seconds", "detail")
     before, after = (filters.redact_data(text)[: audit.MAX_CHARS] for text in texts)
     old, new = (re.findall(r"\S+\s*|\s+", text) for text in (before or after, after or before))
     runs = []
     for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
         was, now = "".join(old[a:b]), "".join(new[c:d])
         runs += [{"kept": was}] if change == "equal" else [{"removed": was, "added": now}]
-    return {name: decision[name] for name in shown} | {"diff": runs}
+    return {name: decision[name] for name in (*audit.FIELDS, "detail")} | {"diff": runs}

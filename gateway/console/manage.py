@@ -1,7 +1,5 @@
 """Goals, jobs and pairing requests. A change to one that is gone raises `Superseded`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import structlog

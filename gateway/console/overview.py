@@ -1,7 +1,5 @@
 """Health now, and what turns and hooks did over a period."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict
 from typing import Literal

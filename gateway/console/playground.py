@@ -1,9 +1,6 @@
 """Takes a typed text through the live stages and a platform's renderer, and leaves no trace."""
 
-from __future__ import annotations
-
 import asyncio
-import importlib
 from dataclasses import asdict
 from typing import Annotated, get_args
 
@@ -11,6 +8,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+import adapters
 from adapters.types import Place
 from gateway.console.conversations import step
 from gateway.services import Services
@@ -43,9 +41,11 @@ async def run(services: Services, trial: Trial) -> Row:
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
     hooks = loadout.terms(name, Place("")).hooks
     origin = Origin(
-        session_id="playground", platform=name, model=loadout.settings.model.name,
+        session_id="playground",
+        platform=name,
+        model=loadout.settings.model.name,
         hooks=None if hooks is None else frozenset(hooks),
-    )  # fmt: skip
+    )
     shown = (
         await pipeline.notice(trial.text, origin)
         if trial.surface == "notice"
@@ -53,8 +53,7 @@ async def run(services: Services, trial: Trial) -> Row:
     )
 
     def describe() -> Row:
-        platform = importlib.import_module(f"adapters.{name}")
-        adapter = platform.create(loadout.platform(name), services.http)  # it never connects
+        adapter = adapters.create(name, loadout.platform(name), services.http)  # it never connects
         return {
             "steps": [step(live.filters, asdict(it), it.before, it.after) for it in decisions],
             "chunks": msgspec.to_builtins(adapter.render(shown.text) if shown else []),

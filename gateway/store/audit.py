@@ -1,26 +1,22 @@
 """The pipeline's decisions. Their texts have passed the filters before they get here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from dataclasses import replace
 
 from gateway.store.database import Tx
 from hooks.outcome import Decision, Origin
 
 MAX_CHARS = 20_000
+FIELDS = ("hook", "stage", "surface", "verdict", "applied", "seconds")  # a decision, less its texts
 
 
 def record(tx: Tx, decisions: Iterable[tuple[Origin, Decision, float]]) -> None:
     for origin, it, at in decisions:
-        if it.verdict != "pass" and not _in_a_session(tx, origin):
-            it = replace(it, detail="", before="", after="")
-        tx.insert(
-            "audit", conversation=origin.session_id, turn=origin.turn_id, platform=origin.platform,
-            hook=it.hook, stage=it.stage, surface=it.surface, verdict=it.verdict,
-            applied=it.applied, seconds=it.seconds, detail=it.detail[:MAX_CHARS],
-            before_text=it.before[:MAX_CHARS], after_text=it.after[:MAX_CHARS], at=at,
-        )  # fmt: skip
+        row = {key: getattr(it, key) for key in FIELDS}
+        row |= {"conversation": origin.session_id, "turn": origin.turn_id}
+        kept = MAX_CHARS if it.verdict == "pass" or _in_a_session(tx, origin) else 0
+        texts = {"detail": it.detail, "before_text": it.before, "after_text": it.after}
+        row |= {column: text[:kept] for column, text in texts.items()}
+        tx.insert("audit", **row, platform=origin.platform, at=at)
 
 
 def _in_a_session(tx: Tx, origin: Origin) -> bool:

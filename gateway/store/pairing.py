@@ -1,7 +1,5 @@
 """Who was admitted by code, and who is asking. A person is `platform:user id`."""
 
-from __future__ import annotations
-
 import secrets
 
 from adapters.types import Role

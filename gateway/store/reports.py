@@ -1,11 +1,10 @@
-"""Read-only views for operators. No text in them has passed the filters, and none is reasoning.
+"""Read-only views for operators. They hold no reasoning, and must go through `filtered`.
 
 A query that takes `last` returns one page: the rows after that one, or the first rows for None.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -13,8 +12,20 @@ from agent.messages import calls_of
 from gateway.store.database import Row, Tx, marks
 from gateway.store.history import message_of
 from gateway.store.sessions import platform_of
+from hooks.filters import Filters
 
 PAGE = 500
+# Sluice makes these itself, and a pattern for digits must not garble what has to be typed back.
+_OWN = {"id", "turn", "conversation", "code", "stage", "surface", "verdict", "role", "outcome"}
+
+
+def filtered(filters: Filters, value: object) -> Any:
+    """For data whose keys and numbers are Sluice's own."""
+    if isinstance(value, dict):
+        return {key: it if key in _OWN else filtered(filters, it) for key, it in value.items()}
+    if isinstance(value, list | tuple):
+        return [filtered(filters, it) for it in value]
+    return filters.redact_data(value) if isinstance(value, str) else value
 
 
 def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:
@@ -33,14 +44,20 @@ def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:
 
 def transcript(tx: Tx, last: Row | None, session: str) -> list[Row]:
     """All that was said in a session, oldest first, across /new, /undo and compaction."""
-    rows = tx.rows(
-        "SELECT id, at, turn, role, text, rest, outcome, seconds FROM messages"
-        f" WHERE session = ? AND original = 1 AND id > ? ORDER BY id LIMIT {PAGE}",
-        *(session, last["id"] if last else 0),
-    )
+    page = f"session = ? AND id > ? ORDER BY id LIMIT {PAGE}"
+    return messages(tx, page, session, last["id"] if last else 0)
+
+
+def messages(tx: Tx, where: str, *values: object) -> list[Row]:
+    """A tool's result has the `call` that it answers. Images are only counted."""
+    columns = "id, at, turn, role, text, rest, outcome, seconds"
+    rows = tx.rows(f"SELECT {columns} FROM messages WHERE original = 1 AND {where}", *values)
     for row in rows:
-        calls = calls_of(message_of(row))
-        row["calls"] = [{"name": call.name, "arguments": call.arguments} for call in calls]
+        message = message_of(row)
+        row["calls"] = [
+            {"call": it.id, "name": it.name, "arguments": it.arguments} for it in calls_of(message)
+        ]
+        row["call"], row["images"] = message.get("tool_call_id"), len(message.get("images", ()))
         del row["rest"]
     return rows
 

@@ -147,6 +147,7 @@ async function show() {
   for (const tab of document.querySelectorAll("header a")) tab.ariaCurrent = tab.hash === `#${name}`;
 }
 
+history.replaceState(null, "", location.pathname + location.hash); // the cookie replaces the token
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   trouble.textContent = event.reason.message;

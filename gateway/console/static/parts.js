@@ -75,12 +75,12 @@ export function message(it) {
   const images = it.images && `${plural(it.images, "image")}, not shown`;
   if (it.role === "tool") {
     return el("li.tool", { "data-tone": "tool" },
-      el("h3", it.tool, tag(it.outcome), facts("tool", it.seconds && duration(it.seconds), images)),
+      el("h3", it.name, tag(it.outcome), facts("tool", it.seconds && duration(it.seconds), images)),
       text("div.text.code", it.arguments),
       el("details", el("summary", "Result"), text("div.text.code", it.text)));
   }
   return el("li.said", { "data-tone": it.role },
-    el("h3", it.role === "user" ? "User" : "Model", facts(it.calls && plural(it.calls, "tool call"), images)),
+    el("h3", it.role === "user" ? "User" : "Model", facts(it.calls.length && plural(it.calls.length, "tool call"), images)),
     text("div.text", it.text));
 }
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.cli.editing import Edit, with_settings, with_variables
+from gateway.cli.setup.editing import Edit, with_settings, with_variables
 from gateway.config.environment import ConfigError, Environment
 
 STYLED = """\

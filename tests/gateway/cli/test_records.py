@@ -57,6 +57,7 @@ async def test_a_transcript_is_whole_filtered_and_without_reasoning(stored):
     rows = json.loads(await printed(stored, "sessions", "export", session[:5].upper()))
     assert [it["role"] for it in rows] == ["user", "assistant", "tool", "assistant"]
     assert json.loads(rows[1]["calls"][0]["arguments"]) == {"word": "‹redacted›"}
+    assert rows[2]["call"] == rows[1]["calls"][0]["call"]
     for arguments in (
         ["list"],
         ["show", session],

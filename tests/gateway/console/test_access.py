@@ -24,7 +24,7 @@ async def test_the_console_follows_the_token_through_reloads(world):
     assert [await status("GET", link + it) for it in ("", TOKEN)] == [404, 404]
     world.write({".env": f"SLUICE_CONSOLE_TOKEN={TOKEN}"})
     await world.ask("/reload")
-    assert [await status("GET", link + it) for it in ("", TOKEN)] == [401, 303]
+    assert [await status("GET", link + it) for it in ("", TOKEN)] == [401, 200]
 
 
 async def test_a_new_token_signs_everyone_out(console, world):
@@ -48,10 +48,10 @@ async def test_every_route_needs_the_token(console):
             assert await status(method, console.url[:-1] + path, **guess) == 401, path
 
 
-async def test_the_link_trades_the_token_for_a_cookie_that_scripts_cannot_read(console):
+async def test_the_link_gives_the_page_and_a_cookie_that_scripts_cannot_read(console):
     async with aiohttp.request("GET", console.link, allow_redirects=False) as response:
         cookie = response.cookies[COOKIE]
-        assert (response.status, response.headers["Location"]) == (303, "/console/")
+        assert (response.status, response.content_type) == (200, "text/html")
         assert (cookie["httponly"], cookie["samesite"], cookie["path"]) == (True, "Lax", "/console")
         assert TOKEN not in str(response.headers)
 

@@ -30,13 +30,8 @@ async def test_the_overview_counts_turns_tokens_and_verdicts(console, world):
     for period in ("hour", "day", "week"):
         overview = await console.get("overview", period=period)
         keys = ("answered", "unanswered", "input", "output", "block")
-        assert [sum(bar.get(key, 0) for bar in overview["bars"]) for key in keys] == [
-            2,
-            1,
-            200,
-            20,
-            1,
-        ]
+        sums = [sum(bar.get(key, 0) for bar in overview["bars"]) for key in keys]
+        assert sums == [2, 1, 200, 20, 1]
         assert all(0 < bar["median"] <= bar["p95"] for bar in overview["bars"] if bar["turns"])
     assert {it["part"]: it["state"] for it in overview["checks"]}["telegram"] == "connected"
     assert overview["queues"]["inbox"][0] == 0
@@ -50,18 +45,14 @@ async def test_a_timeline_has_each_step_in_order_with_its_diff(console, world):
     await world.ask("hello")
     timeline = (await newest_turn(console))["timeline"]
     told = [it.get("role") or it["verdict"] for it in timeline if it.get("verdict") != "pass"]
-    assert [it for it in told if it != "rewrite"] == [
-        "user",
-        "assistant",
-        "tool",
-        "nudge",
-        "assistant",
-    ]
+    assert " ".join(it for it in told if it != "rewrite") == "user assistant tool nudge assistant"
     [call] = [it for it in timeline if it.get("role") == "tool"]
-    assert (call["tool"], call["arguments"], call["outcome"]) == ("echo", '{"a": 1}', "ok")
+    assert (call["name"], call["arguments"], call["outcome"]) == ("echo", '{"a": 1}', "ok")
     assert [it for it in timeline if it.get("verdict") == "rewrite"][-1]["diff"] == [
-        {"kept": "We "}, {"removed": "utilise ", "added": "use "}, {"kept": "it."},
-    ]  # fmt: skip
+        {"kept": "We "},
+        {"removed": "utilise ", "added": "use "},
+        {"kept": "it."},
+    ]
 
 
 @on_both_stores
@@ -199,9 +190,11 @@ async def test_the_playground_renders_for_platforms_that_are_not_configured(cons
         chunks = (await console.post("playground", **trial))["chunks"]
         counts[it["id"]] = len(chunks), "**" in chunks[0]["text"]
     assert counts == {
-        "telegram": (4, False), "discord": (4, True), "api": (1, True),
+        "telegram": (4, False),
+        "discord": (4, True),
+        "api": (1, True),
         "terminal": (1, True),
-    }  # fmt: skip
+    }
 
 
 async def test_the_playground_sends_nothing_and_leaves_no_trace(console, world):

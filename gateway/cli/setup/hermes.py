@@ -1,7 +1,5 @@
 """Copies what a Hermes Agent home has and Sluice's lacks, and names the rest."""
 
-from __future__ import annotations
-
 import io
 import os
 import re
@@ -16,7 +14,7 @@ from dotenv.parser import parse_stream
 
 from adapters.terminal.view import harmless
 from agent import vendors
-from gateway.cli.editing import MODEL_KEY, Edit
+from gateway.cli.setup.editing import MODEL_KEY, Edit
 from gateway.config.document import read_document
 from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.settings import Config

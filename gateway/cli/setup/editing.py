@@ -1,7 +1,5 @@
 """Changes a home's `config.yaml` and `.env` in place, keeping the rest and its comments."""
 
-from __future__ import annotations
-
 import io
 import re
 import tempfile

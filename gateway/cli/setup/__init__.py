@@ -1,7 +1,5 @@
 """`sluice setup`."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os
@@ -21,9 +19,9 @@ from agent.tools.registry import Variable, declared_variables
 from gateway import home
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
-from gateway.cli.editing import MODEL_KEY, Edit
-from gateway.cli.hermes import Import
-from gateway.cli.owner import find_owners
+from gateway.cli.setup.editing import MODEL_KEY, Edit
+from gateway.cli.setup.hermes import Import
+from gateway.cli.setup.owner import find_owners
 from gateway.config import ConfigError, load_config
 from gateway.config.values import web_url
 from gateway.settings import Config

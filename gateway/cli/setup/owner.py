@@ -1,7 +1,5 @@
 """Learns the owner's id from their first message, and leaves that message to be answered."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import re
