@@ -1,7 +1,5 @@
 """Swaps in a new config with its hooks and tools, or keeps the old set."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 

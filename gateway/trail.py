@@ -1,7 +1,5 @@
 """Learns what the pipeline decided, and writes it down without delaying anyone."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections import deque

@@ -1,7 +1,5 @@
 """The proof that a text has been through the pipeline."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass
 

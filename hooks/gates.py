@@ -1,7 +1,5 @@
 """Gates: classes with `check(response, context)`."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from collections.abc import Awaitable, Iterator
@@ -56,14 +54,14 @@ class Gate:
 
     def register(self, hook: HookInfo, into: Registrations) -> None:
         hook.name = self.name or hook.name
-        into.steps.append(Step(hook, "gate", frozenset(get_args(Surface)), self._bind, self._read))
+        into.steps.append(
+            Step(hook, "gate", frozenset(get_args(Surface)), partial(self._ask, hook))
+        )
         if self.prompt and not self._entry.shadow:
             into.prompts.append((hook, self.prompt))
 
-    def _bind(self, draft: Draft) -> partial[Any]:
-        return partial(self._check, draft.text, _Context(draft, self._entry.options))
-
-    def _read(self, draft: Draft, result: object) -> Answer:
+    def _ask(self, hook: HookInfo, draft: Draft) -> Answer:
+        result = hook.ask(partial(self._check, draft.text, _Context(draft, self._entry.options)))
         match result:
             case True:
                 return Answer("pass")

@@ -1,7 +1,5 @@
 """Imports users' code afresh from its source, which is what a reload needs."""
 
-from __future__ import annotations
-
 import importlib.util
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Builds a pipeline from the configuration and the home folder."""
 
-from __future__ import annotations
-
 import hashlib
 import inspect
 import os
@@ -25,8 +23,7 @@ from hooks.pipeline import Pipeline
 from hooks.plugins import PluginContext, Registrations
 from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings
 from hooks.stage import HookInfo
-from hooks.supervisor import describe
-from hooks.threads import wait_for_foreign
+from hooks.threads import describe, wait_for_foreign
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -170,6 +167,10 @@ class _Loader:
             return wait_for_foreign(load, max(hook.options.timeout, IMPORT_TIMEOUT))
         except Exception as error:  # noqa: BLE001 - foreign code
             hook.report(describe(error))
+            if isinstance(error, ModuleNotFoundError) and hook.kind == "gate":
+                name = str(error.name).removeprefix("hooks.")
+                if (self.home / "hooks" / f"{name}.py").is_file():
+                    hook.report(f"write `from . import {name}` for a file beside the gate")
             trace = self.filters.redact("".join(traceback.format_exception(error)))
             log.error("hook failed while loading", hook=hook.name, exception=trace)
             return None

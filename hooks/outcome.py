@@ -1,7 +1,5 @@
 """What the pipeline is told about a text, and what it answers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -13,12 +13,12 @@ from hooks.filters import Filters
 from hooks.outcome import Decision, Origin, Outcome, Verdict
 from hooks.plugins import Callback, Registrations
 from hooks.settings import FilterSettings, GateEntry, Surface
-from hooks.stage import Answer, Draft, HookInfo, Step
+from hooks.stage import Answer, Draft, Step
 from hooks.stream import RETRACT, SegmentStream
-from hooks.supervisor import Backlog, Reply, Supervisor, attempt
+from hooks.supervisor import Backlog, Reply, Supervisor
 from hooks.threads import Result
 
-__all__ = ["RETRACT", "HookInfo", "Pipeline", "SegmentStream"]
+__all__ = ["RETRACT", "Pipeline", "SegmentStream"]
 
 BLOCKED = "This response was withheld."
 UNCHECKED = "This response was withheld because it could not be checked."
@@ -98,7 +98,7 @@ class Pipeline:
 
     async def notice(self, text: str, origin: Origin) -> Cleared:
         """Sluice's own words."""
-        return await self._clear_own(Draft(text, "notice", origin, by_model=False), BLOCKED)
+        return await self._clear_own(Draft(text, "notice", origin), BLOCKED)
 
     async def line(self, text: str, origin: Origin) -> Cleared:
         """Progress that the model did not write, such as the names of tools."""
@@ -236,7 +236,7 @@ class Pipeline:
 
     async def _notify(self, callback: Callback, call: partial[Any], origin: Origin) -> Result:
         hook = callback.hook
-        result = await attempt(hook.runner.call(call, hook.options.timeout))
+        result = await hook.runner.call(call, hook.options.timeout)
         if error := self._supervisor.record(hook, result):
             failure = Decision(hook.name, "callback", "progress", "error", result.seconds)
             self.on_decisions(origin, [replace(failure, detail=f"{callback.event}: {error}")])

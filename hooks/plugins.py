@@ -1,7 +1,5 @@
 """Plugins in Hermes Agent's format: `plugin.yaml`, and `register(ctx)` in `__init__.py`."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from collections.abc import Callable
@@ -21,6 +19,9 @@ log = structlog.get_logger()
 
 COMMAND_TIMEOUT = 30.0  # at least; somebody asked for it and is waiting
 
+_TOOL_ARGUMENTS = (
+    "name toolset schema handler check_fn requires_env is_async description emoji override"
+)
 _TOOL_CALL = "tool_name args task_id session_id tool_call_id turn_id api_request_id"
 _TOOL_RESULT = f"{_TOOL_CALL} result duration_ms status error_type error_message"
 _TURN = "session_id task_id turn_id model platform"
@@ -82,7 +83,7 @@ class PluginCommand:
         """The reply, which is not yet cleared. Never raises."""
         timeout = max(self.hook.options.timeout, COMMAND_TIMEOUT)
         try:
-            reply = await self.hook.runner.call(partial(self.handler, args), timeout)
+            reply = (await self.hook.runner.call(partial(self.handler, args), timeout)).unwrap()
             return None if reply is None else plain(str(reply))
         except Exception:
             log.exception("plugin command failed", hook=self.hook.name)
@@ -130,42 +131,21 @@ class PluginContext:
             return
         bound = Callback(self._hook, hook_name, callback, keywords)
         if hook_name in _TRANSFORMS:
-            bind, read = partial(_bind_transform, bound), partial(_read_transform, self._entry)
-            step = Step(self._hook, "transform", _TRANSFORMS[hook_name], bind, read)
-            self._into.steps.append(step)
+            ask = partial(_transform, bound, self._entry)
+            self._into.steps.append(Step(self._hook, "transform", _TRANSFORMS[hook_name], ask))
         else:
             self._into.callbacks.append(bound)
 
     def register_tool(
-        self,
-        name: str,
-        toolset: str,
-        schema: dict[str, Any],
-        handler: Callable[..., Any],
-        check_fn: Callable[[], Any] | None = None,
-        requires_env: list[Any] | None = None,
-        is_async: bool = False,
-        description: str = "",
-        emoji: str = "",
-        override: bool = False,
+        self, name: str, toolset: str, schema: object, handler: object, *args: Any, **options: Any
     ) -> None:
-        if override and not self._entry.allow_tool_override:
+        """The arguments are those of the tool registry, which checks them."""
+        given = name, toolset, schema, handler, *args
+        tool = dict(zip(_TOOL_ARGUMENTS.split(), given, strict=False), **options)
+        if tool.get("override") and not self._entry.allow_tool_override:
             self._hook.report(f"overriding the tool {name} needs allow_tool_override: true")
-            return
-        self._into.tools.append(
-            {
-                "name": name,
-                "toolset": toolset,
-                "schema": schema,
-                "handler": handler,
-                "check_fn": check_fn,
-                "requires_env": requires_env,
-                "is_async": is_async,
-                "description": description,
-                "emoji": emoji,
-                "override": override,
-            }
-        )
+        else:
+            self._into.tools.append(tool)
 
     def register_command(
         self, name: str, handler: Callable[[str], Any], description: str = "", args_hint: str = ""
@@ -198,17 +178,14 @@ def _accepted(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ..
     return keywords
 
 
-def _bind_transform(callback: Callback, draft: Draft) -> partial[Any]:
+def _transform(callback: Callback, entry: PluginEntry, draft: Draft) -> Answer:
     given = {
         "response_text": draft.text,
         "text": draft.text,
         "surface": "commentary" if draft.surface == "commentary" else "status",
         "already_streamed": False,  # text that has streamed is not offered at all
     }
-    return callback.bind(draft.origin, given)
-
-
-def _read_transform(entry: PluginEntry, draft: Draft, result: object) -> Answer:
+    result = callback.hook.ask(callback.bind(draft.origin, given))
     if not isinstance(result, str) or not (text := plain(result)).strip():
         return Answer("pass")
     if text == draft.text:

@@ -1,7 +1,5 @@
 """Tells prose from protected tokens. When in doubt, a token is protected."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

@@ -1,22 +1,25 @@
-"""Calls one hook's functions, sync or async, away from the gateway's event loop.
+"""Sees a hook's call through, sync or async, on the thread that `threads` lent it.
 
-An `async def` can block or spin like any other code, so it runs on a loop of the hook's own. That
-loop lasts, because hooks keep clients and locks that are bound to one. While one call blocks it,
-the others get a thread and a loop each.
+An `async def` can block or spin like any other code, so it runs on an event loop of the hook's own
+while that thread waits. The loop lasts, because hooks keep clients and locks that are bound to one.
+While one call blocks it, the others run on temporary loops.
 """
-
-from __future__ import annotations
 
 import asyncio
 import inspect
-import math
 import threading
+import time
 import weakref
 from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from hooks.threads import Call, Interrupt, Result, call_each, interrupt, settle, timed_out
+import structlog
+
+from hooks.threads import Call, Interrupt, Result, call_one, interrupt, whereabouts
+
+log = structlog.get_logger()
 
 PATIENCE = 0.2  # seconds for which a hook's loop may be unresponsive before calls leave it
 
@@ -24,29 +27,27 @@ PATIENCE = 0.2  # seconds for which a hook's loop may be unresponsive before cal
 class Runner:
     def __init__(self) -> None:
         self._home: _HomeLoop | None = None
+        self._starting = threading.Lock()
 
-    async def call(self, call: partial[Any], timeout: float, *, repeatable: bool = False) -> Any:
-        """Raises as `call_foreign` does. A `repeatable` call may be started a second time."""
+    async def call(self, call: partial[Any], timeout: float) -> Result:
+        return await call_one(Call(call.func, partial(self.complete, call, timeout), timeout))
+
+    def complete(self, call: partial[Any], timeout: float, repeatable: bool = False) -> Any:
+        """Blocks until the call ends or is interrupted. A `repeatable` one may start twice."""
         if inspect.iscoroutinefunction(call.func):
-            if self._home is None:
-                self._home = _HomeLoop(timeout)
-                weakref.finalize(self, self._home.stop)
-            if result := await self._home.run(call, timeout, repeatable):
-                return result.unwrap()
-        return await _on_thread(Call(call.func, partial(complete, call, timeout), timeout))
-
-
-async def _on_thread(call: Call) -> Any:
-    return (await call_each([call]))[0].unwrap()
-
-
-def complete(call: partial[Any], timeout: float) -> Any:
-    """Make a call on this thread, and see it through if it turns out to be async."""
-    value = call()
-    if not inspect.isawaitable(value):
-        return value
-    with asyncio.Runner(loop_factory=partial(_Loop, timeout)) as runner:
-        return runner.run(asyncio.wait_for(value, timeout))
+            with self._starting:
+                if self._home is None:
+                    self._home = _HomeLoop(timeout)
+                    weakref.finalize(self, self._home.stop)
+            if result := self._home.run(call, repeatable):
+                if result.error is not None:
+                    raise result.error
+                return result.value
+        value = call()
+        if not inspect.isawaitable(value):
+            return value
+        with asyncio.Runner(loop_factory=partial(_Loop, timeout)) as runner:
+            return runner.run(asyncio.wait_for(value, timeout))
 
 
 class _Loop(asyncio.SelectorEventLoop):
@@ -59,81 +60,84 @@ class _Loop(asyncio.SelectorEventLoop):
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         if executor is not None:
             return super().run_in_executor(executor, func, *args)
-        return self.create_task(_on_thread(Call(self, partial(func, *args), self._timeout)))
+        return self.create_task(self._offload(partial(func, *args)))
+
+    async def _offload(self, call: partial[Any]) -> Any:
+        return (await call_one(Call(self, call, self._timeout))).unwrap()
 
 
 class _Visit:
     """One call on a hook's loop."""
 
     def __init__(self, call: partial[Any]) -> None:
-        self.call = call
-        self.answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self.task: asyncio.Task[Any] | None = None
+        self.answer: SimpleQueue[Result] = SimpleQueue()  # an interrupt cannot leave it locked
         self.claim = threading.Lock()  # taken to start the call, or to see that it never starts
+        self.task: asyncio.Task[None] | None = None
+        self._call = call
 
-    async def run(self) -> None:
-        self.task = asyncio.current_task()
-        if not self.claim.acquire(blocking=False):
-            return
+    def start(self) -> None:
+        if self.claim.acquire(blocking=False):
+            self.task = asyncio.create_task(self._run())
+
+    def cancel(self) -> None:
+        if self.task:
+            self.task.cancel()
+
+    async def _run(self) -> None:
         try:
-            result = Result(await self.call())
+            self.answer.put(Result(await self._call()))
         except BaseException as error:  # noqa: BLE001 - raised again in the caller
-            result = Result(error=error)
-        settle(self.answer, result)
+            self.answer.put(Result(error=error))
 
 
 class _HomeLoop:
     def __init__(self, timeout: float) -> None:
         self._loop = _Loop(timeout)
+        self._patience = min(PATIENCE, timeout / 4)
+        self._pinged: float | None = None  # when the ping was sent that the loop has yet to answer
         self._stopped = False
-        self._unblocked = threading.Event()
-        self._unblocked.set()
         self._thread = threading.Thread(target=self._serve, name="hook-loop", daemon=True)
         self._thread.start()
 
-    async def run(self, call: partial[Any], timeout: float, repeatable: bool) -> Result | None:
+    def run(self, call: partial[Any], repeatable: bool) -> Result | None:
         """None if the call has to be made elsewhere, because another one blocks this loop."""
-        if not self._unblocked.is_set():
+        if self._blocker():
             return None
-        caller = asyncio.get_running_loop()
-        due = caller.time() + timeout
         visit = _Visit(call)
-        running = asyncio.run_coroutine_threadsafe(visit.run(), self._loop)
-        rounds = max(4, math.ceil(timeout / PATIENCE))
         try:
-            for _ in range(rounds):
-                responded = threading.Event()
-                self._loop.call_soon_threadsafe(responded.set)
-                await asyncio.wait([visit.answer], timeout=timeout / rounds)
-                if visit.answer.done():
-                    return visit.answer.result()
-                if not responded.is_set() and self._running() not in (None, visit.task):
-                    self._mark_blocked()
-                    if visit.claim.acquire(blocking=False) or repeatable:
-                        return None
-            blocking = visit.task and self._running() is visit.task
-            return Result(error=timed_out(timeout, self._thread.ident if blocking else None))
-        finally:
-            if not visit.answer.done():
-                visit.claim.acquire(blocking=False)
-                running.cancel()
-                caller.call_at(due, self._evict, visit)
+            self._loop.call_soon_threadsafe(visit.start)
+            while True:
+                with suppress(Empty):
+                    return visit.answer.get(timeout=self._patience)
+                blocked = self._blocker() not in (None, visit.task)
+                if blocked and (visit.claim.acquire(blocking=False) or repeatable):
+                    self._leave(visit)
+                    return None
+        except Interrupt:
+            self._leave(visit)
+            raise
 
     def stop(self) -> None:
         self._stopped = True
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _running(self) -> asyncio.Task[Any] | None:
-        return asyncio.current_task(self._loop)
+    def _blocker(self) -> asyncio.Task[Any] | None:
+        """The task that keeps the loop from answering a ping."""
+        if (pinged := self._pinged) is None:
+            self._pinged = time.monotonic()
+            self._loop.call_soon_threadsafe(setattr, self, "_pinged", None)
+        elif time.monotonic() - pinged >= self._patience:
+            return asyncio.current_task(self._loop)
+        return None
 
-    def _mark_blocked(self) -> None:
-        self._unblocked.clear()
-        self._loop.call_soon_threadsafe(self._unblocked.set)
-
-    def _evict(self, visit: _Visit) -> None:
-        """Cancelling does not reach a call that never awaits."""
-        if visit.task and self._running() is visit.task and self._thread.ident:
-            interrupt(self._thread.ident)
+    def _leave(self, visit: _Visit) -> None:
+        visit.claim.acquire(blocking=False)
+        self._loop.call_soon_threadsafe(visit.cancel)
+        thread = self._thread.ident
+        if thread and visit.task and asyncio.current_task(self._loop) is visit.task:
+            place = whereabouts(thread)
+            interrupt(thread)  # cancelling does not reach a call that never awaits
+            log.warning("an async hook blocked its event loop", at=place)
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop):

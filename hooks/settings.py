@@ -1,7 +1,5 @@
 """The parts of `config.yaml` that shape the pipeline."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct

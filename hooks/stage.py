@@ -1,7 +1,5 @@
 """The one shape that every style of hook is adapted to when it loads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -38,6 +36,11 @@ class HookInfo:
             return False
         return origin.hooks is None or self.name in origin.hooks or self.key in origin.hooks
 
+    def ask(self, call: partial[Any]) -> object:
+        """Make the call of a gate or transform, on this thread."""
+        # A passive hook is there for its side effects, which must not happen twice.
+        return self.runner.complete(call, self.options.timeout, not self.options.passive)
+
     def report(self, problem: str) -> None:
         self.error = f"{self.error}; {problem}" if self.error else problem
 
@@ -49,7 +52,7 @@ class Draft:
     text: str
     surface: Surface
     origin: Origin
-    by_model: bool = True
+    by_model: bool = True  # false for progress that Sluice wrote; a notice is never a model's
     partial: bool = False  # the start of a segment that is still streaming
     verdict: Verdict | None = None  # for passive hooks: what became of the text
     _visible: str | None = field(default=None, init=False)
@@ -66,19 +69,18 @@ class Answer(NamedTuple):
     objection: str = ""  # why it cannot be used: an error, or a protected token that changed
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """One gate or transform."""
 
     hook: HookInfo
     stage: Literal["transform", "gate"]
     surfaces: frozenset[Surface]  # the most that its style of hook can see
-    bind: Callable[[Draft], partial[Any]]  # the call of the hook's own function
-    read: Callable[[Draft, Any], Answer]  # what its return value means; raises on nonsense
+    ask: Callable[[Draft], Answer]  # runs the hook's code, so it may block or raise
 
     def sees(self, surface: Surface, origin: Origin, *, by_model: bool = True) -> bool:
         named = self.hook.options.surfaces
-        wanted = by_model if named is None else surface in named
+        wanted = by_model and surface != "notice" if named is None else surface in named
         return wanted and surface in self.surfaces and self.hook.serves(origin)
 
 

@@ -1,7 +1,5 @@
 """Decides how much of a segment may be shown while the model is still writing it."""
 
-from __future__ import annotations
-
 import enum
 import re
 import time

@@ -1,22 +1,16 @@
 """Stands between the pipeline and hooks that may fail, hang or lag behind."""
 
-from __future__ import annotations
-
 import asyncio
-import inspect
-import time
 import traceback
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
-from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import structlog
 
-from hooks.runner import complete
 from hooks.stage import Answer, Draft, HookInfo, Step
-from hooks.threads import Call, Result, call_each
+from hooks.threads import Call, Result, call_each, describe
 
 log = structlog.get_logger()
 
@@ -47,7 +41,9 @@ class Supervisor:
         """The steps' answers in order, up to the first that `decides`. A pass never does."""
         replies: list[Reply] = []
         while waiting := steps[len(replies) :]:
-            for step, result in zip(waiting, await _ask_next(waiting, draft), strict=False):
+            calls = [Call(it, partial(it.ask, draft), it.hook.options.timeout) for it in waiting]
+            results = await call_each(calls, go_on=lambda answer: answer.verdict == "pass")
+            for step, result in zip(waiting, results, strict=False):
                 error = self.record(step.hook, result)
                 answer = Answer("error", objection=error) if error else result.value
                 replies.append(Reply(step, answer, result.seconds))
@@ -69,38 +65,6 @@ class Supervisor:
             self._reported.add(hook)
             self._on_failing(hook.name)
         return summary
-
-
-async def attempt(call: Awaitable[Any]) -> Result:
-    started = time.monotonic()
-    try:
-        return Result(await call, None, time.monotonic() - started)
-    except Exception as error:  # noqa: BLE001 - foreign code; `Supervisor.record` logs it
-        return Result(None, error, time.monotonic() - started)
-
-
-async def _ask_next(steps: list[Step], draft: Draft) -> list[Result]:
-    """Ask an async step, or a run of sync ones for as long as they pass."""
-    bound = ((step, step.bind(draft)) for step in steps)
-    run = [
-        Call(call.func, partial(_ask_here, step, draft, call), step.hook.options.timeout)
-        for step, call in takewhile(lambda pair: not inspect.iscoroutinefunction(pair[1]), bound)
-    ]
-    if run:
-        return await call_each(run, go_on=lambda answer: answer.verdict == "pass")
-    return [await attempt(_ask_on_loop(steps[0], draft))]
-
-
-def _ask_here(step: Step, draft: Draft, call: partial[Any]) -> Answer:
-    return step.read(draft, complete(call, step.hook.options.timeout))
-
-
-async def _ask_on_loop(step: Step, draft: Draft) -> Answer:
-    hook, options = step.hook, step.hook.options
-    result = await hook.runner.call(
-        step.bind(draft), options.timeout, repeatable=not options.passive
-    )
-    return step.read(draft, result)
 
 
 class Backlog:
@@ -132,10 +96,3 @@ class Backlog:
                 await self._waiting[hook].popleft()()
             except Exception:
                 log.exception("could not record a passive hook's verdict", hook=hook.name)
-
-
-def describe(error: BaseException) -> str:
-    """An error's type and message, even if its own `__str__` is broken."""
-    lines = traceback.TracebackException.from_exception(error, lookup_lines=False)
-    lines.__notes__ = []
-    return "".join(lines.format_exception_only()).strip().encode(errors="replace").decode()

@@ -1,7 +1,5 @@
 """Runs a gate or plugin offline, through the same pipeline that the gateway uses."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable
 from pathlib import Path

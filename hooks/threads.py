@@ -16,12 +16,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 T = TypeVar("T")
 
 MAX_IDLE = 4
 MAX_STUCK = 8  # for each owner
+# After every read and write, the event loop waits this long for each thread that computes. With
+# Python's default of 5 ms, a few spinning hooks would cost every other chat seconds a turn.
+SWITCH_SECONDS = 0.0002
 
 _idle: list[SimpleQueue[_Job | None]] = []  # the inboxes of threads that wait for work
 _abandoned: dict[_Job, None] = {}  # an ordered set; its single operations need no lock
@@ -61,9 +64,12 @@ async def call_foreign(
     Raises what it raised, `TimeoutError`, or `RuntimeError` in place of `SystemExit` and its kin.
     A timeout or a cancellation interrupts the thread as soon as it next runs Python code.
     """
-    call = Call(function, partial(function, *args, **kwargs), timeout)
-    value: T = (await call_each([call]))[0].unwrap()
-    return value
+    result = await call_one(Call(function, partial(function, *args, **kwargs), timeout))
+    return cast("T", result.unwrap())
+
+
+async def call_one(call: Call) -> Result:
+    return (await call_each([call]))[0]
 
 
 async def call_each(
@@ -75,7 +81,7 @@ async def call_each(
     """
     loop = asyncio.get_running_loop()
     future: asyncio.Future[list[Result]] = loop.create_future()
-    job = _Job(calls, go_on, partial(settle, future))
+    job = _Job(calls, go_on, partial(_settle, future))
     shortest = min(call.timeout for call in calls)
     timer: asyncio.TimerHandle
 
@@ -84,10 +90,8 @@ async def call_each(
         progress = job.progress
         if (left := progress.due - time.monotonic()) > 0:
             timer = loop.call_later(min(left, shortest), watch)
-            return
-        error = timed_out(progress.call.timeout, job.thread)
-        if job.abandon():
-            settle(future, [*progress.results, Result(None, error, progress.call.timeout)])
+        else:
+            job.time_out(progress)
 
     timer = loop.call_later(shortest, watch)
     try:
@@ -102,16 +106,28 @@ def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:
     answer: SimpleQueue[list[Result]] = SimpleQueue()
     job = _Job([Call(function, function, timeout)], lambda _: True, answer.put)
     try:
-        result = answer.get(timeout=timeout)[0]
+        [result] = answer.get(timeout=timeout)
     except Empty:
-        result = Result(error=timed_out(timeout, job.thread))
+        job.time_out(job.progress)
+        [result] = answer.get()
     finally:
         job.abandon()
-    value: T = result.unwrap()
-    return value
+    return cast("T", result.unwrap())
 
 
-def settle(future: asyncio.Future[T], value: T) -> None:
+def describe(error: BaseException) -> str:
+    """An error's type and message, even if its own `__str__` is broken."""
+    lines = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    lines.__notes__ = []
+    return "".join(lines.format_exception_only()).strip().encode(errors="replace").decode()
+
+
+def whereabouts(thread: int) -> str:
+    frame = sys._current_frames().get(thread)
+    return "".join(traceback.format_stack(frame, limit=8)) if frame else ""
+
+
+def _settle(future: asyncio.Future[T], value: T) -> None:
     """Complete a future from any thread, unless it is too late."""
 
     def complete() -> None:
@@ -120,14 +136,6 @@ def settle(future: asyncio.Future[T], value: T) -> None:
 
     with suppress(RuntimeError):  # its loop has closed
         future.get_loop().call_soon_threadsafe(complete)
-
-
-def timed_out(seconds: float, thread: int | None) -> TimeoutError:
-    """The error for a call that took too long, with the place where its thread stands."""
-    error = TimeoutError(f"no answer within {seconds:g} s")
-    if thread and (frame := sys._current_frames().get(thread)):
-        error.add_note("It was at:\n" + "".join(traceback.format_stack(frame, limit=8)))
-    return error
 
 
 def interrupt(thread: int) -> None:
@@ -164,6 +172,7 @@ class _Job:
             self._inbox = _idle.pop()
         except IndexError:
             self._inbox = SimpleQueue()
+            sys.setswitchinterval(SWITCH_SECONDS)
             threading.Thread(target=_serve, args=[self._inbox], name="foreign", daemon=True).start()
         self._inbox.put(self)
 
@@ -194,6 +203,14 @@ class _Job:
             if not self._go_on(value):
                 break
         return results
+
+    def time_out(self, progress: _Progress) -> None:
+        results, call, _ = progress
+        error = TimeoutError(f"no answer within {call.timeout:g} s")
+        if self.thread:
+            error.add_note(f"It was at:\n{whereabouts(self.thread)}")
+        if self.abandon():
+            self.done([*results, Result(None, error, call.timeout)])
 
     def abandon(self) -> bool:
         """False if the job had already ended."""

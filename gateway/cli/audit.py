@@ -1,7 +1,5 @@
 """`sluice audit`."""
 
-from __future__ import annotations
-
 from itertools import islice
 from typing import get_args
 

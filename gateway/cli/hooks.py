@@ -1,7 +1,5 @@
 """`sluice hooks`."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 from textwrap import indent
@@ -17,12 +15,13 @@ from gateway.cli.replay import Report, check_cases, check_history, diff
 from gateway.loadout import Loadout
 from gateway.settings import Config
 from hooks.loading import find_plugins
-from hooks.outcome import Decision, Origin
+from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.settings import Surface
 from hooks.stage import HookInfo
 from hooks.testing import check, load_hook
 
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TEMPLATE = '''\
 from hooks import Hook, HookResult
 
@@ -97,40 +96,31 @@ def try_(name: str, text: str, surface: Surface, platform: str, user_message: st
     set_up_logging(config, "error")  # for the traceback of a call that fails
     origin = Origin(platform=platform, user_message=mend(user_message))
     outcome = check(pipeline, mend(text), surface, origin)
-    decisions = list(outcome.decisions)
-    if all(it.stage == "filter" for it in decisions):
+    if all(it.stage == "filter" for it in outcome.decisions):
         out.aside(f"{name} does not see {surface} text.")
-    if outcome.shown and all(it.stage != "filter" for it in decisions):  # a pass is not recorded
-        began = time.perf_counter()
-        pipeline.filters.scan(outcome.shown.text)
-        decisions.append(
-            Decision("filters", "filter", surface, "pass", time.perf_counter() - began)
-        )
-    for it in decisions:
+    for it in outcome.decisions:
         unused = "" if it.applied else " (not applied)"
         out.line(f"{it.stage} {it.hook}: {it.verdict}{unused} in {it.seconds * 1000:.2f} ms")
         changes = diff(it.before, it.after) if it.verdict == "rewrite" else ""
         for part in filter(None, (it.detail, changes)):
             out.line(indent(part, "  "))
+    if outcome.shown and all(it.stage != "filter" for it in outcome.decisions):
+        began = time.perf_counter()  # the pipeline records only a redaction
+        pipeline.filters.scan(outcome.shown.text)
+        out.line(f"filter filters: pass in {(time.perf_counter() - began) * 1000:.2f} ms")
     nothing = "The model would be asked again." if outcome.nudge else "The chat would get nothing."
     out.line(
         f"The chat would get:\n{indent(outcome.shown.text, '  ')}" if outcome.shown else nothing
     )
-    if any(it.verdict == "error" for it in decisions):
+    if any(it.verdict == "error" for it in outcome.decisions):
         raise SystemExit(1)
 
 
 @hooks.command()
 @click.argument("name")
 @since_option
-@click.option(
-    "--cases", type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Check these texts against their expected verdicts, in place of history.",
-)  # fmt: skip
-@click.option(
-    "--limit", type=click.IntRange(0), default=50, show_default=True,
-    help="How many stored responses to show for each verdict.",
-)  # fmt: skip
+@click.option("--cases", type=FILE, help="Check this YAML list of texts, in place of history.")
+@click.option("--limit", type=click.IntRange(0), default=50, help="Texts to show of each verdict.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def replay(name: str, since: float, cases: Path | None, limit: int, as_json: bool) -> None:
     """Report what a hook, enabled or not, would do to the stored responses."""
@@ -152,7 +142,11 @@ def _load(name: str) -> tuple[Config, Output, Pipeline]:
     out, settings = Output(config), config.settings
     hermes.install()  # a plugin may import from `tools.registry`
     pipeline = load_hook(
-        config.home, name, gates=settings.agent.post_response_hooks, plugins=settings.plugins,
-        filters=settings.filters, credentials=config.credentials,
-    )  # fmt: skip
+        config.home,
+        name,
+        gates=settings.agent.post_response_hooks,
+        plugins=settings.plugins,
+        filters=settings.filters,
+        credentials=config.credentials,
+    )
     return config, out, pipeline

@@ -1,20 +1,21 @@
 """What `sluice hooks replay` asks a hook about, and how it reports the answers."""
 
-from __future__ import annotations
-
 import difflib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
+from typing import Literal
 
 import click
+from msgspec import Struct
 
 from adapters.types import Place
 from agent.tools.toolbox import Toolbox
-from gateway.cli.cases import read_cases
 from gateway.cli.common import pages, read
 from gateway.cli.output import Output
+from gateway.config.document import read_document
+from gateway.config.values import build
 from gateway.loadout import Loadout
 from gateway.settings import Config
 from gateway.store import reports
@@ -24,6 +25,22 @@ from hooks.pipeline import Pipeline
 from hooks.replay import Finding, replay
 from hooks.settings import Surface
 from hooks.stage import Draft
+
+
+class Case(Struct, kw_only=True):
+    text: str
+    expect: Literal["pass", "block", "nudge", "rewrite"]
+    surface: Surface = "final"
+    platform: str = ""
+    user_message: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise ValueError("its text is blank, and no hook sees a blank text")
+
+    def draft(self) -> Draft:
+        origin = Origin(platform=self.platform, user_message=self.user_message)
+        return Draft(self.text, self.surface, origin)
 
 
 class Report:
@@ -88,23 +105,23 @@ def diff(before: str, after: str) -> str:
 
 
 def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
-    cases = read_cases(path)
-    drafts = (
-        Draft(it.text, it.surface, Origin(platform=it.platform, user_message=it.user_message))
-        for _, it in cases
-    )
-    for (where, case), finding in zip(cases, replay(pipeline, drafts), strict=True):
-        report.add(finding, where=where, expected=case.expect)
+    root = read_document(path, lambda value, _: value)
+    if not root.value or not isinstance(root.value, list):
+        raise root.error("expected a YAML list of cases, such as - {text: Hello, expect: pass}")
+    cases = [build(node, Case, "case") for node in root.value]
+    findings = replay(pipeline, map(Case.draft, cases))
+    for node, case, finding in zip(root.value, cases, findings, strict=True):
+        report.add(finding, where=node.where, expected=case.expect)
 
 
 def check_history(pipeline: Pipeline, config: Config, since: float, report: Report) -> None:
     loadout = Loadout(config, pipeline, Toolbox())
     length, turn = read(config, reports.count_turns, since), ""
     drafts = (it for row in pages(config, reports.turns, since) for it in _drafts(loadout, row))
+    hidden, steps = not sys.stderr.isatty(), length // 1000 + 1
     with click.progressbar(
-        length=length, file=sys.stderr, hidden=not sys.stderr.isatty(),
-        update_min_steps=length // 1000 + 1,
-    ) as bar:  # fmt: skip
+        length=length, file=sys.stderr, hidden=hidden, update_min_steps=steps
+    ) as bar:
         for finding in replay(pipeline, drafts):
             report.add(finding)
             bar.update(finding.draft.origin.turn_id != turn)
@@ -112,12 +129,10 @@ def check_history(pipeline: Pipeline, config: Config, since: float, report: Repo
 
 
 def _drafts(loadout: Loadout, turn: Row) -> Iterator[Draft]:
+    context = {key: turn[key] for key in ("platform", "model", "user_message")}
     earlier: tuple[str, ...] = ()
     for text, final in turn["responses"]:
-        origin = Origin(
-            session_id=turn["conversation"], turn_id=turn["id"], platform=turn["platform"],
-            model=turn["model"], user_message=turn["user_message"], segments=earlier,
-        )  # fmt: skip
+        origin = Origin(turn["conversation"], turn["id"], segments=earlier, **context)
         yield Draft(text, "final" if final else _interim(loadout, turn), origin)
         earlier += (text,)
 

@@ -4,8 +4,6 @@
 `view` runs the rules over one such reading, and `stream` replaces what any view found.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any

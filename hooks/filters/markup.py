@@ -4,8 +4,6 @@ Whether `_` or `](` is markup depends on text far away, and on the platform. A s
 neither, so the filters try each plausible reading, and redact what any of them matches.
 """
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Callable

@@ -4,8 +4,6 @@ They are written in the syntax of `re`, whose parser tells how far they can reac
 `regex`, which can time out and can match partially.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from re import _parser  # type: ignore[attr-defined]

@@ -4,8 +4,6 @@ Almost any seven to ten digits are a valid number somewhere. So a number without
 must also be written like a telephone number, or follow a word that announces one.
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache
 

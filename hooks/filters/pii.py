@@ -1,7 +1,5 @@
 """Personal data by kind: a pattern proposes a candidate, and a validator decides."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from collections.abc import Callable

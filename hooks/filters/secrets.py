@@ -1,7 +1,5 @@
 """Secrets: Sluice's own credentials, and tokens that can be told by their shape."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -9,15 +7,15 @@ from functools import cache, cached_property
 from hooks.filters.rules import Beginnings, Literals, Rule, SearchRule, Span, compile_probe
 from hooks.filters.shapes import SHAPES
 
-SHORTEST_CREDENTIAL = 8
+# Shorter ones would redact ordinary words: local servers take keys such as "none" or "ollama".
+_CREDENTIAL = re.compile(r"(?s).{8,}|(?=.*\d)(?=.*[^\W\d]).{6,}")
 # "sk-" also ends ordinary words. Longer prefixes are telling even in the middle of one.
 _TELLING_PREFIX = 4
 _WORD_START = "(?<![A-Za-z0-9])"
 
 
 def secret_rules(credentials: Iterable[str]) -> list[Rule]:
-    values = {value.strip() for value in credentials}
-    values = {value for value in values if len(value) >= SHORTEST_CREDENTIAL}
+    values = set(filter(_CREDENTIAL.fullmatch, map(str.strip, credentials)))
     return [*_BY_SHAPE, Literals("credential", values)] if values else [*_BY_SHAPE]
 
 

@@ -4,8 +4,6 @@ Lengths are lower bounds, since services lengthen their tokens. A repeat without
 is possessive, and little can fail after it: that keeps the work linear.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 
@@ -123,8 +121,10 @@ SHAPES = (
     Shape("tailscale", "tskey-", _url_safe(24)),
     Shape("vault", "hvs. hvb.", _url_safe(24)),
     # Package registries
+    Shape("crates", "cio", "(?=[a-z]*+[A-Z0-9])[A-Za-z0-9]{32}(?![A-Za-z0-9])"),
     Shape("docker", "dckr_pat_ dckr_oat_", _url_safe(24)),
     Shape("npm", "npm_", _alnum(32)),
+    Shape("nuget", "oy2", "[a-z0-9]{43,}+"),
     Shape("pypi", "pypi-", _url_safe(50)),
     Shape("rubygems", "rubygems_", _alnum(40)),
     # Payment

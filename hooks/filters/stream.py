@@ -7,8 +7,6 @@ For any cutting of a text, what is released adds up to the same result, because:
 - matches that overlap become one replacement, which waits until nothing more can join it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from hooks.filters.markup import DECODED, READINGS, SOURCE, Reading, syntaxes_in, unpaired_marks

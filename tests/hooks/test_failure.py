@@ -54,14 +54,25 @@ async def test_a_failing_gate_is_logged_and_skipped(home, release, style, body):
     with capture_logs() as logs:
         assert await shown(home.load(), "text") == "after: text"
     assert [verdict for _, verdict, _ in home.verdicts] == ["pass", "error", "block"]
-    assert [(log["hook"], bool(log["exception"])) for log in logs] == [("broken", True)]
+    errors = [log for log in logs if log["log_level"] == "error"]
+    assert [(log["hook"], bool(log["exception"])) for log in errors] == [("broken", True)]
 
 
-async def test_a_timeout_is_logged_with_the_line_that_hung(home, release):
-    home.gate("gate", "probe.release.wait()", timeout=0.2)
+@STYLES
+async def test_a_timeout_is_logged_with_the_line_that_hung(home, release, style):
+    home.gate("gate", "probe.release.wait()", style=style, timeout=0.5)
     with capture_logs() as logs:
         await shown(home.load(), "text")
-    assert "probe.release.wait()" in logs[0]["exception"]
+        await until(lambda: "probe.release.wait()" in str(logs))
+    assert home.verdicts == [("gate", "error", True)]
+
+
+async def test_an_async_gate_that_passes_its_timeout_is_cancelled(home, probe):
+    body = "try: await asyncio.sleep(999)\nfinally: probe.seen.append('cancelled')"
+    home.gate("gate", body, style="async def", timeout=0.5)
+    pipeline = home.load()
+    assert await shown(pipeline, "text") == "text"
+    assert await until(lambda: probe.seen) == ["cancelled"]
 
 
 async def test_each_gate_of_a_run_has_its_own_timeout(home):

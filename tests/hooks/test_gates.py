@@ -134,6 +134,7 @@ async def test_gates_see_sluices_own_words_only_when_they_ask(home, probe):
     pipeline = home.load()
     assert (await pipeline.notice("Done.", ORIGIN)).text == "Done."
     assert (await pipeline.line("web_search", ORIGIN)).text == "web_search"
+    assert (await pipeline.clear("Done.", "notice", ORIGIN)).shown.text == "Done."
     assert probe.seen == []
     home.gate("named", BLOCK, surfaces=["notice", "progress"])
     pipeline = home.load()

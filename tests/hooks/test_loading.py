@@ -64,6 +64,13 @@ def test_hooks_that_do_not_exist_are_listed_with_where_they_should_be(home):
     assert [str(home.path) in hook.error for hook in home.load().hooks] == [True] * 3
 
 
+@pytest.mark.parametrize("line", ["import words", "from hooks.words import WORD"])
+def test_a_gate_is_told_how_to_import_a_file_beside_it(home, line):
+    home.write("hooks/words.py", "WORD = 1")
+    home.gate_file("gate", line)
+    assert "from . import words" in home.load().hooks[0].error
+
+
 def test_what_is_disabled_is_not_imported(home, probe):
     home.gate_file("gate", "probe.seen.append(1)", enabled=False)
     home.plugin("entry", "probe.seen.append(1)", enabled=False)

@@ -116,7 +116,7 @@ async def test_a_plugin_brings_tools_commands_settings_and_modules_of_its_own(ho
             return f"{GREETING} {args}{ctx.get_config('mark')}{ctx.get_config('absent', '?')}"
         ctx.register_command("/Say-Hi", greet, description=ctx.manifest.name, args_hint="NAME")
         ctx.register_command("broken", lambda args: 1 / 0)
-        ctx.register_tool("clock", "time", {"name": "clock"}, print)
+        ctx.register_tool("clock", "time", {"name": "clock"}, print, bool, max_result_size_chars=9)
     """
     home.plugin("fun/my-plugin", body, manifest="name: greeter\nodd: 1", settings={"mark": "!"})
     home.write("plugins/fun/my-plugin/words.py", "GREETING = 'Hello'")
@@ -124,7 +124,8 @@ async def test_a_plugin_brings_tools_commands_settings_and_modules_of_its_own(ho
     command = pipeline.commands["say_hi"]
     assert (await command.run("Ada"), command.description) == ("Hello Ada!?", "greeter")
     assert "failed" in await pipeline.commands["broken"].run("")
-    assert [(tool["name"], tool["toolset"]) for tool in pipeline.tools] == [("clock", "time")]
+    [tool] = pipeline.tools
+    assert (tool["name"], tool["check_fn"], tool["max_result_size_chars"]) == ("clock", bool, 9)
     assert [(hook.name, hook.error) for hook in pipeline.hooks] == [("greeter", None)]
 
 

@@ -100,64 +100,40 @@ async def test_an_empty_history_is_no_error_and_a_wrong_time_is(world):
         assert "7d" in await refusal(world, "hooks", "replay", "policy", f"--since={since}")
 
 
-def replaying(world, name, content):
-    world.write({"hooks/policy.py": SYNC})
-    (world.home / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return "hooks", "replay", "policy", "--cases", str(world.home / name)
+def replaying(world, cases):
+    world.write({"hooks/policy.py": SYNC, "cases.yaml": cases})
+    return "hooks", "replay", "policy", "--cases", str(world.home / "cases.yaml")
 
 
-CASES = [{"text": "no", "expect": "pass"}, {"text": "é😀 a\nsecret", "expect": "Block"}]
-TABLE = 'text,expect\nno,pass\n"é😀 a\nsecret",Block\n'
-SAVED = {
-    "plain.csv": TABLE,
-    "excel.csv": ("sep=;\n" + TABLE + ",\n")
-    .replace(",", ";")
-    .replace("\n", "\r\n")
-    .encode("utf-8-sig"),
-    "unicode.txt": TABLE.replace(",", "\t").encode("utf-16"),
-    "titled.CSV": 'My cases\n\nNote, Expect ,Text\nwhy, pass, no\n\n, block, "a, secret"',
-    "cases.yml": "- {text: no, expect: pass}\n- text: |\n    ${A} secret\n  expect: block\n",
-    "cases.json": json.dumps(CASES, indent="\t"),
-    "cases.jsonl": "\r\n\r\n".join(map(json.dumps, CASES)),
-}
-
-
-@pytest.mark.parametrize("name", SAVED)
-async def test_cases_are_read_as_people_save_them(world, name):
-    report = await data(world, *replaying(world, name, SAVED[name]))
-    assert (verdicts(report), report["failures"]) == ({"pass": 1, "block": 1}, 0)
+FIRST = "- {text: no, expect: pass}\n"
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "cause"),
+    ("cases", "cause"),
     [
-        ("a.csv", "", "has no cases"),
-        ("a.csv", "text,expect\n,\n", "has no cases"),
-        ("a.yaml", "# later\n", "has no cases"),
-        ("a.json", "[]", "has no cases"),
-        ("a.csv", "hello,pass\n", "line 1: expected a header"),
-        ("a.csv", TABLE + "x,blok\n", "line 5: .* Did you mean 'block'"),
-        ("a.csv", TABLE + "x\n", "line 5: case needs 'expect'"),
-        ("a.csv", TABLE + "x, y,pass\n", "line 5: .* quote"),
-        ("a.csv", TABLE + '"x,pass\ny,pass\n', "line 5: broken CSV"),
-        ("a.csv", "text,expect,surfce\nx,pass,status\n", "Did you mean 'surface'"),
-        ("a.csv", "text,expect\né,pass".encode("cp1252"), "line 2: .* save it as UTF-8"),
-        ("a.yaml", "- {text: a, expect: pass}\n- {text: ' ', expect: pass}", "line 2: .* blank"),
-        ("a.yaml", "text: a\nexpect: pass", "line 1: expected a list"),
-        ("a.jsonl", json.dumps(CASES[0]) + '\n\n{"text": ', "line 3: broken JSON"),
-        ("a.json", json.dumps([CASES[0], 7], indent=1), "line 6: a case is like"),
+        ("# later\n", "expected a YAML list"),
+        ("text,expect\nhello,pass\n", "expected a YAML list"),
+        (FIRST + "- {text: a, expect: blok}", "line 2: .* Did you mean 'block'"),
+        (FIRST + "- {text: a}", "line 2: case needs 'expect'"),
+        (FIRST + "- {text: a, expect: pass, surfce: status}", "Did you mean 'surface'"),
+        (FIRST + "- {text: ' ', expect: pass}", "line 2: .* blank"),
     ],
 )
-async def test_a_bad_file_of_cases_is_refused_with_its_line(world, name, content, cause):
-    assert re.search(cause, await refusal(world, *replaying(world, name, content)))
+async def test_a_bad_file_of_cases_is_refused_with_its_line(world, cases, cause):
+    assert re.search(cause, await refusal(world, *replaying(world, cases)))
 
 
 async def test_a_mismatch_or_an_error_fails_the_cases(world):
-    table = "text,expect,surface\nsecret,pass\nagain,pass,status\ncrash,pass\nfine,nudge\n"
-    shown = await printed(world, *replaying(world, "a.csv", table), status=1)
-    assert re.findall(r"line (\d): expected (\w+), got (\w+)", shown) == [
-        ("2", "pass", "block"), ("4", "pass", "error"), ("5", "nudge", "pass"),
-    ]  # fmt: skip
+    cases = (
+        "- {text: secret, expect: pass}\n"
+        "- {text: again, expect: pass, surface: status}\n"
+        "- {text: crash, expect: pass}\n"
+        "- {text: no, expect: nudge}\n"
+        "- text: ${A} secret\n  expect: block\n"
+    )
+    shown = await printed(world, *replaying(world, cases), status=1)
+    failed = re.findall(r"line (\d): expected (\w+), got (\w+)", shown)
+    assert failed == [("1", "pass", "block"), ("3", "pass", "error"), ("4", "nudge", "pass")]
 
 
 async def test_the_cases_in_the_manual_pass(world):

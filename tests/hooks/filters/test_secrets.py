@@ -90,8 +90,10 @@ def test_a_credential_of_any_shape_is_caught_however_it_is_encoded():
         assert filters.scan(f"a {form} b") == (f"a {REDACTED} b", ["credential"])
 
 
-def test_values_too_short_to_be_secrets_are_ignored():
-    assert make(["", "none", " " * 9]).redact("none" + " " * 9) == "none" + " " * 9
+def test_a_short_credential_counts_unless_it_could_be_an_ordinary_word_or_number():
+    ordinary = ["", "none", "ollama", "123456", " " * 9]
+    text = " ".join(ordinary)
+    assert make([*ordinary, "hunter2"]).redact(f"{text} hunter2") == f"{text} {REDACTED}"
 
 
 def test_the_secret_filter_can_be_turned_off():
