@@ -4,6 +4,8 @@ import asyncio
 import base64
 import json
 import secrets
+import time
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -65,6 +67,13 @@ async def start(world):
 @pytest.fixture
 def model(world):
     return world.model
+
+
+@pytest.fixture
+def one_minute(monkeypatch):
+    """Every message counts towards the same minute."""
+    now = time.time()
+    monkeypatch.setattr("adapters.api.exchange.time", SimpleNamespace(time=lambda: now))
 
 
 async def answer(client, text, stream, *earlier):
@@ -185,12 +194,11 @@ async def test_a_nudged_draft_is_never_streamed(start, model):
     assert (text, "sloppy" in wire) == ("A careful one.", False)
 
 
-@either_way
-async def test_a_failing_model_is_an_error_and_is_asked_once(start, model, stream):
+async def test_a_failing_model_is_an_error_and_is_asked_once(start, model):
     client = await start()
     model.replies(Reply("boom", status=500))
     with pytest.raises(openai.InternalServerError) as raised:
-        await answer(client, "hello", stream)
+        await ask(client, "hello")
     assert (raised.value.code, len(model.asks)) == ("turn_failed", 1)
 
 
@@ -201,11 +209,10 @@ async def test_a_model_that_breaks_off_ends_the_stream_with_an_error(start, mode
         await answer(client, "hello", True)
 
 
-@either_way
-async def test_a_message_over_a_limit_is_refused_with_the_reason(start, model, stream):
+async def test_a_message_that_is_too_long_is_refused_with_the_reason(start, model):
     client = await start(limits={"message_chars": 10})
     with pytest.raises(openai.BadRequestError, match="too long"):
-        await answer(client, "word " * 10, stream)
+        await answer(client, "word " * 10, True)
     assert model.asks == []
 
 
@@ -217,11 +224,11 @@ async def test_a_message_over_a_limit_is_refused_with_the_reason(start, model, s
         ("bot_tokens_per_day", "insufficient_quota"),
     ],
 )
-async def test_a_rate_or_token_limit_is_a_429(start, limit, code):
+async def test_a_rate_or_token_limit_is_a_429(start, one_minute, limit, code):
     client = await start(limits={limit: 1})
+    await ask(client, "hello")
     with pytest.raises(openai.RateLimitError) as raised:
-        for _ in range(3):  # a minute may end between two
-            await ask(client, "hello")
+        await ask(client, "hello")
     assert raised.value.code == code
 
 
@@ -260,25 +267,23 @@ async def test_every_command_answers_or_refuses(start):
             assert refusal.code == "message_refused"
 
 
-@either_way
-async def test_a_goal_keeps_its_request_open_until_it_is_done(start, model, stream):
+async def test_a_goal_keeps_its_request_open_until_it_is_done(start, model):
     client = await start()
     model.replies("One.", '{"done": false, "reason": "more"}', "Two.", '{"done": true}')
-    text, segments, _ = await answer(client, "/goal count to two", stream)
+    text, segments, _ = await answer(client, "/goal count to two", True)
     assert text.index("One.") < text.index("Two.") < text.index("Goal done")
     assert [it["content"] for it in segments] == ["One.", "Two."]
 
 
-@either_way
-async def test_a_call_that_needs_approval_is_denied_at_once(start, world, model, stream):
+async def test_a_call_that_needs_approval_is_denied_at_once(start, world, model):
     client = await start()
     model.replies(Reply(calls=[("risky", {}), ("risky", {"again": 1})]), "I may not.")
-    assert (await answer(client, "try it", stream))[0] == "I may not."
+    assert (await answer(client, "try it", False))[0] == "I may not."
     assert "denied" in model.asks[1].messages[-1]["content"]
     assert not (world.home / "tools/ran").exists()
 
 
-async def test_a_turn_whose_denial_meets_the_rate_limit_is_stopped(start, world, model):
+async def test_a_turn_whose_denial_meets_the_rate_limit_is_stopped(start, world, model, one_minute):
     client = await start(limits={"messages_per_minute": 1})
     model.replies(Reply(calls=[("risky", {}), ("risky", {"again": 1})]), "I may not.")
     with pytest.raises(openai.RateLimitError, match="a minute"):

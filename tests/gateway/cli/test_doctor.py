@@ -10,7 +10,7 @@ from agent.providers import local
 from agent.tools.builtin import sandbox
 from gateway.cli import doctor
 from tests.fakes.chat import Fault
-from tests.fakes.model import Reply
+from tests.fakes.model import NAME, Reply
 from tests.gateway.cli.shell import gate, printed
 from tests.gateway.cli.test_setup import KEY, TOOL, bare_environment, files  # noqa: F401
 from tests.postgres import postgres  # noqa: F401
@@ -72,7 +72,8 @@ async def test_servers_that_never_answer_are_given_up_on(world, monkeypatch):
         world.storage = f"postgresql://me:{KEY}@127.0.0.1:{silent.getsockname()[1]}/db"
         world.configure()
         errors = (await report(world, 1))["error"]
-    assert errors.count("gave no answer") == 3
+    for subject in ("The store", f"{NAME},", "Telegram"):
+        assert f"{subject} gave no answer" in errors
 
 
 @pytest.mark.parametrize("fault", ["newer", "torn", None])
