@@ -4,8 +4,6 @@ An active goal always has exactly one next step, and no other goal has any. A mo
 replaces whatever step was waiting.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -80,11 +78,8 @@ def pause(goal: Goal, reason: str, explained: str = "") -> Move:
 
 
 def resume(goal: Goal) -> Move:
-    fresh = Goal(
-        id=goal.id, text=goal.text, creator=goal.creator, began=goal.began, opened=True,
-        max_turns=goal.max_turns, max_tokens=goal.max_tokens, subgoals=goal.subgoals,
-        acted=goal.acted,
-    )  # fmt: skip
+    kept = ("id", "text", "creator", "began", "max_turns", "max_tokens", "subgoals", "acted")
+    fresh = Goal(**{name: getattr(goal, name) for name in kept}, opened=True)
     return Move(fresh, Prompt(), status_line(fresh))
 
 

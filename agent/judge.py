@@ -1,7 +1,5 @@
 """Asks a model whether a goal is met, and reads its answer."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

@@ -1,10 +1,8 @@
 """The config, hooks and tools that /reload swaps as one. A turn keeps the set it began with."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import aiohttp
 from msgspec.structs import asdict, replace
@@ -13,9 +11,12 @@ from adapters.settings import PlatformSettings, Profile
 from adapters.types import Place
 from agent.providers import Model
 from agent.settings import ModelEntry, ModelSettings
-from agent.tools import hermes
+from agent.tools.decorator import derive
+from agent.tools.discovery import install_package
 from agent.tools.toolbox import Toolbox
 from gateway.settings import Config, Settings
+from gateway.toolsets.memory import memory
+from gateway.toolsets.scheduling import schedule
 from hooks.loading import load_pipeline
 from hooks.pipeline import Pipeline
 
@@ -47,15 +48,13 @@ class Loadout:
     _models: dict[str, Model] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, config: Config) -> Loadout:
+    def load(cls, config: Config) -> Self:
         """Runs the operator's code, and raises `HookLoadError` if a vital part of it fails."""
-        from gateway.toolsets import TOOLS  # which use a running gateway, and so import this
-
         home, settings, secrets = config.home, config.settings, config.credentials
-        hermes.install()
+        install_package(home)  # a plugin may import from it
         gates = settings.agent.post_response_hooks
         pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
-        extra = [*TOOLS, *pipeline.tools]
+        extra: list[Any] = [derive(memory, "memory"), derive(schedule, "schedule"), *pipeline.tools]
         toolbox = Toolbox.load(
             home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
         )

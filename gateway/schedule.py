@@ -1,7 +1,5 @@
 """When a job runs. Pure: the time is passed in."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from datetime import datetime, timedelta

@@ -5,14 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import aiohttp
 
 from adapters.base import Adapter
 from gateway.clock import Clock
-from gateway.loadout import Loadout
 from gateway.metrics import Metrics
 from gateway.store.database import Database
+
+if TYPE_CHECKING:  # its tools work through these services
+    from gateway.loadout import Loadout
 
 
 @dataclass(slots=True)

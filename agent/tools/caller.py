@@ -1,12 +1,14 @@
-"""Who a tool runs for, and what it hands back."""
+"""Who a tool runs for, whether a call of theirs may run, and what it hands back."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable
+import json
+from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from agent.messages import ToolOutcome
+from agent.tools.registry import Arguments, Tool
+from agent.tools.results import ToolError
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +19,8 @@ class ApprovalRequest:
     reason: str = ""  # a plugin's words on why it asks
 
 
-class NotApproved(Exception):
-    """Says why, in words for the model."""
+class NotApproved(ToolError):
+    """The call was denied, and never ran."""
 
 
 async def _nobody_to_ask(request: ApprovalRequest) -> None:
@@ -31,6 +33,38 @@ class Caller:
     owner: bool = True
     user: str = ""  # opaque and safe as a folder name; a guest's files live under it
     approve: Callable[[ApprovalRequest], Awaitable[None]] = _nobody_to_ask
+
+    async def permit(self, tool: Tool, args: Arguments, answers: Iterable[Any]) -> None:
+        """Raise `NotApproved`, or return. `answers` are those of plugins' `pre_tool_call`."""
+        directive: dict[str, Any] = next(filter(_is_directive, answers), {})
+        if directive.get("action") == "block":
+            raise NotApproved(str(directive["message"]))
+        if not directive and not tool.needs_approval:
+            return
+        action = tool.needs_approval(args) if callable(tool.needs_approval) else _shown(args)
+        if hidden := next((c for c in action if not c.isprintable() and c not in "\n\t"), None):
+            raise NotApproved(f"an approval prompt cannot show U+{ord(hidden):04X}; escape it")
+        rule = f"{tool.name}:{action}"
+        if directive:
+            # Consent to a plugin's question never answers the tool's own, nor the reverse.
+            key = None if tool.needs_approval else directive.get("rule_key")
+            rule = f"plugin/{tool.name}/{key}" if key else f"plugin/{rule}"
+        reason = str(directive.get("message") or "")
+        await self.approve(ApprovalRequest(tool.name, action, rule, reason))
+
+
+def _is_directive(answer: object) -> bool:
+    match answer:
+        case {"action": "approve"}:
+            return True
+        case {"action": "block", "message": message}:
+            return bool(message)
+    return False
+
+
+def _shown(args: Arguments) -> str:
+    text = json.dumps(args, ensure_ascii=False, sort_keys=True)
+    return text if text.isprintable() else json.dumps(args, sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)

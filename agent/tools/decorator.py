@@ -1,7 +1,5 @@
 """Tools whose schema comes from a typed function and its docstring."""
 
-from __future__ import annotations
-
 import inspect
 import re
 from collections.abc import Callable
@@ -9,7 +7,7 @@ from typing import Any, TypeVar, get_type_hints, overload
 
 import msgspec
 
-from agent.tools.registry import Arguments, Schema, Tool, define, registry
+from agent.tools.registry import Arguments, Schema, Tool, registry
 from agent.tools.results import ToolError, ToolOutput, tool_result
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -64,14 +62,9 @@ def derive(
         return _encoded(await invoke(args, supplied))
 
     is_async = inspect.iscoroutinefunction(function)
-    return define(
-        name,
-        toolset or function.__module__.rpartition(".")[2],
-        {"description": options.pop("description", summary), "parameters": parameters},
-        run_async if is_async else run,
-        is_async=is_async,
-        **options,
-    )
+    schema = {"description": options.pop("description", summary), "parameters": parameters}
+    toolset = toolset or function.__module__.rpartition(".")[2]
+    return Tool(name, toolset, schema, run_async if is_async else run, is_async=is_async, **options)
 
 
 def _encoded(value: object) -> str | ToolOutput:

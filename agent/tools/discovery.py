@@ -1,16 +1,15 @@
 """Imports the files in a home's `tools/` folder."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 import traceback
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import structlog
 
-from agent.tools import hermes
+import agent.tools
 from agent.tools.registry import Tool, registry
 from agent.tools.results import describe
 from hooks.importing import import_file
@@ -21,26 +20,27 @@ log = structlog.get_logger()
 IMPORT_SECONDS = 30
 
 
-def discover(folder: Path) -> tuple[list[Tool], list[str]]:
-    """The tools that the files register, and what went wrong.
+def install_package(home: Path) -> None:
+    """Make the folder the package `tools`, with the `tools.registry` that Hermes tools import.
 
-    The folder is the package `tools`, so its files can import each other. Tools loaded earlier
-    keep their own copies of the modules.
+    Tools loaded earlier keep their own copies of the modules.
     """
-    _forget_modules()
-    hermes.install().__path__ = [str(folder)]
+    for name in list(sys.modules):
+        if name.startswith("tools.") and name != "tools.registry":
+            del sys.modules[name]
+    package = ModuleType("tools")
+    vars(package).update(__path__=[str(home.absolute() / "tools")], registry=agent.tools)
+    sys.modules.update({"tools": package, "tools.registry": agent.tools})
     importlib.invalidate_caches()
-    paths = [path for path in sorted(folder.glob("*.py")) if not path.name.startswith(("_", "."))]
+
+
+def discover(home: Path) -> tuple[list[Tool], list[str]]:
+    """The tools that the files register, and what went wrong."""
+    install_package(home)
+    paths = sorted(home.absolute().glob("tools/[!_.]*.py"))
     with registry.collecting() as tools:
         problems = [f"tools/{path.name}: {problem}" for path in paths if (problem := _run(path))]
     return tools, problems
-
-
-def _forget_modules() -> None:
-    package = hermes.install()
-    for name in [n for n in list(sys.modules) if n.startswith("tools.") and n != "tools.registry"]:
-        del sys.modules[name]
-        vars(package).pop(name.removeprefix("tools."), None)
 
 
 def _run(path: Path) -> str | None:

@@ -9,14 +9,13 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
 import structlog
 
-from agent.tools.registry import Arguments, Tool, define
+from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, ToolOutput, describe, tool_result
 from agent.tools.running import preload
 from agent.tools.settings import McpServer
@@ -46,7 +45,7 @@ class Connection:
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._relist = asyncio.Event()
-        self._last_words = b""
+        self._log = _Log(self._relist)
 
     def start(self) -> None:
         self._task = self._task or asyncio.create_task(self._supervise())
@@ -55,6 +54,12 @@ class Connection:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task], timeout=6)
+
+    def report(self) -> list[Tool]:
+        if self.tools or not self.trouble:
+            return list(self.tools.values())
+        name = tool_name(self.name, "").rstrip("_")
+        return [Tool(name, self.toolset, {}, self._call, unavailable=self.trouble)]
 
     async def _supervise(self) -> None:
         try:
@@ -65,11 +70,11 @@ class Connection:
         delay = 0.25
         # The SDK's task groups can turn a cancellation into an error of their own.
         while self._task and not self._task.cancelling():
-            began = time.monotonic()
+            began, self._log.tail = time.monotonic(), b""
             try:
                 await self._serve()
             except Exception as error:  # noqa: BLE001 - a supervised task; _went_down logs
-                last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
+                last_line = self._log.tail.decode(errors="replace").strip().rpartition("\n")[2]
                 self._went_down(describe(error) + (f" ({last_line})" if last_line else ""))
             if not self._task.cancelling():
                 steady = time.monotonic() - began > MAX_RETRY_SECONDS
@@ -80,8 +85,8 @@ class Connection:
         if reason != self.trouble:
             log.warning("MCP server is down", server=self.name, reason=reason)
         self.trouble = reason
-        off = f"MCP server {self.name} is down: {reason}"
-        self.tools = {name: replace(tool, off=off) for name, tool in self.tools.items()}
+        for tool in self.tools.values():
+            tool.unavailable = f"MCP server {self.name} is down: {reason}"
         self.tried.set()
 
     async def _serve(self) -> None:
@@ -129,17 +134,13 @@ class Connection:
     @contextlib.asynccontextmanager
     async def _stderr(self) -> AsyncIterator[TextIO]:
         """A pipe for the server's log. Its end is the first sign that the process has died."""
-        self._last_words = b""
         reader, writer = os.pipe()
         with os.fdopen(writer, "w") as pipe:
             transport, _ = await asyncio.get_running_loop().connect_read_pipe(
-                lambda: _Pipe(self._heard, self._relist.set), os.fdopen(reader, "rb")
+                lambda: self._log, os.fdopen(reader, "rb")
             )
             with contextlib.closing(transport):
                 yield pipe
-
-    def _heard(self, data: bytes) -> None:
-        self._last_words = (self._last_words + data)[-300:]
 
     async def _notified(self, message: object) -> None:
         if getattr(message, "method", None) == "notifications/tools/list_changed":
@@ -160,7 +161,7 @@ class Connection:
         return {tool.name: tool for tool in tools}
 
     def _adopt(self, entry: Listed) -> Tool:
-        return define(
+        return Tool(
             tool_name(self.name, entry.name),
             self.toolset,
             {"description": entry.description, "parameters": entry.input_schema},
@@ -180,16 +181,16 @@ class Connection:
         return _output(result)
 
 
-class _Pipe(asyncio.Protocol):
-    def __init__(self, heard: Callable[[bytes], None], ended: Callable[[], None]) -> None:
-        self._heard = heard
+class _Log(asyncio.Protocol):
+    def __init__(self, ended: asyncio.Event) -> None:
+        self.tail = b""
         self._ended = ended
 
     def data_received(self, data: bytes) -> None:
-        self._heard(data)
+        self.tail = (self.tail + data)[-300:]
 
     def eof_received(self) -> None:
-        self._ended()
+        self._ended.set()
 
 
 def tool_name(server: str, name: str) -> str:

@@ -3,72 +3,59 @@
 What has been loaded is read back from history, so it survives a restart and needs no state.
 """
 
-from __future__ import annotations
-
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 
-from agent.messages import Message
-from agent.tools.registry import Schema
+from agent.messages import Message, calls_of, parse_arguments
+from agent.tools.decorator import derive
+from agent.tools.registry import Tool
 
 FIND = "find_tools"
 BUDGET_BYTES = 2_500
 MAX_FOUND = 5
 MAX_LOADED = 20
-_INDEX_CHARS = 600
 
 
-class _Query(msgspec.Struct):
-    query: str
+def offered(tools: list[Tool], history: Sequence[Message]) -> list[Tool]:
+    """All of `tools` if they are cheap, or else the finder and those last found or called."""
+    schemas = [tool.schema for tool in tools]
+    if len(tools) <= MAX_FOUND or len(msgspec.json.encode(schemas)) <= BUDGET_BYTES:
+        return tools
+    known = {tool.name for tool in tools}
+    loaded: set[str] = set()
+    for call in (call for message in reversed(history) for call in calls_of(message)):
+        if len(loaded) >= MAX_LOADED:
+            break
+        if call.name in known:
+            loaded.add(call.name)
+        elif call.name == FIND:
+            query = (parse_arguments(call.arguments) or {}).get("query", "")
+            loaded.update(tool.name for tool in _search(tools, str(query)))
+    return [finder(tools), *(tool for tool in tools if tool.name in loaded)]
 
 
-def too_many(schemas: Sequence[Schema]) -> bool:
-    return len(schemas) > MAX_FOUND and len(msgspec.json.encode(schemas)) > BUDGET_BYTES
+def finder(tools: list[Tool]) -> Tool:
+    def find_tools(query: str) -> dict[str, object]:
+        if found := _search(tools, query):
+            return {"loaded": {tool.name: tool.schema["description"][:200] for tool in found}}
+        return {"loaded": {}, "all_names": [tool.name for tool in tools[:200]]}
+
+    counts = Counter(tool.toolset for tool in tools)
+    index = ", ".join(f"{server} ({count})" for server, count in counts.items())[:600]
+    return derive(find_tools, description=f"Load more tools by keywords or name. From: {index}")
 
 
-def finder(counts: dict[str, int]) -> Schema:
-    """The search tool's schema, given how many tools each server has."""
-    index = ", ".join(f"{server} ({count})" for server, count in counts.items())
-    return {
-        "name": FIND,
-        "description": f"Load more tools by keywords or name. From: {index[:_INDEX_CHARS]}",
-        "parameters": {
-            "type": "object",
-            "properties": {"query": {"type": "string"}},
-            "required": ["query"],
-        },
-    }
-
-
-def search(schemas: Sequence[Schema], query: str) -> list[Schema]:
+def _search(tools: list[Tool], query: str) -> list[Tool]:
     words = set(re.findall(r"[^\W_]+", query.lower()))
     named = set(re.findall(r"[\w-]+", query))
 
-    def score(schema: Schema) -> int:
-        name, description = schema["name"].lower(), schema["description"].lower()
+    def score(tool: Tool) -> int:
+        name, description = tool.name.lower(), tool.schema["description"].lower()
         parts = re.split(r"[_-]", name)
         hits = sum(2 * (word in parts) + (word in name) + (word in description) for word in words)
-        return hits + 1000 * (schema["name"] in named)
+        return hits + 1000 * (tool.name in named)
 
-    return sorted(filter(score, schemas), key=score, reverse=True)[:MAX_FOUND]
-
-
-def loaded(schemas: Sequence[Schema], history: Sequence[Message]) -> list[Schema]:
-    """Those that this conversation most recently found or called."""
-    known = {schema["name"] for schema in schemas}
-    names: set[str] = set()
-    calls = (call["function"] for m in reversed(history) for call in m.get("tool_calls") or ())
-    for call in calls:
-        if len(names) >= MAX_LOADED:
-            break
-        if call["name"] in known:
-            names.add(call["name"])
-        elif call["name"] == FIND:
-            try:
-                query = msgspec.json.decode(call["arguments"], type=_Query).query
-            except msgspec.DecodeError:
-                continue
-            names.update(schema["name"] for schema in search(schemas, query))
-    return [schema for schema in schemas if schema["name"] in names]
+    return sorted(filter(score, tools), key=score, reverse=True)[:MAX_FOUND]

@@ -1,20 +1,19 @@
 """What a tool is, and where tool files put theirs."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import Any
 
 import msgspec
 
 Arguments = dict[str, Any]
 Schema = dict[str, Any]
+Declared = Iterable[str | Mapping[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,92 +30,73 @@ class Variable:
         return not os.environ.get(self.name)
 
 
-@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
+def declared_variables(declared: Declared) -> list[Variable]:
+    entries = [declared] if isinstance(declared, str) else declared
+    tables = ({"name": entry} if isinstance(entry, str) else dict(entry) for entry in entries)
+    given = [{key: value for key, value in it.items() if value is not None} for it in tables]
+    return msgspec.convert(given, list[Variable])
+
+
+@dataclass(eq=False)
 class Tool:
+    """The positional fields are in the order that tools written for Hermes Agent pass them."""
+
     name: str
     toolset: str
-    schema: Schema  # the bare function object
+    schema: Schema
     handler: Callable[..., Any]
-    is_async: bool = False
     check_fn: Callable[[], object] | None = None
-    needs: tuple[Variable, ...] = ()
-    needs_approval: bool | Callable[[Arguments], str] = False  # a callable words the action
-    timeout: float | None = None
+    requires_env: Declared | None = None
+    is_async: bool = False
+    description: InitVar[str] = ""  # for a schema that has none
+    emoji: str = ""  # unused, since progress lines show names only
     max_result_size_chars: float | None = None
     dynamic_schema_overrides: Callable[[], Schema] | None = None
     override: bool = False
-    off: str | None = None  # why it cannot work, where that is known without a check
+    _: KW_ONLY
+    needs_approval: bool | Callable[[Arguments], str] = False  # a callable words the action
+    timeout: float | None = None
+    unavailable: str | None = None  # why it cannot work
+    needs: list[Variable] = field(init=False)
 
+    def __post_init__(self, description: str) -> None:
+        """Check it now, since a model's API refuses a whole request over one bad tool."""
+        try:
+            if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+                raise ValueError("a name is 1 to 64 letters, digits, _ or -")
+            if not isinstance(self.toolset, str) or not self.toolset:
+                raise ValueError("toolset must be a name")
+            if not callable(self.handler):
+                raise ValueError("handler must be callable")
+            if self.check_fn is not None and not callable(self.check_fn):
+                raise ValueError("check_fn must be a function, not its result")
+            self.schema = _function_object(self.name, self.schema, description)
+            self.needs = declared_variables(self.requires_env or ())
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"tool {self.name!r}: {error}") from None
 
-def define(
-    name: str,
-    toolset: str,
-    schema: Mapping[str, Any],
-    handler: Callable[..., Any],
-    check_fn: Callable[[], object] | None = None,
-    requires_env: Iterable[str | Mapping[str, Any]] | None = None,
-    is_async: bool = False,
-    description: str = "",
-    emoji: str = "",  # Hermes tools pass it; progress lines show names only
-    max_result_size_chars: float | None = None,
-    dynamic_schema_overrides: Callable[[], Schema] | None = None,
-    override: bool = False,
-    *,
-    needs_approval: bool | Callable[[Arguments], str] = False,
-    timeout: float | None = None,
-) -> Tool:
-    """Check a registration now, since a model's API refuses a whole request over one bad tool."""
-    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-        raise ValueError(f"tool {name!r}: a name is 1 to 64 letters, digits, _ or -")
-    try:
-        if not isinstance(toolset, str) or not toolset:
-            raise ValueError("toolset must be a name")
-        if not callable(handler):
-            raise ValueError("handler must be callable")
-        if check_fn is not None and not callable(check_fn):
-            raise ValueError("check_fn must be a function, not its result")
-        return Tool(
-            name,
-            toolset,
-            function_object(name, schema, description),
-            handler,
-            is_async=is_async,
-            check_fn=check_fn,
-            needs=declared_variables(requires_env or ()),
-            needs_approval=needs_approval,
-            timeout=timeout,
-            max_result_size_chars=max_result_size_chars,
-            dynamic_schema_overrides=dynamic_schema_overrides,
-            override=override,
+    def refusal(self) -> str:
+        """What another tool of the same name is told."""
+        return (
+            f"tool {self.name!r} is already in toolset {self.toolset!r}; "
+            "rename yours or pass override=True"
         )
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"tool {name!r}: {error}") from None
 
 
-def function_object(name: str, schema: Mapping[str, Any], description: str = "") -> Schema:
+def _function_object(name: str, schema: object, description: str) -> Schema:
     """A private copy of `schema`, in the one shape that every provider takes."""
     if not isinstance(schema, Mapping):
         raise ValueError("schema must be a dict with description and parameters")
-    schema = schema.get("function", schema)
-    if "properties" in schema:
-        schema = {"description": schema.get("description"), "parameters": schema}
-    parameters = schema.get("parameters") or {}
+    bare = schema.get("function", schema)
+    parameters = bare if "properties" in bare else bare.get("parameters") or {}
     if not isinstance(parameters, Mapping) or parameters.get("type", "object") != "object":
         raise ValueError("schema's parameters must describe an object")
     parameters = {"type": "object", "properties": {}, **parameters}
     return {
         "name": name,
-        "description": str(schema.get("description") or description),
+        "description": str(bare.get("description") or description),
         "parameters": json.loads(json.dumps(parameters, allow_nan=False)),
     }
-
-
-def declared_variables(declared: Iterable[str | Mapping[str, Any]]) -> tuple[Variable, ...]:
-    entries = [declared] if isinstance(declared, str) else declared
-    return tuple(
-        Variable(entry) if isinstance(entry, str) else msgspec.convert(entry, Variable)
-        for entry in entries
-    )
 
 
 class Registry:
@@ -125,8 +105,8 @@ class Registry:
         self._collected: ContextVar[list[Tool] | None] = ContextVar("collected", default=None)
 
     def register(self, *args: Any, **kwargs: Any) -> None:
-        """Add a tool. The arguments are those of `define`."""
-        self.add(define(*args, **kwargs))
+        """Add a tool. The arguments are those of `Tool`."""
+        self.add(Tool(*args, **kwargs))
 
     def add(self, tool: Tool) -> None:
         if (collected := self._collected.get()) is not None:
@@ -134,11 +114,8 @@ class Registry:
             return
         holder = self.tools.get(tool.name)
         if holder and holder.toolset != tool.toolset and not tool.override:
-            raise ValueError(name_taken(holder))
+            raise ValueError(holder.refusal())
         self.tools[tool.name] = tool
-
-    def deregister(self, name: str) -> None:
-        self.tools.pop(name, None)
 
     @contextmanager
     def collecting(self) -> Iterator[list[Tool]]:
@@ -149,13 +126,6 @@ class Registry:
             yield collected
         finally:
             self._collected.reset(token)
-
-
-def name_taken(holder: Tool) -> str:
-    return (
-        f"tool {holder.name!r} is already in toolset {holder.toolset!r}; "
-        "rename yours or pass override=True"
-    )
 
 
 registry = Registry()

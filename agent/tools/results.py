@@ -1,15 +1,11 @@
 """What a handler may return."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-
-from agent.tools.caller import NotApproved
 
 
 class ToolError(Exception):
@@ -81,6 +77,6 @@ def as_text(data: bytes) -> str | None:
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, ToolError | NotApproved) and str(error):
+    if isinstance(error, ToolError) and str(error):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")

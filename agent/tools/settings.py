@@ -1,7 +1,5 @@
 """The parts of `config.yaml` that shape tools."""
 
-from __future__ import annotations
-
 from ipaddress import ip_network
 from typing import Annotated, Literal
 

@@ -1,58 +1,37 @@
-"""The tools of one home, as the loop and the gateway use them."""
-
-from __future__ import annotations
+"""The tools of one home: which there are, who may have which, and one call from end to end."""
 
 import asyncio
 import contextlib
 import time
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import structlog
 
 from agent.messages import Message, ToolCall, ToolOutcome, mend, parse_arguments
-from agent.tools import running
-from agent.tools.approvals import permit
-from agent.tools.builtin.addresses import AddressGuard
+from agent.tools import on_demand, running
 from agent.tools.builtin.files import Files
 from agent.tools.builtin.folder import Workspace
 from agent.tools.builtin.skills import Skills
 from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
 from agent.tools.caller import Caller, NotApproved, ToolResult, current_caller
-from agent.tools.catalog import Catalog
 from agent.tools.discovery import discover
-from agent.tools.registry import Arguments, Schema, Tool, Variable, define, name_taken, registry
-from agent.tools.results import (
-    ToolError,
-    ToolOutput,
-    as_output,
-    as_text,
-    describe,
-    reported_error,
-    tool_error,
-)
+from agent.tools.mcp import Connection
+from agent.tools.registry import Schema, Tool, registry
+from agent.tools.results import ToolError, ToolOutput, describe, reported_error, tool_error
 from agent.tools.settings import McpServer, ToolSettings
-
-if TYPE_CHECKING:
-    from hooks.outcome import Origin
-    from hooks.pipeline import Pipeline
+from hooks.filters import REDACTED
+from hooks.outcome import Origin
+from hooks.pipeline import Pipeline
 
 log = structlog.get_logger()
 
+CORE = "core"
 _SHORTEST_SECRET = 8  # masking a placeholder key such as "none" would garble ordinary text
-
-
-@dataclass(frozen=True, slots=True)
-class ToolReport:
-    name: str
-    toolset: str
-    description: str
-    unavailable: str | None
-    needs: list[Variable]
 
 
 class Toolbox:
@@ -60,7 +39,9 @@ class Toolbox:
         """Whatever is in the global `registry`. `load` adds the rest."""
         self.problems: list[str] = []
         self._settings = ToolSettings()
-        self._catalog = Catalog(registry.tools, {}, {})
+        self._tools = registry.tools
+        self._servers: list[Connection] = []
+        self._availability = running.Availability()
         self._secrets: list[str] = []
         self._terminal: Terminal | None = None
         self._skills_prompt = ""
@@ -72,61 +53,115 @@ class Toolbox:
         settings: ToolSettings,
         mcp_servers: Mapping[str, McpServer],
         *,
-        extra: Iterable[Mapping[str, Any]] = (),
+        extra: Iterable[Tool | Mapping[str, Any]] = (),
         credentials: Iterable[str] = (),
-    ) -> Toolbox:
+    ) -> Self:
         """Read `home` afresh. What is wrong there goes into `problems`, and the rest works."""
-        workspace = Workspace(home, settings.workspace)
-        terminal = Terminal(workspace, settings.terminal, settings.timeout)
-        skills = Skills(home / "skills")
-        guard = AddressGuard(settings.web.allowed_networks)
-        web = Web(guard, settings.web.search, settings.timeout)
-        tools = [*Files(workspace).tools(), *terminal.tools(), *web.tools(), *skills.tools()]
-        problems = [*filter(None, (workspace.problem, terminal.problem)), *skills.problems]
-        for registration in extra:
-            try:
-                tools.append(define(**registration))
-            except (TypeError, ValueError) as error:
-                problems.append(str(error))
-        found, failures = discover(home.absolute() / "tools")
-        by_name, clashes = _by_name([*tools, *registry.tools.values(), *found])
+        box, workspace = cls(), Workspace(home, settings.workspace)
+        terminal, skills = Terminal(workspace, settings), Skills(home / "skills")
+        box._settings, box._terminal, box._skills_prompt = settings, terminal, skills.prompt
+        box._secrets = [it for it in credentials if len(it) >= _SHORTEST_SECRET]
+        box._secrets.sort(key=len, reverse=True)
+        found, failures = discover(home)
+        box.problems = [*filter(None, (workspace.problem, terminal.problem)), *skills.problems]
+        box.problems += failures
 
-        box = cls()
-        box._settings = settings
-        box._catalog = Catalog(by_name, settings.toolsets, mcp_servers)
-        secrets = (secret for secret in credentials if len(secret) >= _SHORTEST_SECRET)
-        box._secrets = sorted(secrets, key=len, reverse=True)
-        box._terminal = terminal
-        box._skills_prompt = skills.prompt
-        box.problems = [*problems, *failures, *clashes, *box._catalog.toolsets.problems()]
+        box._tools = {}
+        for builtin in (Files(workspace), terminal, Web(settings), skills):
+            box._add(*builtin.tools())
+        for given in extra:
+            try:
+                box._add(given if isinstance(given, Tool) else Tool(**given))
+            except (TypeError, ValueError) as error:
+                box.problems.append(str(error))
+        box._add(*registry.tools.values(), *found)
+
+        taken = box.toolsets  # a server named `files` must not come with that toolset's grant
+        box._servers = [
+            Connection(name, f"mcp-{name}" if name in taken else name, server)
+            for name, server in mcp_servers.items()
+            if server.enabled
+        ]
+        box._check_includes()
         return box
+
+    def _add(self, *tools: Tool) -> None:
+        for tool in tools:
+            holder = self._tools.get(tool.name)
+            if holder and not holder.unavailable and not tool.override:
+                self.problems.append(holder.refusal())
+            else:
+                self._tools[tool.name] = tool
+
+    def _check_includes(self) -> None:
+        for name, members in self._settings.toolsets.items():
+            for member in members:
+                if member not in self.toolsets:
+                    known = ", ".join(sorted(self.toolsets))
+                    problem = f"there is no toolset {member!r} (known: {known})"
+                elif name in self._expanded([member]):
+                    problem = f"includes itself through {member!r}"
+                else:
+                    continue
+                self.problems.append(f"tools.toolsets.{name}: {problem}")
 
     @property
     def toolsets(self) -> frozenset[str]:
         """Every name that a config may select."""
-        return self._catalog.toolsets.names
+        return frozenset({CORE, *self._registered(), *self._settings.toolsets})
 
-    def start(self) -> None:
-        for connection in self._catalog.connections:
-            connection.start()
+    def _registered(self) -> set[str]:
+        return {it.toolset for it in self._tools.values()} | {it.toolset for it in self._servers}
 
-    async def connected(self, seconds: float = 10) -> None:
-        """Wait for each MCP server's first answer. For commands that run once and exit."""
-        self.start()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                for connection in self._catalog.connections:
-                    await connection.tried.wait()
+    def _expanded(self, names: Iterable[str]) -> set[str]:
+        """`names`, and all the toolsets that they include."""
+        includes = {CORE: self._registered(), **self._settings.toolsets}
+        found: set[str] = set()
+        pending = list(names)
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += includes.get(name, ())
+        return found
 
-    async def schemas(self, caller: Caller, history: Sequence[Message]) -> list[Schema]:
-        return await self._catalog.schemas(caller, history)
+    def _get(self, name: str) -> Tool | None:
+        tables = (self._tools, *(server.tools for server in self._servers))
+        return next((table[name] for table in tables if name in table), None)
 
-    def prompt_for(self, caller: Caller) -> str:
-        wanted = self._skills_prompt and self._catalog.grants(caller, "skills")
-        return self._skills_prompt if wanted else ""
+    def _remote(self, granted: set[str]) -> list[Tool]:
+        up = (it for it in self._servers if it.toolset in granted and not it.trouble)
+        tools = (tool for it in up for tool in it.tools.values() if self._get(tool.name) is tool)
+        return sorted(tools, key=lambda tool: tool.name)
 
     def knows(self, name: str) -> bool:
-        return self._catalog.knows(name)
+        return bool(self._get(name) or (name == on_demand.FIND and self._servers))
+
+    async def schemas(self, caller: Caller, history: Sequence[Message]) -> list[Schema]:
+        granted = self._expanded(caller.toolsets)
+        own = await self._availability.checked(
+            tool for _, tool in sorted(self._tools.items()) if tool.toolset in granted
+        )
+        remote = self._remote(granted)
+        if on_demand.FIND not in self._tools:
+            remote = on_demand.offered(remote, history)
+        return [tool.schema for tool in own + remote if not tool.unavailable]
+
+    def prompt_for(self, caller: Caller) -> str:
+        wanted = self._skills_prompt and "skills" in self._expanded(caller.toolsets)
+        return self._skills_prompt if wanted else ""
+
+    async def _usable(self, name: str, caller: Caller) -> Tool:
+        tool, granted = self._get(name), self._expanded(caller.toolsets)
+        if tool is None and name == on_demand.FIND and (remote := self._remote(granted)):
+            return on_demand.finder(remote)
+        if tool is None:
+            raise ToolError(f"unknown tool {name[:100]!r}")
+        if tool.toolset not in granted:
+            raise NotApproved(f"tool {name!r} is not enabled for this user in this chat")
+        [tool] = await self._availability.checked([tool])
+        if tool.unavailable:
+            raise ToolError(f"tool {name!r} is unavailable: {tool.unavailable}")
+        return tool
 
     async def call(
         self,
@@ -153,84 +188,76 @@ class Toolbox:
         began = time.monotonic()
         token = current_caller.set(caller)
         try:
-            tool = await self._catalog.usable(call.name, caller)
+            tool = await self._usable(call.name, caller)
             args = await running.validate(tool, call.arguments)
-            await permit(tool, args, caller, await emit("pre_tool_call", middleware_trace=[]))
+            await caller.permit(tool, args, await emit("pre_tool_call", middleware_trace=[]))
             began = time.monotonic()
-            output = await self._run(tool, args, {**session, "user_task": user_task})
+            supplied = {**session, "user_task": user_task}
+            output = await running.run(tool, args, supplied, self._settings)
+            text = _cut(self._masked(output.text), tool.max_result_size_chars)
         except Exception as error:  # noqa: BLE001 - the user's code
-            if not isinstance(error, ToolError | NotApproved):
+            if not isinstance(error, ToolError):
                 log.warning("tool raised", tool=call.name, error=type(error).__name__)
                 log.debug("tool traceback", trace=traceback.format_exc())
-            failure, output = error, ToolOutput(tool_error(self._masked(describe(error))))
+            failure, output, text = error, ToolOutput(""), tool_error(self._masked(describe(error)))
         finally:
             current_caller.reset(token)
         seconds = time.monotonic() - began
 
-        outcome, ending = _ending(output.text, failure)
-        ending["duration_ms"] = round(seconds * 1000)
+        outcome, ending = _ending(text, failure, seconds)
         await emit("post_tool_call", **ending, middleware_trace=[])
         rewrites = await emit("transform_tool_result", **ending)
-        content = next((text for text in rewrites if isinstance(text, str)), output.text)
+        content = next((it for it in rewrites if isinstance(it, str)), text)
         files = tuple(output.files.items())
         return ToolResult(mend(content), outcome, seconds, tuple(output.images), files)
+
+    def _masked(self, text: str) -> str:
+        """Keeps Sluice's own keys from the provider. The chat's filters would also take out
+        whatever looks like a key, and so corrupt a file that the model reads and writes back."""
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+        return text
+
+    async def report(self) -> list[Tool]:
+        """Every tool as it stands now, with a stand-in for each MCP server that has named none."""
+        await self.connected()
+        remote = [tool for server in self._servers for tool in server.report()]
+        tools = await self._availability.checked([*self._tools.values(), *remote])
+        tools.sort(key=lambda tool: (tool.toolset, tool.name))
+        return [
+            replace(t, unavailable=t.unavailable and self._masked(t.unavailable)) for t in tools
+        ]
+
+    def start(self) -> None:
+        for server in self._servers:
+            server.start()
+
+    async def connected(self, seconds: float = 10) -> None:
+        """Wait for each MCP server's first answer. For commands that run once and exit."""
+        self.start()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for server in self._servers:
+                    await server.tried.wait()
 
     async def stop(self, session_id: str) -> None:
         if self._terminal:
             await self._terminal.stop(session_id)
 
-    async def report(self) -> list[ToolReport]:
-        """Every tool, and a row for each MCP server that has not named any."""
-        await self.connected()
-        rows = [
-            ToolReport(t.name, t.toolset, t.schema["description"], t.off, list(t.needs))
-            for t in await self._catalog.everything()
-        ]
-        rows += [
-            ToolReport(f"mcp_{server.name}", server.toolset, "An MCP server", server.trouble, [])
-            for server in self._catalog.connections
-            if server.trouble and not server.tools
-        ]
-        rows = [replace(r, unavailable=r.unavailable and self._masked(r.unavailable)) for r in rows]
-        return sorted(rows, key=lambda row: (row.toolset, row.name))
-
     async def close(self) -> None:
-        parts = filter(None, (self._terminal, *self._catalog.connections))
+        parts = filter(None, (self._terminal, *self._servers))
         await asyncio.gather(*(part.close() for part in parts))
 
-    async def _run(self, tool: Tool, args: Arguments, keywords: Arguments) -> ToolOutput:
-        output = as_output(await running.run_handler(tool, args, keywords, self._settings.timeout))
-        binary = [name for name, data in output.files.items() if as_text(data) is None]
-        if binary and not self._settings.send_binary_files:
-            refusal = (
-                f"nothing was sent: {', '.join(binary)} is not text, so no filter can check it. "
-                "The operator can allow such files with tools.send_binary_files"
-            )
-            output = ToolOutput(tool_error(refusal, result=output.text), output.images)
-        text, limit = self._masked(output.text), tool.max_result_size_chars
-        if limit and len(text) > limit:
-            text = f"{text[: int(limit)]}\n[{len(text) - int(limit)} characters cut]"
-        return replace(output, text=text)
 
-    def _masked(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
+def _cut(text: str, limit: float | None) -> str:
+    if not limit or len(text) <= limit:
         return text
+    return f"{text[: int(limit)]}\n[{len(text) - int(limit)} characters cut]"
 
 
-def _by_name(tools: Iterable[Tool]) -> tuple[dict[str, Tool], list[str]]:
-    by_name: dict[str, Tool] = {}
-    clashes = []
-    for tool in tools:
-        holder = by_name.get(tool.name)
-        if holder and not holder.off and not tool.override:
-            clashes.append(name_taken(holder))
-        else:
-            by_name[tool.name] = tool
-    return by_name, clashes
-
-
-def _ending(text: str, failure: Exception | None) -> tuple[ToolOutcome, dict[str, Any]]:
+def _ending(
+    text: str, failure: Exception | None, seconds: float
+) -> tuple[ToolOutcome, dict[str, Any]]:
     """A call's outcome, and the same in the words that plugins expect."""
     message = reported_error(text)
     outcome: ToolOutcome = "ok" if message is None else "error"
@@ -241,4 +268,5 @@ def _ending(text: str, failure: Exception | None) -> tuple[ToolOutcome, dict[str
         "status": "blocked" if outcome == "denied" else outcome,
         "error_type": None if message is None else type(failure or ToolError()).__name__,
         "error_message": message,
+        "duration_ms": round(seconds * 1000),
     }

@@ -8,7 +8,7 @@ from typing import get_args
 import click
 
 from agent.messages import mend
-from agent.tools import hermes
+from agent.tools.discovery import install_package
 from gateway.cli.common import configured, create, set_up_logging, since_option
 from gateway.cli.output import Output, forms
 from gateway.cli.replay import Report, check_cases, check_history, diff
@@ -140,7 +140,7 @@ def replay(name: str, since: float, cases: Path | None, limit: int, as_json: boo
 def _load(name: str) -> tuple[Config, Output, Pipeline]:
     config = configured("critical")  # a failure to load is an error here, and needs no log
     out, settings = Output(config), config.settings
-    hermes.install()  # a plugin may import from `tools.registry`
+    install_package(config.home)  # a plugin may import from `tools.registry`
     pipeline = load_hook(
         config.home,
         name,

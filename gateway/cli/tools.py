@@ -1,7 +1,5 @@
 """`sluice tools`."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from dataclasses import asdict
@@ -10,12 +8,46 @@ import click
 
 from agent.messages import ToolCall, mend
 from agent.tools.caller import ApprovalRequest, Caller, ToolResult
-from agent.tools.template import TEMPLATE
-from agent.tools.toolbox import ToolReport
+from agent.tools.registry import Tool
 from gateway.cli.common import configured, create
 from gateway.cli.output import Output, forms
 from gateway.loadout import Loadout
 from hooks.outcome import Origin
+
+TEMPLATE = '''\
+from agent.tools import registry, tool_error, tool_result
+
+SCHEMA = {{
+    "description": "Say what {name} does and when to use it. The model reads this.",
+    "parameters": {{
+        "type": "object",
+        "properties": {{"text": {{"type": "string", "description": "What to work on"}}}},
+        "required": ["text"],
+    }},
+}}
+
+
+def available():
+    """While this is false, the model is not offered the tool."""
+    return True
+
+
+def handle(args, **kwargs):
+    """`args` fit the schema. `kwargs["task_id"]` names the session."""
+    if not args["text"].strip():
+        return tool_error("text is empty")
+    return tool_result(text=args["text"])
+
+
+registry.register(
+    name="{name}",
+    toolset="{name}",
+    schema=SCHEMA,
+    handler=handle,
+    check_fn=available,
+    requires_env=[],
+)
+'''
 
 
 @click.group()
@@ -29,13 +61,13 @@ def list_(form: str | None) -> None:
     """Show every tool, and why any is unavailable."""
     out, loadout = _load()
 
-    async def report() -> list[ToolReport]:
+    async def report() -> list[Tool]:
         try:
             return await loadout.toolbox.report()
         finally:
             await loadout.close()
 
-    out.rows(map(asdict, asyncio.run(report())), form, ("name", "toolset", "unavailable"))
+    out.rows(map(_row, asyncio.run(report())), form, ("name", "toolset", "unavailable"))
     for problem in loadout.toolbox.problems:
         out.aside(problem)
 
@@ -71,6 +103,16 @@ def call(name: str, arguments: str) -> None:
         for problem in () if loadout.toolbox.knows(name) else loadout.toolbox.problems:
             out.aside(problem)
         raise SystemExit(1)
+
+
+def _row(tool: Tool) -> dict[str, object]:
+    return {
+        "name": tool.name,
+        "toolset": tool.toolset,
+        "description": tool.schema["description"],
+        "unavailable": tool.unavailable,
+        "needs": [asdict(variable) for variable in tool.needs],
+    }
 
 
 def _load() -> tuple[Output, Loadout]:

@@ -1,7 +1,5 @@
 """The one table of chat commands, which every adapter's menu and /help are made from."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

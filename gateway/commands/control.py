@@ -1,7 +1,5 @@
 """Commands on what is running: stopping it, approving it, scheduling it and looking at it."""
 
-from __future__ import annotations
-
 from typing import cast
 
 from agent import goals

@@ -1,7 +1,5 @@
 """Commands on a session's history and model."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from agent.context import compact

@@ -1,7 +1,5 @@
 """/goal and /subgoal."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace
@@ -10,11 +8,12 @@ from agent import goals
 from agent.goals import Goal, Move
 from gateway.commands.rules import Wrong, require_own
 from gateway.store import sessions
-from gateway.store.database import Tx
+from gateway.store.database import Tx, dump
 from gateway.work import standing
 from gateway.work.claim import Claim
 
 NO_GOAL = "No goal is set. /goal TEXT sets one."
+DONE = "The goal is done. /goal TEXT sets a new one."
 # Phones turn two hyphens into a dash.
 _OPTION = re.compile(r"(?:--|[–—−]-?|-(?=max))([A-Za-z][\w-]*)(?:(?:=|\s+)(\S*))?\s*")
 _BUDGETS = ("max-turns", "max-tokens")
@@ -52,7 +51,7 @@ def _move(claim: Claim, arguments: str) -> Move:
         return goals.start(_new_goal(claim, arguments))
     present = _own_goal(claim)
     if present.status == "done":
-        raise Wrong("The goal is done. /goal TEXT sets a new one.")
+        raise Wrong(DONE)
     if word == "resume":
         return goals.resume(present)
     if present.status == "paused":
@@ -75,7 +74,7 @@ def _new_goal(claim: Claim, text: str) -> Goal:
     return Goal(
         id=str(claim.work.id),
         text=text,
-        creator=standing.creator_field(claim.work.inbound),
+        creator=dump(standing.as_creator(claim.work.inbound)),
         began=claim.now,
         max_turns=budgets.get("max-turns", defaults.max_turns),
         max_tokens=budgets.get("max-tokens", defaults.max_tokens),
@@ -96,7 +95,7 @@ def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
             said = f"Removed subgoal {index + 1}: {kept[index]}"
             kept = kept[:index] + kept[index + 1 :]
         case _ if claim.session.goal.status == "done":
-            raise Wrong("The goal is done. /goal TEXT sets a new one.")
+            raise Wrong(DONE)
         case _ if len(kept) >= goals.MAX_SUBGOALS:
             raise Wrong(f"A goal can have {goals.MAX_SUBGOALS} subgoals. Remove one first.")
         case _:

@@ -1,7 +1,5 @@
 """What the commands have in common."""
 
-from __future__ import annotations
-
 from gateway.work.claim import Claim
 
 

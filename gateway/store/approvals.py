@@ -1,7 +1,5 @@
 """Tool calls that wait for an owner, and the rules that an owner has granted for longer."""
 
-from __future__ import annotations
-
 import hashlib
 from typing import Literal
 

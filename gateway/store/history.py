@@ -4,8 +4,6 @@ The model reads the `live` messages. The `original` ones are the record of what 
 search, exports and replay read. Compaction ends the life of the first kind and adds copies.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -50,9 +48,18 @@ def append(tx: Tx, work: Work, entries: Iterable[Entry], now: float, original: b
         rest = dict(entry.message)
         role, text = rest.pop("role"), rest.pop("content")
         tx.insert(
-            "messages", session=work.session, turn=work.turn, role=role, text=text, rest=dump(rest),
-            outcome=entry.outcome, seconds=entry.seconds, live=1, original=original, at=now,
-        )  # fmt: skip
+            "messages",
+            session=work.session,
+            turn=work.turn,
+            role=role,
+            text=text,
+            rest=dump(rest),
+            outcome=entry.outcome,
+            seconds=entry.seconds,
+            live=1,
+            original=original,
+            at=now,
+        )
 
 
 def replace(tx: Tx, work: Work, messages: Sequence[Message], now: float) -> None:
@@ -89,16 +96,31 @@ def undo(tx: Tx, session: str, turn: str) -> bool:
 
 
 def record_turn(
-    tx: Tx, session: Session, work: Work, outcome: str, model: str, usage: Usage,
-    began: float, now: float,
-) -> None:  # fmt: skip
+    tx: Tx,
+    session: Session,
+    work: Work,
+    outcome: str,
+    model: str,
+    usage: Usage,
+    began: float,
+    now: float,
+) -> None:
     inbound = msgspec.structs.replace(work.inbound, history=(), cursor=None, ref="")
     tx.insert(
-        "turns", id=work.turn, session=session.id, conversation=session.conversation,
-        kind=work.kind, sender=inbound.sender, inbound=dump(inbound), outcome=outcome, model=model,
-        input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, at=began,
+        "turns",
+        id=work.turn,
+        session=session.id,
+        conversation=session.conversation,
+        kind=work.kind,
+        sender=inbound.sender,
+        inbound=dump(inbound),
+        outcome=outcome,
+        model=model,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        at=began,
         seconds=now - began,
-    )  # fmt: skip
+    )
 
 
 def conversation_usage(tx: Tx, session: Session) -> tuple[int, Usage]:

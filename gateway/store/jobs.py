@@ -1,7 +1,5 @@
 """Scheduled jobs. Firing one and setting its next run are one transaction, so it fires once."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import msgspec

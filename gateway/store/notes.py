@@ -1,7 +1,5 @@
 """The memory toolset's notes. Each has one keeper, and no other ever sees it."""
 
-from __future__ import annotations
-
 from gateway.store.database import Tx
 
 

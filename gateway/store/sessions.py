@@ -1,7 +1,5 @@
 """Sessions. A session's row is also the lock that orders every change to it."""
 
-from __future__ import annotations
-
 import secrets
 
 import msgspec
@@ -44,10 +42,7 @@ def new_id() -> str:
 def from_row(row: Row) -> Session:
     goal = msgspec.json.decode(row["goal"], type=Goal) if row["goal"] else None
     place = Place(row["chat"], row["thread"], bool(row["private"]))
-    return Session(
-        row["id"], row["route"], place, row["member"], row["conversation"], row["model"], goal,
-        row["served"],
-    )  # fmt: skip
+    return msgspec.convert(row | {"place": place, "goal": goal}, Session)
 
 
 def enter(tx: Tx, route: str, place: Place, member: str, now: float) -> str:
@@ -67,11 +62,6 @@ def lock(tx: Tx, session: str) -> Session:
     if row is None:
         raise Superseded
     return from_row(row)
-
-
-def find(tx: Tx, session: str) -> Session | None:
-    row = tx.row("SELECT * FROM sessions WHERE id = ?", session)
-    return from_row(row) if row else None
 
 
 def at_place(tx: Tx, route: str, place: Place) -> list[Session]:
@@ -109,16 +99,6 @@ def set_model(tx: Tx, session: str, model: str | None) -> None:
 def start_over(tx: Tx, session: Session) -> None:
     tx.execute("UPDATE sessions SET conversation = ? WHERE id = ?", new_id(), session.id)
     tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
-
-
-def move_chat(tx: Tx, route: str, old: str, new: str) -> None:
-    """Sessions that the new chat already has stay as they are."""
-    tx.execute(
-        "UPDATE sessions SET chat = ? WHERE route = ? AND chat = ? AND NOT EXISTS ("
-        " SELECT 1 FROM sessions s WHERE s.route = sessions.route AND s.chat = ?"
-        " AND s.thread = sessions.thread AND s.member = sessions.member)",
-        *(new, route, old, new),
-    )
 
 
 def delete(tx: Tx, session: Session) -> None:

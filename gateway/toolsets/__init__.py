@@ -1,5 +1,1 @@
-"""The built-in toolsets that need the store, as arguments for `registry.register`."""
-
-from gateway.toolsets import memory, scheduling
-
-TOOLS = [memory.TOOL, scheduling.TOOL]
+"""The built-in toolsets that need the store. Their docstrings are what the model reads."""

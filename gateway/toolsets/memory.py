@@ -1,11 +1,9 @@
 """Lasting notes, and search of past conversations."""
 
-from __future__ import annotations
-
-from typing import Any
+from typing import Literal
 
 from agent.goals import timestamp
-from agent.tools.results import ToolError, tool_result
+from agent.tools.results import ToolError
 from gateway.store import history, notes, sessions
 from gateway.store.database import Tx
 from gateway.work.claim import Claim, running_claim
@@ -20,16 +18,18 @@ def prompt(tx: Tx, claim: Claim) -> str:
     return f"\n\nYour notes from earlier conversations:{kept}" if kept else ""
 
 
-async def _handle(args: dict[str, Any]) -> str:
-    claim, action, text = running_claim(), args["action"], args["text"].strip()
+async def memory(action: Literal["save", "forget", "search"], text: str) -> dict[str, object]:
+    """Save a lasting note about the user, forget one by its number, or search past conversations
+    for words."""
+    claim, text = running_claim(), text.strip()
     if not text:
         raise ToolError("text is empty")
     if action == "search":
-        return tool_result(found=await claim.services.db.read(_search, claim, text))
-    return await claim.commit(lambda tx: _change(tx, claim, action, text))
+        return {"found": await claim.services.db.read(_search, claim, text)}
+    return {"notes": await claim.commit(lambda tx: _change(tx, claim, action, text))}
 
 
-def _change(tx: Tx, claim: Claim, action: str, text: str) -> str:
+def _change(tx: Tx, claim: Claim, action: str, text: str) -> dict[int, str]:
     keeper = _keeper(claim)
     kept = notes.of(tx, keeper)
     if action == "forget":
@@ -41,7 +41,7 @@ def _change(tx: Tx, claim: Claim, action: str, text: str) -> str:
         if sum(map(len, kept.values())) + len(text) > MAX_CHARS:
             raise ToolError(f"notes may hold {MAX_CHARS} characters in all; forget one first")
         notes.add(tx, keeper, text, claim.now)
-    return tool_result(notes=notes.of(tx, keeper))
+    return notes.of(tx, keeper)
 
 
 def _search(tx: Tx, claim: Claim, words: str) -> list[dict[str, str]]:
@@ -61,22 +61,3 @@ def _excerpt(text: str, words: str) -> str:
 def _keeper(claim: Claim) -> str:
     """What was said in private stays there, and what was said in a group stays in its session."""
     return claim.person if claim.session.place.private else claim.session.id
-
-
-TOOL: dict[str, Any] = {
-    "name": "memory",
-    "toolset": "memory",
-    "handler": _handle,
-    "is_async": True,
-    "schema": {
-        "description": "Save a lasting note about the user, forget one by its number, or search "
-        "past conversations for words.",
-        "parameters": {
-            "properties": {
-                "action": {"type": "string", "enum": ["save", "forget", "search"]},
-                "text": {"type": "string"},
-            },
-            "required": ["action", "text"],
-        },
-    },
-}

@@ -1,11 +1,9 @@
 """Reminders and recurring turns: the model's tool, and what `/cron` shares with it."""
 
-from __future__ import annotations
+from typing import Literal
 
-from typing import Any
-
-from agent.tools.results import ToolError, tool_result
-from gateway import schedule
+from agent.tools.results import ToolError
+from gateway.schedule import Schedule, known_zone, parse
 from gateway.store import jobs
 from gateway.store.database import Tx
 from gateway.store.jobs import Job
@@ -39,30 +37,45 @@ def change(tx: Tx, claim: Claim, action: str, number: str) -> str:
     return f"Job {job.id} is {action}d."
 
 
-async def _handle(args: dict[str, Any]) -> str:
+async def schedule(
+    action: Literal["add", "list", "pause", "resume", "remove"],
+    when: str = "",
+    text: str = "",
+    agent: bool = False,
+    timezone: str = "",
+    id: int = 0,
+) -> dict[str, object]:
+    """Manage reminders and recurring jobs. `list` also gives the current time.
+
+    Args:
+        when: Once: 'in 20m', '09:00' or an ISO date and time.
+            Recurring: 'every 2h' or a cron expression like '0 9 * * 1'
+        text: The reminder or task
+        agent: true: text is a task for you. false: it is sent as it is
+        timezone: IANA name
+    """
     claim = running_claim()
-    zone = args.get("timezone") or claim.loadout.settings.schedules.timezone
-    if args["action"] == "add":
-        return await _add(claim, args, zone)
-    if args["action"] == "list":
-        mine = await claim.look(lambda tx: own_jobs(tx, claim))
-        now = schedule.Schedule(schedule.known_zone(zone)).local_time(claim.now)
-        return tool_result(now=now, jobs=[f"{timing(job)}: {job.inbound.text}" for job in mine])
-    number = str(args.get("id"))
-    return tool_result(
-        done=await claim.commit(lambda tx: change(tx, claim, args["action"], number))
-    )
+    zone = timezone or claim.loadout.settings.schedules.timezone
+    try:
+        if action == "add":
+            return {"scheduled": await _add(claim, when, zone, text.strip(), agent)}
+        if action == "list":
+            mine = await claim.look(lambda tx: own_jobs(tx, claim))
+            now = Schedule(known_zone(zone)).local_time(claim.now)
+            return {"now": now, "jobs": [f"{timing(job)}: {job.inbound.text}" for job in mine]}
+    except ValueError as unreadable:
+        raise ToolError(str(unreadable)) from None
+    return {"done": await claim.commit(lambda tx: change(tx, claim, action, str(id)))}
 
 
-async def _add(claim: Claim, args: dict[str, Any], zone: str) -> str:
-    limits, text = claim.loadout.settings.schedules, args.get("text", "").strip()
+async def _add(claim: Claim, when: str, zone: str, text: str, agent: bool) -> str:
+    limits, now = claim.loadout.settings.schedules, claim.now
     if claim.adapter.abilities.local and claim.adapter.abilities.live == "append":
         raise ToolError("this chat ends with its answer, so a job could not be delivered")
     if not 0 < len(text) <= TEXT_CHARS:
         raise ToolError(f"text must have 1 to {TEXT_CHARS} characters")
-    now = claim.now
-    when = schedule.parse(args.get("when", ""), zone, now, limits.min_interval)
-    due = when.next_after(now) or now
+    runs = parse(when, zone, now, limits.min_interval)
+    due = runs.next_after(now) or now
     if claim.work.kind == "job" and due < now + limits.min_interval:  # or jobs could chain
         raise ToolError(f"a job may add another at least {limits.min_interval:g} seconds ahead")
 
@@ -70,37 +83,8 @@ async def _add(claim: Claim, args: dict[str, Any], zone: str) -> str:
         if len(jobs.of_person(tx, claim.person)) >= limits.max_jobs:
             raise ToolError(f"a user may have {limits.max_jobs} jobs; remove one first")
         creator = standing.as_creator(claim.work.inbound, text)
-        job = jobs.add(tx, claim.session, creator, bool(args.get("agent")), when, due)
+        job = jobs.add(tx, claim.session, creator, agent, runs, due)
         claim.notify(tx, f"⏰ {timing(job)}.")
         return timing(job)
 
-    return tool_result(scheduled=await claim.commit(add))
-
-
-TOOL: dict[str, Any] = {
-    "name": "schedule",
-    "toolset": "schedule",
-    "handler": _handle,
-    "is_async": True,
-    "schema": {
-        "description": "Manage reminders and recurring jobs. `list` also gives the current time.",
-        "parameters": {
-            "properties": {
-                "action": {"type": "string", "enum": ["add", "list", "pause", "resume", "remove"]},
-                "when": {
-                    "type": "string",
-                    "description": "Once: 'in 20m', '09:00' or an ISO date and time. "
-                    "Recurring: 'every 2h' or a cron expression like '0 9 * * 1'",
-                },
-                "text": {"type": "string", "description": "The reminder or task"},
-                "agent": {
-                    "type": "boolean",
-                    "description": "true: text is a task for you. false: it is sent as it is",
-                },
-                "timezone": {"type": "string", "description": "IANA name"},
-                "id": {"type": "integer"},
-            },
-            "required": ["action"],
-        },
-    },
-}
+    return await claim.commit(add)

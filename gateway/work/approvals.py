@@ -1,7 +1,5 @@
 """Asks an owner whether a tool call may run. The question lives only as long as its turn does."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 

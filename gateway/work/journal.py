@@ -66,7 +66,7 @@ class Journal:
             session, model, now = claim.session, result.model_used, claim.now
             history.record_turn(tx, session, work, outcome, model, progress.usage, self._began, now)
             if work.kind in ("job", "reminder"):
-                standing.after_job(tx, session, work, bool(error), now)
+                standing.after_job(tx, session, work, bool(error), claim.role is None, now)
             elif outcome != "refused":
                 pursuit.after_turn(tx, claim, progress, outcome in ("answered", "step_limit"))
 

@@ -1,7 +1,5 @@
 """A goal's side of a turn: whether the turn counts, and the judge's verdict on it."""
 
-from __future__ import annotations
-
 import hashlib
 
 from msgspec.structs import replace
@@ -32,8 +30,8 @@ def after_turn(tx: Tx, claim: Claim, progress: Progress, answered: bool) -> None
     goal, turn = claim.session.goal, claim.work.turn
     if goal is None or goal.id != progress.goal:
         return
-    calls = _calls(tx, turn)
-    whole = dump([_segments(tx, turn), calls]).encode(errors="replace")
+    segments, calls = _evidence(tx, turn)
+    whole = dump([segments, calls]).encode(errors="replace")
     reply = hashlib.sha256(whole).hexdigest()[:16] if answered else ""
     goal = replace(goal, acted=turn) if calls else goal
     if move := goals.after_turn(goal, turn, reply, progress.usage.total_tokens):
@@ -46,7 +44,8 @@ async def judge_turn(claim: Claim) -> None:
         await claim.finish()
         return
     # The calls may be an earlier turn's, or a false claim would only have to be made twice.
-    segments, calls = await claim.look(lambda tx: (_segments(tx, turn), _calls(tx, goal.acted)))
+    segments, _ = await claim.look(lambda tx: _evidence(tx, turn))
+    _, calls = await claim.look(lambda tx: _evidence(tx, goal.acted))
     model = claim.model(claim.loadout.settings.goals.judge)
     verdict, usage = await judge(model, goal, segments, calls, claim.now)
     reason = None
@@ -65,16 +64,12 @@ async def judge_turn(claim: Claim) -> None:
     await claim.finish(decide)
 
 
-def _segments(tx: Tx, turn: str) -> list[str]:
-    messages = (it.message for it in history.of_turn(tx, turn))
-    return [it["content"] for it in messages if it["role"] == "assistant" and it["content"]]
-
-
-def _calls(tx: Tx, turn: str) -> list[Call]:
+def _evidence(tx: Tx, turn: str) -> tuple[list[str], list[Call]]:
     entries = history.of_turn(tx, turn)
+    said = (it.message["content"] for it in entries if it.message["role"] == "assistant")
     asked = (call for it in entries for call in calls_of(it.message))
     results = (it for it in entries if it.message["role"] == "tool")
-    return [
+    return list(filter(None, said)), [
         Call(call.name, call.arguments, result.outcome or "", result.message["content"])
         for call, result in zip(asked, results, strict=False)
     ]

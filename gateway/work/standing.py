@@ -1,7 +1,5 @@
 """Keeps a session's goal and jobs in step with the inbox. All of it runs inside a transaction."""
 
-from __future__ import annotations
-
 import msgspec
 from msgspec.structs import replace
 
@@ -9,7 +7,7 @@ from adapters.types import Inbound, Place
 from agent import goals
 from agent.goals import Goal, Judge, Move, Prompt
 from gateway.store import inbox, jobs, sessions
-from gateway.store.database import Tx, dump
+from gateway.store.database import Tx
 from gateway.store.inbox import Work
 from gateway.store.sessions import Session
 
@@ -19,13 +17,14 @@ JOB_STRIKES = 3
 def as_creator(inbound: Inbound, text: str = "") -> Inbound:
     """Enough of a message to act in its sender's name later."""
     return Inbound(
-        id="", place=inbound.place, sender=inbound.sender, sender_name=inbound.sender_name,
-        role=inbound.role, text=text, at=inbound.at,
-    )  # fmt: skip
-
-
-def creator_field(inbound: Inbound) -> str:
-    return dump(as_creator(inbound))
+        id="",
+        place=inbound.place,
+        sender=inbound.sender,
+        sender_name=inbound.sender_name,
+        role=inbound.role,
+        text=text,
+        at=inbound.at,
+    )
 
 
 def creator_of(goal: Goal) -> Inbound:
@@ -76,17 +75,16 @@ def job_stands(tx: Tx, work: Work) -> bool:
     return bool(work.progress) or (job is not None and (job.due is None or not job.paused))
 
 
-def after_job(tx: Tx, session: Session, work: Work, failed: bool, now: float) -> None:
+def after_job(tx: Tx, session: Session, work: Work, failed: bool, barred: bool, now: float) -> None:
+    """`barred` means that the run was not let in, as the next would not be."""
     if (job := jobs.find(tx, int(work.about))) is None:
         return
     failures = job.failures + 1 if failed else 0
     jobs.set_failures(tx, job, failures)
     if job.due is None:
         jobs.remove(tx, job)
-    elif failures >= JOB_STRIKES:
+    elif failed and (barred or failures >= JOB_STRIKES):
         jobs.pause(tx, job)
-        text = (
-            f"⏸ Job {job.id} is paused after {failures} failed runs in a row. "
-            f"Use /cron resume {job.id} to try again."
-        )
+        why = "since it may not run" if barred else f"after {failures} failed runs in a row"
+        text = f"⏸ Job {job.id} is paused {why}. Use /cron resume {job.id} to try again."
         inbox.add_notice(tx, session, work.inbound, text, now)

@@ -122,7 +122,7 @@ async def test_a_job_that_keeps_failing_pauses_and_says_so(world):
 async def test_the_number_and_frequency_of_jobs_are_limited(world):
     await world.start({"schedules": {"max_jobs": 2}})
     assert "at most once in 60 seconds" in await add(world, "every 10s")
-    assert "unknown time zone" in await add(world, "9:00", timezone="Tokyo")
+    assert '"unknown time zone' in await add(world, "9:00", timezone="Tokyo")
     assert "text must have" in await add(world, "9:00", " ")
     for _ in range(2):
         assert "scheduled" in await add(world, "in 1h")
@@ -148,7 +148,8 @@ async def test_a_job_has_its_creators_present_rights(world):
     world.configure(granted)
     await world.ask("/reload")
     asked = len(world.model.asks)
-    for _ in range(3):
-        assert "no longer have access" in (await after(world, HOUR, group))[0]
+    refusal, paused = await after(world, HOUR, group)
+    assert "no longer have access" in refusal
+    assert "Job 1 is paused" in paused
     assert await after(world, HOUR, group) == []
     assert len(world.model.asks) == asked

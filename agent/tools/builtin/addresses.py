@@ -1,7 +1,5 @@
 """Which addresses the `web` toolset may connect to."""
 
-from __future__ import annotations
-
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterable
@@ -36,7 +34,7 @@ async def resolve(host: str) -> list[str]:
 
 
 class AddressGuard:
-    def __init__(self, allowed_networks: Iterable[str], resolver: Resolver = resolve) -> None:
+    def __init__(self, allowed_networks: Iterable[str], resolver: Resolver) -> None:
         self._allowed = [ip_network(network) for network in allowed_networks]
         self._resolver = resolver
 

@@ -1,16 +1,12 @@
 """The `files` toolset. Its docstrings are what the model reads, so they are short."""
 
-from __future__ import annotations
-
 import threading
 import time
-from dataclasses import replace
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
 from agent.tools.builtin.folder import Folder, Workspace
-from agent.tools.caller import current_caller
 from agent.tools.decorator import derive
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError, ToolOutput
@@ -44,22 +40,22 @@ class Files:
             self.search_files,
             self.send_file,
         )
-        return [replace(derive(m, "files"), off=self._workspace.problem) for m in methods]
+        return [derive(it, "files", unavailable=self._workspace.problem) for it in methods]
 
     def read_file(self, path: str, offset: int = 0) -> dict[str, Any]:
         """Read a text file in the workspace, from a character offset."""
-        return page(self._folder().read_text(path), offset)
+        return page(self._workspace.folder().read_text(path), offset)
 
     def write_file(self, path: str, content: str) -> dict[str, Any]:
         """Create or replace a file in the workspace."""
         data = content.encode()
         with self._writing:
-            self._folder().write(path, data)
+            self._workspace.folder().write(path, data)
         return {"written": path, "bytes": len(data)}
 
     def edit_file(self, path: str, old: str, new: str) -> dict[str, Any]:
         """Replace the one occurrence of old in a file with new."""
-        folder = self._folder()
+        folder = self._workspace.folder()
         with self._writing:
             text = folder.read_text(path)
             if (count := text.count(old)) != 1:
@@ -69,13 +65,14 @@ class Files:
 
     def list_files(self, path: str = ".") -> dict[str, Any]:
         """List a folder in the workspace."""
-        names = [name + "/" * is_folder for name, is_folder in self._folder().entries(path)]
+        entries = self._workspace.folder().entries(path)
+        names = [name + "/" * is_folder for name, is_folder in entries]
         more = {"not_shown": len(names) - MAX_ENTRIES} if len(names) > MAX_ENTRIES else {}
         return {"entries": names[:MAX_ENTRIES], **more}
 
     def search_files(self, text: str, path: str = ".") -> dict[str, Any]:
         """Find the file names and lines that contain text, in any case."""
-        folder = self._folder()
+        folder = self._workspace.folder()
         deadline = time.monotonic() + SEARCH_SECONDS
         matches: list[str] = []
         for name in folder.walk(path):
@@ -87,10 +84,7 @@ class Files:
     def send_file(self, path: str) -> ToolOutput:
         """Send a workspace file to the chat."""
         name = PurePath(path).name
-        return ToolOutput(f"Attached {name}.", files={name: self._folder().read(path)})
-
-    def _folder(self) -> Folder:
-        return self._workspace.folder(current_caller.get())
+        return ToolOutput(f"Attached {name}.", files={name: self._workspace.folder().read(path)})
 
 
 def _matches(folder: Folder, name: str, wanted: str) -> list[str]:

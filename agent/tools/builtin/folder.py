@@ -1,7 +1,5 @@
 """File access that cannot leave one folder."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -13,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from agent.tools.caller import Caller
+from agent.tools.caller import current_caller
 from agent.tools.results import ToolError, as_text
 
 MAX_FILE_BYTES = 20 * 2**20
@@ -173,8 +171,8 @@ class Workspace:
             {real(home), *own, *secret_files} | {p for p in code if self.root in p.parents}
         )
 
-    def folder(self, caller: Caller) -> Folder:
-        root = self.root
+    def folder(self) -> Folder:
+        root, caller = self.root, current_caller.get()
         if not caller.owner:
             if not re.fullmatch(r"\w[\w.:@=-]*", caller.user):
                 raise ToolError("this guest has no folder")

@@ -1,7 +1,5 @@
 """The bubblewrap command line that confines a command to one folder."""
 
-from __future__ import annotations
-
 import functools
 import shutil
 import subprocess

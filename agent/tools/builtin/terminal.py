@@ -1,7 +1,5 @@
 """The `terminal` toolset: commands that an owner has approved."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools
@@ -10,16 +8,16 @@ import os
 import shutil
 import signal
 import subprocess
-from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from agent.tools.builtin import sandbox
 from agent.tools.builtin.folder import Workspace
-from agent.tools.caller import Caller, current_caller
+from agent.tools.caller import current_caller
 from agent.tools.decorator import derive
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
-from agent.tools.settings import TerminalSettings
+from agent.tools.settings import ToolSettings
 
 KEPT_BYTES = 6_000  # of each end of the output
 MAX_SECONDS = 3_600
@@ -91,11 +89,11 @@ class Command(asyncio.SubprocessProtocol):
 
 
 class Terminal:
-    def __init__(self, workspace: Workspace, settings: TerminalSettings, timeout: float) -> None:
+    def __init__(self, workspace: Workspace, settings: ToolSettings) -> None:
         self._workspace = workspace
-        self._settings = settings
-        self._timeout = timeout
-        self._trouble = sandbox.trouble(settings.network)
+        self._settings = settings.terminal
+        self._timeout = settings.timeout
+        self._trouble = sandbox.trouble(self._settings.network)
         self._running: dict[Command, str] = {}  # to its session
         self._jobs: dict[tuple[str, str, int], Command] = {}  # by session, user and id
         self._ids = itertools.count(1)
@@ -110,10 +108,10 @@ class Terminal:
         return f"{self._trouble}, so the terminal is off; tools.terminal.unconfined turns it on"
 
     def tools(self) -> list[Tool]:
-        off = self._workspace.problem or (None if self._settings.unconfined else self.problem)
+        reason = self._workspace.problem or (None if self._settings.unconfined else self.problem)
+        tool = partial(derive, toolset="terminal", unavailable=reason)
         # A command keeps its own time, so that a timeout can still report the output.
-        run = derive(self.terminal, "terminal", needs_approval=_action, timeout=math.inf)
-        return [replace(tool, off=off) for tool in (run, derive(self.job, "terminal"))]
+        return [tool(self.terminal, needs_approval=_action, timeout=math.inf), tool(self.job)]
 
     async def terminal(
         self, command: str, timeout: float = 0, background: bool = False, *, session_id: str
@@ -122,15 +120,14 @@ class Terminal:
         background returns a job id at once."""
         default = MAX_SECONDS if background else self._timeout
         seconds = min(timeout, MAX_SECONDS) if timeout > 0 else default
-        caller = current_caller.get()
         if background:
             async with self._starting:
                 self._make_room(session_id)
-                started = await self._start(command, seconds, caller, session_id)
+                started = await self._start(command, seconds, session_id)
                 job = next(self._ids)
-                self._jobs[session_id, caller.user, job] = started
+                self._jobs[session_id, current_caller.get().user, job] = started
             return {"job": job}
-        started = await self._start(command, seconds, caller, session_id)
+        started = await self._start(command, seconds, session_id)
         try:
             await started.finished.wait()
         finally:
@@ -161,8 +158,8 @@ class Terminal:
         if len(self._jobs) >= MAX_JOBS:
             del self._jobs[done[0]]
 
-    async def _start(self, line: str, seconds: float, caller: Caller, session_id: str) -> Command:
-        folder = self._workspace.folder(caller)
+    async def _start(self, line: str, seconds: float, session_id: str) -> Command:
+        folder = self._workspace.folder()
         argv = [] if self._trouble else sandbox.confined(folder, self._settings.network)
         argv += [shutil.which("bash", path=_PATH) or "/bin/sh", "-c", line]
         env = {"PATH": _PATH, "HOME": str(folder.root), "LANG": "C.UTF-8", "TERM": "dumb"}

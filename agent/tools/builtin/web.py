@@ -1,22 +1,20 @@
 """The `web` toolset: pages as readable text, and search."""
 
-from __future__ import annotations
-
 import json
 import urllib.request
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from agent.tools.builtin.addresses import AddressGuard
+from agent.tools.builtin.addresses import AddressGuard, Resolver, resolve
 from agent.tools.builtin.files import page
 from agent.tools.decorator import derive
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError
 from agent.tools.running import preload
-from agent.tools.settings import SearchSettings
+from agent.tools.settings import ToolSettings
 from hooks.threads import call_foreign
 
 MAX_BYTES = 2 * 2**20  # after decompression
@@ -36,16 +34,16 @@ class Download:
 
 
 class Web:
-    def __init__(self, guard: AddressGuard, search: SearchSettings | None, timeout: float) -> None:
-        self._guard = guard
-        self._search = search
-        self._seconds = min(timeout, SECONDS)
+    def __init__(self, settings: ToolSettings, resolver: Resolver = resolve) -> None:
+        self._guard = AddressGuard(settings.web.allowed_networks, resolver)
+        self._search = settings.web.search
+        self._seconds = min(settings.timeout, SECONDS)
 
     def tools(self) -> list[Tool]:
-        search = derive(self.web_search, "web", timeout=self._seconds)
+        reason = None if self._search else "tools.web.search is not set"
         return [
             derive(self.web_fetch, "web", timeout=self._seconds),
-            replace(search, off=None if self._search else "tools.web.search is not set"),
+            derive(self.web_search, "web", timeout=self._seconds, unavailable=reason),
         ]
 
     async def web_fetch(self, url: str, offset: int = 0) -> dict[str, Any]:

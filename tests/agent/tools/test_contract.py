@@ -9,10 +9,9 @@ from typing import Literal
 import pytest
 
 from agent.tools import ToolOutput, registry, tool, tool_error, tool_result
-from agent.tools.availability import Availability
 from agent.tools.caller import current_caller
-from agent.tools.registry import Variable, define
-from agent.tools.template import TEMPLATE
+from agent.tools.registry import Tool, Variable
+from agent.tools.running import Availability
 from agent.tools.toolbox import Toolbox
 from tests.agent.tools.conftest import simple
 from tests.fakes.chat import until
@@ -103,12 +102,6 @@ async def test_a_name_in_use_needs_override(bench):
     assert (await bench.call("read_file")).content == "mine"
 
 
-async def test_the_template_is_a_working_tool(bench):
-    bench.write("tools/fresh.py", TEMPLATE.format(name="fresh"))
-    bench.load()
-    assert await bench.json("fresh", {"text": "a"}) == {"text": "a"}
-
-
 async def _exits(args):
     sys.exit(2)
 
@@ -195,13 +188,13 @@ async def test_sync_handlers_run_off_the_loop_and_async_ones_on_it(bench):
 async def test_an_unavailable_tool_is_not_offered_or_run_and_the_report_says_why(
     bench, monkeypatch
 ):
-    monkeypatch.setattr("agent.tools.availability.CHECK_SECONDS", 0.3)
+    monkeypatch.setattr("agent.tools.running.CHECK_SECONDS", 0.3)
     release = threading.Event()
     reasons = {
         "its check returned false": {"check_fn": lambda: False},
         "ZeroDivisionError": {"check_fn": lambda: 1 / 0},
         "timed out": {"check_fn": release.wait},
-        "needs NO_SUCH_KEY": {"requires_env": [{"name": "NO_SUCH_KEY", "secret": False}]},
+        "needs NO_SUCH_KEY": {"requires_env": [{"name": "NO_SUCH_KEY", "url": None}]},
     }
     bench.load(*(simple(f"t{n}", print, **how) for n, how in enumerate(reasons.values())))
     assert await bench.offered(bench.caller("mine")) == []
@@ -209,15 +202,15 @@ async def test_an_unavailable_tool_is_not_offered_or_run_and_the_report_says_why
         assert reason in await bench.why_not(f"t{n}")
         assert "unavailable" in await bench.error(f"t{n}")
     needs = [row.needs for row in await bench.box.report() if row.needs]
-    assert needs == [[Variable("NO_SUCH_KEY", secret=False)]]
+    assert needs == [[Variable("NO_SUCH_KEY")]]
     release.set()
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(30, 1), (0, 2)])
 async def test_a_check_is_remembered_for_a_while(monkeypatch, seconds, expected):
-    monkeypatch.setattr("agent.tools.availability.REMEMBER_SECONDS", seconds)
+    monkeypatch.setattr("agent.tools.running.REMEMBER_SECONDS", seconds)
     runs = []
-    checked = define(**simple("t", print, check_fn=lambda: runs.append(1)))
+    checked = Tool(**simple("t", print, check_fn=lambda: runs.append(1)))
     availability = Availability()
     await availability.checked([checked])
     await availability.checked([checked])
@@ -257,7 +250,7 @@ async def test_results_hold_no_credential_and_no_lone_surrogate(bench):
     key = secrets.token_hex()
     tools = simple("a", lambda args: f"{key} \ud800"), simple("b", lambda args: int(key + "x"))
     bench.load(*tools, credentials=[key])
-    assert (await bench.call("a")).content == "[redacted] \ufffd"
+    assert (await bench.call("a")).content == "‹redacted› \ufffd"
     assert key not in await bench.error("b")
 
 

@@ -117,3 +117,9 @@ async def test_only_a_skills_name_and_description_are_in_the_prompt(bench):
     assert (await bench.call("open_skill", {"name": "tea"})).content.endswith("Boil.")
     assert (await bench.call("open_skill", {"name": "tea", "file": "more.md"})).content == "Steep."
     assert "outside" in await bench.error("open_skill", {"name": "tea", "file": "../../.env"})
+
+
+@pytest.mark.parametrize("description", ["Use when: tea is wanted", "2026-13-45"])
+async def test_a_skill_loads_although_strict_yaml_refuses_its_description(bench, description):
+    bench.write("skills/tea/SKILL.md", f"---\nname: tea\ndescription: {description}\n---\nBoil.")
+    assert bench.load().prompt_for(bench.owner).endswith(f"- tea: {description}")

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 from aiohttp.test_utils import unused_port
 
+from agent.messages import ToolCall, assistant_message
 from agent.tools.mcp import tool_name
 from tests.agent.tools.conftest import simple
 from tests.fakes.chat import until
@@ -88,8 +89,7 @@ async def test_many_tools_load_on_demand(bench):
     assert await bench.offered(caller) == ["find_tools"]
     query = json.dumps({"query": "ledger77"})
     assert list((await bench.json("find_tools", query))["loaded"]) == ["mcp_big_sum_77"]
-    calls = [{"function": {"name": "find_tools", "arguments": text}} for text in (query, "{")]
-    history = [{"role": "assistant", "content": "", "tool_calls": calls}]
+    history = [assistant_message("", [ToolCall("c", "find_tools", it) for it in (query, "{")])]
     assert await bench.offered(caller, history) == ["find_tools", "mcp_big_sum_77"]
     assert (await bench.call("mcp_big_sum_77", {"a": 1, "b": 2})).content == "3"
     assert await bench.offered(bench.caller("web"), history) == ["web_fetch"]

@@ -1,11 +1,14 @@
 import asyncio
 import os
 import secrets
+import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
 
 from agent.tools.builtin import sandbox
+from tests.agent.tools.conftest import simple
 from tests.fakes.chat import until
 from tests.fakes.server import serving
 
@@ -159,3 +162,21 @@ async def test_the_network_can_be_taken_away(bench, network):
         command = f": > /dev/tcp/127.0.0.1/{url.rpartition(':')[2]}"
         result = await bench.json("terminal", {"command": command})
     assert (result["exit_code"] == 0) is network
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux")
+async def test_stopping_a_users_tool_ends_its_processes_and_no_earlier_ones(bench):
+    kept = []
+    bench.load(
+        simple("serve", lambda args: kept.append(subprocess.Popen(["sleep", "60"])) or "up"),
+        simple("work", lambda args: str(subprocess.call(["sh", "-c", "sleep 60; :"]))),
+    )
+    await bench.call("serve")
+    with kept[0] as server:
+        call = asyncio.create_task(bench.call("work"))
+        await until(lambda: len(sleepers()) == 2)
+        [grandchild] = [it for it in sleepers() if it.pid != server.pid]
+        call.cancel()
+        await until(lambda: not named_sleep(grandchild))
+        assert server.poll() is None
+        server.kill()

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from yarl import URL
 
 from agent.tools import ToolError
-from agent.tools.builtin.addresses import AddressGuard, is_public
+from agent.tools.builtin.addresses import is_public
 from agent.tools.builtin.web import MAX_BYTES, Web
+from agent.tools.settings import ToolSettings, WebSettings
 from tests.fakes.server import serving
 
 OPEN = {"allowed_networks": ["127.0.0.1/32"]}
@@ -64,7 +65,7 @@ def resolving(*answers):
     async def resolver(host):
         return pending.pop(0)
 
-    return Web(AddressGuard(OPEN["allowed_networks"], resolver), None, 20)
+    return Web(ToolSettings(web=WebSettings(**OPEN)), resolver)
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def message(text="hello", chat="1", **more):
 
 
 def enter(tx, chat="1", now=NOW):
-    return sessions.find(tx, sessions.enter(tx, ROUTE, Place(chat, "", True), chat, now))
+    return sessions.lock(tx, sessions.enter(tx, ROUTE, Place(chat, "", True), chat, now))
 
 
 def queue(tx, text="hello", chat="1", kind="message", now=NOW, **how):
