@@ -1,7 +1,5 @@
 """How a platform can refuse. Adapters raise nothing else, and no message here holds a token."""
 
-from __future__ import annotations
-
 
 class PlatformError(Exception):
     """A refusal that no retry will change."""
@@ -35,9 +33,7 @@ class ThreadGone(PlatformError):
 
 
 class ChatMoved(PlatformError):
-    def __init__(self, chat: str) -> None:
-        super().__init__("the chat has a new id")
-        self.chat = chat
+    """The chat has a new id, which the adapter uses from now on."""
 
 
 class Unreachable(PlatformError):

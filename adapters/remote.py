@@ -1,6 +1,4 @@
-"""What the adapters of remote platforms share: outages, downloads and the command menu."""
-
-from __future__ import annotations
+"""What the adapters of remote platforms share: outages, attachments and the command menu."""
 
 import asyncio
 import contextlib
@@ -13,7 +11,7 @@ import structlog
 
 from adapters.base import Intake, IntakeError
 from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
-from adapters.types import MenuItem
+from adapters.types import Attachment, Finding, MenuItem
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -57,6 +55,21 @@ def check_outage(platform: str, status: int) -> None:
     if status >= 500 or status == 408:
         # These come from a proxy that gave up waiting, while the work may have gone on.
         raise Transient(f"{platform} answered {status}", maybe_sent=status in (504, 524))
+
+
+def failed_check(platform: str, error: PlatformError) -> Finding:
+    if isinstance(error, Misconfigured):
+        return Finding("error", f"{platform} refuses the token", str(error))
+    return Finding("error", str(error), "Check the network, HTTPS_PROXY and base_url.")
+
+
+def attachment(ref: str, name: str, mime: str, size: int) -> Attachment:
+    mime = mime.partition(";")[0].lower()
+    if mime.startswith("video/") and mime != "video/mp2t":  # as which TypeScript is labelled
+        return Attachment("other", "", "a video")
+    if mime.startswith("audio/"):
+        return Attachment("voice", ref, name, mime, size)
+    return Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size)
 
 
 async def fetch(http: aiohttp.ClientSession, platform: str, url: str, limit: int) -> bytes:

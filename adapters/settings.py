@@ -1,7 +1,5 @@
 """The keys that every platform's section of `config.yaml` has."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """The neutral values that pass between a platform and the gateway."""
 
-from __future__ import annotations
-
 import time
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Who may do what. Asked when a message arrives, and again whenever work runs in their name."""
 
-from __future__ import annotations
-
 from adapters.settings import BotSettings, PlatformSettings
 from adapters.types import Inbound, Role
 from gateway.store import pairing
@@ -21,9 +19,3 @@ def role_of(tx: Tx, settings: PlatformSettings, route: str, inbound: Inbound) ->
     if place.chat in settings.allowed_chats:
         return "guest"
     return inbound.role or (paired if place.chat in settings.free_chats else None)
-
-
-def is_for_the_bot(settings: PlatformSettings, inbound: Inbound) -> bool:
-    return inbound.addressed or (
-        isinstance(settings, BotSettings) and inbound.place.chat in settings.free_chats
-    )

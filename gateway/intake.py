@@ -1,7 +1,5 @@
 """From an adapter to the inbox: who is admitted, into which session, and within what limits."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -14,7 +12,7 @@ from adapters.settings import BotSettings
 from adapters.types import Inbound, MenuItem, Place
 from agent.messages import mend
 from gateway import commands
-from gateway.access import is_for_the_bot, role_of
+from gateway.access import role_of
 from gateway.delivery.exit import open_thread
 from gateway.services import Services
 from gateway.store import counters, inbox, outbox, pairing, sessions
@@ -76,13 +74,21 @@ class RouteIntake:
 
     def _wanted(self, inbound: Inbound) -> list[Inbound]:
         """Any one part of an album or a split message may name the bot. Repeats drop out later."""
-        settings = self._services.loadout.platform(self._platform)
         oldest, sender = inbound.at - PARTS_SECONDS, (inbound.place, inbound.sender)
         self._parts = {key: it for key, it in self._parts.items() if it[-1].at >= oldest}
         parts = [*self._parts.pop(sender, [])[-MAX_ATTACHMENTS:], inbound]
         if inbound.more_follows:
             self._parts[sender] = parts
-        return parts if any(is_for_the_bot(settings, it) for it in parts) else []
+        return parts if any(map(self._is_for_the_bot, parts)) else []
+
+    def _is_for_the_bot(self, inbound: Inbound) -> bool:
+        if inbound.addressed:
+            return True
+        loadout = self._services.loadout
+        if typed := commands.parse(inbound.text):  # an unknown one is most likely another bot's
+            return commands.find(loadout, typed[0]) is not None
+        settings = loadout.platform(self._platform)
+        return isinstance(settings, BotSettings) and inbound.place.chat in settings.free_chats
 
     def _worth_passing(self, batch: Sequence[Inbound]) -> list[Inbound]:
         """Others' talk moves a group's cursor once a minute, so a restart need not reread it."""
@@ -115,6 +121,7 @@ class RouteIntake:
     ) -> list[tuple[Inbound, str]]:
         """Return the strangers who are due a pairing code."""
         settings = self._services.loadout.platform(self._platform)
+        pairs = isinstance(settings, BotSettings) and settings.pairing
         now, codes = self._services.clock.now(), []
         for inbound in batch:
             if role_of(tx, settings, self._route, inbound):
@@ -122,13 +129,13 @@ class RouteIntake:
                     self._enqueue(tx, inbound, now)
                 continue
             log.warning(
-                "refused a sender; allowed_users admits them", platform=self._platform,
-                sender=inbound.sender, chat=inbound.place.chat,
-            )  # fmt: skip
-            who = person(self._route, inbound.sender)
-            may_ask = (
-                inbound.place.private and isinstance(settings, BotSettings) and settings.pairing
+                "refused a sender; allowed_users admits them",
+                platform=self._platform,
+                sender=inbound.sender,
+                chat=inbound.place.chat,
             )
+            who = person(self._route, inbound.sender)
+            may_ask = pairs and inbound.place.private
             if may_ask and (code := pairing.ask(tx, who, inbound.sender_name, now)):
                 codes.append((inbound, code))
         for inbound in passed:  # under another id, as a later part may yet make it wanted
@@ -139,8 +146,6 @@ class RouteIntake:
         loadout, place = self._services.loadout, inbound.place
         typed = commands.parse(inbound.text)
         command = commands.find(loadout, typed[0]) if typed else None
-        if typed and not command and not place.private:
-            return  # in a group it is most likely another bot's
         shared = not place.private and loadout.terms(self._platform, place).shared_session
         session = sessions.enter(tx, self._route, place, "" if shared else inbound.sender, now)
         urgent = bool(typed) and (command is None or command.urgent)

@@ -1,7 +1,5 @@
 """The Discord adapter."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import dataclasses
@@ -70,7 +68,7 @@ class Discord(Adapter):
 
     def _handlers(self, intake: Intake, tasks: asyncio.TaskGroup) -> Handlers:
         directory = Directory(self._rest)
-        reader = Reader(self._settings, directory, intake)
+        reader = Reader(self._settings, directory)
         feed = Feed(self._rest, reader, intake, tasks)
 
         def ready(session: Json) -> None:
@@ -176,11 +174,9 @@ class Discord(Adapter):
 
     async def check(self) -> list[Finding]:
         try:
-            application = await Interactions(self._rest).application()
-        except errors.Misconfigured as error:
-            return [Finding("error", "Discord refuses the token", str(error))]
+            application = await self._rest.application()
         except errors.PlatformError as error:
-            return [Finding("error", str(error), "Check the network, HTTPS_PROXY and base_url.")]
+            return [remote.failed_check("Discord", error)]
         invite = discord.utils.oauth_url(application["id"], permissions=PERMISSIONS)
         findings = [Finding("ok", f"Discord knows the bot as {application['name']}")]
         if application.get("flags", 0) & CONTENT_INTENT:

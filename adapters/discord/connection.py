@@ -1,7 +1,5 @@
 """One session on Discord's socket. discord.py keeps it alive and resumes it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import functools

@@ -1,12 +1,9 @@
 """The little that Sluice needs to know of channels and servers, asked for when it is missing."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from adapters.discord.rest import Rest
-from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
 from adapters.remote import Json
 from adapters.types import Place
 
@@ -52,31 +49,22 @@ class Directory:
     async def channel(self, channel: str) -> Channel:
         if known := self._channels.get(channel):
             return known
-        data = await self._ask(f"/channels/{channel}")
+        data = await self._rest.attempt("GET", f"/channels/{channel}")
         return self.note_channel(data) if data else Channel(Place(channel, private=False))
 
     async def own_role(self, guild: str) -> str:
         """The role that Discord made for the bot. It has the bot's name, so people mention it."""
         if guild not in self._own_roles:
-            self._note_roles(guild, await self._ask(f"/guilds/{guild}/roles") or [])
+            self._note_roles(guild, await self._rest.attempt("GET", f"/guilds/{guild}/roles") or [])
         return self._own_roles[guild]
 
     async def member(self, guild: str, user: str) -> Json:
         """Empty if the user has left. Never remembered, since roles are taken away."""
-        return await self._ask(f"/guilds/{guild}/members/{user}") or {}
+        return await self._rest.attempt("GET", f"/guilds/{guild}/members/{user}") or {}
 
     def _note_roles(self, guild: str, roles: list[Json]) -> None:
         own = (role["id"] for role in roles if role.get("tags", {}).get("bot_id") == self.me)
         _remember(self._own_roles, guild, next(own, ""))
-
-    async def _ask(self, path: str) -> Any:
-        """None if Discord will never say."""
-        try:
-            return await self._rest.call("GET", path)
-        except (Misconfigured, RateLimited, Transient):
-            raise
-        except PlatformError:
-            return None
 
 
 def _remember(cache: OrderedDict[str, T], key: str, value: T) -> T:

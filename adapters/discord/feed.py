@@ -4,24 +4,17 @@ Discord forgets what a closed session did not hear, but a channel's history stay
 noted wherever messages may be missing, and it is read back before anything newer in that channel.
 """
 
-from __future__ import annotations
-
 import asyncio
 import functools
-
-import structlog
 
 from adapters.base import Intake
 from adapters.discord.reader import Reader, from_a_person
 from adapters.discord.rest import Rest
-from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
 from adapters.remote import Json, persist, well_formed
 
 PAGE = 100
 MOST_HELD = 2000  # messages in memory; past this, history is the queue
 SWEEP_PAUSE = 0.1  # between channels, which leaves most of the bot's rate for answers
-
-log = structlog.get_logger()
 
 
 class Feed:
@@ -105,25 +98,16 @@ class Feed:
 
     async def _fill(self, channel: str) -> None:
         after = self._gaps.pop(channel)  # now, since a new gap may open while this one is read
+        path = f"/channels/{channel}/messages?after={after}&limit={PAGE}"
         try:
-            page = await self._history(channel, after)
+            found = await self._rest.attempt("GET", path) or []
+            page = sorted(map(well_formed, found), key=lambda message: int(message["id"]))
             await self._hand_over(page)
         except BaseException:
             self._note_gap(channel, after)
             raise
         if len(page) >= PAGE:
             self._note_gap(channel, int(page[-1]["id"]))
-
-    async def _history(self, channel: str, after: int) -> list[Json]:
-        path = f"/channels/{channel}/messages?after={after}&limit={PAGE}"
-        try:
-            page = await self._rest.call("GET", path)
-        except (Misconfigured, RateLimited, Transient):
-            raise
-        except PlatformError as error:
-            log.info("cannot read a channel's history", channel=channel, reason=str(error))
-            return []
-        return sorted(map(well_formed, page), key=lambda message: int(message["id"]))
 
     async def _hand_over(self, messages: list[Json]) -> None:
         if inbound := await self._reader.messages(messages):

@@ -1,7 +1,5 @@
 """Slash commands and button presses, which Discord wants acknowledged within three seconds."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import re
@@ -13,7 +11,7 @@ import structlog
 from adapters.base import Intake, IntakeError
 from adapters.discord.reader import COMMAND, PRESS, Reader
 from adapters.discord.rest import Rest
-from adapters.errors import PlatformError, RateLimited, Transient
+from adapters.errors import PlatformError
 from adapters.remote import MALFORMED, Json
 from adapters.types import MenuItem
 
@@ -36,16 +34,10 @@ class Interactions:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
         self._open: dict[str, _Open] = {}
-        self._application: Json = {}
-
-    async def application(self) -> Json:
-        if not self._application:
-            self._application = await self._rest.call("GET", "/oauth2/applications/@me")
-        return self._application
 
     async def register(self, menu: Sequence[MenuItem]) -> None:
         commands = [_command(item) for item in menu if re.fullmatch(r"[a-z0-9_-]{1,32}", item.name)]
-        path = f"/applications/{(await self.application())['id']}/commands"
+        path = f"/applications/{(await self._rest.application())['id']}/commands"
         await self._rest.call("PUT", path, commands[:100])
 
     async def receive(self, event: Json, reader: Reader, intake: Intake) -> None:
@@ -83,17 +75,13 @@ class Interactions:
             state.key = state.key or key
             if state.key != key:
                 return None
-        try:
-            path = await self._original(token)
-            if not state:  # a late answer, or the command came before a restart
-                shown = await self._rest.call("GET", path)
-                if not shown.get("flags", 0) & LOADING and shown["content"] != body["content"]:
-                    return None
-            return str((await self._rest.call("PATCH", path, body))["id"])
-        except (RateLimited, Transient):
-            raise
-        except PlatformError:
-            return None
+        path = await self._original(token)
+        if not state:  # a late answer, or the command came before a restart
+            shown = await self._rest.attempt("GET", path) or {}
+            if not shown.get("flags", 0) & LOADING and shown.get("content") != body["content"]:
+                return None
+        answer = await self._rest.attempt("PATCH", path, body)
+        return str(answer["id"]) if answer else None
 
     async def _defer(self, event: Json) -> None:
         path = f"/interactions/{event['id']}/{event['token']}/callback"
@@ -107,7 +95,7 @@ class Interactions:
             await self._rest.call("DELETE", await self._original(token))
 
     async def _original(self, token: str) -> str:
-        return f"/webhooks/{(await self.application())['id']}/{token}/messages/@original"
+        return f"/webhooks/{(await self._rest.application())['id']}/{token}/messages/@original"
 
 
 def _command(item: MenuItem) -> Json:

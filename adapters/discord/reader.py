@@ -1,17 +1,14 @@
 """Discord's messages and interactions as `Inbound` values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 
 import structlog
 from discord.utils import snowflake_time
 
-from adapters.base import Intake
 from adapters.discord import Settings
 from adapters.discord.directory import Channel, Directory
-from adapters.remote import IMAGE_TYPES, MALFORMED, Json
+from adapters.remote import MALFORMED, Json, attachment
 from adapters.types import Attachment, Inbound, Role
 
 WRITTEN = (0, 19)  # the types of a message and a reply; the rest are Discord's own notices
@@ -27,10 +24,9 @@ def from_a_person(message: Json) -> bool:
 
 
 class Reader:
-    def __init__(self, settings: Settings, directory: Directory, intake: Intake) -> None:
+    def __init__(self, settings: Settings, directory: Directory) -> None:
         self._settings = settings
         self._directory = directory
-        self._intake = intake
 
     async def messages(self, batch: Sequence[Json]) -> list[Inbound]:
         """The messages of one channel, less those that are not a person's or cannot be read."""
@@ -104,9 +100,7 @@ class Reader:
         if names:
             text = re.sub(f"<@({'|'.join(names)})> ?", "", text).strip()
         text = re.sub(r"<@!?(\d+)>", lambda m: f"@{people[m[1]]}" if m[1] in people else m[0], text)
-        command = re.match(r"/(\S+)", text)
-        known = command is not None and any(i.name == command[1] for i in self._intake.menu())
-        return text, bool(names) or known
+        return text, bool(names)
 
 
 def role_of(settings: Settings, channel: Channel, member: Json) -> Role | None:
@@ -126,12 +120,6 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
 
 
 def _attachment(message: Json, file: Json) -> Attachment:
-    mime = (file.get("content_type") or "").partition(";")[0]
-    if mime.startswith("video/"):
-        return Attachment("other", "", "a video")
     # The link expires, and its message has a new one.
     ref = " ".join([message["channel_id"], message["id"], file["id"], file["url"]])
-    name, size = file["filename"], file.get("size", 0)
-    if mime.startswith("audio/"):
-        return Attachment("voice", ref, name, mime, size)
-    return Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size)
+    return attachment(ref, file["filename"], file.get("content_type") or "", file.get("size", 0))

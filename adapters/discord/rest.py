@@ -4,8 +4,6 @@ discord.py's own client sleeps through rate limits and repeats failed calls, so 
 previews long stale, and it works only once logged in. These go over the shared session.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import time
@@ -13,6 +11,7 @@ from typing import Any
 
 import aiohttp
 import discord
+import structlog
 
 from adapters import errors, remote
 from adapters.remote import Json
@@ -23,6 +22,8 @@ BAD_TOKEN = (
     "and put the new one in DISCORD_BOT_TOKEN."
 )
 WHOLE_BOT = ""
+
+log = structlog.get_logger()
 
 
 class ChannelGone(errors.Unreachable):
@@ -55,11 +56,27 @@ class Rest:
         self._headers = {"Authorization": f"Bot {token.strip()}", "User-Agent": AGENT}
         # When each wait ends, for the whole bot, a channel, or one route in a channel.
         self._waits: dict[str, float] = {}
+        self._application: Json = {}
 
     async def call(self, verb: str, path: str, body: Json | list[Json] | None = None) -> Any:
         data = None if body is None else remote.encode(body)
         headers = self._headers | ({"Content-Type": "application/json"} if data else {})
         return await self._request(verb, path, data, headers, remote.CALL_TIMEOUT)
+
+    async def attempt(self, verb: str, path: str, body: Json | None = None) -> Any:
+        """None if Discord refuses this for good."""
+        try:
+            return await self.call(verb, path, body)
+        except (errors.Misconfigured, errors.RateLimited, errors.Transient):
+            raise
+        except errors.PlatformError as error:
+            log.info("a request to Discord came to nothing", reason=str(error))
+            return None
+
+    async def application(self) -> Json:
+        if not self._application:
+            self._application = await self.call("GET", "/oauth2/applications/@me")
+        return self._application
 
     async def upload(self, path: str, body: Json, name: str, data: bytes) -> Any:
         form = aiohttp.FormData({"payload_json": json.dumps(body)}, quote_fields=False)

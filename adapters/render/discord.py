@@ -5,8 +5,6 @@ where Discord would take it for markup: a mark that vanished could join two word
 saw apart. Mentions stay as written, and the adapter's `allowed_mentions` keeps them silent.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import groupby

@@ -1,7 +1,5 @@
 """The neutral form: the text as a reader sees it, in runs of one style each."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable

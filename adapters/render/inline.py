@@ -1,7 +1,5 @@
 """Emphasis, code, links and images, as runs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

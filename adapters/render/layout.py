@@ -1,7 +1,5 @@
 """Paragraphs, lists, quotes, code and tables, set out as lines of runs."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

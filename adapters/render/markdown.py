@@ -1,7 +1,5 @@
 """Markdown to a `Document`."""
 
-from __future__ import annotations
-
 import re
 
 from adapters.render.document import VISIBLE, Document, Run

@@ -4,8 +4,6 @@ What a standard parser hides (link targets, definitions) is kept as written. The
 in that form, so decoding it or taking marks out of it would show text that they never checked.
 """
 
-from __future__ import annotations
-
 import re
 
 from markdown_it import MarkdownIt

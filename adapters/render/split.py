@@ -4,8 +4,6 @@ A cut depends only on the text just before it, so the earlier chunks of a growin
 are, and the cost is linear.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable

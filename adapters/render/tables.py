@@ -1,7 +1,5 @@
 """Neither platform has tables: narrow ones become aligned monospace, wide ones labelled rows."""
 
-from __future__ import annotations
-
 import unicodedata
 from itertools import zip_longest
 

@@ -1,7 +1,5 @@
 """Plain text with entities, which leaves Telegram no markup to misread."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import groupby

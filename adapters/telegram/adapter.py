@@ -1,7 +1,5 @@
 """The Telegram adapter."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import zlib
@@ -14,11 +12,11 @@ from msgspec.structs import asdict
 from telegram import InputFile
 
 from adapters.base import Abilities, Adapter, Intake, Rate
-from adapters.errors import MessageGone, Misconfigured, PlatformError, Unsupported
-from adapters.remote import Json, offering_menu
+from adapters.errors import MessageGone, PlatformError, Unsupported
+from adapters.remote import Json, failed_check, offering_menu
 from adapters.telegram import Settings
-from adapters.telegram.api import Api, Unchanged
-from adapters.telegram.receiving import Poller, Webhook
+from adapters.telegram.api import Api
+from adapters.telegram.receiving import Receiver
 from adapters.types import Attachment, Chunk, Finding, MenuItem, Parcel, Place
 
 LENGTH = 4096
@@ -48,16 +46,11 @@ class Telegram(Adapter):
 
     async def listen(self, intake: Intake) -> None:
         with offering_menu(intake, self._publish):
-            if self._settings.webhook_url:
-                await Webhook(self._api, intake, self._settings).run()
-            else:
-                await Poller(self._api, intake).run()
+            await Receiver(self._api, intake, self._settings).run()
 
     def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
-        if not self._settings.webhook_url:
-            return ()
-        path = urlsplit(self._settings.webhook_url).path or "/"
-        return [web.post(path, Webhook(self._api, intake, self._settings).handle)]
+        url, receiver = self._settings.webhook_url, Receiver(self._api, intake, self._settings)
+        return [web.post(urlsplit(url).path or "/", receiver.handle)] if url else []
 
     def render(self, markdown: str) -> list[Chunk]:
         from adapters.render.telegram import render
@@ -81,10 +74,7 @@ class Telegram(Adapter):
 
     async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
         content = self._content(place, parcel)
-        with contextlib.suppress(Unchanged):
-            await self._api.call(
-                "editMessageText", chat_id=place.chat, message_id=message, **content
-            )
+        await self._api.call("editMessageText", chat_id=place.chat, message_id=message, **content)
 
     async def delete(self, place: Place, message: str) -> None:
         with contextlib.suppress(MessageGone):
@@ -119,10 +109,8 @@ class Telegram(Adapter):
     async def check(self) -> list[Finding]:
         try:
             me = await self._api.me()
-        except Misconfigured as error:
-            return [Finding("error", "Telegram refuses the token", str(error))]
         except PlatformError as error:
-            return [Finding("error", str(error), "Check the network, HTTPS_PROXY and base_url.")]
+            return [failed_check("Telegram", error)]
         token = Finding("ok", f"Telegram knows the bot as https://t.me/{me['username']}")
         if me.get("can_read_all_group_messages"):
             return [token, Finding("ok", "Privacy mode is off")]

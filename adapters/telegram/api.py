@@ -1,9 +1,8 @@
 """Calls to the Bot API: python-telegram-bot on the shared session, raising Sluice's errors."""
 
-from __future__ import annotations
-
 import json
 import logging
+import re
 import warnings
 from datetime import timedelta
 from typing import Any
@@ -16,27 +15,21 @@ from telegram.request import BaseRequest, RequestData
 from adapters import errors, remote
 from adapters.remote import Json
 from adapters.telegram import Settings
-from adapters.telegram.moves import Moves
 
 BAD_TOKEN = (
     "Telegram does not accept the bot token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN."
 )
-# The first entry that has a phrase of the description decides.
-MEANINGS: list[tuple[type[errors.PlatformError], tuple[str, ...]]] = [
-    (errors.MessageGone, ("message to edit not found", "message to delete not found")),
-    (errors.MessageGone, ("message can't be edited", "message_id_invalid")),
-    (errors.ThreadGone, ("thread not found", "topic_closed", "topic_deleted")),
-    (errors.PlatformError, ("to send photos", "to send documents", "entity too large")),
-    (errors.FormatRejected, ("entity", "entities", "url")),
-    (errors.Unreachable, ("chat not found", "rights", "chat_write_forbidden", "chat_restricted")),
+# The first pattern that is found in a refusal's description decides.
+MEANINGS: list[tuple[type[errors.PlatformError], str]] = [
+    (errors.MessageGone, "message to (edit|delete) not found|can't be edited|message_id_invalid"),
+    (errors.ThreadGone, "thread not found|topic_closed|topic_deleted"),
+    (errors.PlatformError, "to send photos|to send documents|entity too large"),
+    (errors.FormatRejected, "entity|entities|url"),
+    (errors.Unreachable, "chat not found|rights|chat_write_forbidden|chat_restricted"),
 ]
 
 logging.getLogger("telegram").setLevel(logging.INFO)  # its debug lines hold the token
 warnings.filterwarnings("ignore", ".*`retry_after` will be")  # a timedelta, and either is read
-
-
-class Unchanged(errors.PlatformError):
-    """The message already reads like this."""
 
 
 class WebhookActive(errors.Transient):
@@ -85,35 +78,28 @@ class _Transport(BaseRequest):
             raise refusals.TelegramError("The answer is not the Bot API's") from None
 
 
-class _Bot(telegram.Bot):
-    __slots__ = ()
-
-    async def call(self, method: str, parameters: Json) -> Any:
-        """`do_api_request`, less its warning on each use of a method that has a wrapper.
-
-        The wrappers build objects for the whole answer, and fail on a batch with one odd update.
-        """
-        return await self._post(method, parameters)
-
-
 class Api:
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
-        self.moves = Moves(settings)
+        self.new_ids: dict[str, str] = {}  # of groups that became supergroups, by their old ids
         self._http = http
         token, base, way = settings.token.strip(), settings.base_url.rstrip("/"), _Transport(http)
-        self._bot = _Bot(token, f"{base}/bot", f"{base}/file/bot", way, way)
+        self._bot = telegram.Bot(token, f"{base}/bot", f"{base}/file/bot", way, way)
         self._me: Json | None = None
 
     async def call(self, method: str, **parameters: Any) -> Any:
         """The method's plain JSON result. Parameters that are None are left out."""
         if chat := parameters.get("chat_id", ""):
-            parameters["chat_id"] = self.moves.new_ids.get(chat, chat)
+            parameters["chat_id"] = self.new_ids.get(chat, chat)
         try:
-            result = await self._bot.call(method, parameters)
+            # `do_api_request` warns on each use of a method that has a wrapper. The wrappers
+            # build objects for the whole answer, and fail on a batch with one odd update.
+            result = await self._bot._post(method, parameters)
         except refusals.ChatMigrated as move:
-            self.moves.new_ids[chat] = str(move.new_chat_id)
-            raise errors.ChatMoved(str(move.new_chat_id)) from None
+            self.new_ids[chat] = str(move.new_chat_id)
+            raise errors.ChatMoved("the group has a new id") from None
         except refusals.TelegramError as refusal:
+            if "message is not modified" in refusal.message.lower():
+                return True
             raise self._translate(method, refusal) from None
         if result is None:
             raise errors.Transient("Telegram's answer has no result", maybe_sent=True)
@@ -136,7 +122,9 @@ class Api:
             case _ if isinstance(refusal.__cause__, errors.Transient):
                 return refusal.__cause__
             case refusals.RetryAfter():
-                return errors.RateLimited(_seconds(refusal))
+                wait = refusal.retry_after
+                seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+                return errors.RateLimited(seconds)
             case refusals.InvalidToken() if method == "sendMessageDraft":
                 return errors.Unsupported("drafts")  # an unknown method is a 404, as a bad token is
             case refusals.InvalidToken():
@@ -147,19 +135,7 @@ class Api:
                 return errors.Transient("conflict (409): another poller probably holds this token")
             case refusals.Forbidden():
                 return errors.Unreachable(text)
-        return _by_description(text, refused=isinstance(refusal, refusals.BadRequest))
-
-
-def _by_description(text: str, *, refused: bool) -> errors.PlatformError:
-    lowered = text.lower()
-    if "message is not modified" in lowered:
-        return Unchanged(text)
-    if refused or "too large" in lowered:
-        meanings = (kind for kind, phrases in MEANINGS if any(p in lowered for p in phrases))
-        return next(meanings, errors.PlatformError)(text)
-    return errors.Transient(text)
-
-
-def _seconds(refusal: refusals.RetryAfter) -> float:
-    wait = refusal.retry_after
-    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+            case _ if isinstance(refusal, refusals.BadRequest) or "too large" in text.lower():
+                kinds = (kind for kind, phrases in MEANINGS if re.search(phrases, text.lower()))
+                return next(kinds, errors.PlatformError)(text)
+        return errors.Transient(text)

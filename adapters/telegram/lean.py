@@ -4,8 +4,6 @@ It loads cryptography for Telegram Passport, and httpx loads rich and click for 
 Both carry on when the import fails.
 """
 
-from __future__ import annotations
-
 import importlib
 import sys
 import threading

@@ -1,16 +1,14 @@
 """Polling and the webhook. Both confirm an update only once the gateway has committed it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import hmac
 import json
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from adapters.base import Intake, IntakeError
 from adapters.errors import PlatformError, Transient
@@ -18,6 +16,7 @@ from adapters.remote import persist
 from adapters.telegram import Settings
 from adapters.telegram.api import Api, WebhookActive
 from adapters.telegram.updates import PRESS, read
+from adapters.types import Inbound
 
 WANTED = ["message", "callback_query"]
 POLL_SECONDS = 20  # less than the timeout of a call
@@ -25,28 +24,49 @@ WATCH_SECONDS = 20
 SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"
 
 
-async def _hand_over(api: Api, intake: Intake, batch: Sequence[Any]) -> None:
-    me = await api.me()
-    if inbound := [each for update in batch if (each := read(update, me))]:
-        await intake.accept(await api.moves.under_old_ids(inbound, intake))
-    if presses := [i.id.removeprefix(PRESS) for i in inbound if i.id.startswith(PRESS)]:
-        # This only stops the button's spinner, so it may fail and must not hold up the rest.
-        answers = (api.call("answerCallbackQuery", callback_query_id=id) for id in presses)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*answers, return_exceptions=True), 2)
-
-
-class Poller:
-    def __init__(self, api: Api, intake: Intake) -> None:
-        self._api = api
-        self._intake = intake
+class Receiver:
+    def __init__(self, api: Api, intake: Intake, settings: Settings) -> None:
+        self._api, self._intake, self._settings = api, intake, settings
         self._offset: int | None = None
         self._working = False
 
     async def run(self) -> None:
+        if self._settings.webhook_url:
+            await persist(self._register, self._intake)
+            self._intake.heard()
+            while True:
+                await asyncio.sleep(WATCH_SECONDS)
+                await persist(self._inspect, self._intake)
         await persist(self._api.me, self._intake)
         while True:
             await persist(self._poll, self._intake)
+
+    async def _hand_over(self, batch: list[Any]) -> None:
+        api, me = self._api, await self._api.me()
+        if inbound := [each for update in batch if (each := read(update, me))]:
+            await self._intake.accept(await self._under_old_ids(inbound))
+        if presses := [i.id.removeprefix(PRESS) for i in inbound if i.id.startswith(PRESS)]:
+            # This only stops the button's spinner, so it may fail and must not hold up the rest.
+            answers = (api.call("answerCallbackQuery", callback_query_id=id) for id in presses)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(*answers, return_exceptions=True), 2)
+
+    async def _under_old_ids(self, batch: list[Inbound]) -> list[Inbound]:
+        """A group that becomes a supergroup gets a new id, but config, sessions and jobs name the
+        old one. Each move is stored as the cursor (new id, old id)."""
+        if all(it.place.private for it in batch):
+            return batch
+        settings, new_ids = self._settings, self._api.new_ids
+        known = await self._intake.cursors() | dict(it.cursor for it in batch if it.cursor)
+        new_ids |= {old: new for new, old in known.items()}
+        listed = {*settings.allowed_chats, *settings.free_chats, *settings.chats}
+        old_ids = {new: old for old, new in new_ids.items() if old in listed or new not in listed}
+        return [
+            replace(it, place=replace(it.place, chat=old), cursor=(it.place.chat, old))
+            if it.sender and (old := old_ids.get(it.place.chat))
+            else it
+            for it in batch
+        ]
 
     async def _poll(self) -> None:
         # A short poll shows soon that all is well, at the start and after trouble.
@@ -62,7 +82,7 @@ class Poller:
             raise Transient("Telegram's answer is not a list of updates")
         # The offset has done its work. Sent again, it would discard ids that restart lower.
         self._offset = None
-        await _hand_over(self._api, self._intake, batch)
+        await self._hand_over(batch)
         for update in batch:
             match update:
                 case {"update_id": int(confirmed)}:
@@ -71,20 +91,6 @@ class Poller:
             raise Transient("Telegram sent updates without ids")
         self._working = True
         self._intake.heard()
-
-
-class Webhook:
-    def __init__(self, api: Api, intake: Intake, settings: Settings) -> None:
-        self._api = api
-        self._intake = intake
-        self._settings = settings
-
-    async def run(self) -> None:
-        await persist(self._register, self._intake)
-        self._intake.heard()
-        while True:
-            await asyncio.sleep(WATCH_SECONDS)
-            await persist(self._inspect, self._intake)
 
     async def handle(self, request: web.Request) -> web.Response:
         given = request.headers.get(SECRET_HEADER, "").encode(errors="replace")
@@ -95,7 +101,7 @@ class Webhook:
         except (RecursionError, ValueError):
             return web.Response(status=400)
         try:
-            await _hand_over(self._api, self._intake, [update])
+            await self._hand_over([update])
         except (IntakeError, PlatformError):
             return web.Response(status=503)
         self._intake.heard()

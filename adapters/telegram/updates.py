@@ -1,12 +1,10 @@
 """Telegram's updates as `Inbound` values."""
 
-from __future__ import annotations
-
 import time
 
 import structlog
 
-from adapters.remote import IMAGE_TYPES, MALFORMED, Json, well_formed
+from adapters.remote import MALFORMED, Json, attachment, well_formed
 from adapters.types import Attachment, Inbound, Place
 
 PRESS = "press:"  # and the id of the callback query
@@ -114,12 +112,15 @@ def _words(text: str, entities: list[Json], me: Json) -> tuple[str, bool] | None
             command, at, bot = covered.partition("@")
             if at and f"@{bot.lower()}" != handle:
                 return None
-            units, called = _units(command) + units[end:], True
+            units, called = _units(command) + units[end:], called or bool(at)
         elif (entity["type"] == "mention" and covered.lower() == handle) or (
             entity["type"] == "text_mention" and entity["user"]["id"] == me["id"]
         ):
             units, called = units[:start] + units[end:].removeprefix(_units(" ")), True
-    return (units.decode("utf-16-le", "replace").strip() if called else text), called
+        elif entity["type"] == "text_link":
+            units = units[:end] + _units(f" ({entity['url']})") + units[end:]
+    text = units.decode("utf-16-le", "replace")
+    return (text.strip() if called else text), called
 
 
 def _units(text: str) -> bytes:
@@ -157,6 +158,5 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
         return (Attachment("voice", sound["file_id"], name, mime, sound.get("file_size", 0)),)
     if file := message.get("document"):
         name, mime = file.get("file_name", "file"), file.get("mime_type", "")
-        ref, size = file["file_id"], file.get("file_size", 0)
-        return (Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size),)
+        return (attachment(file["file_id"], name, mime, file.get("file_size", 0)),)
     return ()

@@ -1,7 +1,5 @@
 """Delivers for one route, on the node that holds it. A line has a task only while it has news."""
 
-from __future__ import annotations
-
 import contextlib
 
 from gateway.delivery.exit import Exit

@@ -1,7 +1,5 @@
 """The one exit. Nothing else hands an adapter text to show, and this takes only `Cleared`."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 import time

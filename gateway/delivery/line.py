@@ -1,7 +1,5 @@
 """Delivery to one chat or thread: finished letters in order, and previews in the gaps."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """A bot's rate budgets, as token buckets. Pure: the time is passed in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 

@@ -1,8 +1,6 @@
 """The typing indicator and live text of one chat's running turns. None of it is owed to anyone,
 so it is never queued or retried: the newest state is shown when the budgets have room."""
 
-from __future__ import annotations
-
 import random
 import time
 from collections import deque

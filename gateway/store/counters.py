@@ -1,7 +1,5 @@
 """Messages a minute and tokens a day, for the limits. Days are UTC."""
 
-from __future__ import annotations
-
 from gateway.store.database import Tx
 
 DAY = 86_400
@@ -27,10 +25,8 @@ def _tokens(who: str, now: float) -> str:
 
 
 def _add(tx: Tx, counter: str, amount: int, now: float) -> int:
-    return int(
-        tx.value(
-            "INSERT INTO counters VALUES (?, ?, ?) ON CONFLICT (id)"
-            " DO UPDATE SET amount = counters.amount + excluded.amount RETURNING amount",
-            *(counter, amount, now),
-        )
+    sql = (
+        "INSERT INTO counters VALUES (?, ?, ?) ON CONFLICT (id)"
+        " DO UPDATE SET amount = counters.amount + excluded.amount RETURNING amount"
     )
+    return int(tx.value(sql, counter, amount, now))

@@ -4,8 +4,6 @@ A *bubble* is all the messages that show one text. A preview, the finished text 
 version of it share a key, so that each corrects the same messages, across a restart too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import msgspec
@@ -51,10 +49,17 @@ def post(tx: Tx, route: str, session: str, letter: Letter, now: float) -> None:
         sql = "DELETE FROM outbox WHERE route = ? AND chat = ? AND key = ?"
         tx.execute(sql, route, chat, letter.key)
     tx.insert(
-        "outbox", route=route, chat=chat, session=session, key=letter.key,
-        surface=text.surface if text else "", text=text.text if text else "", file=letter.file,
-        envelope=dump(letter.envelope), at=now,
-    )  # fmt: skip
+        "outbox",
+        route=route,
+        chat=chat,
+        session=session,
+        key=letter.key,
+        surface=text.surface if text else "",
+        text=text.text if text else "",
+        file=letter.file,
+        envelope=dump(letter.envelope),
+        at=now,
+    )
     tx.signal(Posted(route, chat))
 
 
@@ -100,11 +105,8 @@ def bubble(tx: Tx, key: str) -> Bubble:
 
 
 def save_bubble(tx: Tx, key: str, shown: Bubble) -> None:
-    tx.execute(
-        "INSERT INTO bubbles VALUES (?, ?, {now})"
-        " ON CONFLICT (id) DO UPDATE SET shown = excluded.shown, at = excluded.at",
-        *(key, dump(shown)),
-    )
+    again = "ON CONFLICT (id) DO UPDATE SET shown = excluded.shown, at = excluded.at"
+    tx.execute("INSERT INTO bubbles VALUES (?, ?, {now}) " + again, key, dump(shown))
 
 
 def forget_bubble(tx: Tx, key: str) -> None:

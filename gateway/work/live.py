@@ -1,7 +1,5 @@
 """Gathers a segment's released pieces, and passes them on no faster than is of use."""
 
-from __future__ import annotations
-
 import asyncio
 
 from gateway.work.claim import Claim

@@ -1,7 +1,5 @@
 """Turns an attachment into text or an image for the model. Nothing is written to disk."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import codecs

@@ -1,7 +1,5 @@
 """What the model is told of a message: who speaks, what they quoted, and what they attached."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from adapters.types import Inbound

@@ -31,7 +31,7 @@ async def test_a_private_message_arrives_with_its_sender(bot):
     await until(lambda: bot.inbox.beats)
 
 
-async def test_in_a_group_only_mentions_replies_and_commands_are_addressed(bot):
+async def test_in_a_group_only_mentions_and_replies_are_addressed(bot):
     def say(text, **how):
         return bot.hears(bot.fake.say(USER, text, chat=bot.fake.group, **how))
 
@@ -41,8 +41,7 @@ async def test_in_a_group_only_mentions_replies_and_commands_are_addressed(bot):
     mention = await say("what now?", mention=True)
     assert mention.addressed and mention.text == "what now?"
     assert (await say("", mention=True)).text
-    assert (await say("/status")).addressed
-    assert not (await say("/usr/bin is full")).addressed
+    assert not (await say("/status")).addressed
     own = await bot.adapter.send(bot.group, parcel("It is four."))
     reply = await say("why?", reply_to=int(own))
     assert reply.addressed and reply.quote == "It is four." and reply.quote_author
@@ -124,7 +123,12 @@ async def test_a_press_arrives_as_its_command_and_an_edit_takes_the_buttons_away
 
 @pytest.mark.parametrize(
     ("mime", "kind"),
-    [("image/jpeg", "image"), ("image/png", "image"), ("audio/ogg", "voice"), ("text/csv", "file")],
+    [
+        ("image/jpeg", "image"),
+        ("image/png", "image"),
+        ("audio/ogg", "voice"),
+        ("video/mp2t", "file"),
+    ],
 )
 async def test_any_node_downloads_an_attachment_within_the_limit(bot, mime, kind):
     inbound = await bot.hears(bot.fake.say(USER, "look", file=("a.bin", mime, b"12345")))

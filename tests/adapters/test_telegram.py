@@ -156,11 +156,18 @@ async def test_rejected_formatting_passes_as_plain_text_with_its_links_and_no_pi
     assert bot.fake.chats[bot.fake.group].texts == ["see this, ＠alice\nnot a url"]
 
 
-async def test_a_migrated_group_gives_its_new_id(bot):
+async def test_a_migrated_group_is_reached_under_its_new_id_on_the_next_try(bot):
     bot.fake.migrated[-5] = -1005
-    with pytest.raises(errors.ChatMoved) as moved:
+    with pytest.raises(errors.ChatMoved):
         await bot.adapter.send(Place("-5", private=False), parcel("Hi"))
-    assert moved.value.chat == "-1005"
+    await bot.adapter.send(Place("-5", private=False), parcel("Hi"))
+    assert bot.fake.chats[-1005].texts == ["Hi"]
+
+
+async def test_a_link_behind_words_is_spelled_out(bot):
+    link = {"type": "text_link", "offset": 8, "length": 4, "url": "https://example.com/a"}
+    inbound = await bot.hears(bot.fake.say(USER, "🌲 read this now", entities=[link]))
+    assert inbound.text == "🌲 read this (https://example.com/a) now"
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,18 @@ async def test_an_owner_is_answered_in_any_group_and_others_only_in_listed_ones(
     assert "private" in (await each.ask("hi", GUEST))[0]
 
 
+@pytest.mark.parametrize("free", [False, True])
+async def test_in_a_group_an_unknown_command_is_another_bots_unless_it_names_this_one(each, free):
+    group = each.platform.group
+    await each.start(platform={"free_chats": [group] * free})
+    await each.say("/roll", chat=group)
+    [usage] = await each.ask("/usage", chat=group)
+    assert "tokens" in usage
+    [unknown] = await each.ask("/roll", chat=group, mention=True)
+    assert "/help" in unknown
+    assert len(each.chat(group).texts) == 2
+
+
 async def test_a_guest_has_only_the_granted_toolsets_and_no_owners_command(each):
     await each.start({"agent": {"guest_toolsets": ["memory"]}})
     await pair(each, GUEST)

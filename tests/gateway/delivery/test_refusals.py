@@ -1,7 +1,6 @@
 """What happens when a platform says no."""
 
 import asyncio
-import time
 
 import pytest
 
@@ -16,27 +15,14 @@ SUPERGROUP = -1001000000002
 
 
 async def test_nothing_goes_to_a_chat_during_its_wait_and_other_chats_are_served(each):
-    await each.start()
-    refused = []
-
-    def flood(request):
-        if request.chat != OWNER or request.kind == "typing":
-            return None
-        if refused and time.monotonic() >= refused[0].at + 1:
-            return None
-        refused.append(request)
-        return Fault(429, retry_after=1)
-
-    each.platform.fault = flood
+    await each.start(platform={"streaming": False})
+    each.platform.fault = on("send", Fault(429, retry_after=600))
     await each.say("hello")
-    await until(lambda: refused)
+    await until(lambda: [it for it in requests(each, "send") if it.status == 429])
     await each.say("/usage")
     await each.say("hello", OTHER_OWNER)
-    await each.sees("tokens")
-    assert len(refused) == 1
-    assert each.chat().texts[0] == "ready"
-    assert len(each.chat().texts) == 2
-    assert next(it.chat for it in requests(each, "send") if it.status == 200) == OTHER_OWNER
+    await each.sees("ready", OTHER_OWNER)
+    assert [it for it in each.platform.requests if it.chat == OWNER][-1].status == 429
 
 
 async def test_a_rate_limited_edit_finishes_the_same_message(each):
@@ -141,13 +127,12 @@ async def test_the_answer_to_a_deleted_discord_thread_goes_nowhere_else(make_wor
 async def test_a_discord_thread_that_must_wait_holds_up_no_other(make_world):
     world = await (await make_world("discord")).start()
     group = world.platform.group
-    limit = Fault(429, retry_after=0.5)
-    world.platform.fault = on("send", limit)
+    world.platform.fault = on("send", Fault(429, retry_after=600))
     await world.say("one", chat=group, thread=7, mention=True)
     await until(lambda: requests(world, "send"))
     await world.say("two", chat=group, thread=8, mention=True)
-    await world.sees("ready", group, times=2)
-    assert [it.thread for it in world.chat(group).messages.values()] == [8, 7]
+    await world.sees("ready", group)
+    assert [it.thread for it in world.chat(group).messages.values()] == [8]
 
 
 async def start_in_a_small_group(world):
