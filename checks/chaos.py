@@ -8,6 +8,7 @@ still varies where each one lands.
 import argparse
 import asyncio
 import contextlib
+import logging
 import math
 import random
 import re
@@ -223,7 +224,15 @@ class Chaos:
     async def _talk(self, count):
         for _ in range(count):
             await asyncio.sleep(self._fault_dice.uniform(0, 2 * self.plan.pause / count))
+            if self._fault_dice.random() < self.plan.fault_rate / 2:
+                self.report.counts["injected: Discord hangs up"] += 1
+                await self._hang_up()
             await self._say()
+
+    async def _hang_up(self):
+        [discord] = (it for it in self.world.platforms if it.name == "discord")
+        discord.socket.resumable = self._fault_dice.random() < 0.5
+        await discord.socket.close()
 
     def _unsteady_platform(self, request):
         dice = self._fault_dice
@@ -255,17 +264,18 @@ class Chaos:
         before = len(self.world.log)
         process = await self.world.launch()
         while not (started := STARTED.search(self.world.log, before)):
-            if process.returncode is not None:
-                raise RuntimeError(f"a node did not start:\n{self.world.log[-2000:]}")
+            self._require_running(process)
             await asyncio.sleep(0.05)
         self._nodes[started[1]] = process
 
     async def _end(self, how):
         """Return the exit status of a random node."""
-        process = self._nodes.pop(self._dice.choice(list(self._nodes)))
-        if process.returncode is not None:
-            self.report.fail("a node ended by itself", process.returncode)
-        return await self.world.kill(process, how)
+        self._require_running(*self._nodes.values())
+        return await self.world.kill(self._nodes.pop(self._dice.choice(list(self._nodes))), how)
+
+    def _require_running(self, *processes):
+        if any(it.returncode is not None for it in processes):
+            raise RuntimeError(f"a node ended by itself:\n{self.world.log[-3000:]}")
 
     async def _kill(self, moment):
         """Some kills wait for a narrow window, which a throw of the dice would seldom hit."""
@@ -328,6 +338,7 @@ class Chaos:
         work = "SELECT (SELECT count(*) FROM inbox) + (SELECT count(*) FROM outbox)"
         last, since = None, time.monotonic()
         while True:
+            self._require_running(*self._nodes.values())
             left, lost = await self._ask_store(work), self._read(Report()).failures.get("lost")
             if left == 0 and not lost:
                 return
@@ -366,8 +377,6 @@ class Chaos:
             report.fail("malformed history", refusal)
         for line in (it for it in world.log.splitlines() if "Traceback" in it):
             report.fail("traceback", line[:200])
-        for process in (it for it in self._nodes.values() if it.returncode is not None):
-            report.fail("a node ended by itself", process.returncode)
 
 
 async def chaos(plan, world):
@@ -407,6 +416,10 @@ def main():
         parser.error("it takes at least one chat and one kill, and a message for each chat")
     if nodes != 1 and not postgres.programs():
         parser.error(f"{postgres.ABSENT}. --nodes 1 needs none.")
+    # A fake has nothing to report when the node that it was answering is killed.
+    logging.getLogger("aiohttp.server").addFilter(
+        lambda it: not (it.exc_info and isinstance(it.exc_info[1], ConnectionError))
+    )
     plans = [Plan(nodes=count, **options) for count in ([nodes] if nodes else [1, 3])]
     return max(asyncio.run(_run(it, keep and f"{keep}/nodes-{it.nodes}")) for it in plans)
 
