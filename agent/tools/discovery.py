@@ -53,6 +53,8 @@ def _run(path: Path) -> str | None:
     except Exception as error:  # noqa: BLE001 - the user's code
         log.debug("tool file failed to load", file=path.name, trace=traceback.format_exc())
         sys.modules.pop(name, None)
+        if isinstance(error, SyntaxError):  # on one line, and without the source
+            return f"SyntaxError: {error}"
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         return f"line {lines[-1]}: {describe(error)}" if lines else describe(error)

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from hooks import threads
+
 
 class ToolError(Exception):
     """Raised to give the model this message, and nothing else, as the call's error."""
@@ -79,4 +81,4 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, ToolError) and str(error):
         return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    return threads.describe(error)

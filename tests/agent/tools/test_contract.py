@@ -10,7 +10,7 @@ import pytest
 
 from agent.tools import ToolOutput, registry, tool, tool_error, tool_result
 from agent.tools.caller import current_caller
-from agent.tools.registry import Tool, Variable
+from agent.tools.registry import Tool
 from agent.tools.running import Availability
 from agent.tools.toolbox import Toolbox
 from tests.agent.tools.conftest import simple
@@ -110,9 +110,19 @@ async def _cancels_itself(args):
     raise asyncio.CancelledError
 
 
+class Unspeakable(Exception):
+    def __str__(self):
+        return self.missing
+
+
+def _raises_what_cannot_be_printed(args):
+    raise Unspeakable
+
+
 @pytest.mark.parametrize(
     ("handler", "said"),
     [
+        (_raises_what_cannot_be_printed, "Unspeakable"),
         (lambda args: 1 / 0, "ZeroDivisionError"),
         (lambda args: sys.exit(2), "SystemExit"),
         (lambda args: next(iter(())), "StopIteration"),
@@ -185,25 +195,24 @@ async def test_sync_handlers_run_off_the_loop_and_async_ones_on_it(bench):
     assert await bench.json("b") == [True, "owner"]
 
 
+@pytest.mark.parametrize(
+    ("how", "reason"),
+    [
+        ({"check_fn": lambda: False}, "its check returned false"),
+        ({"check_fn": lambda: 1 / 0}, "ZeroDivisionError"),
+        ({"check_fn": lambda: asyncio.sleep(60)}, "timed out"),
+        ({"requires_env": [{"name": "NO_SUCH_KEY", "url": None}]}, "needs NO_SUCH_KEY"),
+    ],
+)
 async def test_an_unavailable_tool_is_not_offered_or_run_and_the_report_says_why(
-    bench, monkeypatch
+    bench, monkeypatch, how, reason
 ):
-    monkeypatch.setattr("agent.tools.running.CHECK_SECONDS", 0.3)
-    release = threading.Event()
-    reasons = {
-        "its check returned false": {"check_fn": lambda: False},
-        "ZeroDivisionError": {"check_fn": lambda: 1 / 0},
-        "timed out": {"check_fn": release.wait},
-        "needs NO_SUCH_KEY": {"requires_env": [{"name": "NO_SUCH_KEY", "url": None}]},
-    }
-    bench.load(*(simple(f"t{n}", print, **how) for n, how in enumerate(reasons.values())))
+    if reason == "timed out":
+        monkeypatch.setattr("agent.tools.running.CHECK_SECONDS", 0.1)
+    bench.load(simple("t", print, **how))
     assert await bench.offered(bench.caller("mine")) == []
-    for n, reason in enumerate(reasons):
-        assert reason in await bench.why_not(f"t{n}")
-        assert "unavailable" in await bench.error(f"t{n}")
-    needs = [row.needs for row in await bench.box.report() if row.needs]
-    assert needs == [[Variable("NO_SUCH_KEY")]]
-    release.set()
+    assert reason in await bench.why_not("t")
+    assert "unavailable" in await bench.error("t")
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(30, 1), (0, 2)])

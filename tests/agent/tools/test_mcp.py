@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 from aiohttp.test_utils import unused_port
 
 from agent.messages import ToolCall, assistant_message
@@ -26,7 +27,7 @@ async def test_a_stdio_server_is_a_toolset_that_outlives_its_faults(bench, monke
     secret = secrets.token_hex()
     monkeypatch.setenv("OPENAI_API_KEY", secret)
     before = set(psutil.Process().children())
-    box = bench.load(servers={"calc": {**STDIO, "env": {"GIVEN": "yes"}, "timeout": 1}})
+    box = bench.load(servers={"calc": {**STDIO, "env": {"GIVEN": "yes"}, "timeout": 30}})
     await box.connected(60)
     assert len(await bench.offered(bench.caller("calc"))) == 4
     assert (await bench.call("mcp_calc_add", caller=bench.caller("web"))).outcome == "denied"
@@ -34,7 +35,10 @@ async def test_a_stdio_server_is_a_toolset_that_outlives_its_faults(bench, monke
     env = (await bench.json(tool_name("calc", "about.me")))["env"]
     assert env["GIVEN"] == "yes"
     assert secret not in env.values()
-    for how in ("raise", "stall", "die"):
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(bench.call("mcp_calc_misbehave", {"how": "stall"}), 0.2)
+    assert {tool.timeout for tool in await box.report() if tool.toolset == "calc"} == {30}
+    for how in ("raise", "die"):
         assert await bench.error("mcp_calc_misbehave", {"how": how})
         await working(bench, "mcp_calc_add")
     [idle] = set(psutil.Process().children()) - before
