@@ -34,7 +34,7 @@ from gateway.net import client_session
 from gateway.settings import Config, Settings, StartError
 from gateway.store import schema
 from gateway.store.database import StoreError
-from gateway.store.opening import FILE, as_it_is
+from gateway.store.opening import FILE, as_it_is, read_only
 from hooks.filters import Filters
 from hooks.outcome import Origin
 from hooks.settings import FilterSettings
@@ -168,11 +168,9 @@ async def check_store(config: Config) -> AsyncIterator[Finding]:
 
 
 def _sqlite_version(path: Path) -> object:
-    """An ordinary connection would create the file, or move its log into it."""
     if not path.exists():
         return 0
-    how = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
-    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?{how}", uri=True)) as look:
+    with read_only(path) as look:
         if (verdict := look.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
         if not look.execute("SELECT 1 FROM sqlite_master").fetchone():

@@ -34,13 +34,15 @@ async def as_it_is(home: Path, url: str | None) -> AsyncIterator[Database]:
         await database.close()
 
 
-def _sqlite(path: Path) -> Database:
-    # An ordinary connection may rewrite the file, so the first look at its format only reads.
+def read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:
+    """An ordinary connection may create the file, rewrite it, or move its log into it."""
     how = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
-    with (
-        contextlib.suppress(sqlite3.Error),  # it is new, or the ordinary connection will say
-        contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True)) as look,
-    ):
+    return contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True))
+
+
+def _sqlite(path: Path) -> Database:
+    # An error means that it is new, or else the ordinary connection will say what is wrong.
+    with contextlib.suppress(sqlite3.Error), read_only(path) as look:
         schema.known(look.execute("SELECT max(version) FROM schema_version").fetchone()[0])
     return Sqlite(path)
 
