@@ -1,5 +1,6 @@
 """`sluice sessions`."""
 
+import contextlib
 from textwrap import indent
 
 import click
@@ -9,7 +10,7 @@ from gateway.cli.output import Output, forms
 from gateway.settings import Config
 from gateway.store import notes, reports
 from gateway.store import sessions as store
-from gateway.store.database import Tx
+from gateway.store.database import Superseded, Tx
 
 id_argument = click.argument("prefix", metavar="ID")
 
@@ -58,7 +59,8 @@ def delete(prefix: str, yes: bool) -> None:
     session = _find(config, prefix)
     if not yes:
         click.confirm(f"Delete {session} for good? (--yes skips this question)", abort=True)
-    write(config, _delete, session)
+    with contextlib.suppress(Superseded):  # it went while the question was open
+        write(config, _delete, session)
     click.echo(f"Deleted {session}. Backups and the platform keep their own copies.")
 
 
@@ -71,10 +73,10 @@ def _find(config: Config, prefix: str) -> str:
 
 
 def _delete(tx: Tx, name: str) -> None:
-    if session := store.find(tx, name):
-        # Private notes are kept for a person, so they go with that person's last private session.
-        if session.place.private and set(store.alike(tx, session)) == {name}:
-            keeper = store.person(session.route, session.member)
-            for number in notes.of(tx, keeper):
-                notes.remove(tx, keeper, number)
-        store.delete(tx, session)
+    session = store.lock(tx, name)
+    # Private notes are kept for a person, so they go with that person's last private session.
+    if session.place.private and set(store.alike(tx, session)) == {name}:
+        keeper = store.person(session.route, session.member)
+        for number in notes.of(tx, keeper):
+            notes.remove(tx, keeper, number)
+    store.delete(tx, session)
