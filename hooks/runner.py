@@ -21,7 +21,7 @@ from hooks.threads import Call, Interrupt, Result, call_one, interrupt, whereabo
 
 log = structlog.get_logger()
 
-PATIENCE = 0.2  # seconds for which a hook's loop may be unresponsive before calls leave it
+PATIENCE = 0.2  # seconds before a waiting call pings its loop, and then for the loop to answer
 
 
 class Runner:
@@ -93,6 +93,7 @@ class _Visit:
 class _HomeLoop:
     def __init__(self, timeout: float) -> None:
         self._loop = _Loop(timeout)
+        self._timeout = timeout
         self._patience = min(PATIENCE, timeout / 4)
         self._pinged: float | None = None  # when the ping was sent that the loop has yet to answer
         self._stopped = False
@@ -101,14 +102,16 @@ class _HomeLoop:
 
     def run(self, call: partial[Any], repeatable: bool) -> Result | None:
         """None if the call has to be made elsewhere, because another one blocks this loop."""
-        if self._blocker():
+        if self._pinged and self._blocker():
             return None
-        visit = _Visit(call)
+        visit, due = _Visit(call), time.monotonic() + self._timeout
         try:
             self._loop.call_soon_threadsafe(visit.start)
             while True:
+                # Awake for the timeout's interrupt, or this thread would count as stuck.
+                nap = min(self._patience, max(due - time.monotonic(), 0.005))
                 with suppress(Empty):
-                    return visit.answer.get(timeout=self._patience)
+                    return visit.answer.get(timeout=nap)
                 blocked = self._blocker() not in (None, visit.task)
                 if blocked and (visit.claim.acquire(blocking=False) or repeatable):
                     self._leave(visit)

@@ -115,6 +115,7 @@ async def test_a_spinning_gate_is_stopped(home, probe, style):
     pipeline = home.load()
     await shown(pipeline, "text")
     assert await until(lambda: probe.seen) == ["stopped"]
+    assert sys.getswitchinterval() < 0.001  # the event loop's wait for each thread that spins
 
 
 @STYLES
