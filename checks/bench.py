@@ -16,6 +16,7 @@ from statistics import median
 import psutil
 
 from adapters.render import discord, telegram
+from gateway.cli.running import tune_collector
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from tests.fakes.chat import until
@@ -134,6 +135,7 @@ async def per_kilobyte(size):
 
 
 async def length():
+    tune_collector()  # as `sluice run` does
     runs = [(await per_kilobyte(20_000), await per_kilobyte(200_000)) for _ in range(5)]
     short, long = map(min, zip(*runs, strict=True))
     # A tenth is this method's noise, and quadratic work would show as ten times.

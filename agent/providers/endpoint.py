@@ -111,13 +111,19 @@ async def _receive(
     http: aiohttp.ClientSession, exchange: Exchange, request: Request, text: _Text
 ) -> None:
     events = post(http, *exchange.address(), exchange.body(request), exchange.entry.timeout)
+    deltas = ""  # those that arrive together go on as one, which costs far less
     try:
         async with aclosing(events):
             async for event in events:
-                await text.feed(_read(exchange, event))
+                if event is not None:
+                    deltas += _read(exchange, event)
+                elif deltas:
+                    await text.feed(deltas)
+                    deltas = ""
     except ModelError:
         if exchange.stop is None:  # otherwise only the usage is lost
             raise
+    await text.feed(deltas)
 
 
 def _read(exchange: Exchange, event: Json) -> str:

@@ -17,12 +17,15 @@ from agent.providers.errors import ModelError, raise_if_error, refusal
 DONE = "done"  # the type of the event that stands for `data: [DONE]`
 MAX_BYTES = 64 * 2**20
 KEEP_ALIVE_PATIENCE = 5  # times the timeout, for a server that sends only signs of life
+BUSY_STREAMS, BEAT_SECONDS = 16, 0.125
+
+_open: set[aiohttp.ClientResponse] = set()
 
 
 async def post(
     http: aiohttp.ClientSession, url: str, headers: dict[str, str], body: Json, timeout: float
-) -> AsyncGenerator[Json, None]:
-    """Yield each event. Every failure is a `ModelError`."""
+) -> AsyncGenerator[Json | None, None]:
+    """Yield each event, and None before waiting for more. Every failure is a `ModelError`."""
     try:
         async with contextlib.AsyncExitStack() as stack:
             # `sock_read` does not cover a server that accepts and never reads.
@@ -38,6 +41,8 @@ async def post(
             if response.status != 200:
                 text = (await _read_start(response)).decode(errors="replace")
                 raise refusal(response.status, response.headers, text)
+            _open.add(response)
+            stack.callback(_open.discard, response)
             async with contextlib.aclosing(_events(response, timeout)) as events:
                 async for event in events:
                     yield event
@@ -70,7 +75,9 @@ async def _read_start(response: aiohttp.ClientResponse) -> bytes:
         return short.partial
 
 
-async def _events(response: aiohttp.ClientResponse, timeout: float) -> AsyncGenerator[Json, None]:
+async def _events(
+    response: aiohttp.ClientResponse, timeout: float
+) -> AsyncGenerator[Json | None, None]:
     frames = _Frames(whole=response.content_type == "application/json")
     heard = time.monotonic()
     while True:
@@ -93,6 +100,19 @@ async def _events(response: aiohttp.ClientResponse, timeout: float) -> AsyncGene
             raise ModelError("The model's answer was too large to read.")
         if time.monotonic() - heard > timeout * KEEP_ALIVE_PATIENCE:
             raise TimeoutError
+        yield None
+        await _let_gather(response)
+
+
+async def _let_gather(response: aiohttp.ClientResponse) -> None:
+    """Waking costs more than reading, so a busy process reads all its streams on one beat."""
+    transport = response.connection and response.connection.transport
+    if len(_open) >= BUSY_STREAMS and transport:
+        transport.pause_reading()
+        try:
+            await asyncio.sleep(-time.monotonic() % BEAT_SECONDS)
+        finally:
+            transport.resume_reading()
 
 
 def _decode(data: bytes) -> Json:

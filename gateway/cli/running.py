@@ -82,7 +82,7 @@ async def _serve(config: Config) -> int:
     async with node.gateway(config) as running:
         running.on_config = set_up_logging
         loop.add_signal_handler(signal.SIGHUP, running.reload_soon)
-        gc.freeze()  # what start-up built lasts for good, so collections need not walk it
+        tune_collector()
         log.info("started", home=str(config.home), node=running.services.node)
         await _first(stop, running.leaving)
         log.info("stopping")
@@ -98,6 +98,12 @@ async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> 
         running.on_config = partial(set_up_logging, level="error")
         await running.leaving.wait()
     return 130 if terminal.interrupted.is_set() else int(terminal.failed or running.broken)
+
+
+def tune_collector() -> None:
+    """What start-up built lasts for good, and most of a turn's objects go without a collection."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _set_on(event: asyncio.Event, *signals: signal.Signals) -> None:

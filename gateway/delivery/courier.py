@@ -45,8 +45,10 @@ class Courier:
         return self._lines[chat]
 
     async def _serve(self, chat: str) -> None:
+        self._exit.lines += 1
         try:
             with contextlib.suppress(Superseded):
                 await self._lines[chat].run()
         finally:
             del self._lines[chat]
+            self._exit.lines -= 1

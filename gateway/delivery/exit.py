@@ -61,6 +61,7 @@ class Exit:
         self._adapter = services.adapters[route]
         self.abilities = self._adapter.abilities
         self.pacer = Pacer(self.abilities)
+        self.lines = 0  # how many share it at present
         self.draftless: deque[str] = deque(maxlen=256)  # chats that have refused a draft
 
     async def prepare(self, letter: Letter, bubble: Bubble, *, finished: bool) -> Showing:

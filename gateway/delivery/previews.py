@@ -86,8 +86,8 @@ class Previews:
         if working.text == live.shown:
             due = max(due, live.shown_at + DRAFT_RENEWAL) if live.drafts else NEVER
         paced = self._exit.pacer.preview_delay(working.place, now, first=not live.shown)
-        # Many chats may wait for the same token, so they come back at different times.
-        return max(due - now, paced and paced + random.uniform(0, 0.25))
+        # The more chats may be waiting for the same token, the further apart they come back.
+        return max(due - now, paced and paced + random.uniform(0, self._exit.lines / 25))
 
     def _typing_delay(self, live: _Live, now: float) -> float:
         if self._exit.abilities.typing_seconds is None:
