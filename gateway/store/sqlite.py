@@ -59,6 +59,11 @@ def _connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
+
+
 @dataclass(slots=True)
 class _Write:
     query: Callable[[Tx], Any]
@@ -74,6 +79,7 @@ class Sqlite(Database):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
+        self._left_as: tuple[int, int] | None = None  # the file, after the last commit
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._serve, name="store", daemon=True)
@@ -121,6 +127,8 @@ class Sqlite(Database):
 
     async def _aside(self, use: Callable[[sqlite3.Connection], T]) -> T:
         def run() -> T:
+            if self._left_as:
+                self._path.stat()  # an empty file in place of a lost one would discard the log
             with connected(self._path) as connection:
                 return use(connection)
 
@@ -133,8 +141,13 @@ class Sqlite(Database):
         connection = None
         while batch := self._next_batch():
             try:
+                # Cached pages would go on taking commits for a file that is overwritten or gone.
+                if self._left_as and self._left_as != _stamp(self._path) and connection:
+                    connection.close()
+                    connection = None
                 connection = connection or _connect(self._path)
                 self._commit(connection, batch)
+                self._left_as = _stamp(self._path)
             except (sqlite3.Error, OSError) as error:
                 for write in batch:
                     write.error = StoreError(f"{self._path}: {error}")

@@ -19,7 +19,7 @@ from gateway.store.database import StoreError
 from gateway.store.opening import open_store
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.operations.outside import damage, events, health, sql
+from tests.gateway.operations.outside import damage, events, health, idle, sql
 from tests.postgres import fresh
 
 AS_ANOTHER_USER = """
@@ -95,6 +95,30 @@ async def test_a_corrupt_store_confirms_nothing_until_it_is_restored(each):
     await each.start()
     await each.sees("re hello")
     assert each.chat().texts == ["re before", "re hello"]
+
+
+async def test_a_store_that_is_overwritten_under_a_gateway_confirms_nothing(world):
+    await world.spawn()
+    await idle(world)
+    for file in (world.home / "sluice.db", world.home / "sluice.db-wal"):
+        file.write_bytes(b"\xff" * file.stat().st_size)
+    await world.say("hello")
+    await until(lambda: "the store is failing" in world.log)
+    assert len(world.platform.pending) == 1
+    assert world.model.asks == []
+
+
+async def test_a_store_that_is_moved_away_confirms_nothing_and_is_whole_on_its_return(world):
+    await world.start()
+    await world.ask("before")
+    away = (world.home / "sluice.db").rename(world.home / "away")
+    await world.say("hello")
+    await until(lambda: world.node.services.db.trouble)
+    assert "No such file" in (await health(world, 503))["store"]
+    assert len(world.platform.pending) == 1
+    away.rename(world.home / "sluice.db")
+    await until(lambda: len(world.model.asks) == 2)
+    assert "before" in str(world.model.asks[1].body)
 
 
 async def test_health_notices_a_recovery_though_nothing_else_writes(world):
