@@ -21,7 +21,7 @@ from gateway.store import inbox, leases, outbox
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
 from gateway.store.signals import Posted, Rested, Working
-from gateway.tasks import Tasks, cancel
+from gateway.tasks import Tasks
 
 log = structlog.get_logger()
 LEASE_SECONDS, RENEWAL_SECONDS = 8.0, 1.5
@@ -74,13 +74,17 @@ class Holdings:
                     self.notify(rested)
 
     async def keep(self, renewed: asyncio.Event) -> None:
-        while self._services.db.shared:
+        services = self._services
+        while services.db.shared:
             await clock.wait(self.wake, RENEWAL_SECONDS)
             self.wake.clear()
-            with contextlib.suppress(StoreError):  # the store has logged it
-                await self.renew()
+            # A database that never answers must not keep us listening beside the next holder.
+            patience = services.lease_ends - time.monotonic() if self._held else None
+            with contextlib.suppress(StoreError, TimeoutError):  # the store has logged its error
+                async with asyncio.timeout(patience):
+                    await self.renew()
                 renewed.set()
-            if not self._services.leased:
+            if not services.leased:
                 await self._release(list(self._held))
 
     async def stop_listening(self) -> None:
@@ -105,11 +109,14 @@ class Holdings:
         self._held[route] = _Held(fence, Courier(self._services, route, fence), listener)
 
     async def _release(self, routes: list[str]) -> None:
-        for route, held in [(route, self._held.pop(route)) for route in routes]:
+        for route in routes:
+            if not (held := self._held.pop(route, None)):
+                return  # the node has stopped meanwhile
             log.warning("lost the hold on a platform", platform=platform_of(route))
             del self._services.links[route]
+            held.listener.cancel()  # now, as this may be cancelled while the courier stops
             await held.courier.stop(0)
-            await cancel(held.listener)
+            await asyncio.wait([held.listener], timeout=1)
 
     async def _listen(self, route: str, link: Link) -> None:
         """One platform's failure leaves the others up."""

@@ -159,6 +159,15 @@ async def test_a_node_that_was_frozen_past_its_lease_commits_and_sends_nothing(
     assert await world.ask("and now?") == ["Fresh."]
 
 
+async def test_a_node_whose_database_never_answers_lets_go_of_its_platform(cluster, monkeypatch):
+    monkeypatch.setattr(holding, "LEASE_SECONDS", 1)
+    holder, _ = await cluster.start()
+    thawed = cluster.freeze(holder)
+    await until(lambda: not holder.services.links)
+    assert await cluster.world.ask("hello") == ["ready"]
+    thawed.set()
+
+
 @on_each_platform
 async def test_a_turn_on_another_node_streams_and_stops(cluster):
     world = cluster.world
