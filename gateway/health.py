@@ -12,6 +12,8 @@ from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
 
 STORE_SECONDS = 2
+# Silence with a known cause needs less proof, but must outlast one of Discord's heartbeats.
+TROUBLE_SECONDS = 45
 Queues = dict[str, tuple[int, float]]  # each one's depth, and the age of its oldest row
 
 
@@ -59,11 +61,11 @@ async def report(services: Services) -> Report:
 
 def _platform(name: str, link: Link | None, limit: float) -> Check:
     if link is None:
-        return Check(name, "held by another node")
+        return Check(name, "not held by this node")
     silence = time.monotonic() - link.heard
     if link.failed:
         return Check(name, f"failed: {link.trouble}", healthy=False)
-    if silence > limit:
+    if silence > (min(limit, TROUBLE_SECONDS) if link.trouble else limit):
         why = f"not heard from for {silence:.0f} s: {link.trouble}".removesuffix(": ")
         return Check(name, why, healthy=False)
     if not link.connected:

@@ -67,6 +67,17 @@ async def test_a_lasting_conflict_fails_health_and_recovery_needs_no_restart(wor
     await world.sees("ready")
 
 
+async def test_a_known_fault_fails_health_sooner_than_silence_does(world):
+    await world.start()
+    world.platform.fault = lambda request: CONFLICT if request.kind == "getUpdates" else None
+    await world.ask("hello")  # which ends the poll that was under way
+    link = world.node.services.links["telegram"]
+    await until(lambda: link.trouble)
+    await health(world, 200)
+    link.heard -= 46
+    assert "409" in (await health(world, 503))["telegram"]
+
+
 async def test_the_images_healthcheck_follows_the_configured_port(world, free_port):
     await world.start({"http": {"port": free_port}})
     assert (await healthcheck(world))[0] == 0
