@@ -75,6 +75,8 @@ async def load(copy: Path, target: Database, *, replace: bool) -> int:
         for table, numbered in schema.tables().items():
             if numbered:
                 target.reset_ids(tx, table)
+            if expected[table][0]:  # told that a queue is empty, the planner would skip its indexes
+                tx.execute(f"ANALYZE {table}")
 
     await target.write(fill)
     return sum(rows for rows, _ in expected.values())

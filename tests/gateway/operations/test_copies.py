@@ -213,6 +213,7 @@ async def test_a_migration_copies_every_row_once_and_leaves_the_source(world, st
     for table in schema.tables():
         copied, kept = [await rows(world, it, f"SELECT * FROM {table}") for it in (url, None)]
         assert sorted(map(repr, copied)) == sorted(map(repr, kept))
+    assert await rows(world, url, "SELECT 1 FROM pg_stats WHERE tablename = 'seen'")
 
     status, printed = await sluice("migrate", "--to", url)
     assert status == 1 and "already holds a store" in printed
