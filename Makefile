@@ -26,7 +26,7 @@ run: $(VENV)/.base
 	@exec $(BIN)/sluice
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 -ra $(ARGS)
+	$(BIN)/pytest -n 4 -ra $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -1,4 +1,21 @@
+"""`world` is on Telegram, and `each` runs a test once on either platform.
+
+Both lift the rate budgets, in the adapter and in the fake, so that no test waits for tokens.
+A test marked `paced` keeps them, and a gateway in a process of its own always does.
+"""
+
+import contextlib
+import dataclasses
+import os
+
+import pytest
+import structlog
 from hypothesis import HealthCheck, settings
+
+from adapters.discord.adapter import Discord
+from adapters.telegram.adapter import Telegram
+from tests.fakes.server import serving
+from tests.gateway.world import PLATFORMS, World
 
 settings.register_profile(
     "seeded",
@@ -8,3 +25,46 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# By default structlog prints to stdout, where a test may be reading a command's output.
+structlog.configure(
+    processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
+    logger_factory=structlog.stdlib.LoggerFactory(),
+)
+
+
+@pytest.fixture
+async def make_world(request, tmp_path, monkeypatch):
+    paced = request.node.get_closest_marker("paced")
+    for adapter in () if paced else (Telegram, Discord):
+        unpaced = dict.fromkeys(("chat_rate", "group_rate", "bot_rate"))
+        monkeypatch.setattr(adapter, "abilities", dataclasses.replace(adapter.abilities, **unpaced))
+    monkeypatch.setattr(os, "environ", dict(os.environ))  # a home's .env is exported
+
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def make(*platforms):
+            world = World(tmp_path / "home", platforms or ["telegram"])
+            world.home.mkdir(exist_ok=True)
+            world.url = await stack.enter_async_context(serving(*world.platforms, world.model))
+            for platform in world.platforms:
+                platform.enforce_rates = bool(paced)
+            stack.callback(nothing_was_refused, world)
+            stack.push_async_callback(world.close)
+            return world
+
+        yield make
+
+
+def nothing_was_refused(world):
+    assert [it for platform in world.platforms for it in platform.refused] == []
+    assert world.model.refusals == []
+
+
+@pytest.fixture
+async def world(make_world):
+    return await make_world("telegram")
+
+
+@pytest.fixture(params=PLATFORMS)
+async def each(request, make_world):
+    return await make_world(request.param)

@@ -1,1 +1,0 @@
-from tests.gateway.conftest import make_world, world  # noqa: F401
