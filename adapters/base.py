@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from adapters.errors import Unsupported
 from adapters.types import (
@@ -128,6 +128,9 @@ class Adapter(ABC):
 
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
         raise Unsupported("turn ends")
+
+    def reconfigure(self, settings: Any) -> None:  # noqa: B027 - most settings take a restart
+        """Take what can be taken of the platform's `Settings` after a reload."""
 
     def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
         """What every node serves for this platform on the gateway's HTTP server."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 Role = Literal["owner", "guest"]
+Limit = Literal["", "messages", "tokens"]
 
 
 class Place(Struct, frozen=True, omit_defaults=True):
@@ -82,6 +83,7 @@ class TurnEnd(Struct, frozen=True):
 
     more: bool = False  # the session has further work, so another of these will follow
     error: str = ""  # the notice, if the message got one in place of an answer
+    limit: Limit = ""  # which one refused it, if any did
     result: dict[str, Any] | None = None  # the filtered `ConversationResult`, if a model ran
     at: float = field(default_factory=time.time)
 

@@ -1,7 +1,5 @@
 """The time of day, behind a class so that a test can move it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

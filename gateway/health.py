@@ -1,7 +1,5 @@
 """Whether this node is doing its job, and if not, which part is failing."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 With SQLite there is one node for a route, so the lease is taken once and never runs out.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

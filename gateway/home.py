@@ -1,7 +1,5 @@
 """The home folder: that it can be written, and who is using it."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

@@ -3,12 +3,10 @@
 import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import cast
 
 import structlog
 from aiohttp import web
 
-from adapters.api import Settings, keys
 from gateway import health
 from gateway.services import Services
 from gateway.settings import DEFAULT_PORT, StartError
@@ -21,7 +19,6 @@ async def serving(services: Services, routes: list[web.RouteDef]) -> AsyncIterat
     """Yield the port, or None if the default one is taken. `routes` are the adapters'."""
     settings = services.loadout.settings.http
     app = web.Application()
-    app[keys.SETTINGS] = lambda: cast(Settings, services.loadout.platform("api"))
     app.add_routes(routes)
     app.router.add_get("/healthz", partial(_verdict, services, "healthy"))
     app.router.add_get("/readyz", partial(_verdict, services, "ready"))

@@ -70,7 +70,9 @@ class RouteIntake:
             link.connected, link.trouble = False, reason
 
     def menu(self) -> Sequence[MenuItem]:
-        return [command.item for command in commands.table(self._services.loadout).values()]
+        return [
+            command.item for command in commands.table(self._services.loadout.pipeline).values()
+        ]
 
     def _wanted(self, inbound: Inbound) -> list[Inbound]:
         """Any one part of an album or a split message may name the bot. Repeats drop out later."""
@@ -86,7 +88,7 @@ class RouteIntake:
             return True
         loadout = self._services.loadout
         if typed := commands.parse(inbound.text):  # an unknown one is most likely another bot's
-            return commands.find(loadout, typed[0]) is not None
+            return commands.find(loadout.pipeline, typed[0]) is not None
         settings = loadout.platform(self._platform)
         return isinstance(settings, BotSettings) and inbound.place.chat in settings.free_chats
 
@@ -145,15 +147,18 @@ class RouteIntake:
     def _enqueue(self, tx: Tx, inbound: Inbound, now: float) -> None:
         loadout, place = self._services.loadout, inbound.place
         typed = commands.parse(inbound.text)
-        command = commands.find(loadout, typed[0]) if typed else None
+        command = commands.find(loadout.pipeline, typed[0]) if typed else None
         shared = not place.private and loadout.terms(self._platform, place).shared_session
         session = sessions.enter(tx, self._route, place, "" if shared else inbound.sender, now)
         urgent = bool(typed) and (command is None or command.urgent)
         due = now + GATHER_SECONDS if inbound.more_follows and not typed else 0
         if not urgent and self._gathered(tx, session, inbound, due, bool(typed)):
             return
-        if refusal := self._over_limit(tx, session, inbound, urgent, now):
-            self._refuse(tx, session, inbound, refusal, now)
+        if len(inbound.text) > (longest := loadout.settings.limits.message_chars):
+            why = f"That message is too long: the limit is {longest:,} characters."
+            self._refuse(tx, session, inbound, "refusal", why, now)
+        elif excess := self._too_many(tx, session, inbound, urgent, now):
+            self._refuse(tx, session, inbound, "excess", excess, now)
         else:
             kind: inbox.Kind = "command" if typed else "message"
             inbox.add(tx, session, self._route, kind, inbound, now, urgent=urgent, due=due)
@@ -173,12 +178,10 @@ class RouteIntake:
         inbox.rewrite(tx, waiting, whole, due)
         return True
 
-    def _over_limit(
+    def _too_many(
         self, tx: Tx, session: str, inbound: Inbound, urgent: bool, now: float
     ) -> str | None:
         limits = self._services.loadout.settings.limits
-        if len(inbound.text) > limits.message_chars:
-            return f"That message is too long: the limit is {limits.message_chars:,} characters."
         if inbox.depth(tx, session, urgent=urgent) >= limits.queued_messages:
             return f"That message was skipped: {limits.queued_messages:,} are already waiting."
         sent = counters.count_message(tx, person(self._route, inbound.sender), inbound.at, now)
@@ -189,12 +192,14 @@ class RouteIntake:
             )
         return None
 
-    def _refuse(self, tx: Tx, session: str, inbound: Inbound, why: str, now: float) -> None:
+    def _refuse(
+        self, tx: Tx, session: str, inbound: Inbound, kind: inbox.Kind, why: str, now: float
+    ) -> None:
         """A flood of refusals would be a flood too, so a sender gets a few each minute."""
         refused = f"refused:{person(self._route, inbound.sender)}"
         if self._adapter.abilities.local or counters.count_message(tx, refused, now, now) <= 3:
             stub = replace(inbound, text="", quote="", attachments=(), history=())
-            inbox.add(tx, session, self._route, "refusal", stub, now, about=why, urgent=True)
+            inbox.add(tx, session, self._route, kind, stub, now, about=why, urgent=True)
 
     async def _offer_code(self, inbound: Inbound, code: str) -> None:
         services, origin = self._services, Origin(platform=self._platform)

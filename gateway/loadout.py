@@ -1,5 +1,6 @@
 """The config, hooks and tools that /reload swaps as one. A turn keeps the set it began with."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -14,6 +15,7 @@ from agent.settings import ModelEntry, ModelSettings
 from agent.tools.decorator import derive
 from agent.tools.discovery import install_package
 from agent.tools.toolbox import Toolbox
+from gateway import commands
 from gateway.settings import Config, Settings
 from gateway.toolsets.memory import memory
 from gateway.toolsets.scheduling import schedule
@@ -21,6 +23,7 @@ from hooks.loading import load_pipeline
 from hooks.pipeline import Pipeline
 
 MODELS_KEPT = 64
+_importing = threading.Lock()  # loading replaces modules, which the whole process shares
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,13 +54,20 @@ class Loadout:
     def load(cls, config: Config) -> Self:
         """Runs the operator's code, and raises `HookLoadError` if a vital part of it fails."""
         home, settings, secrets = config.home, config.settings, config.credentials
-        install_package(home)  # a plugin may import from it
-        gates = settings.agent.post_response_hooks
-        pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
-        extra: list[Any] = [derive(memory, "memory"), derive(schedule, "schedule"), *pipeline.tools]
-        toolbox = Toolbox.load(
-            home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
-        )
+        with _importing:
+            install_package(home)  # a plugin may import from it
+            gates = settings.agent.post_response_hooks
+            pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
+            for name in sorted(commands.BUILT_IN.keys() & pipeline.commands.keys()):
+                pipeline.commands.pop(name).hook.report(f"/{name} is one of Sluice's own commands")
+            extra: list[Any] = [
+                derive(memory, "memory"),
+                derive(schedule, "schedule"),
+                *pipeline.tools,
+            ]
+            toolbox = Toolbox.load(
+                home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
+            )
         return cls(config, pipeline, toolbox)
 
     @property

@@ -1,7 +1,5 @@
 """One running gateway process: starts the parts in order, and stops them in order."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import socket
@@ -26,7 +24,7 @@ from gateway.settings import Config
 from gateway.store import leases, retention, signals
 from gateway.store.database import Database, StoreError
 from gateway.store.opening import open_store
-from gateway.store.sessions import new_id
+from gateway.store.sessions import new_id, platform_of
 from gateway.tasks import Tasks, cancel
 from gateway.trail import Trail
 from gateway.work.dispatcher import Dispatcher
@@ -39,18 +37,28 @@ FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 5, 3600
 
 class Node:
     def __init__(
-        self, loadout: Loadout, db: Database, http: aiohttp.ClientSession, clock: Clock,
-        seat: str, adapters: Mapping[str, Adapter],
-    ) -> None:  # fmt: skip
+        self,
+        loadout: Loadout,
+        db: Database,
+        http: aiohttp.ClientSession,
+        clock: Clock,
+        seat: str,
+        adapters: Mapping[str, Adapter],
+    ) -> None:
         name = f"{socket.gethostname()}-{new_id()[:6]}"
         self.leaving = asyncio.Event()
         self.broken = False  # it is leaving because a vital task failed
         self.port: int | None = None
         self.on_config: Callable[[Config], None] = lambda _: None
         self.services = services = Services(
-            node=name, db=db, http=http, clock=clock, adapters=dict(adapters), loadout=loadout,
+            node=name,
+            db=db,
+            http=http,
+            clock=clock,
+            adapters=dict(adapters),
+            loadout=loadout,
             reload=self.reload,
-        )  # fmt: skip
+        )
         self._dispatcher = Dispatcher(services)
         self._holdings = Holdings(services, name if db.shared else seat, self.leaving)
         self._reloader = Reloader(self._adopt, self._dispatcher.uses, loadout.settings)
@@ -96,12 +104,15 @@ class Node:
         leaving = services.db.write(leases.leave, services.node)
         adapters = (adapter.close() for adapter in services.adapters.values())
         tidying = asyncio.gather(leaving, hooks_and_tools(), *adapters, return_exceptions=True)
+        tidying.add_done_callback(lambda it: it.exception())  # or asyncio logs the cancelling
         await asyncio.wait([tidying], timeout=TIDY_GRACE)
         tidying.cancel()  # and not awaited, as it may be stuck in the operator's code
 
     def _adopt(self, loadout: Loadout) -> None:
         self.services.loadout = loadout
         self.on_config(loadout.config)
+        for route, adapter in self.services.adapters.items():
+            adapter.reconfigure(loadout.platform(platform_of(route)))
         self._trail.follow(loadout.pipeline)
         loadout.toolbox.start()
         for problem in loadout.problems():
@@ -176,7 +187,7 @@ async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterato
 async def _parts(config: Config) -> AsyncIterator[tuple[Loadout, Database, aiohttp.ClientSession]]:
     with home.store_lock(config.home, alone=False):
         loadout, url = Loadout.load(config), config.settings.storage.url
-        async with open_store(config.home, url) as db, client_session() as http:
+        async with open_store(config.home, url, patient=True) as db, client_session() as http:
             yield loadout, db, http
 
 

@@ -77,6 +77,7 @@ def _needing_restart(old: Settings, new: Settings) -> Iterator[str]:
     if (old.http.host, old.http.port) != (new.http.host, new.http.port):
         yield "http"
     for name, section in old.platforms.items():
-        for key in set(section.__struct_fields__) - _READ_LIVE:
+        running = {"keys"} if section.configured else set()
+        for key in set(section.__struct_fields__) - _READ_LIVE - running:
             if getattr(section, key) != getattr(new.platforms[name], key):
                 yield f"platforms.{name}.{key}"

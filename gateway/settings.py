@@ -1,7 +1,5 @@
 """The shape of `config.yaml`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -48,7 +46,7 @@ class TranscriptionSettings(Section):
 
 
 class Limits(Section):
-    messages_per_minute: Positive = 60  # for one user
+    messages_per_minute: Positive = 300  # for one user
     user_tokens_per_day: Positive | None = 20_000_000
     bot_tokens_per_day: Positive | None = 200_000_000
     message_chars: Positive = 100_000

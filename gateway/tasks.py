@@ -1,7 +1,5 @@
 """Background tasks that are kept, logged when they fail, and ended together."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar

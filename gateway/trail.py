@@ -43,15 +43,16 @@ class Trail:
 
     async def flush(self) -> None:
         services, batch = self._services, list(self._waiting)
+        now = services.clock.now()
         self._waiting.clear()
         with contextlib.suppress(StoreError):  # the store has logged it
             if batch:
                 await services.db.write(audit.record, batch)
-            if (hooks := sorted(self._failing)) and services.clock.now() >= self._tell_at:
+            if (hooks := sorted(self._failing)) and now >= self._tell_at:
                 if await services.db.write(self._tell_owner, "\n".join(map(FAILING.format, hooks))):
                     self._failing.difference_update(hooks)
                 else:
-                    self._tell_at = services.clock.now() + RETELL_SECONDS
+                    self._tell_at = now + RETELL_SECONDS
 
     def _note(self, origin: Origin, decisions: Sequence[Decision]) -> None:
         now = self._services.clock.now()

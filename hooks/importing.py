@@ -37,8 +37,9 @@ def start_afresh(home: Path) -> None:
     """Forget the gates and plugins imported so far. Those in use keep their old modules."""
     if _SourceFinder not in sys.meta_path:
         sys.meta_path.insert(0, _SourceFinder)
-    for name in [name for name in sys.modules if name.partition(".")[0] in (GATES, PLUGINS)]:
-        del sys.modules[name]
+    for name in list(sys.modules):  # a copy, since other threads import too
+        if name.partition(".")[0] in (GATES, PLUGINS):
+            del sys.modules[name]
     importlib.invalidate_caches()
     for package, folder in ((GATES, "hooks"), (PLUGINS, "plugins")):
         spec = ModuleSpec(package, None, is_package=True)

@@ -35,4 +35,4 @@ class Settings(PlatformSettings, kw_only=True):
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
     from adapters.api.adapter import Api
 
-    return Api()
+    return Api(settings)

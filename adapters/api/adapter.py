@@ -1,18 +1,20 @@
 """The chat API as a platform: each request is a chat of its own, until it is answered."""
 
 import asyncio
+import hashlib
+import hmac
 from collections.abc import Sequence
 from functools import partial
 
 from aiohttp import web
 
+from adapters.api import Settings
 from adapters.api.exchange import MODEL, Exchange
-from adapters.api.keys import identify
 from adapters.api.wire import ApiError, parse
 from adapters.base import Abilities, Intake
 from adapters.errors import PlatformError, Unreachable
 from adapters.transcript import Local
-from adapters.types import Attachment, Parcel, Place, TurnEnd
+from adapters.types import Attachment, Parcel, Place, Role, TurnEnd
 
 BODY_BYTES = 16 * 2**20
 OPEN_REQUESTS = 1024
@@ -21,17 +23,20 @@ OPEN_REQUESTS = 1024
 class Api(Local):
     abilities = Abilities(local=True, live="append", download_bytes=BODY_BYTES)
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._keys = settings.keys
         self._open: dict[str, Exchange] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+
+    def reconfigure(self, settings: Settings) -> None:
+        self._keys = settings.keys
 
     def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
         return [web.route("*", "/v1/{path:.*}", partial(self._serve, intake))]
 
     async def _serve(self, intake: Intake, request: web.Request) -> web.StreamResponse:
         try:
-            if not (who := identify(request)):
-                raise ApiError(401, "invalid_api_key", "Send a valid key as a Bearer token.")
+            who = self._identify(request)
             model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "sluice"}
             match request.method, request.match_info["path"].rstrip("/").split("/"):
                 case "POST", ["chat", "completions"]:
@@ -46,6 +51,14 @@ class Api(Local):
             return error.response()
         except ConnectionError:
             return web.Response(status=499)  # nobody is left to read it
+
+    def _identify(self, request: web.Request) -> tuple[str, Role]:
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        given = _digest(key.strip())
+        for entry in self._keys if scheme.lower() == "bearer" else ():
+            if entry.key and hmac.compare_digest(_digest(entry.key), given):
+                return f"key-{given[:12]}", entry.role
+        raise ApiError(401, "invalid_api_key", "Send a valid key as a Bearer token.")
 
     async def _answer(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
         if len(self._open) >= OPEN_REQUESTS:
@@ -101,6 +114,10 @@ class Api(Local):
             exchange.fail(ApiError(502, "turn_failed", "Sluice stopped before the turn ended."))
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 async def _read(request: web.Request) -> bytes:

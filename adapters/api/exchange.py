@@ -90,7 +90,7 @@ class Exchange:
             self._error, self._refused = None, False  # the latest turn decides
         if end.error:
             failure = ApiError(502, "turn_failed", end.error)
-            self._error = failure if end.result else refusal(end.error)
+            self._error = failure if end.result else refusal(end)
             # If it was our /deny that a limit refused, the turn would wait in vain.
             self._refused = not end.result
         self.waiting.ended(end)

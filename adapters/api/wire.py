@@ -9,10 +9,12 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from adapters.types import TurnEnd
+
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 _CLIENT_PROMPT = "The user's chat application adds these preferences:\n\n"
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
-_LIMITS = {"messages a minute": "rate_limit_exceeded", "tokens a day": "insufficient_quota"}
+_LIMITS = {"messages": "rate_limit_exceeded", "tokens": "insufficient_quota"}
 
 
 class ApiError(Exception):
@@ -30,10 +32,9 @@ class ApiError(Exception):
         return web.json_response(self.body, status=self.status, headers=headers)
 
 
-def refusal(notice: str) -> ApiError:
-    """A turn's end says why it was refused only in its notice's words."""
-    code = next((code for words, code in _LIMITS.items() if words in notice), None)
-    return ApiError(429, code, notice) if code else ApiError(400, "message_refused", notice)
+def refusal(end: TurnEnd) -> ApiError:
+    code = _LIMITS.get(end.limit)
+    return ApiError(429, code, end.error) if code else ApiError(400, "message_refused", end.error)
 
 
 class _ImageUrl(Struct):

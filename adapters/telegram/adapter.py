@@ -37,7 +37,7 @@ class Telegram(Adapter):
         download_bytes=20 * 2**20,
         chat_rate=Rate(1, 3),
         group_rate=Rate(16 / 60, 4),  # at most 20 in any minute, the burst included
-        bot_rate=Rate(28, 2),  # and at most 30 in any second
+        bot_rate=Rate(27.5, 3),  # and at most 30 in any second
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:

@@ -1,7 +1,5 @@
 """The `sluice` command. Each subcommand's module is imported only when it runs."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 from typing import Any

@@ -1,7 +1,5 @@
 """`sluice run` and `sluice chat`."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import gc

@@ -1,7 +1,5 @@
 """`sluice backup`, `sluice restore` and `sluice migrate`."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

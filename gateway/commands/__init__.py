@@ -10,8 +10,8 @@ import structlog
 from adapters.types import MenuItem
 from gateway.commands import control, conversation, goal
 from gateway.commands.rules import Wrong
-from gateway.loadout import Loadout
 from gateway.work.claim import Claim
+from hooks.pipeline import Pipeline
 
 log = structlog.get_logger()
 _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
@@ -33,7 +33,7 @@ class Command:
 
 async def _help(claim: Claim, _: str) -> None:
     allowed = [
-        it for it in table(claim.loadout).values() if claim.role == "owner" or not it.owner_only
+        it for it in table(claim.pipeline).values() if claim.role == "owner" or not it.owner_only
     ]
     lines = [
         f"- /{item.name} {f'`{item.arguments}` ' if item.arguments else ''}— {item.summary}"
@@ -42,7 +42,7 @@ async def _help(claim: Claim, _: str) -> None:
     await claim.reply("\n".join(["Write to me and I will answer. Commands:", "", *lines]))
 
 
-_BUILT_IN = [
+_COMMANDS = [
     Command("start", "Begin", _help),
     Command("help", "List the commands", _help),
     Command("new", "Start a new conversation", conversation.new, urgent=False),
@@ -77,14 +77,14 @@ _BUILT_IN = [
     Command("deny", "Refuse the waiting tool call", control.deny, owner_only=True),
     Command("reload", "Read the config, hooks and tools again", control.reload, owner_only=True),
 ]
+BUILT_IN = {command.item.name: command for command in _COMMANDS}
 
 
-def table(loadout: Loadout) -> dict[str, Command]:
-    commands = {command.item.name: command for command in _BUILT_IN}
-    for name, it in loadout.pipeline.commands.items():
+def table(pipeline: Pipeline) -> dict[str, Command]:
+    commands = dict(BUILT_IN)
+    for name, it in pipeline.commands.items():
         usage, run = f"{name} {it.args_hint}", partial(_plugin_command, it.run)
-        command = Command(usage, it.description or name, run, urgent=False, owner_only=True)
-        commands.setdefault(name, command)
+        commands[name] = Command(usage, it.description or name, run, urgent=False, owner_only=True)
     return commands
 
 
@@ -95,13 +95,13 @@ def parse(text: str) -> tuple[str, str] | None:
     return (typed[1].lower().replace("-", "_"), typed[2] or "") if typed else None
 
 
-def find(loadout: Loadout, name: str) -> Command | None:
-    return table(loadout).get(name)
+def find(pipeline: Pipeline, name: str) -> Command | None:
+    return table(pipeline).get(name)
 
 
 async def run(claim: Claim) -> None:
     name, arguments = parse(claim.work.inbound.text) or ("", "")
-    command = find(claim.loadout, name)
+    command = find(claim.pipeline, name)
     try:
         if command is None:
             raise Wrong(f"There is no command /{name}. /help lists them.")

@@ -125,7 +125,7 @@ async def _for_owners(claim: Claim) -> list[str]:
     services, pipeline = claim.services, claim.pipeline
     holders = ", ".join(pipeline.holders(claim.origin))
     preview = f"held by {holders}" if holders else "on"
-    ready = [hook.name for hook in pipeline.hooks if not hook.error]
+    ready = [f"{hook.name}{' ⚠' if hook.error else ''}" for hook in pipeline.hooks]
     lines = [
         f"Live preview: {'off' if claim.origin.live == 'none' else preview}",
         f"Hooks: {', '.join(ready) or 'none'}",

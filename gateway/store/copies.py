@@ -1,7 +1,5 @@
 """Whole copies of a store. Each is a SQLite file, and is checked before anything relies on it."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sqlite3

@@ -1,7 +1,5 @@
 """The interface that both dialects offer to the queries."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

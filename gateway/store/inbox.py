@@ -5,8 +5,6 @@ one row at a time. A row's `fence` rises with every claim and every commit, and 
 the present value. So a node that lost the row cannot write, and no step is written twice.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Literal
 
@@ -20,7 +18,9 @@ from gateway.store.database import Row, Superseded, Tx, dump, marks
 from gateway.store.sessions import Session
 from gateway.store.signals import Poke
 
-Kind = Literal["message", "command", "notice", "refusal", "goal", "judge", "job", "reminder"]
+Kind = Literal[
+    "message", "command", "notice", "refusal", "excess", "goal", "judge", "job", "reminder"
+]
 FIRST, IN_ORDER, LAST = 0, 1, 2
 
 # Work that was running in this many crashes runs apart from other such work, so that the row at
@@ -94,10 +94,19 @@ def add(
     due: float = 0,
 ) -> None:
     tx.insert(
-        "inbox", turn=sessions.new_id(), session=session, route=route, kind=kind, urgent=urgent,
-        priority=priority, sender=inbound.sender, inbound=dump(inbound), about=about, at=now,
+        "inbox",
+        turn=sessions.new_id(),
+        session=session,
+        route=route,
+        kind=kind,
+        urgent=urgent,
+        priority=priority,
+        sender=inbound.sender,
+        inbound=dump(inbound),
+        about=about,
+        at=now,
         due=due,
-    )  # fmt: skip
+    )
     tx.signal(Poke(session))
 
 

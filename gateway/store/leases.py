@@ -1,7 +1,5 @@
 """Which nodes are alive, and which of them holds each platform."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from gateway.store.database import Superseded, Tx

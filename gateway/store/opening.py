@@ -1,9 +1,9 @@
 """Opens the configured store, and brings its tables up to date."""
 
-from __future__ import annotations
-
+import asyncio
 import contextlib
 import sqlite3
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -15,11 +15,21 @@ from gateway.store.sqlite import Sqlite
 
 log = structlog.get_logger()
 FILE = "sluice.db"
+PATIENCE_SECONDS = 15
 
 
 @contextlib.asynccontextmanager
-async def open_store(home: Path, url: str | None = None) -> AsyncIterator[Database]:
+async def open_store(
+    home: Path, url: str | None = None, *, patient: bool = False
+) -> AsyncIterator[Database]:
+    """`patient` allows for a database server that is starting at the same time."""
     async with as_it_is(home, url) as database:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while patient and url and time.monotonic() < deadline:
+            with contextlib.suppress(StoreError):  # which the store logs
+                await database.write(lambda tx: tx.value("SELECT 1"))
+                break
+            await asyncio.sleep(0.5)
         await _upgrade(database, home)
         yield database
 

@@ -1,7 +1,5 @@
 """The PostgreSQL dialect: a few threads with a connection each, and LISTEN/NOTIFY for signals."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import queue

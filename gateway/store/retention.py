@@ -1,7 +1,5 @@
 """How long each table keeps its rows."""
 
-from __future__ import annotations
-
 from gateway.settings import StorageSettings
 from gateway.store.database import Tx
 
@@ -12,9 +10,12 @@ UNSERVED_DAYS = 30  # for work and letters of a platform that is gone from the c
 _UNUSED_SESSION = " AND ".join(
     f"NOT EXISTS (SELECT 1 FROM {table} WHERE {table}.{column} = sessions.id)"
     for table, column in [
-        ("messages", "session"), ("inbox", "session"), ("jobs", "session"), ("notes", "keeper"),
+        ("messages", "session"),
+        ("inbox", "session"),
+        ("jobs", "session"),
+        ("notes", "keeper"),
     ]
-)  # fmt: skip
+)
 # Live history goes only once its whole session has been idle for as long.
 _IDLE = (
     "(live = 0 OR session IN"

@@ -1,7 +1,5 @@
 """The tables. A released migration is never edited: a change is a new entry at the end."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -3,8 +3,6 @@
 A signal is only a hint to look at the store, or a preview, so a lost one costs time and no data.
 """
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from adapters.types import Place

@@ -1,7 +1,5 @@
 """The SQLite dialect: one writer thread, which commits all that is waiting with one sync."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from adapters.types import Button, Role, TurnEnd
+from adapters.types import Button, Limit, Role, TurnEnd
 from agent.messages import Usage
 from agent.providers import Model
 from agent.settings import ModelEntry
@@ -37,6 +37,7 @@ class Claim:
         self.adapter = services.adapters[session.route]
         self.person = sessions.person(session.route, work.inbound.sender)
         self.role: Role | None = None
+        self.limit: Limit = "messages" if work.kind == "excess" else ""  # that refuses this work
         self.finished = False
         self.poked = asyncio.Event()  # take hold of it before looking, as a poke replaces it
         self._fence = work.fence
@@ -109,7 +110,7 @@ class Claim:
             inbox.remove(tx, self.work, self.now)
             tx.signal(Rested(session.route, session.place.chat, self.work.turn))
             if self.adapter.abilities.local:
-                end = TurnEnd(inbox.has_work(tx, session.id), error, result)
+                end = TurnEnd(inbox.has_work(tx, session.id), error, self.limit, result)
                 self._post(tx, Letter(new_id(), None, Envelope(session.place, end=end)))
 
         await self.commit(and_leave, last=True)

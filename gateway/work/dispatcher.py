@@ -1,7 +1,5 @@
 """Claims due work and starts a worker for each row. It is also the one timer."""
 
-from __future__ import annotations
-
 import asyncio
 
 from gateway import clock

@@ -1,7 +1,5 @@
 """Makes a turn durable: what a step changes is noted first, and then committed as one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs the agent's loop for a claim, and says what each event means for history and the chat."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -127,9 +125,13 @@ class TurnRun:
             await self.cut_short("refused", asked.notice or "That message is empty.")
             return []
         message = await open_turn(
-            claim.pipeline, claim.origin, asked.text, past, images=asked.images,
+            claim.pipeline,
+            claim.origin,
+            asked.text,
+            past,
+            images=asked.images,
             sender=work.inbound.sender,
-        )  # fmt: skip
+        )
         if told := work.inbound.history:  # a client's account, which is no part of the record
             journal.note(lambda tx: history.replace(tx, work, told, claim.now))
         journal.remember(Entry(message))  # the inbox has it until the first commit
@@ -233,6 +235,10 @@ class TurnRun:
     async def _tell_plugins(self, *, interrupted: bool) -> None:
         claim, result = self._claim, self._result
         await close_turn(
-            claim.pipeline, claim.origin, result.messages, result.content_segments,
-            completed=result.stop_reason == "answered", interrupted=interrupted,
-        )  # fmt: skip
+            claim.pipeline,
+            claim.origin,
+            result.messages,
+            result.content_segments,
+            completed=result.stop_reason == "answered",
+            interrupted=interrupted,
+        )

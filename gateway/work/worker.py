@@ -1,7 +1,5 @@
 """Runs one claimed row to its end: an answer, a notice, or a return to the inbox."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 
@@ -82,11 +80,11 @@ async def _interruption(claim: Claim, turn: TurnRun) -> str:
 
 async def _do(claim: Claim, turn: TurnRun) -> None:
     work = claim.work
-    if work.kind in ("notice", "refusal"):
+    if work.kind in ("notice", "refusal", "excess"):
         if work.crashes >= inbox.MAX_CRASHES:
             await claim.finish()
         else:
-            await claim.reply(work.about, failed=work.kind == "refusal")
+            await claim.reply(work.about, failed=work.kind != "notice")
     elif work.stopped:
         await turn.cut_short("stopped", "Stopped.")
     elif refusal := await _refusal(claim):
@@ -142,5 +140,6 @@ def _out_of_tokens(tx: Tx, claim: Claim) -> str | None:
         (counters.WHOLE_BOT, limits.bot_tokens_per_day, "this bot's"),
     ):
         if limit and counters.tokens_today(tx, who, claim.now) >= limit:
+            claim.limit = "tokens"
             return f"That is {whose} limit of {limit:,} tokens a day. It resets at 00:00 UTC."
     return None

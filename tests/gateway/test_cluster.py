@@ -377,3 +377,15 @@ async def test_a_rolling_restart_under_load_loses_nothing(cluster):
     talking.cancel()
     await until(lambda: all(sent[-1] in world.chat(user).texts for user in users))
     assert [world.chat(user).texts[1:] for user in users] == [sent, sent]
+
+
+async def test_a_node_waits_for_a_database_that_is_still_starting(world):
+    fresh = postgres.fresh()
+    world.storage = fresh.url
+    await asyncio.to_thread(fresh.server.stop)
+    world.configure()
+    await world.launch()
+    await until(lambda: "the store is failing" in world.log)
+    await asyncio.to_thread(fresh.server.start)
+    await world.say("hello")
+    await world.sees("ready")

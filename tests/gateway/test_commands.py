@@ -39,10 +39,15 @@ async def test_help_and_the_manual_name_every_command(each):
     [text] = await each.ask("/help")
     assert await each.ask("/start") == [text]
     manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
-    names = set(commands.table(each.node.services.loadout))
+    names = set(commands.table(each.node.services.loadout.pipeline))
     assert set(re.findall(r"/(\w+)", text)) == names
     assert set(re.findall(r"^\| `/(\w+)", manual, re.M)) == names
     assert each.model.asks == []
+
+
+async def test_a_plugin_command_that_sluice_already_has_is_reported(world):
+    await world.start({"plugins": {"enabled": ["extra"]}}, PLUGIN)
+    assert "/new is one of Sluice's own commands" in (await world.ask("/status"))[0]
 
 
 async def test_an_unknown_command_is_named_and_a_path_is_a_message(world):

@@ -12,7 +12,6 @@ import pytest
 from aiohttp import test_utils, web
 
 from adapters.api import Key, Settings, adapter, create, exchange
-from adapters.api.keys import SETTINGS
 from adapters.errors import PlatformError, Unreachable
 from gateway.config import load_config
 from tests.adapters.standin import FAILURE, StandIn
@@ -28,7 +27,6 @@ async def gateway():
     settings = Settings(keys=[Key(key=OWNER, role="owner"), Key(key=GUEST), Key(role="owner")])
     gateway = StandIn(create(settings, None))
     app = web.Application()
-    app[SETTINGS] = lambda: settings
     app.add_routes(gateway.routes())
     async with test_utils.TestServer(app) as server:
         gateway.url = str(server.make_url("/v1"))
