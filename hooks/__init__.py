@@ -1,4 +1,4 @@
-"""Text in, cleared text or a verdict out."""
+"""The pipeline that clears all outgoing text, and the hooks that users add to it."""
 
 from hooks.gates import Hook, HookResult
 from hooks.plugins import VALID_HOOKS

@@ -1,4 +1,4 @@
-"""A message that was accepted gets an answer or a notice, however the process ends."""
+"""However the process ends, no stored message is left without a reply."""
 
 import asyncio
 import signal
