@@ -16,7 +16,7 @@ from agent.turn import Turn
 from hooks.cleared import Cleared
 
 PROGRESS_ENTRIES = 12
-ARGUMENT_CHARACTERS = 80
+ARGUMENT_CHARS = 80
 CUT_OFF = '{"error": "The token cap cut this call off, so it did not run. Make a smaller one."}'
 
 
@@ -91,9 +91,9 @@ def _with_arguments(turn: Turn, call: ToolCall) -> str:
     # Redacted first, since the start of a secret no longer looks like one.
     arguments = turn.pipeline.filters.redact_data(parse_arguments(call.arguments) or {})
     text = json.dumps(arguments, ensure_ascii=False)[1:-1].replace("`", "'")
-    if len(text) > ARGUMENT_CHARACTERS:
+    if len(text) > ARGUMENT_CHARS:
         # Whole words only, since a gate would not know half of one.
-        text = text[:ARGUMENT_CHARACTERS].rpartition(" ")[0] + "…"
+        text = text[:ARGUMENT_CHARS].rpartition(" ")[0] + "…"
     return f"{call.name}({text})"
 
 

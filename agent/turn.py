@@ -11,7 +11,7 @@ from agent.tools.toolbox import Toolbox
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 
-CONTEXT_CHARACTERS = 10_000  # that one plugin may add to a user's message
+CONTEXT_CHARS = 10_000  # that one plugin may add to a user's message
 
 
 async def _no_steering() -> list[Message]:
@@ -58,7 +58,7 @@ async def open_turn(
             sender_id=sender,
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
-        if parts := [it[:CONTEXT_CHARACTERS] for it in contexts if it and isinstance(it, str)]:
+        if parts := [it[:CONTEXT_CHARS] for it in contexts if it and isinstance(it, str)]:
             message["native"] = {"context": mend("\n\n".join(parts))}
     return message
 

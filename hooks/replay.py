@@ -15,13 +15,13 @@ from hooks.threads import Call, Result, call_each, describe
 TRIP_TEXTS, TRIP_SECONDS = 200, 0.1  # a slow hook's findings come one by one
 
 
-class Finding(NamedTuple):
+class Replayed(NamedTuple):
     draft: Draft
     answer: Answer | None  # as it would take effect; None if the hook does not see that surface
     seconds: float
 
 
-def replay(pipeline: Pipeline, drafts: Iterable[Draft]) -> Iterator[Finding]:
+def replay(pipeline: Pipeline, drafts: Iterable[Draft]) -> Iterator[Replayed]:
     """`pipeline` is one from `load_hook`."""
     source = iter(drafts)
     waiting: list[Draft] = []
@@ -49,7 +49,7 @@ def _ask(pipeline: Pipeline, draft: Draft) -> Answer | None:
     return min(answers, key=lambda it: (it.text is None, bool(it.objection)), default=None)
 
 
-def _finding(draft: Draft, result: Result) -> Finding:
+def _finding(draft: Draft, result: Result) -> Replayed:
     answer = result.value
     if result.error is not None:
         answer = Answer("error", objection=describe(result.error))
@@ -57,4 +57,4 @@ def _finding(draft: Draft, result: Result) -> Finding:
         answer = Answer("error", objection=answer.objection)
     elif answer and answer.verdict == "nudge" and draft.surface != "final":
         answer = Answer("pass")
-    return Finding(draft, answer, result.seconds)
+    return Replayed(draft, answer, result.seconds)

@@ -26,8 +26,8 @@ MAX_STUCK = 8  # for each owner
 # Python's default of 5 ms, a few spinning hooks would cost every other chat seconds a turn.
 SWITCH_SECONDS = 0.0002
 
-_idle: list[SimpleQueue[_Job | None]] = []  # the inboxes of threads that wait for work
-_abandoned: dict[_Job, None] = {}  # an ordered set; its single operations need no lock
+_idle: list[SimpleQueue[_Trip | None]] = []  # the inboxes of threads that wait for work
+_abandoned: dict[_Trip, None] = {}  # an ordered set; its single operations need no lock
 
 
 class Interrupt(BaseException):
@@ -81,37 +81,37 @@ async def call_each(
     """
     loop = asyncio.get_running_loop()
     future: asyncio.Future[list[Result]] = loop.create_future()
-    job = _Job(calls, go_on, partial(_settle, future))
+    trip = _Trip(calls, go_on, partial(_settle, future))
     shortest = min(call.timeout for call in calls)
     timer: asyncio.TimerHandle
 
     def watch() -> None:
         nonlocal timer
-        progress = job.progress
+        progress = trip.progress
         if (left := progress.due - time.monotonic()) > 0:
             timer = loop.call_later(min(left, shortest), watch)
         else:
-            job.time_out(progress)
+            trip.time_out(progress)
 
     timer = loop.call_later(shortest, watch)
     try:
         return await future
     finally:
-        job.abandon()
+        trip.abandon()
         timer.cancel()
 
 
 def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:
     """As `call_foreign`, for a caller that may block."""
     answer: SimpleQueue[list[Result]] = SimpleQueue()
-    job = _Job([Call(function, function, timeout)], lambda _: True, answer.put)
+    trip = _Trip([Call(function, function, timeout)], lambda _: True, answer.put)
     try:
         [result] = answer.get(timeout=timeout)
     except Empty:
-        job.time_out(job.progress)
+        trip.time_out(trip.progress)
         [result] = answer.get()
     finally:
-        job.abandon()
+        trip.abandon()
     return cast("T", result.unwrap())
 
 
@@ -152,7 +152,7 @@ class _Progress(NamedTuple):
     due: float
 
 
-class _Job:
+class _Trip:
     """One trip. Whoever takes `_claim` first decides how it ends: its thread, or `abandon`."""
 
     def __init__(
@@ -177,7 +177,7 @@ class _Job:
         self._inbox.put(self)
 
     def run(self) -> list[Result] | None:
-        """None if the job was abandoned, which ends its thread."""
+        """None if the trip was abandoned, which ends its thread."""
         with suppress(Interrupt):
             self.thread = threading.get_ident()
             results = self._context.run(self._make_calls)
@@ -213,7 +213,7 @@ class _Job:
             self.done([*results, Result(None, error, call.timeout)])
 
     def abandon(self) -> bool:
-        """False if the job had already ended."""
+        """False if the trip had already ended."""
         if not self._claim.acquire(blocking=False):
             return False
         _abandoned[self] = None
@@ -225,17 +225,17 @@ class _Job:
 
 def _refuse_if_stuck(owner: object, now: float) -> None:
     """A call that was cancelled is not stuck until it is overdue as well."""
-    abandoned = [job.progress for job in list(_abandoned)]
+    abandoned = [trip.progress for trip in list(_abandoned)]
     if sum(each.call.owner == owner and each.due <= now for each in abandoned) >= MAX_STUCK:
         raise TimeoutError(f"not called, because {MAX_STUCK} earlier calls have still not returned")
 
 
-def _serve(inbox: SimpleQueue[_Job | None]) -> None:
-    while (job := inbox.get()) and (results := job.run()):
+def _serve(inbox: SimpleQueue[_Trip | None]) -> None:
+    while (trip := inbox.get()) and (results := trip.run()):
         stays = len(_idle) < MAX_IDLE
         if stays:
             _idle.append(inbox)  # before the answer, so that the caller's next call finds it
-        job.done(results)
+        trip.done(results)
         if not stays:
             return
-        del job, results  # an idle thread keeps no text alive
+        del trip, results  # an idle thread keeps no text alive

@@ -54,6 +54,7 @@ class AnthropicExchange(Exchange):
             case "content_block_delta":
                 return self._add(event["index"], event["delta"])
             case "content_block_start":
+                self.reasoned |= event["content_block"]["type"] == "thinking"
                 return self._start(event["index"], event["content_block"])
             case "message_start":
                 self._count(event["message"].get("usage") or {})

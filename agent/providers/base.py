@@ -55,6 +55,7 @@ class Exchange(ABC):
     quirks: set[str]  # what this server's refusals have taught
     calls: list[CallDraft] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    reasoned: bool = False  # whether reasoning came in a field of its own
     stop: Stop | None = None  # None until the server has said that the response is whole
 
     @abstractmethod

@@ -69,8 +69,9 @@ class Endpoint:
     async def _response(self, exchange: Exchange, request: Request, text: _Text) -> Response:
         if exchange.stop is None:
             raise ModelError("The model's answer broke off before its end.", "transient")
-        said = await text.finish(cut_off=exchange.stop == "length")
-        self._begins_inside = text.reasoning.began_inside
+        said = await text.finish(cut_off=exchange.stop == "length" and not exchange.reasoned)
+        if said or text.reasoning.began_inside:  # a response without text shows neither
+            self._begins_inside = text.reasoning.began_inside
         usage = exchange.usage
         if not usage.total_tokens:  # limits on tokens must hold for a server that reports none
             usage = Usage(estimate_tokens(request.messages), len(said) // 3)

@@ -66,6 +66,7 @@ class OpenAIExchange(Exchange):
                 raise ModelError("The model provider broke off its answer.", "transient")
             self.stop = _STOPS.get(reason, "done")
         delta = choice.get("delta") or choice.get("message") or {}
+        self.reasoned |= bool(delta.get("reasoning_content") or delta.get("reasoning"))
         if (reasoning := delta.get("reasoning_content")) is not None:
             self._reasoning.append(reasoning)
         for detail in delta.get("reasoning_details") or ():

@@ -48,7 +48,7 @@ class ReasoningFilter:
         self._hold = hold
         self._pending = ""  # may be the start of a tag
         self._ready: list[str] = []
-        self._place = _Place()
+        self._position = _Position()
         self._mentioned: set[str] = set()  # tags that are known to be only talked about
         self._opener = ""
         self._block: list[str] = []
@@ -58,18 +58,24 @@ class ReasoningFilter:
     def feed(self, delta: str) -> str:
         self._pending += delta
         self._read()
-        return "" if self._hold or self._place.blank else self._release()
+        return "" if self._hold or self._position.blank else self._release()
 
     def finish(self, cut_off: bool = False) -> str:
         """The rest. A tag that never closed was only mentioned, if it is part of a sentence."""
+        if cut_off and self._hold:  # before the tag that would have ended its reasoning
+            return ""
         while self._opener:
             body = "".join(self._block) + self._pending
-            if cut_off or not (self._place.line().strip() or re.match(r" [a-z(]|[,:.]", body)):
+            if cut_off or not (self._position.line().strip() or re.match(r" [a-z(]|[,:.]", body)):
                 return self._release()
             self._mentioned.add(self._opener)  # no later one closes either
             self._reread(body)
             self._read()
-        if self._pending not in _CLOSERS or self._place.line().strip() or self._place.in_code():
+        if (
+            self._pending not in _CLOSERS
+            or self._position.line().strip()
+            or self._position.in_code()
+        ):
             self._keep(self._pending)
         return self._release()
 
@@ -95,8 +101,8 @@ class ReasoningFilter:
         return False
 
     def _meet(self, tag: str) -> None:
-        line = self._place.line()
-        quoted = self._place.in_code() or tag in self._mentioned
+        line = self._position.line()
+        quoted = self._position.in_code() or tag in self._mentioned
         attached = re.search(r"(^ *|[\w.!?…。！？)])$", line[-80:]) is not None
         if tag in _CLOSERS:
             apart = line.endswith((". ", "! ", "? ")) or self._pending.startswith("\n")
@@ -109,7 +115,7 @@ class ReasoningFilter:
             return
         elif not quoted and attached and not self._settled:
             self.began_inside = True
-            self._ready, self._place = [], _Place()
+            self._ready, self._position = [], _Position()
             self._end_block()
             return
         elif not quoted and not line.strip():  # a closer repeated
@@ -140,9 +146,9 @@ class ReasoningFilter:
 
     def _end_block(self) -> None:
         self._opener, self._hold, self._settled = "", False, True
-        self._skip_space = not self._place.line()[-1:].strip()
-        if self._place.blank:
-            self._ready, self._place = [], _Place()
+        self._skip_space = not self._position.line()[-1:].strip()
+        if self._position.blank:
+            self._ready, self._position = [], _Position()
 
     def _keep(self, text: str) -> None:
         if self._skip_space:
@@ -150,7 +156,7 @@ class ReasoningFilter:
         if text:
             self._skip_space = False
             self._ready.append(text)
-            self._place.add(text)
+            self._position.add(text)
 
     def _release(self) -> str:
         text = "".join(self._ready)
@@ -158,7 +164,7 @@ class ReasoningFilter:
         return text
 
 
-class _Place:
+class _Position:
     """Where in its Markdown the text has got to. Worked out only when a tag turns up."""
 
     def __init__(self) -> None:

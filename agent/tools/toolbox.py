@@ -25,13 +25,13 @@ from agent.tools.registry import Schema, Tool, registry
 from agent.tools.results import ToolError, ToolOutput, describe, reported_error, tool_error
 from agent.tools.settings import McpServer, ToolSettings
 from hooks.filters import REDACTED
+from hooks.filters.secrets import telling
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 
 log = structlog.get_logger()
 
 CORE = "core"
-_SHORTEST_SECRET = 8  # masking a placeholder key such as "none" would garble ordinary text
 
 
 class Toolbox:
@@ -60,8 +60,7 @@ class Toolbox:
         box, workspace = cls(), Workspace(home, settings.workspace)
         terminal, skills = Terminal(workspace, settings), Skills(home / "skills")
         box._settings, box._terminal, box._skills_prompt = settings, terminal, skills.prompt
-        box._secrets = [it for it in credentials if len(it) >= _SHORTEST_SECRET]
-        box._secrets.sort(key=len, reverse=True)
+        box._secrets = sorted(telling(credentials), key=len, reverse=True)
         found, failures = discover(home)
         box.problems = [*filter(None, (workspace.problem, terminal.problem)), *skills.problems]
         box.problems += failures

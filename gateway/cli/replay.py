@@ -22,7 +22,7 @@ from gateway.store import reports
 from gateway.store.database import Row
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
-from hooks.replay import Finding, replay
+from hooks.replay import Replayed, replay
 from hooks.settings import Surface
 from hooks.stage import Draft
 
@@ -54,7 +54,7 @@ class Report:
         self._left_out = 0
         self._seconds = self._slowest = 0.0
 
-    def add(self, finding: Finding, **case: str) -> None:
+    def add(self, finding: Replayed, **case: str) -> None:
         """Of cases, which have `where` and `expected`, those that fail are kept."""
         draft, answer, seconds = finding
         verdict = answer.verdict if answer else "unseen"

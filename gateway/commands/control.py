@@ -37,7 +37,7 @@ async def stop(claim: Claim, _: str) -> None:
             claim.notify(tx, theirs if running else "Nothing is running.")
 
     await claim.finish(halt)
-    if may_touch(claim, claim.session.member):
+    if claim.owns_session:
         await claim.loadout.toolbox.stop(claim.origin.session_id)
 
 

@@ -40,7 +40,9 @@ async def undo(claim: Claim, _: str) -> None:
 async def retry(claim: Claim, _: str) -> None:
     def again(tx: Tx) -> None:
         session, ref = claim.session, claim.work.inbound.ref
-        asked = replace(_take_back(tx, claim).inbound, at=claim.now, ref=ref)
+        if (turn := _take_back(tx, claim)).kind == "reminder":  # whose text is no request
+            raise Wrong("The last turn was a reminder. /undo forgets it, and then /retry works.")
+        asked = replace(turn.inbound, at=claim.now, ref=ref)
         inbox.add(tx, session.id, session.route, "message", asked, claim.now, priority=inbox.FIRST)
 
     await claim.finish(again)

@@ -85,6 +85,7 @@ class Line:
         while self._showing.next_index() is not None:
             await self._exit.advance(self._showing)
             self.previews.message_arrived()
+            self._failures, self._most_failures = 0, None
 
     async def _failed(self, number: int, letter: Letter, error: Exception) -> None:
         """An outage is waited out, but a letter that fails alone must not hold up its chat."""

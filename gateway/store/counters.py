@@ -1,8 +1,8 @@
 """Messages a minute and tokens a day, for the limits. Days are UTC."""
 
+from gateway.schedule import DAY
 from gateway.store.database import Tx
 
-DAY = 86_400
 WHOLE_BOT = "*"
 
 

@@ -26,6 +26,7 @@ class Entry(Struct, frozen=True):
 
 class PastTurn(Struct, frozen=True):
     id: str
+    kind: str
     inbound: Inbound
 
 
@@ -70,11 +71,13 @@ def replace(tx: Tx, work: Work, messages: Sequence[Message], now: float) -> None
 
 def last_turn(tx: Tx, session: Session) -> PastTurn | None:
     row = tx.row(
-        "SELECT id, inbound FROM turns WHERE session = ? AND conversation = ?"
+        "SELECT id, kind, inbound FROM turns WHERE session = ? AND conversation = ?"
         " AND outcome <> 'undone' ORDER BY at DESC LIMIT 1",
         *(session.id, session.conversation),
     )
-    return PastTurn(row["id"], msgspec.json.decode(row["inbound"], type=Inbound)) if row else None
+    if row is None:
+        return None
+    return PastTurn(row["id"], row["kind"], msgspec.json.decode(row["inbound"], type=Inbound))
 
 
 def undo(tx: Tx, session: str, turn: str) -> bool:

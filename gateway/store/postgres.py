@@ -40,7 +40,7 @@ BEGIN_WRITE = (
     " SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL lock_timeout = '2s'"
 )
 BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ"
-Job = tuple[Callable[[Tx], Any], Future[Any]]
+_Request = tuple[Callable[[Tx], Any], Future[Any]]
 
 
 @lru_cache(maxsize=512)
@@ -78,7 +78,7 @@ class _Pool:
 
     def __init__(self, url: str, size: int, begin: str) -> None:
         self._url, self._begin = url, begin
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         for _ in range(size):
             threading.Thread(target=self._serve, name="store", daemon=True).start()
 

@@ -1,9 +1,9 @@
 """How long each table keeps its rows."""
 
+from gateway.schedule import DAY
 from gateway.settings import StorageSettings
 from gateway.store.database import Tx
 
-DAY = 86_400
 BATCH = 500
 UNSERVED_DAYS = 30  # for work and letters of a platform that is gone from the config
 

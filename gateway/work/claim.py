@@ -58,6 +58,11 @@ class Claim:
     def now(self) -> float:
         return self.services.clock.now()
 
+    @property
+    def owns_session(self) -> bool:
+        """False for a guest in a session that the chat shares."""
+        return self.role == "owner" or self.session.member == self.work.inbound.sender
+
     def model(self, choice: str | ModelEntry | None = None) -> Model:
         choice = choice or self.session.model or self.terms.model
         return self.loadout.model(choice, self.services.http)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agent import goals
 from agent.judge import Call, judge
 from agent.messages import calls_of
-from gateway.store import history
+from gateway.store import history, sessions
 from gateway.store.database import Tx, dump
 from gateway.store.inbox import Progress
 from gateway.work import standing
@@ -21,13 +21,15 @@ def counts_towards(claim: Claim) -> str:
     goal, work = claim.session.goal, claim.work
     if goal is None or goal.status != "active":
         return ""
-    own = work.kind == "message" and work.inbound.sender == standing.creator_of(goal).sender
-    under_way = goal.opened and goal.waits_until <= claim.now
-    return goal.id if work.kind == "goal" or (own and under_way) else ""
+    # A step left by an earlier goal has that creator's rights, and must not take up another's.
+    own = work.inbound.sender == standing.creator_of(goal).sender
+    joins = work.kind == "message" and goal.opened and goal.waits_until <= claim.now
+    return goal.id if own and (work.kind == "goal" or joins) else ""
 
 
 def after_turn(tx: Tx, claim: Claim, progress: Progress, answered: bool) -> None:
-    goal, turn = claim.session.goal, claim.work.turn
+    # Read again, since this very commit may have paused it.
+    goal, turn = sessions.lock(tx, claim.session.id).goal, claim.work.turn
     if goal is None or goal.id != progress.goal:
         return
     segments, calls = _evidence(tx, turn)

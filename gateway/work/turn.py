@@ -10,7 +10,14 @@ import msgspec
 from agent import events, goals
 from agent.context import unanswered
 from agent.loop import run_turn
-from agent.messages import Message, assistant_message, calls_of, user_message
+from agent.messages import (
+    Message,
+    Usage,
+    assistant_message,
+    calls_of,
+    estimate_tokens,
+    user_message,
+)
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
 from agent.turn import Turn, close_turn, open_turn
@@ -76,6 +83,11 @@ class TurnRun:
         journal.post(outcome.shown)
         await journal.end_turn("answered", self._result)
 
+    async def drop(self) -> None:
+        """End a step of a goal or job that has gone. A restart may have left its preview."""
+        self._journal.close_bubble(None)
+        await self._claim.finish(self._journal.take())
+
     async def cut_short(self, outcome: str, why: str) -> None:
         """End any kind of work early. What the user has seen of a stopped answer stays."""
         claim, work, journal = self._claim, self._work, self._journal
@@ -83,8 +95,11 @@ class TurnRun:
         seen = released if stopped else None
         notice = await claim.notice(why) if why else None
         error = notice.text if notice and not stopped else ""
-        if stopped and why:
+        if stopped and why and claim.owns_session:
             await claim.loadout.toolbox.stop(claim.origin.session_id)
+        if stopped and self.opened and not unanswered(asked := self._result.messages):
+            # A call that is cut off reports no usage, and is paid for all the same.
+            journal.spend(Usage(estimate_tokens(asked), len(seen.text) // 3 if seen else 0))
         if work.progress:
             journal.note(self._answer_open_calls)
         elif stopped and journal.blank and work.kind == "message" and work.inbound.text:
@@ -115,7 +130,7 @@ class TurnRun:
         claim, work, journal = self._claim, self._work, self._journal
         if work.kind == "goal":
             if claim.session.goal is None or not journal.progress.goal:  # it ended meanwhile
-                await claim.finish()
+                await self.drop()
                 return []
             text = goals.user_message(claim.session.goal, work.about)
             work.inbound = msgspec.structs.replace(work.inbound, text=text)

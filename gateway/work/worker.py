@@ -96,7 +96,7 @@ async def _do(claim: Claim, turn: TurnRun) -> None:
     elif work.kind in ("job", "reminder") and not await claim.look(
         lambda tx: standing.job_stands(tx, work)
     ):
-        await claim.finish()
+        await turn.drop()
     elif work.kind == "reminder":
         await turn.remind()
     else:

@@ -14,8 +14,13 @@ _TELLING_PREFIX = 4
 _WORD_START = "(?<![A-Za-z0-9])"
 
 
+def telling(credentials: Iterable[str]) -> set[str]:
+    """Those that could not be taken for an ordinary word."""
+    return set(filter(_CREDENTIAL.fullmatch, map(str.strip, credentials)))
+
+
 def secret_rules(credentials: Iterable[str]) -> list[Rule]:
-    values = set(filter(_CREDENTIAL.fullmatch, map(str.strip, credentials)))
+    values = telling(credentials)
     return [*_BY_SHAPE, Literals("credential", values)] if values else [*_BY_SHAPE]
 
 

@@ -26,6 +26,7 @@ KINDS = {
     r"PATCH webhooks/.*": "send",
     r"DELETE webhooks/.*": "delete",
 }
+NO_PROFILE = {"avatar": None, "discriminator": "0"}
 
 
 class Refusal(Exception):
@@ -39,14 +40,15 @@ class Refusal(Exception):
 def respond(status, body):
     if body is None:
         return web.Response(status=204)
-    # discord.py takes only this exact content type, and a 429 without Via for a ban.
-    headers = {"Content-Type": "application/json", "Via": "1.1 fake"}
-    return web.Response(status=status, body=json.dumps(body).encode(), headers=headers)
+    # From bytes, since text would gain a charset, which the client library cannot read past.
+    encoded = json.dumps(body).encode()
+    response = web.Response(body=encoded, status=status, content_type="application/json")
+    response.headers["Via"] = "1.1 proxy"  # what tells a rate limit from a block at the edge
+    return response
 
 
 def person(user):
-    names = {"username": f"User{user}", "discriminator": "0", "avatar": None}
-    return {"id": str(user), "bot": user == BOT} | names
+    return {"id": str(user), "username": f"User{user}", "bot": user == BOT, **NO_PROFILE}
 
 
 def as_read(content):

@@ -219,3 +219,44 @@ async def test_a_guests_goal_and_turn_keep_a_guests_tools_when_an_owner_reruns_t
     await shared.ask("/goal resume", OWNER, **here)
     await shared.ask("/retry", OWNER, **here)
     assert [ask.tools for ask in cast.turns] == [["memory"]] * 3
+
+
+async def test_a_step_left_by_an_owners_goal_never_runs_a_guests(shared):
+    here = in_group(shared)
+    cast = Cast(shared, [Reply(pieces=["Half an ", asyncio.Event()]), "done"], [verdict(True)])
+    await shared.say("/goal tidy", OWNER, **here)
+    await shared.sees("Half an", here["chat"])
+    await shared.say("/goal clear", OWNER, **here)
+    await shared.sees("Goal cleared", here["chat"])
+    await shared.say("/goal mine", GUEST, **here)
+    await shared.sees("Goal set (20 turns): mine", here["chat"])
+    await shared.restart()
+    await shared.sees("Goal done", here["chat"])
+    assert [ask.tools for ask in cast.turns[1:]] == [["memory"]]
+    assert "Half an" not in shared.chat(here["chat"]).text
+
+
+async def test_a_guests_stop_leaves_a_shared_sessions_commands_running(shared, monkeypatch):
+    here, stopped = in_group(shared), []
+
+    async def stop(session):
+        stopped.append(session)
+
+    monkeypatch.setattr(shared.node.services.loadout.toolbox, "stop", stop)
+    cast = Cast(shared, [Reply(pieces=[asyncio.Event()])])
+    for user in (GUEST, OWNER):
+        asked = len(cast.turns)
+        await shared.say("my turn", user, **here)
+        await until(lambda asked=asked: len(cast.turns) > asked)
+        await shared.ask("/stop", user, **here)
+        assert bool(stopped) == (user == OWNER)
+
+
+async def test_a_stopped_answer_counts_against_the_days_tokens(world):
+    await world.start()
+    world.model.replies(Reply(pieces=["word " * 600, asyncio.Event()]))
+    await world.say("write a lot")
+    await until(lambda: world.chat().shown)
+    await world.ask("/stop")
+    [usage] = await world.ask("/usage")
+    assert int(re.search(r"You today: ([\d,]+)", usage)[1].replace(",", "")) > 900

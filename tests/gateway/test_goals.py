@@ -330,3 +330,11 @@ async def test_the_check_runs_goals_in_the_terminal_against_the_homes_model(worl
     assert check.returncode == 1
     assert {ask.body["model"] for ask in world.model.asks} == {NAME}
     assert not (world.home / "sluice.db").exists()
+
+
+async def test_a_goal_whose_turn_breaks_stays_paused(world, monkeypatch):
+    await world.start()
+    monkeypatch.setattr("gateway.work.turn.run_turn", None)
+    said = await world.ask("/goal tidy")
+    assert sum("Goal paused" in text for text in said) == 1
+    assert "(paused" in (await world.ask("/goal"))[0]

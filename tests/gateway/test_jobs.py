@@ -153,3 +153,12 @@ async def test_a_job_has_its_creators_present_rights(world):
     assert "Job 1 is paused" in paused
     assert await after(world, HOUR, group) == []
     assert len(world.model.asks) == asked
+
+
+async def test_retry_does_not_take_a_reminder_for_a_request(world):
+    await world.start()
+    await add(world, "in 1h", "delete the old backups")
+    await after(world, HOUR)
+    asked = len(world.model.asks)
+    assert "was a reminder" in (await world.ask("/retry"))[0]
+    assert len(world.model.asks) == asked

@@ -1,6 +1,7 @@
 """What happens when a platform says no."""
 
 import asyncio
+import itertools
 
 import pytest
 
@@ -170,3 +171,14 @@ async def test_a_migrated_group_may_be_listed_under_its_new_id_instead(world):
     await world.start(platform={"allowed_chats": [SUPERGROUP]})
     await world.say("", GUEST, chat=SUPERGROUP, migrate_from_chat_id=-5)
     assert await world.ask("hello", GUEST, chat=SUPERGROUP, mention=True) == ["ready"]
+
+
+async def test_a_long_answer_arrives_whole_through_scattered_errors(each, monkeypatch):
+    monkeypatch.setattr(line, "LONGEST_BACKOFF", 0)
+    await each.start(platform={"streaming": False})
+    sends = itertools.count()
+    each.platform.fault = lambda it: Fault(500) if it.kind == "send" and next(sends) % 4 else None
+    parts = [f"part{number} " + "word " * 380 for number in range(12)]
+    each.model.replies("\n\n".join(parts))
+    said = " ".join(await each.ask("all of it"))
+    assert [word for word in said.split() if word != "word"] == [f"part{n}" for n in range(12)]
