@@ -42,6 +42,7 @@ class RouteIntake:
         self._passed: deque[tuple[str, float]] = deque(maxlen=256)  # cursors moved, and the minute
 
     async def accept(self, batch: Sequence[Inbound]) -> None:
+        parts = dict(self._parts)
         try:
             wanted = [await self._placed(part) for it in batch for part in self._wanted(it)]
             passed = self._worth_passing(batch)
@@ -49,6 +50,7 @@ class RouteIntake:
                 for inbound, code in await self._services.db.write(self._store, wanted, passed):
                     await self._offer_code(inbound, code)
         except StoreError as error:
+            self._parts = parts  # the batch comes again, and must then keep its order
             raise IntakeError(str(error)) from error
 
     async def cursors(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from gateway.loadout import Loadout
 from gateway.services import Services
 from gateway.settings import Settings
 from gateway.tasks import Tasks
+from hooks.importing import undone_on_failure
 from hooks.loading import HookLoadError
 from hooks.threads import call_foreign
 
@@ -36,10 +37,11 @@ class Reloader:
         async with self._one_at_a_time:
             old = services.loadout
             try:
-                new: Loadout = await call_foreign(
-                    lambda: Loadout.load(load_config(old.config.home)), timeout=LOAD_SECONDS
-                )
-                await _keep_working_hooks(old, new)
+                with undone_on_failure():
+                    new: Loadout = await call_foreign(
+                        lambda: Loadout.load(load_config(old.config.home)), timeout=LOAD_SECONDS
+                    )
+                    await _keep_working_hooks(old, new)
             except (ConfigError, HookLoadError, TimeoutError) as error:
                 log.error("the reload failed, so nothing changed", reason=str(error))
                 return f"The reload failed, so nothing changed: {error}"
@@ -64,9 +66,11 @@ class Reloader:
 
 async def _keep_working_hooks(old: Loadout, new: Loadout) -> None:
     """A slip while editing a hook must not switch it off."""
-    working = {(hook.kind, hook.key) for hook in old.pipeline.hooks if not hook.error}
+    earlier = {(hook.kind, hook.key): hook for hook in old.pipeline.hooks}
     for hook in new.pipeline.hooks:
-        if hook.error and (hook.kind, hook.key) in working:
+        if not (hook.error and (was := earlier.get((hook.kind, hook.key)))):
+            continue
+        if not was.error or new.pipeline.parts(hook) < old.pipeline.parts(was):
             await new.close()
             raise HookLoadError(f"{hook.kind} {hook.name}: {hook.error}")
 

@@ -1,8 +1,9 @@
 """Imports users' code afresh from its source, which is what a reload needs."""
 
+import contextlib
 import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -37,14 +38,34 @@ def start_afresh(home: Path) -> None:
     """Forget the gates and plugins imported so far. Those in use keep their old modules."""
     if _SourceFinder not in sys.meta_path:
         sys.meta_path.insert(0, _SourceFinder)
-    for name in list(sys.modules):  # a copy, since other threads import too
-        if name.partition(".")[0] in (GATES, PLUGINS):
-            del sys.modules[name]
+    _forget()
     importlib.invalidate_caches()
     for package, folder in ((GATES, "hooks"), (PLUGINS, "plugins")):
         spec = ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(home / folder)]
         sys.modules[package] = importlib.util.module_from_spec(spec)
+
+
+@contextlib.contextmanager
+def undone_on_failure() -> Iterator[None]:
+    """Hooks that stay in use may import inside a call, and must find their old modules then."""
+    before = _imported()
+    try:
+        yield
+    except BaseException:
+        _forget()
+        sys.modules.update(before)
+        raise
+
+
+def _imported() -> dict[str, ModuleType]:
+    modules = sys.modules.copy()  # since other threads import too
+    return {name: it for name, it in modules.items() if name.split(".")[0] in (GATES, PLUGINS)}
+
+
+def _forget() -> None:
+    for name in _imported():
+        del sys.modules[name]
 
 
 def import_file(name: str, path: Path) -> ModuleType:

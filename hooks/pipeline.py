@@ -13,7 +13,7 @@ from hooks.filters import Filters
 from hooks.outcome import Decision, Origin, Outcome, Verdict
 from hooks.plugins import Callback, Registrations
 from hooks.settings import FilterSettings, GateEntry, Surface
-from hooks.stage import Answer, Draft, Step
+from hooks.stage import Answer, Draft, HookInfo, Step
 from hooks.stream import RETRACT, SegmentStream
 from hooks.supervisor import Backlog, Reply, Supervisor
 from hooks.threads import Result
@@ -56,6 +56,12 @@ class Pipeline:
         """The same gates, transforms and filters, whose verdicts and failures nothing observes."""
         steps = [step for step in self.steps if not step.hook.options.passive]
         return Pipeline(self.filters, Registrations(steps=steps))
+
+    def parts(self, hook: HookInfo) -> int:
+        """How many of its checks, transforms and callbacks are in use."""
+        return sum(part.hook is hook for part in self.steps) + sum(
+            callback.hook is hook for callback in self._callbacks
+        )
 
     def holders(self, origin: Origin) -> list[str]:
         """The hooks and patterns that cost the live preview."""
@@ -216,9 +222,8 @@ class Pipeline:
         """The steps that could change a streaming segment, whichever surface it turns out to be."""
         surfaces: tuple[Surface, ...] = ("final", "commentary")
         for step in self.steps:
-            seen = [surface for surface in surfaces if step.sees(surface, origin)]
-            if seen and step.hook.enforced:
-                yield step, seen[0]
+            if step.hook.enforced:
+                yield from ((step, it) for it in surfaces if step.sees(it, origin))
 
     async def _check_prefix(
         self, gates: list[tuple[Step, Surface]], origin: Origin, prefix: str

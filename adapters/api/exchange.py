@@ -109,6 +109,8 @@ class Exchange:
             except TimeoutError:
                 yield ""
         if self._error:
+            if self._segments:  # what was said before the failure is not lost with it
+                self._error.body["content_segments"] = self._segments
             raise self._error
 
     async def whole(self) -> web.Response:

@@ -22,7 +22,8 @@ class ApiError(Exception):
         super().__init__(message)
         self.status = status
         kind = _TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
-        self.body = {"error": {"message": message, "type": kind, "param": None, "code": code}}
+        error = {"message": message, "type": kind, "param": None, "code": code}
+        self.body: dict[str, object] = {"error": error}
 
     def response(self) -> web.Response:
         # OpenAI's clients repeat a request after a 429 or 5xx, which could run its tools again.

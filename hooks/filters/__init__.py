@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hooks.filters.rules import Literals, Rule
-from hooks.filters.secrets import secret_rules
+from hooks.filters.secrets import secret_rules, without_key_ends
 from hooks.filters.stream import REDACTED, WITHHELD, FilterStream
 from hooks.settings import FilterSettings
 
@@ -21,6 +21,7 @@ class Filters:
 
     def __init__(self, settings: FilterSettings, credentials: Iterable[str] = ()) -> None:
         self._rules: list[Rule] = secret_rules(credentials) if settings.secrets else []
+        self._secrets = settings.secrets
         self.holds: list[str] = []
         if settings.pii:
             from hooks.filters.pii import pii_rule
@@ -52,7 +53,8 @@ class Filters:
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, str):
-            return self.redact(self._redact_embedded(value))
+            text = self.redact(self._redact_embedded(value))
+            return without_key_ends(text, REDACTED) if self._secrets else text
         if isinstance(value, Mapping):
             return self._redact_mapping(value)
         if isinstance(value, list | tuple):

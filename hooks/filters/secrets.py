@@ -24,6 +24,18 @@ def secret_rules(credentials: Iterable[str]) -> list[Rule]:
     return [*_BY_SHAPE, Literals("credential", values)] if values else [*_BY_SHAPE]
 
 
+def without_key_ends(text: str, replacement: str) -> str:
+    """For stored tool results, where clipping can have taken the line that begins a private key."""
+    if "-----END " not in text:
+        return text
+    import regex
+
+    gap, material = r"(?:\\+[nr]?|\s)++", "[A-Za-z0-9+/=]"
+    lines = rf"(?:{material}{{16,}}+{gap})*+{material}++{gap}"
+    ending = "-----END [A-Z0-9 ]{0,24}PRIVATE KEY[A-Z ]*-----"
+    return regex.sub(f"(?r){lines}{ending}", replacement, text)  # backwards, so that it is linear
+
+
 _compile = cache(re.compile)
 _compile_probe = cache(compile_probe)
 

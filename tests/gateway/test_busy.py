@@ -1,14 +1,19 @@
 """Messages that arrive during a turn, and those that arrive in parts."""
 
 import asyncio
+from unittest import mock
 
 import pytest
 
+from adapters.base import IntakeError
+from adapters.types import Inbound, Place
+from gateway.intake import RouteIntake
+from gateway.store.database import StoreError
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import ECHO, TOOLS, ends, heard, mid_answer, requests
-from tests.gateway.world import GUEST
+from tests.gateway.world import GUEST, OWNER
 
 PHOTO = ("photo.jpg", "image/jpeg", b"\xff\xd8\xff a photo")
 
@@ -134,3 +139,21 @@ async def test_a_backlog_does_not_join_messages_that_were_written_apart(world):
     await world.start()
     await world.sees("ready", times=2)
     assert heard(world) == ["a" * 4000, "something else"]
+
+
+async def test_a_batch_that_the_store_refused_keeps_its_order_when_it_comes_again(world):
+    await world.start()
+    intake = RouteIntake(world.node.services, "telegram")
+    common = {"place": Place(str(OWNER)), "sender": str(OWNER), "at": world.clock.now()}
+    batch = [
+        Inbound(id="1", text="first", **common),
+        Inbound(id="2", text="second", more_follows=True, **common),
+    ]
+    with (
+        mock.patch.object(intake, "_store", side_effect=StoreError("locked")),
+        pytest.raises(IntakeError),
+    ):
+        await intake.accept(batch)
+    await intake.accept(batch)
+    await until(lambda: len(world.model.asks) == 2)
+    assert [ask.last_user for ask in world.model.asks] == ["first", "second"]

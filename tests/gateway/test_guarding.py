@@ -249,3 +249,21 @@ async def test_the_audit_trail_has_each_verdict_and_the_store_no_secret(world, b
     }
     await world.stop()
     assert not any(CANARY.encode() in it.read_bytes() for it in world.home.glob("sluice.db*"))
+
+
+async def test_a_failed_reload_leaves_a_gate_the_modules_that_it_imports_late(world):
+    config, files = gate("from .words import BANNED; return HookResult(BANNED not in response)")
+    await world.start(config, files | {"hooks/words.py": "BANNED = 'ready'"})
+    withheld = await world.ask("hello")
+    world.write(dict.fromkeys([*files, "hooks/words.py"], "broken("))
+    assert "failed" in (await world.ask("/reload"))[0]
+    assert await world.ask("hello") == withheld != ["ready"]
+
+
+async def test_a_reload_that_breaks_a_partly_working_plugin_keeps_it(world):
+    wanting = CAT_TO_DOG.replace("(ctx):", "(ctx):\n    ctx.register_hook('pre_verify', print)")
+    await world.start(*plugin(wanting))
+    assert "Reloaded" in (await world.ask("/reload"))[0]
+    world.write({"plugins/pets/__init__.py": "broken("})
+    assert "failed" in (await world.ask("/reload"))[0]
+    assert await world.ask("hello") == ["ready!"]

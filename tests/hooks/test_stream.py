@@ -58,7 +58,7 @@ async def test_a_sentence_gate_sees_whole_prefixes_and_its_block_retracts(home, 
     deltas = ["Pi is 3.", "14. It is", " BLUE", "BIRD.", " More.\n", "End.\n"]
     pieces, stream = await released(home.load(secrets=False), deltas)
     assert pieces == [None, "Pi is 3.14. ", None, None, RETRACT, None]
-    assert probe.seen == ["Pi is 3.14. ", "Pi is 3.14. It is BLUEBIRD. More.\n"]
+    assert probe.seen == ["Pi is 3.14. ", "Pi is 3.14. ", "Pi is 3.14. It is BLUEBIRD. More.\n"]
     assert not stream.streamed
 
 
@@ -120,3 +120,9 @@ def test_any_cutting_gives_the_whole_result_and_previews_nothing_it_removes(home
 
     with asyncio.Runner() as runner:
         holds()
+
+
+async def test_a_sentence_is_shown_only_if_it_would_pass_as_commentary_too(home):
+    home.gate("gate", "return HookResult(context['surface'] == 'final')", stream="sentence")
+    pieces, _ = await released(home.load(), ["It is here. ", "Let me look.\n"])
+    assert pieces == [None, None]

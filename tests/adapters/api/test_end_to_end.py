@@ -305,3 +305,12 @@ async def test_a_gateway_that_stops_tells_its_open_requests(
     never.set()
     with pytest.raises(openai.APIError, match="stopped before"):
         await asking
+
+
+async def test_an_error_carries_what_was_said_before_it(start, model):
+    client = await start()
+    model.replies(Reply("A long report.", calls=[("echo", {})]), Reply("boom", status=500))
+    with pytest.raises(openai.InternalServerError) as raised:
+        await ask(client, "hello")
+    [segment] = raised.value.response.json()["content_segments"]
+    assert segment["content"] == "A long report."

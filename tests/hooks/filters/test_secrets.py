@@ -1,3 +1,4 @@
+import base64
 import json
 import subprocess
 import sys
@@ -5,7 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
-from hooks.filters import REDACTED
+from hooks.filters import REDACTED, Filters
+from hooks.settings import FilterSettings
 from tests.hooks.filters.samples import (
     CREDENTIAL,
     GITHUB,
@@ -121,3 +123,15 @@ def test_the_default_filters_import_no_heavy_library():
         "print({'regex', 'phonenumbers', 'stdnum', 'markdown_it'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("gap", ["\n", "\\n"])
+def test_the_end_of_a_clipped_private_key_is_redacted_in_data(gap):
+    material = base64.b64encode(bytes(range(150))).decode()
+    lines = [material[at : at + 64] for at in range(0, len(material), 64)]
+    ending = "-----END " + "PRIVATE KEY-----"
+    text = gap.join(["[900 characters cut]", *lines, ending, "Next file"])
+    redacted = Filters(FilterSettings()).redact_data(text)
+    assert not any(line in redacted for line in lines)
+    assert redacted.startswith("[900 characters cut]")
+    assert redacted.endswith("Next file")
