@@ -97,6 +97,13 @@ def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> Move | None:
     return _go_on(replace(goal, judging="", silences=goal.silences + 1))
 
 
+def after_interruption(goal: Goal, tokens: int) -> Move | None:
+    """A turn that gave way to the user's next message is neither a failure nor a turn used."""
+    if goal.status != "active":
+        return None
+    return _go_on(replace(goal, opened=True, judging="", tokens=goal.tokens + tokens))
+
+
 def after_verdict(
     goal: Goal, turn: str, verdict: Verdict, criteria: tuple[str, ...], tokens: int
 ) -> Move | None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -103,10 +104,11 @@ def _verdict(answer: dict[str, Any], now: float) -> Verdict | None:
 
 
 def _wait(answer: dict[str, Any], now: float) -> float:
-    try:
-        if until := answer.get("wait_until"):
-            moment = datetime.fromisoformat(until)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now
-        return float(answer.get("wait_seconds") or 0)
-    except (TypeError, ValueError, OverflowError):
-        return 0
+    """Either field may be nonsense while the other is of use."""
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        moment = datetime.fromisoformat(answer["wait_until"])
+        if (seconds := moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now) > 0:
+            return seconds
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        return float(answer["wait_seconds"])
+    return 0

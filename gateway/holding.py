@@ -98,7 +98,12 @@ class Holdings:
         hooks = services.loadout.pipeline.digest
         leases.renew(tx, services.node, self._seat, hooks, seconds)
         unlike = leases.with_other_hooks(tx, hooks) if services.db.shared else []
-        return leases.hold(tx, services.node, services.adapters), unlike
+        # Another node may have what this one lacks, such as a token that was just replaced.
+        links = services.links.copy() if services.db.shared else {}
+        failed = {route for route, link in links.items() if link.failed}
+        for route in failed:
+            leases.resign(tx, services.node, route)
+        return leases.hold(tx, services.node, services.adapters.keys() - failed), unlike
 
     def _take(self, route: str, fence: int) -> None:
         log.debug("holding a platform", platform=platform_of(route))
@@ -111,7 +116,8 @@ class Holdings:
             if not (held := self._held.pop(route, None)):
                 return  # the node has stopped meanwhile
             log.warning("lost the hold on a platform", platform=platform_of(route))
-            del self._services.links[route]
+            if not self._services.links[route].failed:  # which health goes on reporting
+                del self._services.links[route]
             held.listener.cancel()  # now, as this may be cancelled while the courier stops
             await held.courier.stop(0)
             await asyncio.wait([held.listener], timeout=1)

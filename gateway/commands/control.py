@@ -26,12 +26,12 @@ async def stop(claim: Claim, _: str) -> None:
     def halt(tx: Tx) -> None:
         session, goal = claim.session, claim.session.goal
         own_goal = goal is not None and may_touch(claim, standing.creator_of(goal).sender)
-        paused = own_goal and standing.pause_goal(tx, session, "user-interrupted", claim.now)
         # A message that was sent after /stop is not what it meant.
         earlier = (it for it in inbox.lane(tx, session.id) if it.fence or it.id < claim.work.id)
         running = next(earlier, None)
+        paused = own_goal and standing.pause_goal(tx, session, "user-interrupted", claim.now)
         if running and may_touch(claim, running.inbound.sender):
-            inbox.stop(tx, running)  # which confirms, once it has stopped
+            inbox.stop(tx, running)  # which confirms once it has stopped, unless the pause took it
         elif not paused:
             theirs = "Only an owner can stop someone else's turn."
             claim.notify(tx, theirs if running else "Nothing is running.")
@@ -58,10 +58,8 @@ async def deny(claim: Claim, arguments: str) -> None:
 
 
 def _answer(tx: Tx, claim: Claim, answer: Answer, named: list[str]) -> None:
-    waiting = approvals.pending(tx, claim.session, claim.work)
-    if named:
-        waiting = [it for it in waiting if [it] == named]
-    elif len(waiting) > 1:
+    waiting = approvals.pending(tx, claim.session, claim.work, " ".join(named))
+    if len(waiting) > 1:
         raise Wrong("Several calls are waiting here. Use the buttons to say which one.")
     if not waiting or not approvals.answer(tx, waiting[0], answer):
         raise Wrong("No call is waiting for that answer, so nothing was run.")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agent import goals
 from agent.goals import Goal, Move
 from gateway.commands.rules import Wrong, require_own
-from gateway.store import sessions
+from gateway.store import inbox, sessions
 from gateway.store.database import Tx, dump
 from gateway.work import standing
 from gateway.work.claim import Claim
@@ -41,6 +41,7 @@ def _goal(tx: Tx, claim: Claim, arguments: str) -> None:
         raise Wrong(f"There is no /goal {word}. It takes status, pause, resume, clear or a goal.")
     else:
         standing.apply(tx, claim.session, _move(claim, arguments), claim.now, claim.work.inbound)
+        inbox.keep_place(tx, claim.work)
 
 
 def _move(claim: Claim, arguments: str) -> Move:

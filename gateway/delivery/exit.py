@@ -17,8 +17,9 @@ from adapters.base import Adapter
 from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
 from adapters.types import Chunk, Inbound, Parcel, Place, TurnEnd
 from gateway.delivery.pacer import Pacer
+from gateway.schedule import DAY
 from gateway.services import Services
-from gateway.store import leases, outbox
+from gateway.store import approvals, leases, outbox
 from gateway.store.database import Tx
 from gateway.store.outbox import Bubble, Letter
 from gateway.store.sessions import platform_of
@@ -130,6 +131,8 @@ class Exit:
             if not (self.abilities.idempotent or self.abilities.local):
                 bubble.in_doubt = True
                 await self._save(it)
+            if parcel.buttons:  # before the send, as the answer can be quicker than its record
+                await self.write(approvals.set_shown, it.letter.key, self._services.clock.now())
             if it.letter.file is None:
                 return await self._adapter.send(place, parcel)
             name = it.parcels[index].chunk.text
@@ -138,6 +141,10 @@ class Exit:
         try:
             message = await self._put(place, hand_over, parcel)
         except PlatformError as error:
+            if parcel.buttons:
+                await self.write(
+                    approvals.set_shown, it.letter.key, self._services.clock.now() + DAY
+                )
             if bubble.in_doubt and not (isinstance(error, Transient) and error.maybe_sent):
                 bubble.in_doubt = was_in_doubt
                 await self._save(it)

@@ -12,21 +12,28 @@ from gateway.store.signals import Poke
 Answer = Literal["once", "session", "always", "deny"]
 
 
-def ask(tx: Tx, approval: str, work: Work, now: float) -> None:
-    tx.insert("approvals", id=approval, session=work.session, turn=work.turn, at=now)
+def ask(tx: Tx, approval: str, work: Work, shown: float) -> None:
+    tx.insert("approvals", id=approval, session=work.session, turn=work.turn, at=shown)
 
 
-def pending(tx: Tx, session: Session, command: Work) -> list[str]:
+def set_shown(tx: Tx, approval: str, shown: float) -> None:
+    """When the question went to the chat. Until it has, that is a time in the future."""
+    tx.execute("UPDATE approvals SET at = ? WHERE id = ?", shown, approval)
+
+
+def pending(tx: Tx, session: Session, command: Work, named: str = "") -> list[str]:
     """The questions in this session's chat, whoever's turn it is, that `command` can answer.
 
-    Not one asked after it came, which its sender has not seen, nor one whose turn has died.
+    That is the one `named` by a button, or else those shown before it came. Never one whose turn
+    has died.
     """
+    seen = "a.id = ?" if named else "a.at <= (SELECT at FROM inbox WHERE id = ?)"
     rows = tx.rows(
         "SELECT a.id FROM approvals a JOIN sessions s ON s.id = a.session"
         " JOIN inbox i ON i.session = a.session AND i.turn = a.turn"
         " WHERE a.answer IS NULL AND s.route = ? AND s.chat = ? AND s.thread = ?"
-        f" AND a.at <= (SELECT at FROM inbox WHERE id = ?) AND i.node IN ({leases.ALIVE})",
-        *(session.route, session.place.chat, session.place.thread, command.id),
+        f" AND {seen} AND i.node IN ({leases.ALIVE})",
+        *(session.route, session.place.chat, session.place.thread, named or command.id),
     )
     return [row["id"] for row in rows]
 

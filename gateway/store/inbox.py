@@ -250,6 +250,15 @@ def remove(tx: Tx, work: Work, now: float) -> None:
     tx.execute("UPDATE sessions SET served = ? WHERE id = ?", now, work.session)
 
 
+def keep_place(tx: Tx, command: Work) -> None:
+    """Put the goal's step where `command` came, ahead of the messages that were sent after it."""
+    tx.execute(
+        "UPDATE inbox SET priority = ? WHERE session = ? AND urgent = 0 AND priority = ?"
+        " AND (id < ? OR kind = 'goal')",
+        *(FIRST, command.session, IN_ORDER, command.id),
+    )
+
+
 def drop_goal_steps(tx: Tx, session: str) -> None:
     """All but a turn that has begun, which is left to finish."""
     tx.execute(

@@ -94,6 +94,8 @@ def fire_due(tx: Tx, routes: Collection[str], now: float) -> float | None:
         unfinished = "SELECT 1 FROM inbox WHERE session = ? AND kind = ? AND about = ?"
         if not tx.value(unfinished, job.session, kind, str(job.id)):
             run = msgspec.structs.replace(job.inbound, at=row["due"])
-            inbox.add(tx, job.session, job.route, kind, run, now, about=str(job.id))
+            inbox.add(
+                tx, job.session, job.route, kind, run, now, about=str(job.id), urgent=not job.agent
+            )
     following: float | None = tx.value(first, *routes)
     return following

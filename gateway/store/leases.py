@@ -32,6 +32,10 @@ def hold(tx: Tx, node: str, routes: Collection[str]) -> dict[str, int]:
     return {row["route"]: row["fence"] for row in ours}
 
 
+def resign(tx: Tx, node: str, route: str) -> None:
+    tx.execute("UPDATE holders SET node = '' WHERE route = ? AND node = ?", route, node)
+
+
 def is_alive(tx: Tx, node: str) -> bool:
     return bool(tx.value(f"{ALIVE} AND id = ?", node))
 

@@ -51,7 +51,7 @@ class Approver:
         buttons = tuple(Button(label, f"{typed} {approval}") for label, typed in BUTTONS.items())
 
         def ask(tx: Tx) -> None:
-            approvals.ask(tx, approval, claim.work, claim.now)
+            approvals.ask(tx, approval, claim.work, shown=deadline)
             claim.post(tx, question, approval, revisable=True, buttons=buttons)
 
         def close(tx: Tx) -> Answer | None:

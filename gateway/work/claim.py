@@ -155,7 +155,7 @@ class Claim:
         session, work, db = self.session, self.work, self.services.db
         shown = text.text if text else ""
         working = Working(session.route, session.place, work.turn, work.inbound.ref, key, shown)
-        if session.route in self.services.links:
+        if (link := self.services.links.get(session.route)) and not link.failed:
             if self.services.leased and not self.finished:
                 db.dispatch(working)
             return

@@ -66,7 +66,7 @@ class Journal:
             if work.kind in ("job", "reminder"):
                 standing.after_job(tx, session, work, bool(error), claim.role is None, now)
             elif outcome != "refused":
-                pursuit.after_turn(tx, claim, progress, outcome in ("answered", "step_limit"))
+                pursuit.after_turn(tx, claim, progress, outcome)
 
         self.note(record)
         wanted = claim.adapter.abilities.local and result.messages

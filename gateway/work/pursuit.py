@@ -14,6 +14,7 @@ from gateway.work import standing
 from gateway.work.claim import Claim
 
 _EXPLAINED = ("done", "wait")
+_ANSWERED = ("answered", "step_limit")
 
 
 def counts_towards(claim: Claim) -> str:
@@ -27,16 +28,21 @@ def counts_towards(claim: Claim) -> str:
     return goal.id if own and (work.kind == "goal" or joins) else ""
 
 
-def after_turn(tx: Tx, claim: Claim, progress: Progress, answered: bool) -> None:
+def after_turn(tx: Tx, claim: Claim, progress: Progress, outcome: str) -> None:
     # Read again, since this very commit may have paused it.
     goal, turn = sessions.lock(tx, claim.session.id).goal, claim.work.turn
     if goal is None or goal.id != progress.goal:
         return
     segments, calls = _evidence(tx, turn)
     whole = dump([segments, calls]).encode(errors="replace")
-    reply = hashlib.sha256(whole).hexdigest()[:16] if answered else ""
+    reply = hashlib.sha256(whole).hexdigest()[:16] if outcome in _ANSWERED else ""
     goal = replace(goal, acted=turn) if calls else goal
-    if move := goals.after_turn(goal, turn, reply, progress.usage.total_tokens):
+    tokens = progress.usage.total_tokens
+    if outcome == "stopped":
+        move = goals.after_interruption(goal, tokens)
+    else:
+        move = goals.after_turn(goal, turn, reply, tokens)
+    if move:
         standing.apply(tx, claim.session, move, claim.now)
 
 
@@ -51,8 +57,10 @@ async def judge_turn(claim: Claim) -> None:
     model = claim.model(claim.loadout.settings.goals.judge)
     verdict, usage = await judge(model, goal, segments, calls, claim.now)
     reason = None
-    if verdict.kind == "blocked" or (verdict.kind in _EXPLAINED and claim.terms.progress != "off"):
-        reason = (await claim.pipeline.clear(verdict.reason, "progress", claim.origin)).shown
+    explained = verdict.kind in _EXPLAINED and claim.terms.progress != "off"
+    if verdict.reason and (explained or verdict.kind == "blocked"):
+        labelled = f"Judge: {verdict.reason}"  # or it would read as a second answer
+        reason = (await claim.pipeline.clear(labelled, "progress", claim.origin)).shown
 
     def decide(tx: Tx) -> None:
         claim.spend(tx, usage)

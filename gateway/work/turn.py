@@ -74,12 +74,19 @@ class TurnRun:
             await self._step(event)
 
     async def remind(self) -> None:
-        """A job that needs no model. History gets it too, so that the user can answer it."""
+        """A job that needs no model, and so waits for no turn."""
         claim, journal = self._claim, self._journal
         text = f"⏰ {self._work.inbound.text}{prompt.lateness(claim)}"
         outcome = await claim.pipeline.clear(text, "final", claim.origin)
         due = user_message("[A scheduled reminder is due.]")
-        journal.remember(Entry(due), Entry(assistant_message(outcome.history)))
+
+        def remember(tx: Tx) -> None:
+            """So that the user can answer it. Never into the middle of another turn."""
+            if not any(it.fence for it in inbox.lane(tx, claim.session.id, limit=1)):
+                said = [Entry(due), Entry(assistant_message(outcome.history))]
+                history.append(tx, self._work, said, claim.now)
+
+        journal.note(remember)
         journal.post(outcome.shown)
         await journal.end_turn("answered", self._result)
 

@@ -60,6 +60,7 @@ def test_a_reason_may_hold_braces_line_breaks_and_half_a_surrogate():
         ('"wait_seconds": 1e999', "wait", 100 + MAX_WAIT),
         ('"wait_until": "1970-01-01T00:00:01Z"', "continue", 0),
         ('"wait_until": "soon"', "continue", 0),
+        ('"wait_until": "soon", "wait_seconds": 30', "wait", 130),
         ('"wait_seconds": NaN', "continue", 0),
         ('"wait_seconds": [1]', "continue", 0),
     ],

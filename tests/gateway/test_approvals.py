@@ -1,9 +1,10 @@
+import asyncio
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from tests.fakes.chat import until
+from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.scripts import (
     CAT_TO_DOG,
@@ -206,3 +207,33 @@ async def test_a_plugin_can_block_a_call_or_have_the_owner_asked(each):
     assert not (each.home / "workspace/a").exists()
     await press(each, "Approve once")
     assert (each.home / "workspace/a").read_text() == "approve"
+
+
+async def test_a_typed_approve_does_not_answer_a_question_that_is_still_on_its_way(world):
+    await world.start(files=TOOL)
+    refused = Fault(429, retry_after=60)
+    world.platform.fault = lambda it: refused if it.kind == "send" and "Allow" in it.raw else None
+    calling(world, "launch", what="missile")
+    await world.say("please")
+    await until(lambda: any(it.status == 429 for it in world.platform.requests))
+    await eventually(world, "SELECT 1 FROM approvals WHERE at > ?", world.clock.now() + 3600)
+    await world.say("/approve")
+    await eventually(world, "SELECT 1 FROM outbox WHERE text LIKE ?", "%nothing was run%")
+    assert runs(world) == []
+
+
+async def eventually(world, *query):
+    async with asyncio.timeout(20):
+        while not await world.query(*query):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+async def test_a_reminder_does_not_wait_for_a_turn_that_waits(world):
+    await world.start(files=TOOL)
+    await use(world, "schedule", action="add", when="in 1m", text="pills")
+    await prompted(world)
+    world.clock.skip(61)
+    await world.sees("⏰ pills")
+    await press(world, "Approve once")
+    assert runs(world) == ["kite"]
+    assert "launched" in last_result(world)

@@ -389,3 +389,15 @@ async def test_a_node_waits_for_a_database_that_is_still_starting(world):
     await asyncio.to_thread(fresh.server.start)
     await world.say("hello")
     await world.sees("ready")
+
+
+async def test_a_holder_whose_token_is_refused_leaves_the_platform_to_another(cluster):
+    world = cluster.world
+    world.configure(platform={"token": "7000001:" + "stale" * 7})
+    stale = await cluster.add()
+    await until(lambda: stale.services.links["telegram"].failed)
+    world.configure()
+    await cluster.add()
+    assert await world.ask("hello") == ["ready"]
+    assert stale.services.links["telegram"].failed
+    world.platform.refused.clear()  # the stale token's calls

@@ -165,7 +165,7 @@ async def test_a_blocked_goal_pauses_and_asks_the_user(world):
     await world.start(platform={"progress": "off"})
     Cast(world, judge=[verdict(reason="Which folder?", blocked=True)])
     *_, question, notice = await world.ask("/goal tidy")
-    assert question == "Which folder?"
+    assert question == "Judge: Which folder?"
     assert notice.startswith("⏸ Goal paused — blocked")
 
 
@@ -338,3 +338,35 @@ async def test_a_goal_whose_turn_breaks_stays_paused(world, monkeypatch):
     said = await world.ask("/goal tidy")
     assert sum("Goal paused" in text for text in said) == 1
     assert "(paused" in (await world.ask("/goal"))[0]
+
+
+async def test_a_goal_keeps_its_place_among_messages_that_arrive_with_it(world):
+    await world.start()
+    await world.stop()
+    cast = Cast(world, judge=[verdict(wait_seconds=600)])
+    for text in ("before", "/goal write a poem", "make it about cats"):
+        await world.say(text)
+    await world.start()
+    await until(lambda: len(cast.turns) == 3)
+    assert [it.last_user for it in cast.turns] == ["before", "write a poem", "make it about cats"]
+
+
+async def test_stopping_the_judge_leaves_a_queued_message_to_be_answered(world):
+    await world.start()
+    cast = Cast(world, ["tidied", "hello to you"], [Reply(pieces=[asyncio.Event()])])
+    await world.say("/goal tidy")
+    await until(lambda: cast.judged)
+    await world.say("hello")
+    await world.say("/stop")
+    await world.sees("hello to you")
+    assert "user-interrupted" in world.chat().text
+
+
+async def test_interruptions_are_not_held_against_a_goal(world):
+    await world.start(platform={"busy": "interrupt"})
+    cast = Cast(world, [*[Reply(pieces=[asyncio.Event()])] * 3, "tidied"], [DONE])
+    await world.say("/goal tidy")
+    for number in (1, 2, 3):
+        await until(lambda number=number: len(cast.turns) == number)
+        await world.say(f"also {number}")
+    await world.sees("✓ Goal done (1/20 turns)")
