@@ -31,7 +31,7 @@ from gateway.work.dispatcher import Dispatcher
 
 log = structlog.get_logger()
 # With a second for stuck turns to be cancelled and one for the store to close, under 8 seconds.
-TURN_GRACE, DELIVERY_GRACE, TIDY_GRACE = 2.5, 1.5, 1.0
+TURN_GRACE, DELIVERY_GRACE, TIDY_GRACE = 2.5, 1.8, 1.0
 FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 5, 3600
 
 

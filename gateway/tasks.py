@@ -20,10 +20,13 @@ class Tasks:
         task.add_done_callback(self._ended)
         return task
 
-    async def finish(self, seconds: float) -> None:
-        """Give them this long, then cancel them."""
+    async def wait(self, seconds: float) -> None:
         if self._tasks and seconds > 0:
             await asyncio.wait(self._tasks, timeout=seconds)
+
+    async def finish(self, seconds: float) -> None:
+        """Give them this long, then cancel them."""
+        await self.wait(seconds)
         await cancel(*self._tasks)
 
     def _ended(self, task: asyncio.Task[Any]) -> None:

@@ -35,7 +35,10 @@ class Courier:
             self.notify(Posted(self._route, chat))
 
     async def stop(self, seconds: float) -> None:
-        await self._tasks.finish(seconds)
+        """The second half only lets calls end, since one that is cut off would be repeated."""
+        await self._tasks.wait(seconds / 2)
+        self._exit.closed = True
+        await self._tasks.finish(seconds / 2)
 
     def _line(self, chat: str) -> Line:
         if chat not in self._lines:

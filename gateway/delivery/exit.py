@@ -20,7 +20,7 @@ from gateway.delivery.pacer import Pacer
 from gateway.schedule import DAY
 from gateway.services import Services
 from gateway.store import approvals, leases, outbox
-from gateway.store.database import Tx
+from gateway.store.database import Superseded, Tx
 from gateway.store.outbox import Bubble, Letter
 from gateway.store.sessions import platform_of
 from hooks.cleared import Cleared
@@ -62,6 +62,7 @@ class Exit:
         self._adapter = services.adapters[route]
         self.abilities = self._adapter.abilities
         self.pacer = Pacer(self.abilities)
+        self.closed = False  # the node is stopping, and begins no more calls
         self.lines = 0  # how many share it at present
         self.draftless: deque[str] = deque(maxlen=256)  # chats that have refused a draft
 
@@ -197,6 +198,8 @@ class Exit:
             self.pacer.answered(place, time.monotonic())
 
     async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
+        if self.closed:
+            raise Superseded
         if not self._services.leased:
             raise Transient("this node's lease has run out")
         try:

@@ -247,3 +247,17 @@ async def test_commentary_and_progress_are_turned_off_separately(each, setting, 
     each.model.replies(Reply("Let me look.", calls=ECHO, gap=0.02), "Done.")
     assert [it.replace("`", "") for it in await each.ask("go")] == shown
     assert any("Let me" in it for it in each.chat().shown) == ("Let me look." in shown)
+
+
+async def test_a_stop_in_the_middle_of_a_long_answer_repeats_none_of_it(world):
+    await world.start(platform={"streaming": False})
+    world.platform.fault = lambda it: Fault(200, hang=0.2) if it.kind == "send" else None
+    world.model.replies("\n\n".join(f"part{n} " + "word " * 700 for n in range(14)))
+    await world.say("all of it")
+    await world.sees("part0")
+    await world.stop()
+    world.platform.fault = lambda it: None
+    await world.start()
+    await world.sees("part13")
+    said = [word for word in world.chat().text.split() if word != "word"]
+    assert said == [f"part{n}" for n in range(14)]
