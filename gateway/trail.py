@@ -29,6 +29,7 @@ class Trail:
         self._arrived = asyncio.Event()
         self._failing: set[str] = set()  # hooks of which no owner has been told yet
         self._tell_at = 0.0
+        self._one_at_a_time = asyncio.Lock()
 
     def follow(self, pipeline: Pipeline) -> None:
         pipeline.on_decisions = self._note
@@ -42,6 +43,11 @@ class Trail:
             await self.flush()
 
     async def flush(self) -> None:
+        """Return when all that was noted is written, also what an earlier flush has taken."""
+        async with self._one_at_a_time:
+            await self._write()
+
+    async def _write(self) -> None:
         services, batch = self._services, list(self._waiting)
         now = services.clock.now()
         self._waiting.clear()
