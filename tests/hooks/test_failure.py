@@ -243,7 +243,8 @@ def test_hung_hooks_do_not_keep_the_process_from_exiting(home):
     done = subprocess.run(
         [sys.executable, "main.py"], cwd=home.path, capture_output=True, text=True, timeout=60
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "[None, None, None]\n", "")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "[None, None, None]" in done.stdout.splitlines()  # beside a warning, if there was time
 
 
 async def test_foreign_code_gets_its_arguments_and_the_callers_context():
