@@ -58,7 +58,12 @@ class Toolbox:
     ) -> Self:
         """Read `home` afresh. What is wrong there goes into `problems`, and the rest works."""
         box, workspace = cls(), Workspace(home, settings.workspace)
-        terminal, skills = Terminal(workspace, settings), Skills(home / "skills")
+        skills = Skills(workspace)
+
+        def readable(caller: Caller) -> list[Path]:
+            return skills.paths if "skills" in box._expanded(caller.toolsets) else []
+
+        terminal = Terminal(workspace, settings, readable)
         box._settings, box._terminal, box._skills_prompt = settings, terminal, skills.prompt
         box._secrets = sorted(telling(credentials), key=len, reverse=True)
         found, failures = discover(home)

@@ -32,7 +32,7 @@ class Folder:
         target = real(self.root / path)
         if not target.is_relative_to(self.root):
             raise ToolError(f"{path} is outside the folder that this tool may use")
-        if self._hides(target):
+        if self.hides(target):
             raise ToolError(f"{path} is one of Sluice's own files")
         return target
 
@@ -81,7 +81,7 @@ class Folder:
             return sorted(
                 (str(child.relative_to(self.root)), entry.is_dir(follow_symlinks=False))
                 for entry in found
-                if not self._hides(child := target / entry.name)
+                if not self.hides(child := target / entry.name)
             )
 
     def walk(self, path: str) -> Iterator[str]:
@@ -97,7 +97,8 @@ class Folder:
             with contextlib.suppress(ToolError):
                 pending += reversed(self.entries(name))
 
-    def _hides(self, target: Path) -> bool:
+    def hides(self, target: Path) -> bool:
+        """Whether `target` is, or lies in, one of the hidden paths below the root."""
         # Compared without case, since some file systems open `.ENV` as `.env`.
         folded = Path(str(target).casefold())
         return any(
@@ -155,10 +156,11 @@ class Workspace:
     """Where `files` and `terminal` work: all of it for owners, one folder of it for a guest."""
 
     def __init__(self, home: Path, configured: str) -> None:
+        self.home = real(home)
         self.root = real(home / Path(configured).expanduser())
         own = {real(home / name) for name in _HOME_ENTRIES}
         self.problem = None
-        if self.root == real(home) or any(self.root.is_relative_to(path) for path in own):
+        if self.root == self.home or any(self.root.is_relative_to(path) for path in own):
             self.problem = f"tools.workspace: {self.root} holds Sluice's own files; choose another"
         secret_files = {
             real(value)
@@ -168,8 +170,16 @@ class Workspace:
         # Whoever can write to Sluice's code can read its keys at the next start.
         code = {real(sys.prefix), real(sys.base_prefix), real(__file__).parents[3]}
         self.hidden = frozenset(
-            {real(home), *own, *secret_files} | {p for p in code if self.root in p.parents}
+            {self.home, *own, *secret_files} | {p for p in code if self.root in p.parents}
         )
+
+    def lies_in(self, folder: Path) -> bool:
+        """Whether showing `folder` would also show the workspace or the home folder."""
+        return self.root.is_relative_to(folder) or self.home.is_relative_to(folder)
+
+    def contains(self, path: Path) -> bool:
+        """Whether an owner's tools can change or replace `path`, which is not resolved again."""
+        return path.is_relative_to(self.root) and not Folder(self.root, self.hidden).hides(path)
 
     def folder(self) -> Folder:
         root, caller = self.root, current_caller.get()

@@ -3,6 +3,7 @@
 import functools
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from agent.tools.builtin.folder import Folder
@@ -52,8 +53,12 @@ def trouble(network: bool) -> str | None:
     return None
 
 
-def confined(folder: Folder, network: bool) -> list[str]:
-    """What goes before a command's own arguments."""
+def confined(folder: Folder, network: bool, read_only: Iterable[Path] = ()) -> list[str]:
+    """What goes before a command's own arguments.
+
+    The `read_only` folders appear at their own paths, even below a hidden one. A symlink in them
+    is resolved inside the sandbox, so it leads to nothing that a command could not see anyway.
+    """
     argv = _base(network)
     hidden = sorted(path for path in folder.hidden if path.exists())
     hidden = [
@@ -71,6 +76,11 @@ def confined(folder: Folder, network: bool) -> list[str]:
         argv += ["--bind", str(path), str(path)]
     for path in inside:
         argv += _cover(path)
+    for path in sorted(read_only):
+        argv += ["--ro-bind-try", str(path), str(path)]
+        for secret in sorted(folder.hidden, reverse=True):  # a folder after what it contains
+            if path in secret.parents and secret.exists():
+                argv += _cover(secret)
     return [*argv, "--chdir", str(folder.root), "--"]
 
 

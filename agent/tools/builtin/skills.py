@@ -1,21 +1,36 @@
 """The `skills` toolset: instructions in the Agent Skills format, opened when needed."""
 
 import re
+import shlex
+from collections import deque
 from pathlib import Path
 
 import yaml
 
-from agent.tools.builtin.folder import Folder, real
+from agent.tools.builtin.folder import Folder, Workspace, real
 from agent.tools.decorator import derive
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError
 
 MAX_DESCRIPTION_CHARS = 1024  # the format's own limit
+MAX_LISTED = 100
+
+# Skills write `python scripts/x.py` for files that they expect in the workspace, and their scripts
+# import one another from the skill's root. Changing directory would serve only the second.
+_HOW_TO_USE = """\
+This skill's folder is {folder}, and its instructions give paths relative to that.
+Read its files with open_skill. In the terminal the folder is read-only, so stay in the workspace \
+and run a script by its full path. PYTHONPATH lets Python import the skill's modules:
+PYTHONPATH={folder} python {folder}/SCRIPT.py"""
 
 
 class Skills:
-    def __init__(self, root: Path) -> None:
+    """The skills in a home folder. A skill's own folder may be a symlink to somewhere else."""
+
+    def __init__(self, workspace: Workspace) -> None:
         self.problems: list[str] = []
+        self._workspace = workspace
+        root = workspace.home / "skills"
         self._folders: dict[str, Folder] = {}
         self._index: list[str] = []
         for path in sorted(root.glob("*/SKILL.md")):
@@ -25,19 +40,34 @@ class Skills:
                 self.problems.append(f"skills/{path.parent.name}: {error}")
         heading = "Skills. When one fits the task, read it with open_skill first."
         self.prompt = "\n".join([heading, *self._index]) if self._index else ""
+        # All of `skills/`, since skills may share files, and the folders that are linked into it.
+        roots = {it.root for it in self._folders.values()}
+        if roots and not workspace.lies_in(real(root)):
+            roots.add(real(root))
+        self.paths = [path for path in roots if roots.isdisjoint(path.parents)]
 
     def tools(self) -> list[Tool]:
         reason = None if self._folders else "no skill is loaded from skills/NAME/SKILL.md"
         return [derive(self.open_skill, "skills", unavailable=reason)]
 
     def open_skill(self, name: str, file: str = "SKILL.md") -> str:
-        """Read a skill's instructions, or a file that they name."""
+        """Read a skill's instructions, or one of its files or folders."""
         if name not in self._folders:
             raise ToolError(f"there is no skill {name!r}; there are {list(self._folders)}")
-        return self._folders[name].read_text(file)
+        folder = self._folders[name]
+        target = folder.resolve(file)
+        if target.is_dir():
+            return "\n".join(_listing(folder, file)) or "The folder is empty."
+        text = folder.read_text(file)
+        if target != folder.resolve("SKILL.md") or (files := _listing(folder, ".")) == ["SKILL.md"]:
+            return text
+        how_to_use = _HOW_TO_USE.format(folder=shlex.quote(str(folder.root)))
+        return "\n".join([how_to_use, "", "Files:", *files, "", text])
 
     def _add(self, path: Path) -> None:
-        folder = Folder(real(path))
+        folder = Folder(real(path), self._workspace.hidden)
+        if self._workspace.lies_in(folder.root):
+            raise ToolError(f"it links to {folder.root}, which holds the home folder or workspace")
         fields = _front_matter(folder.read_text("SKILL.md"))
         if not isinstance(fields, dict) or not fields.get("description"):
             raise ToolError("SKILL.md must begin with front matter that has a description")
@@ -47,6 +77,39 @@ class Skills:
         description = " ".join(str(fields["description"]).split())
         self._folders[name] = folder
         self._index.append(f"- {name}: {description[:MAX_DESCRIPTION_CHARS]}")
+
+
+def _listing(folder: Folder, path: str) -> list[str]:
+    """The files below `path`, and a last line that says so if some are left out.
+
+    A subfolder that does not fit is named and not entered, so that a folder of fonts or schemas
+    cannot crowd out the scripts.
+    """
+    entries = _visible(folder, path)
+    shown = dict(entries[:MAX_LISTED])
+    pending = deque(name for name, is_folder in shown.items() if is_folder)
+    while pending:
+        name = pending.popleft()
+        try:
+            inner = _visible(folder, name)
+        except ToolError:
+            continue  # it stays in the list, and opening it gives the reason
+        if len(shown) - 1 + len(inner) <= MAX_LISTED:
+            del shown[name]
+            shown.update(inner)
+            pending += (child for child, is_folder in inner if is_folder)
+    lines = sorted(name + "/" * is_folder for name, is_folder in shown.items())
+    if len(entries) > MAX_LISTED:
+        lines.append(f"[The list is cut: {len(entries) - MAX_LISTED} more are not shown.]")
+    elif any(shown.values()):
+        lines.append("[The list is cut: open a name that ends in / to see what it holds.]")
+    return lines
+
+
+def _visible(folder: Folder, path: str) -> list[tuple[str, bool]]:
+    """The entries of one folder, without those that version control and Python leave there."""
+    entries = folder.entries(path)
+    return [it for it in entries if not Path(it[0]).name.startswith((".", "__pycache__"))]
 
 
 def _front_matter(text: str) -> object:

@@ -8,12 +8,14 @@ import os
 import shutil
 import signal
 import subprocess
+from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 from agent.tools.builtin import sandbox
-from agent.tools.builtin.folder import Workspace
-from agent.tools.caller import current_caller
+from agent.tools.builtin.folder import Folder, Workspace, real
+from agent.tools.caller import Caller, current_caller
 from agent.tools.decorator import derive
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
@@ -23,7 +25,9 @@ KEPT_BYTES = 6_000  # of each end of the output
 MAX_SECONDS = 3_600
 JOBS_PER_SESSION = 4
 MAX_JOBS = 64
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# Stand-ins for programs that a system may lack. They come last, so that a real one wins.
+_FALLBACK_BIN = real(__file__).with_name("fallback_bin")
+_PATH = f"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{_FALLBACK_BIN}"
 
 
 class Command(asyncio.SubprocessProtocol):
@@ -89,8 +93,15 @@ class Command(asyncio.SubprocessProtocol):
 
 
 class Terminal:
-    def __init__(self, workspace: Workspace, settings: ToolSettings) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: ToolSettings,
+        readable: Callable[[Caller], Iterable[Path]],
+    ) -> None:
+        """`readable` gives the folders that a caller's commands may read beside the workspace."""
         self._workspace = workspace
+        self._readable = readable
         self._settings = settings.terminal
         self._timeout = settings.timeout
         self._trouble = sandbox.trouble(self._settings.network)
@@ -158,9 +169,15 @@ class Terminal:
         if len(self._jobs) >= MAX_JOBS:
             del self._jobs[done[0]]
 
+    def _sandbox(self, folder: Folder) -> list[str]:
+        wanted = (_FALLBACK_BIN, *self._readable(current_caller.get()))
+        # A command could swap a folder of the workspace for a link, which a mount would follow.
+        read_only = [path for path in wanted if not self._workspace.contains(path)]
+        return sandbox.confined(folder, self._settings.network, read_only)
+
     async def _start(self, line: str, seconds: float, session_id: str) -> Command:
         folder = self._workspace.folder()
-        argv = [] if self._trouble else sandbox.confined(folder, self._settings.network)
+        argv = [] if self._trouble else self._sandbox(folder)
         argv += [shutil.which("bash", path=_PATH) or "/bin/sh", "-c", line]
         env = {"PATH": _PATH, "HOME": str(folder.root), "LANG": "C.UTF-8", "TERM": "dumb"}
         command = Command(seconds)

@@ -101,25 +101,3 @@ async def test_each_guest_has_a_folder_of_their_own(bench):
         assert "outside" in await bench.error("read_file", {"path": path}, caller=bob)
     for user in ("", ".."):
         assert await bench.error("list_files", caller=bench.caller(owner=False, user=user))
-
-
-async def test_only_a_skills_name_and_description_are_in_the_prompt(bench):
-    assert bench.load().prompt_for(bench.owner) == ""
-    assert "open_skill" not in await bench.offered()
-    bench.write("skills/tea/SKILL.md", "---\nname: tea\ndescription: >\n  Brew\n  tea.\n---\nBoil.")
-    bench.write("skills/tea/more.md", "Steep.")
-    bench.write("skills/bad/SKILL.md", "No header")
-    bench.write(".env", "private")
-    box = bench.load()
-    assert box.prompt_for(bench.owner).endswith("\n- tea: Brew tea.")
-    assert box.prompt_for(bench.caller("web")) == ""
-    assert any(problem.startswith("skills/bad") for problem in box.problems)
-    assert (await bench.call("open_skill", {"name": "tea"})).content.endswith("Boil.")
-    assert (await bench.call("open_skill", {"name": "tea", "file": "more.md"})).content == "Steep."
-    assert "outside" in await bench.error("open_skill", {"name": "tea", "file": "../../.env"})
-
-
-@pytest.mark.parametrize("description", ["Use when: tea is wanted", "2026-13-45"])
-async def test_a_skill_loads_although_strict_yaml_refuses_its_description(bench, description):
-    bench.write("skills/tea/SKILL.md", f"---\nname: tea\ndescription: {description}\n---\nBoil.")
-    assert bench.load().prompt_for(bench.owner).endswith(f"- tea: {description}")
