@@ -38,8 +38,10 @@ def visible_text(markdown: str) -> str:
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
+    from hooks.emphasis import cjk_emphasis
+
     options = {"html": False, "maxNesting": 100, "inline_definitions": True}
-    return MarkdownIt("commonmark", options).enable("strikethrough")
+    return MarkdownIt("commonmark", options).enable("strikethrough").use(cjk_emphasis)
 
 
 def _blocks(markdown: str) -> Iterator[str]:

@@ -11,6 +11,8 @@ from markdown_it.helpers import parseLinkLabel
 from markdown_it.rules_block import StateBlock, paragraph, reference, table
 from markdown_it.rules_inline import StateInline, backtick, image, link
 
+from adapters.render.emphasis import cjk_emphasis
+
 _MAX_NESTING = 24
 
 # Marks that belong to what is being said. Each case starts at a mark, where the parser stops.
@@ -115,6 +117,7 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 PARSER = _Parser("js-default", {"html": False, "maxNesting": _MAX_NESTING})
 PARSER.disable(["image", "html_block", "html_inline", "linkify", "replacements", "smartquotes"])
+PARSER.use(cjk_emphasis)
 PARSER.inline.ruler.after("text", "literal", _literal)
 PARSER.inline.ruler.at("backticks", _code)
 PARSER.inline.ruler.at("link", _link)

@@ -9,9 +9,11 @@ from rich.markdown import Markdown
 from rich.segment import Segments
 from rich.text import Text
 
+from adapters.render.emphasis import cjk_emphasis
+
 # rich would drop `<T>` as HTML, and link definitions too.
 _PARSER = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"])
-_PARSER.disable("reference")
+_PARSER.disable("reference").use(cjk_emphasis)
 _MARKUP = re.compile(r"(?m)^[ >]*(?:(?:```+|~~~+) *\w*|\d+[.)] )|&#?\w+;")
 _PREVIEW_CHARS = 4000
 
