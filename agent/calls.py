@@ -18,6 +18,7 @@ from hooks.cleared import Cleared
 PROGRESS_ENTRIES = 12
 ARGUMENT_CHARS = 80
 CUT_OFF = '{"error": "The token cap cut this call off, so it did not run. Make a smaller one."}'
+UNREADABLE = '{"error": "This call could not be read, so nothing ran. Make it again, properly."}'
 
 
 async def run_calls(
@@ -28,6 +29,8 @@ async def run_calls(
     async def run(call: ToolCall) -> ToolFinished:
         if response.stop == "length" and parse_arguments(call.arguments) is None:
             return finished(call, ToolResult(CUT_OFF, "error", 0.0))
+        if not call.name:
+            return finished(call, ToolResult(UNREADABLE, "error", 0.0))
         result = await turn.toolbox.call(
             call, turn.caller, turn.pipeline, turn.origin, user_task=turn.origin.user_message
         )

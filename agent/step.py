@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from agent import context
 from agent.events import Compacted, Preview, Report, Retracted
+from agent.mending import mended
 from agent.messages import Message, Usage, estimate_tokens
 from agent.providers import ModelError
 from agent.providers.base import Json, Request, Response, Restart
@@ -77,7 +80,7 @@ class Step:
         response = await turn.model.respond(request, self._hear, resume=resume)
         if history is not turn.history:
             await self._adopt()
-        return response
+        return replace(response, calls=[mended(call, tools) for call in response.calls])
 
     async def _hear(self, item: str | Restart) -> None:
         turn = self._turn

@@ -17,8 +17,8 @@ from agent.providers.base import Exchange, Json, Listener, Request, Response, Re
 from agent.providers.errors import ModelError
 from agent.providers.history import sendable
 from agent.providers.openai import OpenAIExchange
-from agent.providers.reasoning import ReasoningFilter
 from agent.providers.sse import encode, garbled, post
+from agent.providers.text.scanner import TextScanner
 from agent.settings import ModelEntry
 
 
@@ -56,7 +56,7 @@ class Endpoint:
             protocol, quirks = AnthropicExchange, set()
         while True:
             exchange = protocol(entry, set(quirks))  # a copy, as other turns learn quirks too
-            text = _Text(listen, hold=self._begins_inside)
+            text = _Text(listen, [it["name"] for it in request.tools] or None, self._begins_inside)
             try:
                 await _receive(http, exchange, request, text)
                 return await self._response(exchange, request, text)
@@ -69,7 +69,8 @@ class Endpoint:
     async def _response(self, exchange: Exchange, request: Request, text: _Text) -> Response:
         if exchange.stop is None:
             raise ModelError("The model's answer broke off before its end.", "transient")
-        said = await text.finish(cut_off=exchange.stop == "length" and not exchange.reasoned)
+        said = await text.finish(exchange.stop == "length", exchange.reasoned)
+        exchange.calls += [] if exchange.calls else text.reasoning.calls
         if said or text.reasoning.began_inside:  # a response without text shows neither
             self._begins_inside = text.reasoning.began_inside
         usage = exchange.usage
@@ -82,9 +83,9 @@ class Endpoint:
 class _Text:
     """Passes deltas on in whole characters and without reasoning."""
 
-    def __init__(self, listen: Listener, hold: bool) -> None:
+    def __init__(self, listen: Listener, tools: list[str] | None, hold: bool) -> None:
         self.pieces: list[str] = []
-        self.reasoning = ReasoningFilter(hold)
+        self.reasoning = TextScanner(tools, hold)
         self._listen = listen
         self._half = ""  # of a surrogate pair
 
@@ -98,8 +99,8 @@ class _Text:
             await self._listen(Restart())
         await self._say(text)
 
-    async def finish(self, cut_off: bool) -> str:
-        await self._say(self.reasoning.finish(cut_off))
+    async def finish(self, cut_off: bool, reasoned: bool) -> str:
+        await self._say(self.reasoning.finish(cut_off, reasoned))
         return "".join(self.pieces)
 
     async def _say(self, text: str) -> None:

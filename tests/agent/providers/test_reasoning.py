@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.providers.reasoning import ReasoningFilter
+from tests.agent.providers.scanning import cuttings, strip
 from tests.fakes.model import Reply
 
 HIDDEN = [
@@ -21,6 +21,20 @@ HIDDEN = [
     ("It is <think>scratch</think> 4", "It is 4"),
     ("<REASONING_SCRATCHPAD>scratch</REASONING_SCRATCHPAD><mm:think>x</mm:think>4", "4"),
     ("<think>scratch that never ends", ""),
+    ("<思考>用户在问</思考>答案是4。", "答案是4。"),
+    ("好的。<推理>用户在问</推理>4", "好的。4"),
+    ("<Размышления>черновик</Размышления>\n4", "4"),
+    ("<razonamiento>borrador</razonamiento>4", "4"),
+    ("用户在问\n</思考>\n4", "4"),
+    ("It is 4.<|im_end|>", "It is 4."),
+    ("It is 4 <|eot_id|>\n", "It is 4 \n"),
+    ("It is 4.[e~[", "It is 4."),
+    ("```\nx\n```[e~[", "```\nx\n```"),
+    ("It is ]<]minimax[>[\n4.]<]minimax[>[", "It is \n4."),
+    ("It is 4.</s>", "It is 4."),
+    ("It is 4.<end_of_turn>\n<eos>", "It is 4.\n"),
+    ("是4。<｜end▁of▁sentence｜>", "是4。"),
+    ("It is <|begin_of_box|>4<|end_of_box|>.<|user|>", "It is 4."),
     (
         "<|channel|>analysis<|message|>scratch<|end|>"
         "<|start|>assistant<|channel|>final<|message|>4<|return|>",
@@ -43,19 +57,11 @@ MENTIONS = [
     "Send <reasoning>\nand then the answer.",
     "a < b, [THINGS], and at the end <thi",
     "  indented\n",
+    "请认真思考，再推理。标签 `<思考>` 表示推理。",
+    "ChatML ends a turn with <|im_end|>, and Llama with `<|eot_id|>`.",
+    "```\n<|im_start|>assistant\nHi<|im_end|>\n```",
+    "It was <s>five</s>",
 ]
-
-
-def strip(pieces, cut_off=False):
-    reasoning, shown = ReasoningFilter(), ""
-    for piece in pieces:
-        before, text = reasoning.began_inside, reasoning.feed(piece)
-        shown = shown + text if before == reasoning.began_inside else text
-    return shown + reasoning.finish(cut_off)
-
-
-def cuttings(text):
-    return [list(text), *([text[:n], text[n:]] for n in range(len(text)))]
 
 
 @pytest.mark.parametrize(("text", "answer"), HIDDEN)
@@ -77,6 +83,10 @@ PARTS = [
     "</think>",
     "[THINK]",
     "<|end|>",
+    "[e~[",
+    "<tool_call>",
+    "</tool_call>",
+    '{"name": "clock", "arguments": {}}',
     "<",
     "a",
     " and ",

@@ -1,0 +1,35 @@
+"""Where in its Markdown a growing text has got to."""
+
+import re
+
+_FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
+
+
+class Position:
+    """Adding text costs nothing. The answers are worked out only when they are asked for."""
+
+    def __init__(self) -> None:
+        self.blank = True
+        self._unread: list[str] = []
+        self._fence = ""
+
+    def add(self, text: str) -> None:
+        self._unread.append(text)
+        self.blank = self.blank and text.isspace()
+
+    def line(self) -> str:
+        """The text since the last line break."""
+        whole, _, line = "".join(self._unread).rpartition("\n")
+        self._unread = [line]
+        for fence in filter(None, map(_FENCE.match, whole.split("\n"))):
+            if not self._fence:
+                self._fence = fence[1]
+            elif fence[1].startswith(self._fence) and not fence[2].strip():
+                self._fence = ""
+        return line
+
+    def in_code(self) -> bool:
+        line = self.line()
+        indented = line.startswith(("    ", "\t")) and not self.blank
+        in_span = "`" in line and line.replace("``", "`").count("`") % 2 == 1
+        return bool(self._fence) or indented or in_span
