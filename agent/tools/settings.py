@@ -1,7 +1,9 @@
 """The parts of `config.yaml` that shape tools."""
 
+import re
 from ipaddress import ip_network
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, field
 
@@ -44,12 +46,39 @@ class ToolSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     web: WebSettings = field(default_factory=WebSettings)
 
 
+class OAuthSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """For what an MCP server's own metadata cannot supply. Most servers need none of it."""
+
+    client_id: str = ""  # empty registers a client at the first sign-in
+    client_secret: str = ""
+    scope: str = ""  # separated by spaces; empty takes those that the server suggests
+    redirect_uri: str = ""  # empty is a free loopback port
+
+    def __post_init__(self) -> None:
+        if self.client_secret and not self.client_id:
+            raise ValueError("a client_secret needs a client_id")
+        if not re.fullmatch(r"[ !#-\[\]-~]*", self.scope):  # the characters of RFC 6749
+            raise ValueError("scope takes names separated by spaces")
+        if self.redirect_uri and not _is_redirect_uri(self.redirect_uri):
+            raise ValueError("redirect_uri takes a URL such as http://127.0.0.1:8765/callback")
+
+
+def _is_redirect_uri(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        url.port  # noqa: B018 - raises for one that is no number
+    except ValueError:
+        return False
+    return url.scheme in ("http", "https") and bool(url.hostname) and not re.search(r"[\s{#]", text)
+
+
 class McpServer(Struct, kw_only=True, forbid_unknown_fields=True):
     command: str = ""
     args: list[str] = []
     env: dict[str, str] = {}
     url: str = ""
     headers: dict[str, str] = {}
+    oauth: OAuthSettings = field(default_factory=OAuthSettings)
     enabled: bool = True
     needs_approval: bool = False
     timeout: Seconds | None = None  # for one call; None is `tools.timeout`
@@ -57,3 +86,11 @@ class McpServer(Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
             raise ValueError("an MCP server needs either a command or a url")
+        if self.oauth != OAuthSettings() and (self.command or self.has_credentials):
+            raise ValueError("oauth needs a url, and no Authorization header or password in it")
+
+    @property
+    def has_credentials(self) -> bool:
+        """Whether the config fills the Authorization header, which OAuth would replace."""
+        in_url = "@" in urlsplit(self.url).netloc
+        return in_url or "authorization" in map(str.lower, self.headers)

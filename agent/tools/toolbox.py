@@ -20,7 +20,7 @@ from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
 from agent.tools.caller import Caller, NotApproved, ToolResult, current_caller
 from agent.tools.discovery import discover
-from agent.tools.mcp import Connection
+from agent.tools.mcp.connection import Connection
 from agent.tools.registry import Schema, Tool, registry
 from agent.tools.results import ToolError, ToolOutput, describe, reported_error, tool_error
 from agent.tools.settings import McpServer, ToolSettings
@@ -82,7 +82,7 @@ class Toolbox:
 
         taken = box.toolsets  # a server named `files` must not come with that toolset's grant
         box._servers = [
-            Connection(name, f"mcp-{name}" if name in taken else name, server)
+            Connection(name, f"mcp-{name}" if name in taken else name, server, home)
             for name, server in mcp_servers.items()
             if server.enabled
         ]
@@ -220,6 +220,8 @@ class Toolbox:
         whatever looks like a key, and so corrupt a file that the model reads and writes back."""
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
+        for server in self._servers:
+            text = server.masked(text)
         return text
 
     async def report(self) -> list[Tool]:

@@ -21,6 +21,7 @@ COMMANDS = {
     "doctor": "doctor",
     "hooks": "hooks",
     "tools": "tools",
+    "mcp": "mcp",
     "audit": "audit",
     "sessions": "sessions",
     "pairing": "pairing",

@@ -10,7 +10,7 @@ from agent.messages import ToolCall, mend
 from agent.tools.caller import ApprovalRequest, Caller, ToolResult
 from agent.tools.registry import Tool
 from gateway.cli.common import configured, create
-from gateway.cli.output import Output, forms
+from gateway.cli.output import CELL_CHARS, Output, forms
 from gateway.loadout import Loadout
 from hooks.outcome import Origin
 
@@ -67,7 +67,14 @@ def list_(form: str | None) -> None:
         finally:
             await loadout.close()
 
-    out.rows(map(_row, asyncio.run(report())), form, ("name", "toolset", "unavailable"))
+    found = asyncio.run(report())
+    out.rows(map(_row, found), form, ("name", "toolset", "unavailable"))
+    if form is None:
+        # The table cuts a long reason, and its end is where the fix is.
+        reasons = {tool.unavailable: tool.name for tool in found if tool.unavailable}
+        for reason, name in reasons.items():
+            if len(reason) > CELL_CHARS:
+                out.aside(f"{name}: {reason}")
     for problem in loadout.toolbox.problems:
         out.aside(problem)
 

@@ -15,7 +15,11 @@ from agent.tools.caller import current_caller
 from agent.tools.results import ToolError, as_text
 
 MAX_FILE_BYTES = 20 * 2**20
-_HOME_ENTRIES = ("config.yaml", ".env", "sluice.db", "hooks", "plugins", "tools", "skills")
+TOKEN_FOLDER = "mcp-tokens"  # in the home folder
+_HOME_ENTRIES = (
+    *("config.yaml", ".env", "sluice.db", TOKEN_FOLDER),
+    *("hooks", "plugins", "tools", "skills"),
+)
 
 
 def real(path: Path | str) -> Path:

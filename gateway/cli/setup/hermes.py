@@ -14,6 +14,7 @@ from dotenv.parser import parse_stream
 
 from adapters.terminal.view import harmless
 from agent import vendors
+from agent.tools.settings import OAuthSettings
 from gateway.cli.setup.editing import MODEL_KEY, Edit
 from gateway.config.document import read_document
 from gateway.config.environment import ConfigError, Environment, read_text
@@ -35,6 +36,14 @@ SETTINGS = {
 }
 KEYS = {"TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", *(it.variable for it in vendors.VENDORS)}
 CODE = (".py", ".yaml", ".yml")
+# A server works without these. One with any other unknown key, such as a list of the tools that it
+# may offer, is not imported, since it would have more rights here than it had there.
+SERVER_TUNING = (
+    "connect_timeout",
+    "keepalive_interval",
+    "skip_preflight",
+    "supports_parallel_tool_calls",
+)
 PROTOCOLS = {"chat_completions": "openai", "anthropic_messages": "anthropic"}
 
 
@@ -76,17 +85,20 @@ class Import:
             except (ConfigError, ValueError, yaml.YAMLError):
                 self._left.append(f"{name}: it cannot be read")
 
-    def _carry(self, what: str, settings: dict[str, Any], variables: dict[str, str]) -> None:
+    def _carry(self, what: str, settings: dict[str, Any], variables: dict[str, str]) -> bool:
+        """Whether it was saved. Either way, the report names `what`."""
         env = Environment(self._home / ".env")
         ours = read_document(self._home / "config.yaml", lambda text, _: text)
         if any(ours.at(it).value for it in settings) or any(map(env.get, variables)):
             self._left.append(f"{what}: Sluice has its own")
-            return
+            return False
         try:
             Edit(self._home, settings, variables).save()
-            self._done.append(what)
         except ConfigError as error:
             self._left.append(f"{what}: {error}")
+            return False
+        self._done.append(what)
+        return True
 
     def _keys(self) -> None:
         """Those that Sluice uses, and those that a plugin or a setting mentions."""
@@ -159,13 +171,37 @@ class Import:
 
     def _server(self, name: str, server: dict[str, Any]) -> None:
         """Its variables and headers are mostly secrets, so their values go to `.env`."""
+        setting = f"mcp_servers.{name}"
+        # Sluice asks the server which transport it speaks, and whether it wants OAuth.
+        server.pop("transport", None)
+        signs_in = str(server.pop("auth", "")).strip().lower() == "oauth"
+        oauth = _oauth(_mapping(server.pop("oauth", None)))
+        if signs_in and oauth:
+            server["oauth"] = oauth
+        unused = [key for key in SERVER_TUNING if server.pop(key, None) is not None]
+        env, headers = _mapping(server.get("env")), _mapping(server.get("headers"))
+        secrets = [(section, key) for section in (env, headers) for key in section]
+        secrets += [(oauth, "client_secret")] if signs_in and "client_secret" in oauth else []
         variables = {}
-        for section in map(_mapping, (server.get("env"), server.get("headers"))):
-            for key, value in section.items():
-                if "${" not in str(value):
-                    variable = re.sub(r"[^A-Z0-9]", "_", f"MCP_{name}_{key}".upper())
-                    variables[variable], section[key] = str(value), f"${{{variable}}}"
-        self._carry(f"mcp_servers.{name}", {f"mcp_servers.{name}": server}, variables)
+        for section, key in secrets:
+            if "${" not in str(section[key]):
+                variable = re.sub(r"[^A-Z0-9]", "_", f"MCP_{name}_{key}".upper())
+                variables[variable], section[key] = str(section[key]), f"${{{variable}}}"
+        if self._carry(setting, {setting: server}, variables):
+            if unused:
+                self._left.append(f"{setting} ({', '.join(unused)})")
+            if signs_in:
+                self._left.append(f"the sign-in to {name}: run `sluice mcp login {name}`")
+
+
+def _oauth(theirs: dict[str, Any]) -> dict[str, Any]:
+    """Hermes's `oauth` section as Sluice's, which has the redirect's host and port in its URI."""
+    keys = OAuthSettings.__struct_fields__
+    ours = {key: str(theirs[key]) for key in keys if theirs.get(key)}
+    host, port = theirs.get("redirect_host"), theirs.get("redirect_port")
+    if host or port:
+        ours.setdefault("redirect_uri", f"http://{host or '127.0.0.1'}:{port or 0}/callback")
+    return ours
 
 
 def _mapping(value: object) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pytest
 from aiohttp.test_utils import unused_port
 
 from agent.messages import ToolCall, assistant_message
-from agent.tools.mcp import tool_name
+from agent.tools.mcp.content import tool_name
 from tests.agent.tools.conftest import simple
 from tests.fakes.chat import until
 
@@ -49,11 +49,11 @@ async def test_a_stdio_server_is_a_toolset_that_outlives_its_faults(bench, monke
 
 
 async def test_an_http_server_is_found_when_it_starts_and_when_it_restarts(bench, monkeypatch):
-    monkeypatch.setattr("agent.tools.mcp.MAX_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr("agent.tools.mcp.connection.MAX_RETRY_SECONDS", 0.2)
     port = unused_port()
     settings = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Given": "yes"}}
     bench.load(servers={"files": {**settings, "needs_approval": True}})
-    assert await bench.why_not("mcp_files")
+    assert "refused the connection; start the server" in await bench.why_not("mcp_files")
     for _ in range(2):
         server = await asyncio.create_subprocess_exec(sys.executable, SERVER, str(port))
         try:
@@ -83,7 +83,7 @@ async def test_silent_dead_and_missing_servers_block_nothing(bench):
     del servers["silent"]
     bench.load(servers=servers)
     assert "no licence" in await bench.why_not("mcp_dead")
-    assert "No such file" in await bench.why_not("mcp_missing")
+    assert "No such file or directory); install it" in await bench.why_not("mcp_missing")
 
 
 async def test_many_tools_load_on_demand(bench):

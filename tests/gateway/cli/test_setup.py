@@ -232,6 +232,28 @@ async def test_the_hermes_import_brings_what_it_can_and_names_the_rest(make_worl
     assert await world.ask("hello") == ["ready"]
 
 
+async def test_the_hermes_import_translates_transport_and_oauth(world):
+    common = {"url": f"{world.url}/mcp", "enabled": False}
+    oauth = {"client_id": 12, "client_secret": KEY, "redirect_port": 8765, "client_name": "Hermes"}
+    servers = {
+        "old": {**common, "transport": "sse", "connect_timeout": 5},
+        "open": {**common, "auth": "oauth"},
+        "own": {**common, "auth": "oauth", "oauth": oauth},
+    }
+    world.configure()
+    hermes_home(world, {"mcp_servers": servers})
+    left = (await answering(world, "y", "", "", "")).partition("Not carried over:")[2]
+    named = ("mcp_servers.old (connect_timeout)", "sluice mcp login open", "sluice mcp login own")
+    assert [it for it in named if it not in left] == []
+    assert KEY not in (world.home / "config.yaml").read_text()
+    config = load_config(world.home)
+    assert config.settings.mcp_servers.keys() == servers.keys()
+    ours = config.settings.mcp_servers["own"].oauth
+    assert (ours.client_id, ours.client_secret) == ("12", KEY)
+    assert ours.redirect_uri == "http://127.0.0.1:8765/callback"
+    assert KEY in config.credentials
+
+
 @pytest.mark.parametrize("theirs", ["model: other\nagent: {max_turns: 90}", "[broken", "- a list"])
 async def test_the_hermes_import_overwrites_nothing(world, theirs):
     own = {".env": "MASK_KEY=mine\n", "plugins/shared/plugin.yaml": "name: mine"}
