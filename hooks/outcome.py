@@ -25,6 +25,7 @@ class Origin:
     segments: tuple[str, ...] = ()  # of this turn so far, as cleared
     live: Live = "none"
     hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
+    math_as_symbols: bool = False  # the reader cannot show LaTeX, so the pipeline converts it
 
 
 @dataclass(frozen=True, slots=True)

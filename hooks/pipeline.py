@@ -1,4 +1,4 @@
-"""Transform, gate, filter, observe: the way from a text to one that may be shown."""
+"""Transform, convert, gate, filter, observe: the way from a text to one that may be shown."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from hooks.cleared import Cleared, seal
 from hooks.filters import Filters
+from hooks.latex import MathStream
 from hooks.outcome import Decision, Origin, Outcome, Verdict
 from hooks.plugins import Callback, Registrations
 from hooks.settings import FilterSettings, GateEntry, Surface
@@ -73,7 +74,7 @@ class Pipeline:
             return SegmentStream(None)
         gates = [pair for pair in self._live_steps(origin) if pair[0].stage == "gate"]
         check = partial(self._check_prefix, gates, origin) if gates else None
-        return SegmentStream(self.filters.stream(), check)
+        return SegmentStream(self.filters.stream(), check, self._math(origin))
 
     async def clear(
         self,
@@ -93,13 +94,16 @@ class Pipeline:
         refusal = None
         if final or not streamed:
             draft, refusal = await self._transform(draft, decisions)
+        display_only = not final and draft.text != text
+        draft = replace(draft, text=self._readable(draft.text, origin))
         refusal = refusal or await self._gate(draft, decisions, may_nudge if final else None)
         if refusal and refusal.verdict == "nudge":
             self.on_decisions(origin, decisions)
             return Outcome(None, "", self.filters.redact(refusal.text or ""), tuple(decisions))
         shown = self._finish(draft, decisions, refusal, BLOCKED if final else None)
-        display_only = not final and not refusal and draft.text != text
-        history = self.filters.redact(text) if display_only else shown.text
+        history = shown.text
+        if display_only and not refusal:
+            history = self.filters.redact(self._readable(text, origin))
         return Outcome(shown if shown.text else None, history, None, tuple(decisions))
 
     async def notice(self, text: str, origin: Origin) -> Cleared:
@@ -143,6 +147,16 @@ class Pipeline:
     async def close(self) -> None:
         """Give passive hooks a moment to catch up."""
         await self._backlog.close()
+
+    def _math(self, origin: Origin) -> MathStream | None:
+        if not origin.math_as_symbols:
+            return None
+        return MathStream(lambda source: bool(self.filters.scan(source)[1]))
+
+    def _readable(self, text: str, origin: Origin) -> str:
+        """The text with its LaTeX as symbols, if that is how its reader will get it."""
+        math = self._math(origin)
+        return math.finish(text) if math else text
 
     async def _clear_own(self, draft: Draft, stand_in: str) -> Cleared:
         decisions: list[Decision] = []

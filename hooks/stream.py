@@ -8,6 +8,7 @@ from typing import Final
 
 from hooks.cleared import Cleared, seal
 from hooks.filters import FilterStream
+from hooks.latex import MathStream
 from hooks.outcome import Verdict
 
 
@@ -32,11 +33,16 @@ class SegmentStream:
         self,
         filters: FilterStream | None,
         check: Callable[[str], Awaitable[Verdict]] | None = None,
+        math: MathStream | None = None,
     ) -> None:
-        """Without `filters` nothing is released. `check` judges each prefix of whole sentences."""
+        """Without `filters` nothing is released. `check` judges each prefix of whole sentences.
+
+        `math` converts the text before either sees it.
+        """
         self.streamed = False  # whether live text is on show
         self._filters = filters
         self._check = check
+        self._math = math
         self._text = ""
         self._passed = 0
         self._sentences_end = 0
@@ -46,6 +52,8 @@ class SegmentStream:
         """The text that this delta releases, if any."""
         if self._filters is None:
             return None
+        if self._math:
+            delta = self._math.feed(delta)
         if self._check is None:
             return self._show(self._filters.feed(delta))
         end = self._extend(delta)

@@ -40,11 +40,14 @@ async def run(services: Services, trial: Trial) -> Row:
     decisions: list[Decision] = []
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
     hooks = loadout.terms(name, Place("")).hooks
+    # It never connects. Making it may import a client library, which would stall the loop.
+    adapter = await asyncio.to_thread(adapters.create, name, loadout.platform(name), services.http)
     origin = Origin(
         session_id="playground",
         platform=name,
         model=loadout.settings.model.name,
         hooks=None if hooks is None else frozenset(hooks),
+        math_as_symbols=adapter.abilities.math_as_symbols,
     )
     shown = (
         await pipeline.notice(trial.text, origin)
@@ -53,7 +56,6 @@ async def run(services: Services, trial: Trial) -> Row:
     )
 
     def describe() -> Row:
-        adapter = adapters.create(name, loadout.platform(name), services.http)  # it never connects
         return {
             "steps": [step(live.filters, asdict(it), it.before, it.after) for it in decisions],
             "chunks": msgspec.to_builtins(adapter.render(shown.text) if shown else []),

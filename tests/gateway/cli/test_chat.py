@@ -66,6 +66,15 @@ async def test_a_query_prints_every_segment_beside_a_running_gateway(world):
     assert "parrot" in err
 
 
+async def test_the_interactive_terminal_shows_latex_as_symbols(world):
+    configure(world)
+    async with terminal(world) as press:
+        world.model.script = lambda _: Reply(r"It is $\pi r^2$.")
+        await press("", "\x1b[?2004h")  # the prompt has taken over the terminal
+        await press("area?\r", "It is πr².")
+        await press("\x04", pexpect.EOF)
+
+
 async def test_json_is_filtered_and_has_no_reasoning(world):
     configure(world, {"filters": {"patterns": ["BLUEBIRD"]}})
     call = ("parrot", {"word": "BLUEBIRD"})

@@ -171,6 +171,7 @@ async def test_an_approved_stranger_is_let_in_and_the_code_is_spent(console, wor
     [
         (f"utilise {ADDRESS}", "final", ["rewrite", "pass", "redact"], ["use ‹redacted›"]),
         ("utilise it", "status", ["pass"], ["utilise it"]),
+        (r"$\text{for}\text{bidden}$", "commentary", ["block"], []),
         ("forbidden", "commentary", ["block"], []),
         ("forbidden", "notice", [], ["forbidden"]),
     ],
