@@ -42,7 +42,7 @@ class Abilities:
     idempotent: bool = False  # a repeated `Parcel.key` sends nothing twice
     opens_threads: bool = False  # a conversation that starts in a group moves to a thread
     local: bool = False  # the reader is attached to this process, and is told when a turn ends
-    math_as_symbols: bool = False  # a person reads here, and LaTeX would show as its source
+    read_by_person: bool = False  # and not by a program, which gets the model's text as it is
     typing_seconds: float | None = None  # how often to renew the indicator
     upload_bytes: int = 0
     download_bytes: int = 0

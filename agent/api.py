@@ -48,6 +48,7 @@ class Agent:
             model = _settings(model, provider, base_url, api_key)
         keys = [entry.api_key for entry in (model, *model.fallbacks) if entry.api_key]
         self._settings = model
+        self._model: Model | None = None  # kept for what it learns of its server
         self._pipeline = hooks if isinstance(hooks, Pipeline) else _pipeline(hooks, keys)
         self._system_prompt = system_prompt
         self._toolsets = frozenset([toolsets] if isinstance(toolsets, str) else toolsets)
@@ -67,7 +68,8 @@ class Agent:
             result.record(event)
 
         async with aiohttp.ClientSession(trust_env=True) as http:
-            model = Model(self._settings, http)
+            self._model = self._model or Model(self._settings, http)
+            model = self._model.through(http)
             origin = Origin(self._session_id, secrets.token_hex(8), "python", model.name, text)
             result.messages.append(await open_turn(pipeline, origin, text, result.messages))
             turn = Turn(
@@ -89,6 +91,7 @@ class Agent:
                     origin,
                     result.messages,
                     result.content_segments,
+                    answer=result.final_response,
                     completed=result.stop_reason == "answered",
                     interrupted=not result.stop_reason,
                 )

@@ -12,6 +12,8 @@ from msgspec import Struct
 from agent.messages import ContentSegment, Message, ToolCallRecord, Usage
 from hooks.cleared import Cleared
 
+Ending = Literal["answered", "silent", "empty", "step_limit", "failed"]
+
 
 class Preview(Struct, frozen=True):
     """More live text of the segment under way, to follow what came before."""
@@ -44,7 +46,7 @@ class Steered(Struct, frozen=True):
 
 
 class Responded(Struct, frozen=True):
-    """A response that calls tools. They start once the consumer has handled this."""
+    """A message that does not end the turn. Its calls start once the consumer has handled this."""
 
     message: Message
     shown: Cleared | None
@@ -52,6 +54,7 @@ class Responded(Struct, frozen=True):
     progress: Cleared | None  # the turn's whole progress line, these calls included
     usage: Usage
     model: str
+    more_follows: bool = False  # in the same response, which is counted when it ends
 
 
 class SentFile(Struct, frozen=True):
@@ -66,15 +69,19 @@ class ToolFinished(Struct, frozen=True):
 
 
 class Finished(Struct, frozen=True):
-    """The last event. Unless the turn was answered, `shown` is a notice that says why not."""
+    """The last event. If the turn went wrong, `shown` is a notice that says how."""
 
-    reason: Literal["answered", "empty", "step_limit", "failed"]
+    reason: Ending
     message: Message | None
     shown: Cleared | None
     segment: ContentSegment | None
     usage: Usage  # of the last model call alone, like every other event's
     model: str
-    notice: Cleared | None = None  # follows an answer, for one that the token cap cut short
+    notice: Cleared | None = None  # follows an answer, such as one that the token cap cut short
+
+    @property
+    def went_well(self) -> bool:
+        return self.reason in ("answered", "silent")
 
 
 Event = Preview | Retracted | Discarded | Compacted | Steered | Responded | ToolFinished | Finished

@@ -1,12 +1,16 @@
 """The conversation loop."""
 
 from dataclasses import replace
-from typing import Literal
+from functools import partial
 
+import msgspec
+
+from agent import notices
 from agent.calls import finished, progress_line, run_calls
 from agent.context import open_calls
 from agent.events import (
     Discarded,
+    Ending,
     Finished,
     Report,
     Responded,
@@ -17,28 +21,23 @@ from agent.events import (
 from agent.messages import (
     OUTCOME_UNKNOWN,
     ContentSegment,
+    Message,
     Usage,
     assistant_message,
+    calls_of,
     user_message,
 )
 from agent.providers import ModelError
 from agent.providers.base import Response
+from agent.silence import is_silence
 from agent.step import Aside, Step
 from agent.tools.caller import ToolResult
 from agent.turn import Turn
+from hooks.cleared import Cleared
 from hooks.outcome import Outcome
 from hooks.settings import Surface
 
 EMPTY_RETRIES = 2
-EMPTY = "The model gave an empty answer, so please try again."
-STEP_LIMIT = (
-    "I stopped at the limit of {} steps for one turn. Tell me to continue if you want more."
-)
-NO_IMAGES = "The model could not take the image, so it answered without seeing it."
-STOPPED_SHORT = {
-    "length": "The model reached its token limit before it had finished.",
-    "filtered": "The model provider's content filter stopped the answer.",
-}
 
 
 async def run_turn(turn: Turn, report: Report) -> None:
@@ -52,9 +51,10 @@ class _Run:
         self._report = report
         self._aside = Aside()
         self._notices: list[str] = []
+        self._without_answer = 0  # responses that had neither an answer nor a call
 
     async def run(self) -> Finished:
-        turn, report, empties = self.turn, self._report, 0
+        turn, report = self.turn, self._report
         for call in open_calls(turn.history):  # left by a crash, and they may have run
             await self._add_result(finished(call, ToolResult(OUTCOME_UNKNOWN, "unknown", 0.0)))
         if turn.nudge is not None:
@@ -66,84 +66,133 @@ class _Run:
                 await report(Steered(messages))
 
             turn.steps += 1
-            step = Step(turn, self._aside, report)
+            step = Step(turn, self._aside, report, partial(self._comment, more_follows=True))
             try:
                 response = await step.run()
             except ModelError as error:
-                return await self._give_up("failed", str(error), step.unreported)
-            if step.dropped_images:
-                self._notices.append(NO_IMAGES)
+                owner = turn.caller.owner
+                why = await notices.failure(error, turn.pipeline, turn.origin, for_owner=owner)
+                return await self._give_up("failed", why, step.unreported)
+            self._notices += [notices.NO_IMAGES] * step.dropped_images
+            self._notices += [notices.READ_IN_PART] * response.prompt_cut
             turn.origin = replace(turn.origin, model=response.model)
+            if ending := await self._act_on(response, step.streamed):
+                return ending
 
-            if response.calls:
-                await self._comment(response, step.streamed)
-                await run_calls(turn, response, self._add_result)
-            elif response.text.strip():
-                verdict = await self._answer(response, step.streamed)
-                if isinstance(verdict, Finished):
-                    return verdict
-                await report(verdict)
-            else:
-                await report(Discarded(response.usage))
-                empties += 1
-                if empties > EMPTY_RETRIES or response.stop == "filtered":
-                    why = STOPPED_SHORT.get(response.stop, EMPTY)
-                    return await self._give_up("empty", why, Usage())
+        return await self._give_up("step_limit", notices.STEP_LIMIT.format(turn.max_steps), Usage())
 
-        return await self._give_up("step_limit", STEP_LIMIT.format(turn.max_steps), Usage())
+    async def _act_on(self, response: Response, streamed: bool) -> Finished | None:
+        """Returns None if the model is to be asked again."""
+        if response.calls:
+            await self._comment(response, streamed)
+            await run_calls(self.turn, response, self._add_result)
+            return None
+        if response.text.strip() and response.phase != "commentary":
+            return await self._answer(response, streamed)
+        if response.text.strip():  # the model says that its answer is yet to come
+            await self._comment(response, streamed)
+        elif said := self._answer_beside_calls():
+            return await self._stand_by(said, response)
+        else:
+            await self._report(Discarded(response.usage))
+        self._without_answer += 1
+        # What a cap or a filter has ended would end the same way again, and be billed again.
+        if self._without_answer > EMPTY_RETRIES or response.stop in notices.NO_ANSWER:
+            why = notices.NO_ANSWER.get(response.stop, notices.EMPTY)
+            return await self._give_up("empty", why, Usage())
+        return None
 
-    async def _comment(self, response: Response, streamed: bool) -> None:
+    async def _comment(
+        self, response: Response, streamed: bool, *, more_follows: bool = False
+    ) -> None:
         turn, outcome, segment = self.turn, Outcome(None, ""), None
-        if response.text.strip():
+        if self._is_silence(response.text):
+            outcome = Outcome(None, response.text)
+        elif response.text.strip():
             surface: Surface = "status" if turn.origin.live == "none" else "commentary"
+            surface = "final" if response.phase == "final_answer" else surface
             outcome = await turn.pipeline.clear(
                 response.text, surface, turn.origin, streamed=streamed
             )
         progress = await progress_line(turn, response.calls)
         if shown := outcome.shown:
             names = [call.name for call in response.calls]
-            segment = ContentSegment(shown.text, True, len(names), names)
+            segment = ContentSegment(shown.text, bool(names), len(names), names)
             turn.origin = replace(turn.origin, segments=(*turn.origin.segments, shown.text))
         elif streamed:
             await self._report(Retracted())
         message = assistant_message(outcome.history, response.calls, response.native)
         turn.history.append(message)
-        await self._report(
-            Responded(message, shown, segment, progress, response.usage, response.model)
-        )
+        usage, model = response.usage, response.model
+        await self._report(Responded(message, shown, segment, progress, usage, model, more_follows))
 
     async def _add_result(self, event: ToolFinished) -> None:
         self.turn.history.append(event.message)
         self.turn.tools_so_far.append(event.record.name)
         await self._report(event)
 
-    async def _answer(self, response: Response, streamed: bool) -> Finished | Discarded:
+    async def _answer(self, response: Response, streamed: bool) -> Finished | None:
         turn = self.turn
+        if self._is_silence(response.text):
+            message = assistant_message(response.text, native=response.native)
+            return await self._finish("silent", response, message)
         outcome = await turn.pipeline.clear(
             response.text, "final", turn.origin, may_nudge=turn.nudge is None, streamed=streamed
         )
         if outcome.nudge is not None:
             self._spend_nudge(response.text, outcome.nudge)
-            return Discarded(response.usage, outcome.nudge)
-        notice = " ".join(filter(None, [*self._notices, STOPPED_SHORT.get(response.stop)]))
-        return Finished(
-            reason="answered",
-            message=assistant_message(outcome.history, native=response.native),
-            shown=outcome.shown,
-            segment=ContentSegment(outcome.shown.text, False) if outcome.shown else None,
-            usage=response.usage,
-            model=response.model,
-            notice=await turn.pipeline.notice(notice, turn.origin) if notice else None,
-        )
+            await self._report(Discarded(response.usage, outcome.nudge))
+            return None
+        self._notices += filter(None, [notices.STOPPED_SHORT.get(response.stop)])
+        message = assistant_message(outcome.history, native=response.native)
+        return await self._finish("answered", response, message, outcome.shown)
+
+    def _answer_beside_calls(self) -> Message | None:
+        """The last message, if it was a whole answer whose calls succeeded and need no word."""
+        results: list[Message] = []
+        for message in reversed(self.turn.history):
+            if message["role"] != "tool":
+                break
+            results.append(message)
+        if not results or any(result.get("native", {}).get("is_error") for result in results):
+            return None
+        final = message.get("native", {}).get("phase") == "final_answer"
+        whole = final or all(map(self.turn.only_records, calls_of(message)))
+        return message if whole and message["content"].strip() else None
+
+    async def _stand_by(self, said: Message, empty: Response) -> Finished | None:
+        """End with what was said beside the calls. A chat that hides commentary gets it now."""
+        shown = self.turn.shows_commentary or said.get("native", {}).get("phase") == "final_answer"
+        if shown and not self._is_silence(said["content"]):
+            return await self._finish("answered", empty)
+        answer = msgspec.structs.replace(empty, text=said["content"], stop="done")
+        return await self._answer(answer, streamed=False)
+
+    def _is_silence(self, text: str) -> bool:
+        return self.turn.origin.in_chat and is_silence(text)
 
     def _spend_nudge(self, draft: str, hint: str) -> None:
         turn = self.turn
         turn.nudge, turn.origin = hint, replace(turn.origin, attempt=2)
         self._aside = Aside([assistant_message(draft), user_message(hint)], len(turn.history))
 
-    async def _give_up(
-        self, reason: Literal["empty", "step_limit", "failed"], sentence: str, usage: Usage
+    async def _finish(
+        self,
+        reason: Ending,
+        response: Response,
+        message: Message | None = None,
+        shown: Cleared | None = None,
     ) -> Finished:
-        origin = self.turn.origin
-        notice = await self.turn.pipeline.notice(sentence, origin)
-        return Finished(reason, None, notice, None, usage, origin.model)
+        segment = ContentSegment(shown.text, False) if shown else None
+        notice = await self._notice(*self._notices)
+        return Finished(reason, message, shown, segment, response.usage, response.model, notice)
+
+    async def _give_up(self, reason: Ending, why: str, usage: Usage) -> Finished:
+        return Finished(reason, None, await self._notice(why), None, usage, self.turn.origin.model)
+
+    async def _notice(self, *sentences: str) -> Cleared | None:
+        """An owner also hears, once, of each limit that the model's server has shown."""
+        turn = self.turn
+        notes = turn.model.take_notes() if turn.caller.owner else []
+        text = "\n\n".join(filter(None, [" ".join(dict.fromkeys(sentences)), *notes]))
+        return await turn.pipeline.notice(text, turn.origin) if text else None

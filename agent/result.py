@@ -35,6 +35,7 @@ class ConversationResult(Keyed):
                 self.usage += event.usage
             case Responded():
                 self._add(event)
+                self.total_turns += not event.more_follows
             case Finished():
                 self._add(event)
                 self._finish(event)
@@ -51,12 +52,14 @@ class ConversationResult(Keyed):
         self.model_used = event.model
         if event.message:
             self.messages.append(event.message)
-            self.total_turns += 1
         if event.segment:
             self.content_segments.append(event.segment)
 
     def _finish(self, event: Finished) -> None:
         self.stop_reason = event.reason
-        self.final_response = event.segment.content if event.segment else ""
-        notice = event.notice if event.reason == "answered" else event.shown
+        self.total_turns += event.went_well
+        # Without a message of its own, the answer is what the model said beside its last calls.
+        last = [event.segment] if event.message else self.content_segments[-1:] * event.went_well
+        self.final_response = "".join(segment.content for segment in last if segment)
+        notice = event.notice if event.went_well else event.shown
         self.notice = notice.text if notice else ""

@@ -9,6 +9,7 @@ Positive = Annotated[int, Meta(gt=0)]
 
 class ModelEntry(Struct, kw_only=True, forbid_unknown_fields=True):
     provider: Literal["openai", "anthropic", "local"] = "openai"
+    protocol: Literal["chat", "responses"] | None = None  # for `openai`; None lets Sluice choose
     name: str = ""
     base_url: str = ""  # empty means the provider's own
     api_key: str = ""

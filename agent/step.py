@@ -1,6 +1,6 @@
 """One model call: streamed through the pipeline, with a history that the model will take."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -10,13 +10,17 @@ from agent.events import Compacted, Preview, Report, Retracted
 from agent.mending import mended
 from agent.messages import Message, Usage, estimate_tokens
 from agent.providers import ModelError
-from agent.providers.base import Json, Request, Response, Restart
+from agent.providers.base import Heard, Json, Request, Response, Restart
 from agent.providers.sse import encode
+from agent.silence import may_become_silence
 from agent.turn import Turn
 from hooks.cleared import Cleared
 
 COMPACT_AT = 0.8  # of the context
 MAX_SHRINKS = 5
+
+# Delivers commentary that ended in mid-response, given whether the chat shows its preview.
+Comment = Callable[[Response, bool], Awaitable[None]]
 
 
 @dataclass(slots=True)
@@ -30,12 +34,13 @@ class Aside:
 class Step:
     """A rewritten history is reported only once the model takes it, so a vain try loses nothing."""
 
-    def __init__(self, turn: Turn, aside: Aside, report: Report) -> None:
+    def __init__(self, turn: Turn, aside: Aside, report: Report, comment: Comment) -> None:
         self.streamed = False  # whether the chat shows live text of it
-        self.unreported = Usage()  # spent on summaries
+        self.unreported = Usage()  # spent on summaries, and on responses that were set aside
         self.dropped_images = False
-        self._turn, self._aside, self._report = turn, aside, report
+        self._turn, self._aside, self._report, self._comment = turn, aside, report, comment
         self._history = turn.history
+        self._shrinks = 0
 
     async def run(self) -> Response:
         """Raises `ModelError`."""
@@ -43,27 +48,48 @@ class Step:
         tools = await turn.toolbox.schemas(turn.caller, turn.history)
         additions = turn.pipeline.prompt_for(turn.origin), turn.toolbox.prompt_for(turn.caller)
         system = "\n\n".join(filter(None, (turn.system_prompt, *additions)))
-        limit = int(turn.model.context_tokens * COMPACT_AT)
-        room = max(limit - len(encode([system, tools])) // 3, limit // 4)
-        if estimate_tokens(turn.history) > room:
-            await self._shrink(room // 2)
-        remedies, shrinks = context.remedies(turn.history), 0
+        self._overhead = len(encode([system, tools])) // 3
+        await turn.model.survey()
+        if estimate_tokens(turn.history) > self._room:
+            await self._shrink(self._room // 2)
+        remedies = context.remedies(turn.history)
         while True:
             try:
-                return await self._ask(system, tools)
+                response = await self._ask(system, tools)
             except ModelError as error:
                 if self.streamed:  # only a chat that cannot take text back still shows any
                     raise
-                if error.kind == "overflow" and shrinks < MAX_SHRINKS:
-                    shrinks += 1
-                    if not await self._shrink(estimate_tokens(self._history) // 3):
-                        raise
-                elif error.kind == "rejected" and (remedy := next(remedies, None)):
+                if error.kind == "rejected" and (remedy := next(remedies, None)):
                     self._history = remedy
-                else:
+                elif not (error.kind == "overflow" and await self._shrink_after_overflow()):
                     raise
+                continue
+            if not (response.prompt_cut and await self._set_aside(response)):
+                return replace(response, calls=[mended(call, tools) for call in response.calls])
+
+    @property
+    def _room(self) -> int:
+        """The tokens that history may have."""
+        limit = int(self._turn.model.context_tokens * COMPACT_AT)
+        return max(limit - self._overhead, limit // 4)
+
+    async def _set_aside(self, response: Response) -> bool:
+        """Drop a response to a request that the server cut, if a shorter one can be sent."""
+        self._turn.model.note_small_context()
+        stands = self.streamed and self._turn.origin.live == "append"
+        if stands or not await self._shrink_after_overflow():
+            return False
+        self.unreported += response.usage
+        await self._restart()
+        return True
+
+    async def _shrink_after_overflow(self) -> bool:
+        self._shrinks += 1
+        budget = min(estimate_tokens(self._history) // 3, self._room // 2)
+        return self._shrinks <= MAX_SHRINKS and await self._shrink(budget)
 
     async def _shrink(self, budget: int) -> bool:
+        self._turn.model.note_small_context()
         before = estimate_tokens(self._history)
         smaller, usage = await context.compact(self._turn.model, self._history, budget)
         self.unreported += usage
@@ -74,29 +100,50 @@ class Step:
     async def _ask(self, system: str, tools: Sequence[Json]) -> Response:
         turn, history = self._turn, self._history
         at = self._aside.at if history is turn.history else len(history)
-        request = Request(system, [*history[:at], *self._aside.messages, *history[at:]], tools)
+        messages = [*history[:at], *self._aside.messages, *history[at:]]
+        # A program that offers no tools may have a form of call of its own, and reads it itself.
+        request = Request(system, messages, tools, catch_calls=turn.origin.in_chat)
         resume = turn.origin.live == "append" and not turn.pipeline.holders(turn.origin)
-        self._live = turn.pipeline.stream(turn.origin)
+        self._begin_segment()
         response = await turn.model.respond(request, self._hear, resume=resume)
         if history is not turn.history:
             await self._adopt()
-        return replace(response, calls=[mended(call, tools) for call in response.calls])
+        return response
 
-    async def _hear(self, item: str | Restart) -> None:
+    def _begin_segment(self) -> None:
         turn = self._turn
-        if self._history is not turn.history:
+        self._live, self.streamed = turn.pipeline.stream(turn.origin), False
+        self._opening = "" if turn.origin.in_chat else None  # held while it may be a silence word
+
+    async def _hear(self, item: Heard) -> None:
+        if self._history is not self._turn.history:
             await self._adopt()
         if isinstance(item, Restart):
-            if self.streamed:
-                await self._report(Retracted())
-            self._live = turn.pipeline.stream(turn.origin)
-        elif (piece := await self._live.feed(item)) is not None:
+            await self._restart()
+        elif isinstance(item, Response):
+            await self._comment(item, self.streamed)
+            self._begin_segment()
+        else:
+            await self._preview(item)
+
+    async def _preview(self, text: str) -> None:
+        if self._opening is not None:
+            text = self._opening = self._opening + text
+            if may_become_silence(text):
+                return
+            self._opening = None
+        if (piece := await self._live.feed(text)) is not None:
             await self._report(Preview(piece) if isinstance(piece, Cleared) else Retracted())
         self.streamed = self._live.streamed
 
+    async def _restart(self) -> None:
+        if self.streamed:
+            await self._report(Retracted())
+        self._begin_segment()
+
     async def _adopt(self) -> None:
         turn = self._turn
-        self.dropped_images = context.drops_new_images(turn.history, self._history)
+        self.dropped_images |= context.drops_new_images(turn.history, self._history)
         turn.history, self._aside.at = self._history, len(self._history)
         usage, self.unreported = self.unreported, Usage()
         await self._report(Compacted(list(turn.history), usage))

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agent.messages import ContentSegment, Message, mend, user_message
+from agent.messages import ContentSegment, Message, ToolCall, mend, user_message
 from agent.providers import Model
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
@@ -33,6 +33,9 @@ class Turn:
     progress: Literal["off", "names", "arguments"] = "names"
     tools_so_far: list[str] = field(default_factory=list)
     steer: Callable[[], Awaitable[list[Message]]] = _no_steering  # asked between steps
+    shows_commentary: bool = True
+    # Whether a call only keeps a record, so that text beside it can be the whole answer.
+    only_records: Callable[[ToolCall], bool] = lambda _: False
 
 
 async def open_turn(
@@ -69,15 +72,15 @@ async def close_turn(
     history: Sequence[Message],
     segments: Sequence[ContentSegment],
     *,
+    answer: str,
     completed: bool,
     interrupted: bool,
 ) -> None:
-    answered = segments and not segments[-1].had_tool_calls and not interrupted
-    if answered and pipeline.wants("post_llm_call"):
+    if answer and not interrupted and pipeline.wants("post_llm_call"):
         await pipeline.emit(
             "post_llm_call",
             origin,
-            assistant_response=segments[-1].content,
+            assistant_response=answer,
             conversation_history=_for_plugins(history),
             content_segments=list(segments),
         )

@@ -95,10 +95,10 @@ class Loadout:
         if key not in self._models:
             if len(self._models) >= MODELS_KEPT:
                 self._models.clear()
-            self._models[key] = Model(self._model_settings(choice), http)
+            self._models[key] = Model(self.model_settings(choice), http)
         return self._models[key]
 
-    def _model_settings(self, choice: str | ModelEntry | None) -> ModelSettings:
+    def model_settings(self, choice: str | ModelEntry | None) -> ModelSettings:
         """A name means the fallback of that name, or else another model of the main provider."""
         main = self.settings.model
         if isinstance(choice, ModelEntry):
@@ -115,9 +115,15 @@ class Loadout:
         broken = [f"{hook.kind} {hook.name}: {hook.error}" for hook in hooks if hook.error]
         return [*broken, *self.toolbox.problems, *self._unknown_names()]
 
+    @property
+    def profiles(self) -> list[Profile]:
+        """Every platform's settings, and every chat's."""
+        platforms = self.settings.platforms.values()
+        chats = [chat for it in platforms for chat in getattr(it, "chats", {}).values()]
+        return [*platforms, *chats]
+
     def _unknown_names(self) -> Iterator[str]:
-        profiles: list[Profile] = [*self.settings.platforms.values()]
-        profiles += [chat for it in profiles for chat in getattr(it, "chats", {}).values()]
+        profiles = self.profiles
         toolsets = {*self.settings.agent.toolsets, *self.settings.agent.guest_toolsets}
         toolsets.update(*(it.toolsets or () for it in profiles))
         toolsets.update(*(it.guest_toolsets or () for it in profiles))

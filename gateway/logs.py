@@ -24,10 +24,10 @@ finally:
 _LIBRARIES = {
     logging.WARNING: (
         *("aiohttp", "asyncio", "charset_normalizer", "discord", "filelock", "httpcore", "httpx"),
-        *("httpcore2", "httpx2", "huggingface_hub", "markdown_it", "mcp", "psycopg", "telegram"),
+        *("httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg", "telegram"),
         "urllib3",
     ),
-    logging.CRITICAL: ("courlan", "htmldate", "pypdf", "trafilatura"),
+    logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "pypdf", "trafilatura"),
 }
 
 

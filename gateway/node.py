@@ -11,7 +11,6 @@ import structlog
 
 from adapters import create
 from adapters.base import Adapter
-from agent.providers import Model
 from gateway import home
 from gateway.clock import Clock
 from gateway.holding import Holdings
@@ -79,7 +78,7 @@ class Node:
         await holdings.renew()
         dispatching = self._chores.start(self._dispatcher.run())
         keeping = self._chores.start(holdings.keep(self._dispatcher.wake))
-        model = Model(services.loadout.settings.model, services.http)
+        model = services.loadout.model(None, services.http)
         for chore in (services.db.listen(), self._trail.run(), self._prune(), model.prepare()):
             self._chores.start(chore)
         for vital in (dispatching, keeping):

@@ -25,7 +25,7 @@ class Origin:
     segments: tuple[str, ...] = ()  # of this turn so far, as cleared
     live: Live = "none"
     hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
-    math_as_symbols: bool = False  # the reader cannot show LaTeX, so the pipeline converts it
+    in_chat: bool = False  # a person reads it, so LaTeX becomes symbols and silence sends nothing
 
 
 @dataclass(frozen=True, slots=True)

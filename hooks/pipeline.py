@@ -149,7 +149,7 @@ class Pipeline:
         await self._backlog.close()
 
     def _math(self, origin: Origin) -> MathStream | None:
-        if not origin.math_as_symbols:
+        if not origin.in_chat:
             return None
         return MathStream(lambda source: bool(self.filters.scan(source)[1]))
 

@@ -40,7 +40,7 @@ class Discord(Adapter):
     abilities = Abilities(
         length=2000,
         idempotent=True,
-        math_as_symbols=True,
+        read_by_person=True,
         typing_seconds=8,
         upload_bytes=10 * 2**20,
         download_bytes=100 * 2**20,

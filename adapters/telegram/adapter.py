@@ -32,7 +32,7 @@ class Telegram(Adapter):
     abilities = Abilities(
         length=LENGTH,
         drafts=True,
-        math_as_symbols=True,
+        read_by_person=True,
         typing_seconds=4.5,
         upload_bytes=50 * 2**20,
         download_bytes=20 * 2**20,

@@ -26,7 +26,7 @@ _PROMPT = "> "
 
 
 class Screen(View):
-    abilities = Abilities(local=True, math_as_symbols=True)
+    abilities = Abilities(local=True, read_by_person=True)
 
     def __init__(self, chat: str) -> None:
         super().__init__(chat)

@@ -2,15 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agent.messages import Message, Usage, calls_of, parse_arguments
+from agent.providers.adapting import flat_schema
 from agent.providers.base import CallDraft, Exchange, Json, Request, Stop
 from agent.providers.history import identifier
+from agent.providers.needs import MODEST_TOKEN_CAP, Need
 from agent.providers.sse import encode
+from agent.settings import ModelEntry
 
 BASE_URL = "https://api.anthropic.com"
-MAX_TOKENS = 8192  # the protocol has no default
+# The protocol has no default. Thinking counts toward the cap, and often fills a smaller one.
+MAX_TOKENS = 32_000
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
@@ -20,63 +25,72 @@ _STOPS: dict[str, Stop] = {
 }
 
 
+def anthropic_address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]]:
+    """The URL and headers for `path` at a server that follows Anthropic."""
+    base = (entry.base_url or BASE_URL).rstrip("/").removesuffix("/v1")
+    return f"{base}/v1/{path}", {"x-api-key": entry.api_key, "anthropic-version": "2023-06-01"}
+
+
 @dataclass(slots=True)
 class AnthropicExchange(Exchange):
+    protocol = "anthropic"
+
     _prefix: str = ""  # the digest of this request, which its response's thinking is bound to
     _thinking: dict[int, Json] = field(default_factory=dict)
     _by_index: dict[int, CallDraft] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 
     def address(self) -> tuple[str, dict[str, str]]:
-        base = (self.entry.base_url or BASE_URL).rstrip("/").removesuffix("/v1")
-        headers = {"x-api-key": self.entry.api_key, "anthropic-version": "2023-06-01"}
-        return f"{base}/v1/messages", headers
+        return anthropic_address(self.entry, "messages")
+
+    def default_token_cap(self) -> int:
+        thinking = self.entry.extra_body.get("thinking")
+        budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
+        roomy = min(MAX_TOKENS, self.entry.context_tokens // 4)
+        return max(roomy, (budget if isinstance(budget, int) else 0) + MODEST_TOKEN_CAP)
 
     def body(self, request: Request) -> Json:
         body: Json = {"model": self.entry.name}
         if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
+            body["tools"] = [_tool(flat_schema(tool)) for tool in request.tools]
         if request.system.strip():
             body["system"] = [{"type": "text", "text": request.system} | _CACHED]
         body["messages"] = messages = self._messages(request, encode(body))
         # The last mark writes the cache, and the one before finds it again after many blocks.
         for message in messages[-1::-2][:2]:
             message["content"][-1] |= _CACHED
-        body |= {"max_tokens": self.entry.max_tokens or MAX_TOKENS, "stream": True}
+        body |= {"max_tokens": self.token_cap(), "stream": True}
         return body | self.entry.extra_body
 
-    def quirk(self, refusal: str) -> str | None:
-        signs = ("bound to a different", "signature", "cannot be modified")
-        return "no_thinking" if any(sign in refusal for sign in signs) else None
-
-    def read(self, event: Json) -> str:
+    def read(self, event: Json) -> Iterator[str]:
         match event.get("type"):
             case "content_block_delta":
-                return self._add(event["index"], event["delta"])
+                yield self._add(event["index"], event["delta"])
             case "content_block_start":
                 self.reasoned |= event["content_block"]["type"] == "thinking"
-                return self._start(event["index"], event["content_block"])
+                self.part_open = True
+                yield self._start(event["index"], event["content_block"])
+            case "content_block_stop":
+                self.part_open = False
             case "message_start":
                 self._count(event["message"].get("usage") or {})
             case "message_delta":
                 self._count(event.get("usage") or {})
                 if reason := event["delta"].get("stop_reason"):
                     self.stop = _STOPS.get(reason, "done")
-        return ""
 
-    def native(self) -> Json:
-        whole = [b for b in self._thinking.values() if b.get("signature") or b.get("data")]
-        return {"thinking": whole, "prefix": self._prefix} if whole else {}
+    def native(self, text: str) -> Json:
+        thinking = list(self._thinking.values())
+        kept = {"thinking": thinking, "prefix": self._prefix, "model": self.entry.name}
+        return kept if thinking else {}
 
     def _messages(self, request: Request, head: bytes) -> list[Json]:
-        """Thinking goes back only while the model, tools, system and history before it stand."""
         digest = hashlib.sha256(head)
         messages: list[Json] = []
         for message in request.messages:
             blocks = _blocks(message)
-            native = message.get("native", {})
-            if native.get("prefix") == digest.hexdigest() and "no_thinking" not in self.quirks:
-                blocks = native["thinking"] + blocks
+            if message["role"] == "assistant":
+                blocks = self._thinking_of(message, digest.hexdigest()) + blocks
             digest.update(encode(blocks))
             role = "assistant" if message["role"] == "assistant" else "user"
             if messages and messages[-1]["role"] == role:
@@ -85,6 +99,18 @@ class AnthropicExchange(Exchange):
                 messages.append({"role": role, "content": blocks})
         self._prefix = digest.hexdigest()
         return messages
+
+    def _thinking_of(self, message: Message, prefix: str) -> list[Json]:
+        """Signed thinking holds only while the model, tools, system and history before it stand."""
+        native = message.get("native", {})
+        thinking: list[Json] = native.get("thinking", [])
+        own = thinking if native.get("model") == self.entry.name else []
+        if Need.ALL_REASONING in self.needs:
+            blank = " " * (Need.NONEMPTY_REASONING in self.needs)
+            return own or [{"type": "thinking", "thinking": blank, "signature": ""}]
+        if native.get("prefix") == prefix:
+            return thinking
+        return [block for block in own if not (block.get("signature") or block.get("data"))]
 
     def _start(self, index: int, block: Json) -> str:
         match block["type"]:

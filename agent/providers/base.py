@@ -1,34 +1,32 @@
 """What goes to a model and what comes back, whatever the protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
 from agent.messages import Message, ToolCall, Usage
+from agent.providers.needs import Need, Needs
 from agent.settings import ModelEntry
 
 Json = dict[str, Any]
-Stop = Literal["done", "length", "filtered", "paused"]
+# The last two are for a stream that closed cleanly and gave no reason: "broken" if more was
+# plainly due, and "unfinished" if its text only lacks a full stop.
+Stop = Literal["done", "length", "filtered", "paused", "broken", "unfinished"]
+Phase = Literal["", "commentary", "final_answer"]  # empty where the protocol does not say
 
 
 class Request(Struct, frozen=True):
     system: str
     messages: Sequence[Message]
     tools: Sequence[Json] = ()
+    catch_calls: bool = False  # take calls that are written as text out of it, even without tools
 
 
 class Restart(Struct, frozen=True):
     """The text streamed so far is void."""
-
-
-Listener = Callable[[str | Restart], Awaitable[None]]  # hears a response's text as it streams
-
-
-async def unheard(_: str | Restart) -> None:
-    pass
 
 
 class Response(Struct, frozen=True):
@@ -38,6 +36,17 @@ class Response(Struct, frozen=True):
     stop: Stop
     usage: Usage
     model: str
+    phase: Phase = ""
+    prompt_cut: bool = False  # the server read only a part of the request, and gave no error
+
+
+# A listener hears text as it streams. A `Response` is commentary that ended with more to follow.
+Heard = str | Restart | Response
+Listener = Callable[[Heard], Awaitable[None]]
+
+
+async def unheard(_: Heard) -> None:
+    pass
 
 
 class CallDraft(Struct):
@@ -47,15 +56,23 @@ class CallDraft(Struct):
     native: Any = None
 
 
+class NextMessage(Struct, frozen=True):
+    """The text so far is a message of its own, and another begins."""
+
+
 @dataclass(slots=True)
 class Exchange(ABC):
     """One request and its streamed response in one protocol. It does no I/O."""
 
+    protocol: ClassVar[str]
+
     entry: ModelEntry
-    quirks: set[str]  # what this server's refusals have taught
+    needs: Needs  # what this server's refusals have taught
     calls: list[CallDraft] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     reasoned: bool = False  # whether reasoning came in a field of its own
+    phase: Phase = ""  # of the message under way
+    part_open: bool = False  # the server has begun a part of the response, and not yet ended it
     stop: Stop | None = None  # None until the server has said that the response is whole
 
     @abstractmethod
@@ -66,13 +83,17 @@ class Exchange(ABC):
     def body(self, request: Request) -> Json: ...
 
     @abstractmethod
-    def read(self, event: Json) -> str:
-        """Take in one event, and return the text that it adds."""
+    def read(self, event: Json) -> Iterator[str | NextMessage]:
+        """Take in one event, and yield the text that it adds."""
 
     @abstractmethod
-    def native(self) -> Json:
-        """What the provider wants back with this response in later requests."""
+    def native(self, text: str) -> Json:
+        """What the provider wants back with the message that says `text`, in later requests."""
 
-    @abstractmethod
-    def quirk(self, refusal: str) -> str | None:
-        """The change to the request that this refusal asks for, if it is a known one."""
+    def token_cap(self) -> int | None:
+        """The most tokens that the response may have, if the request names a number."""
+        caps = (self.entry.max_tokens or self.default_token_cap(), self.needs.get(Need.TOKEN_CAP))
+        return min(filter(None, caps), default=None)
+
+    def default_token_cap(self) -> int | None:
+        return None

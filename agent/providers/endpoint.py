@@ -2,34 +2,48 @@
 
 from __future__ import annotations
 
-import re
-import secrets
-from contextlib import aclosing
+import asyncio
+import time
 
 import aiohttp
-import msgspec
 from msgspec.structs import replace
 
-from agent.messages import ToolCall, Usage, estimate_tokens, mend
-from agent.providers import local
+from agent import vendors
+from agent.providers import catalog, local
+from agent.providers.adapting import adapted
 from agent.providers.anthropic import AnthropicExchange
-from agent.providers.base import Exchange, Json, Listener, Request, Response, Restart, unheard
+from agent.providers.base import Exchange, Listener, Request, Response, unheard
+from agent.providers.chat_completions import ChatExchange, openai_address
+from agent.providers.context_size import (
+    SMALLEST,
+    seems_cut,
+    size_that_holds,
+    stated_size,
+    surely_longer,
+)
 from agent.providers.errors import ModelError
-from agent.providers.history import sendable
-from agent.providers.openai import OpenAIExchange
-from agent.providers.sse import encode, garbled, post
-from agent.providers.text.scanner import TextScanner
+from agent.providers.needs import Need, Needs, Note, Sign, stated_needs
+from agent.providers.reading import ResponseReader
+from agent.providers.responses import ResponsesExchange
+from agent.providers.responses_options import untranslatable
+from agent.providers.server import ServerKnowledge
 from agent.settings import ModelEntry
+from hooks.filters import REDACTED
+
+CUT_ADVICE = f"change it at the server. If that is Ollama, {catalog.OLLAMA_ADVICE}"
+OTHER_MODEL = "choose another model"
+MAX_ADAPTATIONS = 8  # of one request
+SHORTEST_KEY = 8  # a shorter one is a stand-in, such as "ollama"
 
 
 class Endpoint:
-    def __init__(self, entry: ModelEntry, http: aiohttp.ClientSession) -> None:
+    def __init__(
+        self, entry: ModelEntry, http: aiohttp.ClientSession, server: ServerKnowledge | None = None
+    ) -> None:
         self.entry = local.sized(entry) if entry.provider == "local" else entry
-        self.not_before = 0.0  # on the monotonic clock, as its last `retry-after` asked
+        self.server = server or ServerKnowledge(self.name, self.entry.context_tokens)
         self._http = http
-        self._quirks: set[str] = set()
-        # Whether its chat template opens the reasoning tag for it; responses correct the guess.
-        self._begins_inside = bool(re.search(r"\br1\b|qwq|thinking", entry.name, re.I))
+        self._surveying = asyncio.Lock()
 
     @property
     def name(self) -> str:
@@ -37,111 +51,116 @@ class Endpoint:
             return local.name_in_use(self.entry.name)
         return self.entry.name
 
+    @property
+    def protocol(self) -> str:
+        return self._exchange_type(self.server.needs).protocol
+
+    async def survey(self, again: bool = False) -> None:
+        """Ask the server about the model, unless its last answer is still fresh."""
+        expires = self.server.survey_expires
+        if self.entry.provider != "local" and (again or time.monotonic() >= expires):
+            async with self._surveying:
+                if self.server.survey_expires == expires:  # or another turn has just asked
+                    self.server.surveyed(await catalog.survey(self.entry, self._http))
+
     async def attempt(self, request: Request, listen: Listener = unheard) -> Response:
         """Raises `ModelError`."""
-        request = replace(request, messages=sendable(request.messages))
-        if self.entry.provider != "local":
-            return await self._negotiate(self._http, self.entry, request, listen)
-        entry = await local.served(self.entry)
-        async with aiohttp.ClientSession() as direct:  # never through a proxy
-            return await self._negotiate(direct, entry, request, listen)
+        if self.entry.provider == "local":
+            entry = await local.served(self.entry)
+            self.server.surveyed(catalog.Survey(entry.context_tokens, advice=OTHER_MODEL))
+            async with aiohttp.ClientSession() as direct:  # never through a proxy
+                return await self._negotiate(direct, entry, request, listen)
+        await self.survey()
+        return await self._negotiate(self._http, self.entry, request, listen)
 
     async def _negotiate(
         self, http: aiohttp.ClientSession, entry: ModelEntry, request: Request, listen: Listener
     ) -> Response:
-        """Ask again for as long as a refusal names a new change to the request."""
-        protocol: type[Exchange] = OpenAIExchange
-        quirks = self._quirks
-        if entry.provider == "anthropic":  # what it refuses is one history, not a field
-            protocol, quirks = AnthropicExchange, set()
+        """Ask again for as long as a refusal states a new need, and remember those that worked."""
+        server = self.server
+        if request.tools:
+            server.offering_tools()
+        entry = replace(entry, context_tokens=server.context_tokens)
+        tried: list[tuple[Sign, int]] = []
         while True:
-            exchange = protocol(entry, set(quirks))  # a copy, as other turns learn quirks too
-            text = _Text(listen, [it["name"] for it in request.tools] or None, self._begins_inside)
+            needs = {**server.needs, **{sign.need: number for sign, number in tried}}
+            exchange = self._exchange_type(needs)(entry, needs)
+            sent = adapted(request, needs, isinstance(exchange, ResponsesExchange))
+            reader = ResponseReader(exchange, request, self.name, server, listen)
             try:
-                await _receive(http, exchange, request, text)
-                return await self._response(exchange, request, text)
+                response = await reader.read(http, sent)
             except ModelError as error:
-                quirk = exchange.quirk(error.detail) if error.kind == "rejected" else None
-                if text.pieces or quirk is None or quirk in exchange.quirks:
+                may_adapt = not reader.accepted and len(tried) < MAX_ADAPTATIONS
+                if not (may_adapt and (need := self._new_need(error, exchange))):
+                    self._note_failure(error)
                     raise
-                quirks.add(quirk)
+                tried.append(need)
+            else:
+                return replace(response, prompt_cut=await self._was_cut(sent, response))
+            finally:
+                if reader.accepted:  # even if the listener has left, or the stream broke later
+                    self._note_success(exchange, tried)
 
-    async def _response(self, exchange: Exchange, request: Request, text: _Text) -> Response:
-        if exchange.stop is None:
-            raise ModelError("The model's answer broke off before its end.", "transient")
-        said = await text.finish(exchange.stop == "length", exchange.reasoned)
-        exchange.calls += [] if exchange.calls else text.reasoning.calls
-        if said or text.reasoning.began_inside:  # a response without text shows neither
-            self._begins_inside = text.reasoning.began_inside
-        usage = exchange.usage
-        if not usage.total_tokens:  # limits on tokens must hold for a server that reports none
-            usage = Usage(estimate_tokens(request.messages), len(said) // 3)
-        native = msgspec.json.decode(encode(exchange.native()))
-        return Response(said, _calls(exchange), native, exchange.stop, usage, self.name)
+    def _exchange_type(self, needs: Needs) -> type[Exchange]:
+        entry = self.entry
+        if entry.provider != "openai":
+            return AnthropicExchange if entry.provider == "anthropic" else ChatExchange
+        if entry.protocol:
+            responses = entry.protocol == "responses"
+        elif vendors.host_vendor(openai_address(entry, "")[0]) is vendors.OPENAI:
+            # A config that relies on what only chat completions has keeps it while it can.
+            suits = not untranslatable(entry.extra_body) and Need.CHAT_COMPLETIONS not in needs
+            responses = suits or Need.RESPONSES in needs
+        else:
+            responses = Need.RESPONSES in needs
+        return ResponsesExchange if responses else ChatExchange
 
+    def _new_need(self, error: ModelError, exchange: Exchange) -> tuple[Sign, int] | None:
+        """The first need in a refusal that the refused request did not meet."""
+        for sign, number in stated_needs(error.detail if error.status else "", exchange.protocol):
+            if sign.need is Need.TOKEN_CAP:
+                unmet = number < (exchange.token_cap() or number + 1)
+            elif sign.need in (Need.RESPONSES, Need.CHAT_COMPLETIONS):
+                unmet = self._exchange_type({**exchange.needs, sign.need: 0}) is not type(exchange)
+            else:
+                unmet = sign.need not in exchange.needs
+            if unmet:
+                return sign, number
+        return None
 
-class _Text:
-    """Passes deltas on in whole characters and without reasoning."""
+    def _note_success(self, exchange: Exchange, tried: list[tuple[Sign, int]]) -> None:
+        for sign, number in tried:
+            self.server.learn(sign, number)
+        responses = isinstance(exchange, ResponsesExchange)
+        if responses and (lost := untranslatable(self.entry.extra_body)):
+            what = f"The Responses protocol has no {', '.join(lost)}, so that is not sent."
+            self.server.note(Note(what, "Remove it from the model's `extra_body`."))
 
-    def __init__(self, listen: Listener, tools: list[str] | None, hold: bool) -> None:
-        self.pieces: list[str] = []
-        self.reasoning = TextScanner(tools, hold)
-        self._listen = listen
-        self._half = ""  # of a surrogate pair
+    def _note_failure(self, error: ModelError) -> None:
+        if error.kind == "overflow" and (size := stated_size(error.detail)):
+            self.server.observe_context(size)
+        if len(key := self.entry.api_key) >= SHORTEST_KEY:  # whatever the filters are set to
+            error.reason = error.reason.replace(key, REDACTED)
 
-    async def feed(self, delta: str) -> None:
-        delta, self._half = self._half + delta, ""
-        if "\ud800" <= delta[-1:] <= "\udbff":
-            delta, self._half = delta[:-1], delta[-1]
-        knew, text = self.reasoning.began_inside, self.reasoning.feed(mend(delta))
-        if self.reasoning.began_inside and not knew:
-            self.pieces.clear()
-            await self._listen(Restart())
-        await self._say(text)
-
-    async def finish(self, cut_off: bool, reasoned: bool) -> str:
-        await self._say(self.reasoning.finish(cut_off, reasoned))
-        return "".join(self.pieces)
-
-    async def _say(self, text: str) -> None:
-        if text:
-            self.pieces.append(text)
-            await self._listen(text)
-
-
-async def _receive(
-    http: aiohttp.ClientSession, exchange: Exchange, request: Request, text: _Text
-) -> None:
-    events = post(http, *exchange.address(), exchange.body(request), exchange.entry.timeout)
-    deltas = ""  # those that arrive together go on as one, which costs far less
-    try:
-        async with aclosing(events):
-            async for event in events:
-                if event is not None:
-                    deltas += _read(exchange, event)
-                elif deltas:
-                    await text.feed(deltas)
-                    deltas = ""
-    except ModelError:
-        if exchange.stop is None:  # otherwise only the usage is lost
-            raise
-    await text.feed(deltas)
-
-
-def _read(exchange: Exchange, event: Json) -> str:
-    try:
-        return exchange.read(event)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise garbled(repr(error)) from error
-
-
-def _calls(exchange: Exchange) -> list[ToolCall]:
-    calls: dict[str, ToolCall] = {}
-    for draft in exchange.calls:
-        call_id = mend(str(draft.id))
-        if not call_id or call_id in calls:
-            call_id = f"call_{secrets.token_hex(8)}"
-        # No arguments means none are needed, unless the token cap got there first.
-        arguments = draft.arguments or ("" if exchange.stop == "length" else "{}")
-        calls[call_id] = ToolCall(call_id, mend(str(draft.name)), mend(arguments))
-    return list(calls.values())
+    async def _was_cut(self, request: Request, response: Response) -> bool:
+        """Whether the server dropped a part of the request in silence, as Ollama does."""
+        server, usage = self.server, response.usage
+        server.most_read = max(server.most_read, usage.input_tokens)
+        base_url = self.entry.base_url
+        if self.entry.provider == "local" or not base_url or vendors.host_vendor(base_url):
+            return False  # each of these refuses instead
+        # Ollama names the size only of a loaded model, and may just have loaded it anew.
+        suspect = server.survey.measured and seems_cut(request, usage, SMALLEST)
+        if suspect or not server.survey.complete:
+            await self.survey(again=True)
+            server.survey = replace(server.survey, complete=True)
+        if server.survey.measured:
+            return seems_cut(request, usage, server.survey.context_tokens or 0)
+        # A count that leaves out cached tokens looks the same, so only strong evidence will do.
+        size = size_that_holds(server.most_read)
+        if usage.cached_tokens or usage.input_tokens < SMALLEST // 2:
+            return False
+        cut = seems_cut(request, usage, size) and surely_longer(request, size)
+        if cut:
+            server.observe_context(size, CUT_ADVICE)
+        return cut

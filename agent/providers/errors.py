@@ -1,8 +1,10 @@
 """Sorts providers' errors by what can be done about them."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
@@ -15,13 +17,19 @@ _OVERFLOW = (
     r"|too many (input )?tokens|sequence length is greater|maximum model length|string too long"
 )
 _NO_CREDIT = r"insufficient.quota|credit balance|insufficient (balance|credits)"
+# Other 429s also speak of too many tokens, and pass by waiting.
+_OVER_THE_RATE_LIMIT = r"request.too.large|(prompt|request|input) is too (long|large)"
+_CALLERS_FAULT = r"invalid|policy|image|unsupported"  # in an error's code
+_DELAY = r"retryDelay\W+([\d.]+)(s)|(?:try again|retry) in ([\d.]+)(m?s)\b"
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
     "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
 }
+BROKE_OFF = "The model's answer broke off before its end."
 
 
 class ModelError(Exception):
@@ -30,7 +38,9 @@ class ModelError(Exception):
     def __init__(self, sentence: str, kind: Kind = "fatal", detail: str = "") -> None:
         super().__init__(sentence)
         self.kind = kind
-        self.detail = detail  # the provider's own words, for the operator
+        self.detail = detail  # all that the provider answered, or what the connection raised
+        self.status = 0  # of a refusal
+        self.reason = ""  # the provider's own sentence; only an owner may read it, and filtered
         self.retry_after = 0.0
 
 
@@ -40,29 +50,50 @@ def refusal(status: int, headers: Mapping[str, str], body: str) -> ModelError:
         kind = "transient"
     elif kind == "transient" and headers.get("x-should-retry") == "false":
         kind = "fatal"
-    error = ModelError(sentence, kind, body[:2000])
-    error.retry_after = _retry_after(headers)
+    error = ModelError(sentence, kind, body[:4000])
+    error.status, error.reason = status, " ".join(_reason(body).split())
+    error.retry_after = _retry_after(headers) or _delay_in(body)
     return error
 
 
 def raise_if_error(event: dict[str, Any]) -> None:
     """A stream that began with 200 can still carry an error."""
-    error = event.get("error") or (event if event.get("object") == "error" else None)
-    if error is None:
-        return
+    if event.get("type") == "response.failed":
+        error = (event.get("response") or {}).get("error") or "The response failed."
+    elif not (error := event.get("error")):
+        if "error" not in (event.get("object"), event.get("type")):
+            return
+        error = event
     fields = error if isinstance(error, dict) else {}
     code = fields.get("code")
-    is_status = isinstance(code, int) and 400 <= code < 600
-    status = code if is_status else _STATUS_OF_TYPE.get(str(fields.get("type")))
-    raise refusal(status or 500, {}, str(error))
+    if not (isinstance(code, int) and 400 <= code < 600):
+        named = _STATUS_OF_TYPE.get(str(code)) or _STATUS_OF_TYPE.get(str(fields.get("type")))
+        code = named or (400 if re.search(_CALLERS_FAULT, str(code)) else 500)
+    raise refusal(code, {}, json.dumps(error))
+
+
+def _reason(body: Any, depth: int = 0) -> str:
+    """The sentence in an error, wherever this server puts it."""
+    if isinstance(body, str) and depth < 6 and body.lstrip().startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+    match body:
+        case {"metadata": {"raw": inner}} if inner and depth < 6:  # OpenRouter passes another's on
+            return _reason(inner, depth + 1)
+        case {"message": inner} | {"error": inner} | {"detail": inner} | [inner] if depth < 6:
+            return _reason(inner, depth + 1)
+        case str():  # perhaps a proxy's page
+            title = re.search(r"<title>([^<]*)", body)
+            return title[1] if title else body
+    return "" if body is None else json.dumps(body, ensure_ascii=False)
 
 
 def _sort(status: int, body: str) -> tuple[str, Kind]:
     if status == 402 or re.search(_NO_CREDIT, body):
         return "The model provider's account is out of credit.", "fatal"
-    if status == 429:
+    if status == 429 and not re.search(_OVER_THE_RATE_LIMIT, body):
         return "The model provider is limiting requests, so please try again later.", "transient"
-    if status == 413 or re.search(_OVERFLOW, body):
+    if status in (413, 429) or re.search(_OVERFLOW, body):
         return "The conversation is too long for the model, even when shortened.", "overflow"
     if status in (401, 403):
         return f"The model provider refused the API key (HTTP {status}).", "fatal"
@@ -72,6 +103,16 @@ def _sort(status: int, body: str) -> tuple[str, Kind]:
     if status in (408, 409) or status >= 500:
         return f"The model provider had an error (HTTP {status}), so please try again.", "transient"
     return f"The model provider knows no such model or address (HTTP {status}).", "fatal"
+
+
+def _delay_in(body: str) -> float:
+    """Gemini names the delay in the body, and so does an error inside a stream."""
+    delays = [0.0]
+    for match in re.finditer(_DELAY, body):
+        number, unit = filter(None, match.groups())
+        with suppress(ValueError):
+            delays.append(float(number) * (0.001 if unit == "ms" else 1))
+    return max(delays)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -19,19 +19,32 @@ from agent.messages import (
 )
 
 
-def sendable(history: Sequence[Message]) -> list[Message]:
-    """Roles alternate from a user's, no message is empty, and each call has its one result."""
+def sendable(history: Sequence[Message], keep_phases: bool = False) -> list[Message]:
+    """Roles alternate from a user's, no message is empty, and each call has its one result.
+
+    With `keep_phases`, commentary stays a message of its own, and may be the last.
+    """
+
+    def stands_alone(message: Message) -> bool:
+        return keep_phases and _is_commentary(message)
+
     messages: list[Message] = []
     for message in _paired(history):
-        if messages and messages[-1]["role"] == message["role"] != "tool":
+        repeats = messages and messages[-1]["role"] == message["role"] != "tool"
+        if repeats and not stands_alone(messages[-1]):
             messages[-1] = _merged(messages[-1], message)
         else:
             messages.append(message)
     if not messages or messages[0]["role"] != "user":
         messages.insert(0, user_message("[The conversation begins.]"))
-    if messages[-1]["role"] == "assistant":
-        messages.append(user_message("[The user sent an empty message.]"))
+    if (last := messages[-1])["role"] == "assistant" and not stands_alone(last):
+        filler = "[Go on.]" if _is_commentary(last) else "[The user sent an empty message.]"
+        messages.append(user_message(filler))
     return messages
+
+
+def _is_commentary(message: Message) -> bool:
+    return bool(message.get("native", {}).get("phase") == "commentary")
 
 
 def results_after(history: Sequence[Message], index: int) -> dict[str, Message]:

@@ -14,6 +14,7 @@ import sys
 import threading
 from concurrent.futures import Future
 from importlib.util import find_spec
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -43,6 +44,19 @@ def name_in_use(name: str) -> str:
     worker = _workers.get(name)
     loaded = worker.report.result() if worker and worker.report.done() else {}
     return loaded.get("name") or name or DEFAULT
+
+
+def is_downloaded(name: str) -> bool:
+    """Whether the model is a folder, or has its weights in Hugging Face's cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).expanduser().is_dir():
+        return True
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+    except ValueError:  # it is no repository's name
+        return False
+    return isinstance(config, str) and any(Path(config).parent.glob("*.safetensors"))
 
 
 async def served(entry: ModelEntry) -> ModelEntry:

@@ -1,18 +1,20 @@
 """A model with its retries and fallbacks."""
 
 import asyncio
+import copy
 import random
 import time
+from typing import Self
 
 import aiohttp
 import structlog
 from msgspec.structs import replace
 
-from agent.messages import Usage, assistant_message, user_message
+from agent.messages import Message, Usage, assistant_message, user_message
 from agent.providers import local
-from agent.providers.base import Listener, Request, Response, Restart, unheard
+from agent.providers.base import Heard, Listener, Request, Response, Restart, unheard
 from agent.providers.endpoint import Endpoint
-from agent.providers.errors import ModelError
+from agent.providers.errors import BROKE_OFF, ModelError
 from agent.settings import ModelSettings
 
 log = structlog.get_logger()
@@ -31,14 +33,38 @@ CONTINUE = (
 class Model:
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self._endpoints = [Endpoint(entry, http) for entry in (settings, *settings.fallbacks)]
-        self.context_tokens = self._endpoints[0].entry.context_tokens
+
+    def through(self, http: aiohttp.ClientSession) -> Self:
+        """The same model, with all that it has learned, for use with another session."""
+        model = copy.copy(self)
+        model._endpoints = [Endpoint(it.entry, http, it.server) for it in self._endpoints]
+        return model
+
+    @property
+    def context_tokens(self) -> int:
+        """The context size as far as it is known. `survey` brings that up to date."""
+        return self._endpoints[0].server.context_tokens
+
+    async def survey(self) -> None:
+        await self._endpoints[0].survey()
+
+    def note_small_context(self) -> None:
+        """History has had to be shortened, which is when a small context is worth mentioning."""
+        for server in (endpoint.server for endpoint in self._endpoints):
+            if advice := server.context_advice():
+                server.note(advice)
+
+    def take_notes(self) -> list[str]:
+        """What an owner should know of this model's limits. Each note is returned once."""
+        return [str(note) for each in self._endpoints for note in each.server.take_notes()]
 
     @property
     def name(self) -> str:
         return self._endpoints[0].name
 
     async def prepare(self) -> None:
-        """Download and load the embedded model ahead of its first use. Failure is only logged."""
+        """Survey the server, or load the embedded model, ahead of use. Failure is only logged."""
+        await self.survey()
         if (entry := self._endpoints[0].entry).provider == "local":
             try:
                 await local.served(entry)
@@ -64,7 +90,12 @@ class Model:
             patience = NOTICE_AFTER if endpoint is endpoints[-1] else FALLBACK_AFTER
             for tries in range(endpoint.entry.retries + 1):
                 try:
-                    return await answer.extend(endpoint, request)
+                    response = await answer.extend(endpoint, request)
+                    # When no try is left, half an answer with a notice is better than none.
+                    last = endpoint is endpoints[-1] and tries == endpoint.entry.retries
+                    if response.stop != "broken" or last:
+                        return response
+                    failure = ModelError(BROKE_OFF, "transient")
                 except ModelError as error:
                     failure = error
                 log.warning("a model call failed", model=endpoint.name, error=str(failure))
@@ -80,8 +111,8 @@ class Model:
 
     def _available(self) -> list[Endpoint]:
         """Those that have not asked to be left alone, or else the one whose wait ends first."""
-        ready = [each for each in self._endpoints if each.not_before <= time.monotonic()]
-        return ready or [min(self._endpoints, key=lambda each: each.not_before)]
+        ready = [each for each in self._endpoints if each.server.not_before <= time.monotonic()]
+        return ready or [min(self._endpoints, key=lambda each: each.server.not_before)]
 
 
 async def _wait_to_retry(
@@ -90,7 +121,7 @@ async def _wait_to_retry(
     if error.kind != "transient":
         return False
     if tries == endpoint.entry.retries or error.retry_after > patience:
-        endpoint.not_before = time.monotonic() + min(error.retry_after, 3600)
+        endpoint.server.not_before = time.monotonic() + min(error.retry_after, 3600)
         return False
     backoff = min(FIRST_BACKOFF * 2**tries, 8) * random.uniform(0.75, 1)
     await asyncio.sleep(error.retry_after or backoff)
@@ -104,13 +135,14 @@ class _Answer:
         self.pieces: list[str] = []
         self._listen = listen
         self._usage = Usage()
+        self._commentary: list[Message] = []  # whole messages, which a later attempt follows
         self._before = ""  # the text that this attempt continues, until it has said something new
         self._held = ""
 
     async def extend(self, endpoint: Endpoint, request: Request) -> Response:
         for _ in range(MAX_PAUSES):
             self._before, self._held = "".join(self.pieces), ""
-            messages = request.messages
+            messages = [*request.messages, *self._commentary]
             if self._before:
                 messages = [*messages, assistant_message(self._before), user_message(CONTINUE)]
             response = await endpoint.attempt(replace(request, messages=messages), self.hear)
@@ -120,8 +152,12 @@ class _Answer:
                 break
         return replace(response, text="".join(self.pieces), usage=self._usage)
 
-    async def hear(self, item: str | Restart) -> None:
-        if isinstance(item, Restart):
+    async def hear(self, item: Heard) -> None:
+        if isinstance(item, Response):
+            await self._release()
+            item = replace(item, text="".join(self.pieces))
+            self._commentary.append(assistant_message(item.text, native=item.native))
+        if not isinstance(item, str):
             self.pieces, self._before, self._held = [], "", ""
             await self._listen(item)
             return

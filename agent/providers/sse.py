@@ -5,6 +5,7 @@ import contextlib
 import json
 import time
 from collections.abc import AsyncGenerator
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -17,6 +18,9 @@ from agent.providers.errors import ModelError, raise_if_error, refusal
 DONE = "done"  # the type of the event that stands for `data: [DONE]`
 MAX_BYTES = 64 * 2**20
 KEEP_ALIVE_PATIENCE = 5  # times the timeout, for a server that sends only signs of life
+# A pool may hold several closed sockets. One that fails later than this had taken the request.
+STALE_SOCKETS, STALE_SECONDS = 3, 2
+_LAST_EVENTS = (DONE, "message_stop", "response.completed", "response.incomplete")
 BUSY_STREAMS, BEAT_SECONDS = 16, 0.125
 
 _open: set[aiohttp.ClientResponse] = set()
@@ -30,14 +34,8 @@ async def post(
         async with contextlib.AsyncExitStack() as stack:
             # `sock_read` does not cover a server that accepts and never reads.
             async with asyncio.timeout(timeout):
-                request = http.post(
-                    url,
-                    data=encode(body),
-                    headers=headers | {"Content-Type": "application/json"},
-                    timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=timeout),
-                    allow_redirects=False,
-                )
-                response = await stack.enter_async_context(request)
+                response = await _send(http, url, headers, encode(body), timeout)
+            await stack.enter_async_context(response)
             if response.status != 200:
                 text = (await _read_start(response)).decode(errors="replace")
                 raise refusal(response.status, response.headers, text)
@@ -55,6 +53,30 @@ async def post(
     except (aiohttp.ClientError, OSError) as error:
         sentence = "The connection to the model provider failed."
         raise ModelError(sentence, "transient", str(error)) from error
+
+
+async def _send(
+    http: aiohttp.ClientSession, url: str, headers: dict[str, str], data: bytes, timeout: float
+) -> aiohttp.ClientResponse:
+    """A server may close a kept-alive socket just as it is used again, as llama.cpp does. That is
+    no fault of the server's, so the request goes out again at once."""
+    send = partial(
+        http.post,
+        url,
+        data=data,
+        headers=headers | {"Content-Type": "application/json"},
+        timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=timeout),
+        allow_redirects=False,
+    )
+    for _ in range(STALE_SOCKETS):
+        began = time.monotonic()
+        try:
+            return await send()
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError) as error:
+            never_connected = isinstance(error, aiohttp.ClientConnectorError)
+            if never_connected or time.monotonic() - began > STALE_SECONDS:
+                raise
+    return await send()
 
 
 def encode(data: Any) -> bytes:
@@ -88,7 +110,7 @@ async def _events(
                 continue
             yield event
             heard = time.monotonic()
-            if event.get("type") in (DONE, "message_stop"):
+            if event.get("type") in _LAST_EVENTS:
                 # A connection is reused only if read to its end, which some servers never send.
                 with contextlib.suppress(TimeoutError, aiohttp.ClientError):
                     async with asyncio.timeout(0.1):

@@ -7,10 +7,8 @@ import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
-import aiohttp
 import click
 import structlog
 
@@ -19,15 +17,11 @@ from adapters.base import Adapter
 from adapters.settings import BotSettings
 from adapters.terminal.view import harmless
 from adapters.types import Finding, Place
-from agent.messages import user_message
-from agent.providers import local
-from agent.providers.base import Request
-from agent.providers.endpoint import Endpoint
-from agent.providers.errors import ModelError
 from agent.settings import ModelEntry
 from agent.tools.builtin import sandbox
 from gateway import home
 from gateway.cli.common import set_up_logging
+from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.config import ConfigError, default_home, load_config
 from gateway.loadout import Loadout
 from gateway.net import client_session
@@ -45,8 +39,9 @@ Check = Callable[[Config], AsyncIterator[Finding]]
 ok, warning, error = (partial(Finding, level) for level in ("ok", "warning", "error"))
 
 SECONDS = 20.0
+# Times as long, since a model on a CPU has to load, and then to read every tool's schema.
+MODEL_PATIENCE, EMBEDDED_PATIENCE = 6, 30
 COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
-NETWORK_FIX = "Check that the server is up, and the network, HTTPS_PROXY and its address."
 PREVIEW_FIX = (
     "If you want one, give a gate `stream: sentence`, a cosmetic transform `stream: ahead`, "
     "or a pattern a greatest length, as in {1,64}."
@@ -65,26 +60,41 @@ def doctor() -> None:
         if os.path.exists(config.home / FILE):  # noqa: PTH110 - Path.exists may raise
             examine(config, {"The store": check_store})
         raise SystemExit(1) from None
-    settings = config.settings
     checks: dict[str, Check] = {"The config": check_config, "The store": check_store}
-    for number, entry in enumerate((settings.model, *settings.model.fallbacks), 1):
-        checks[f"Model {number}, {entry.name},"] = partial(check_model, entry=entry)
-    if isinstance(judge := settings.goals.judge, ModelEntry):
-        checks["The judge"] = partial(check_model, entry=judge)
     for name, bot in bots(config).items():
         if bot.configured:
             checks[name.title()] = partial(check_bot, name)
     # Apart, since importing the operator's code would use up the time of the others.
-    if not examine(config, checks) & examine(config, {"A hook or tool": check_loadout}):
+    samples = [SampleTurn()]
+    well = examine(config, checks)
+    well &= examine(config, {"A hook or tool": partial(check_loadout, sampled=samples.append)})
+    main, judge = config.settings.model, config.settings.goals.judge
+    models = {
+        f"Model {number}, {entry.name},": (entry, samples[-1])
+        for number, entry in enumerate((main, *main.fallbacks), 1)
+    }
+    if isinstance(judge, ModelEntry):
+        models["The judge"] = judge, SampleTurn()
+    if not examine_models(config, models) & well:
         raise SystemExit(1)
 
 
-def examine(config: Config, checks: Mapping[str, Check]) -> bool:
+def examine_models(config: Config, models: Mapping[str, tuple[ModelEntry, SampleTurn]]) -> bool:
+    def check(entry: ModelEntry, sample: SampleTurn) -> Check:
+        return lambda _: check_model(entry, sample)
+
+    embedded = any(entry.provider == "local" for entry, _ in models.values())
+    patience = EMBEDDED_PATIENCE if embedded else MODEL_PATIENCE
+    return examine(config, {subject: check(*it) for subject, it in models.items()}, patience)
+
+
+def examine(config: Config, checks: Mapping[str, Check], patience: float = 1) -> bool:
     """Run the checks together, print what they find in order, and tell whether all is well."""
 
     async def every() -> bool:
         well = True
-        for task in [asyncio.create_task(_findings(config, *it)) for it in checks.items()]:
+        findings = (_findings(config, *it, SECONDS * patience) for it in checks.items())
+        for task in [*map(asyncio.create_task, findings)]:
             for finding in await task:
                 _show(config, finding)
                 well &= finding.level != "error"
@@ -94,15 +104,15 @@ def examine(config: Config, checks: Mapping[str, Check]) -> bool:
     return asyncio.run(every())
 
 
-async def _findings(config: Config, subject: str, check: Check) -> list[Finding]:
+async def _findings(config: Config, subject: str, check: Check, seconds: float) -> list[Finding]:
     found = []
     try:
-        async with asyncio.timeout(SECONDS) as limit:
+        async with asyncio.timeout(seconds) as limit:
             async for finding in check(config):
                 found.append(finding)
-                limit.reschedule(asyncio.get_running_loop().time() + SECONDS)
+                limit.reschedule(asyncio.get_running_loop().time() + seconds)
     except TimeoutError:
-        found.append(error(f"{subject} gave no answer in {SECONDS:g} seconds", NETWORK_FIX))
+        found.append(error(f"{subject} gave no answer in {seconds:g} seconds", NETWORK_FIX))
     except Exception as failure:
         log.debug("a check failed", exc_info=True)
         fix = "Correct that, or set `log_level: debug` to see more."
@@ -178,32 +188,6 @@ def _sqlite_version(path: Path) -> object:
         return look.execute("SELECT max(version) FROM schema_version").fetchone()[0]
 
 
-async def check_model(config: Config, entry: ModelEntry | None = None) -> AsyncIterator[Finding]:
-    entry = entry or config.settings.model
-    if entry.provider == "local":
-        if find_spec("mistralrs") and find_spec("huggingface_hub"):
-            yield ok(f"The embedded model {entry.name or local.DEFAULT} loads at start; not tried")
-        else:
-            fix = "Install sluice-gateway[local], or choose a hosted model with `sluice setup`."
-            yield error("The embedded model is not installed", fix)
-    elif not entry.name:
-        yield error("No model is named", "Run `sluice setup`, or set SLUICE_MODEL or model.name.")
-    else:
-        async with client_session() as http:
-            yield await _ask(entry, http)
-
-
-async def _ask(entry: ModelEntry, http: aiohttp.ClientSession) -> Finding:
-    model = f"The model {entry.name} at {entry.base_url or entry.provider}"
-    request = Request("Be brief.", [user_message("Say OK.")])
-    try:
-        await Endpoint(entry, http).attempt(request)
-    except ModelError as failure:
-        fix = "Check its name, key, base_url and account. `sluice setup` changes the main model."
-        return error(f"{model}: {failure}", NETWORK_FIX if failure.kind == "transient" else fix)
-    return ok(f"{model} answers")
-
-
 async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
     async with adapter_for(name, config) as adapter:
         for finding in await adapter.check():
@@ -227,7 +211,10 @@ def _fault(pattern: str) -> str | None:
     return None
 
 
-async def check_loadout(config: Config) -> AsyncIterator[Finding]:
+async def check_loadout(
+    config: Config, sampled: Callable[[SampleTurn], None] = lambda _: None
+) -> AsyncIterator[Finding]:
+    """`sampled` is handed what a turn would send, so that the tools need be loaded only once."""
     for fault in filter(None, map(_fault, config.settings.filters.patterns)):
         yield error(fault, "Correct it under filters.patterns.")
     loadout = loadout_despite_faults(config)
@@ -236,6 +223,7 @@ async def check_loadout(config: Config) -> AsyncIterator[Finding]:
             yield finding
         async for finding in _tools(loadout):
             yield finding
+        sampled(await SampleTurn.of(loadout))
     finally:
         await loadout.close()
 
@@ -273,4 +261,4 @@ async def _tools(loadout: Loadout) -> AsyncIterator[Finding]:
         if missing := [f"{it.name} {it.url}".strip() for it in tool.needs if it.missing]:
             yield warning(what, f"Run `sluice setup`, or add to .env: {', '.join(missing)}")
         elif tool.name.startswith("mcp_"):
-            yield error(what, "Check its command or url under mcp_servers, or disable it there.")
+            yield error(what, "Do as that says, or disable the server under mcp_servers.")

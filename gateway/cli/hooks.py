@@ -95,8 +95,8 @@ def try_(name: str, text: str, surface: Surface, platform: str, user_message: st
         raise click.ClickException("the text is blank, and no hook sees a blank text")
     config, out, pipeline = _load(name)
     set_up_logging(config, "error")  # for the traceback of a call that fails
-    symbols = platform in config.settings.platforms and asyncio.run(_has_symbols(platform, config))
-    origin = Origin(platform=platform, user_message=mend(user_message), math_as_symbols=symbols)
+    in_chat = platform in config.settings.platforms and asyncio.run(_is_chat(platform, config))
+    origin = Origin(platform=platform, user_message=mend(user_message), in_chat=in_chat)
     outcome = check(pipeline, mend(text), surface, origin)
     if all(it.stage == "filter" for it in outcome.decisions):
         out.aside(f"{name} does not see {surface} text.")
@@ -139,12 +139,12 @@ def replay(name: str, since: float, cases: Path | None, limit: int, as_json: boo
         raise click.ClickException(f"{report.failures:,} of the cases failed")
 
 
-async def _has_symbols(platform: str, config: Config) -> bool:
-    """Whether LaTeX is converted for the platform. Its adapter is made, and never connects."""
+async def _is_chat(platform: str, config: Config) -> bool:
+    """Whether a person reads the platform. Its adapter is made, and never connects."""
     from gateway.cli.doctor import adapter_for
 
     async with adapter_for(platform, config) as adapter:
-        return adapter.abilities.math_as_symbols
+        return adapter.abilities.read_by_person
 
 
 def _load(name: str) -> tuple[Config, Output, Pipeline]:

@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 
 from adapters.types import MenuItem
-from gateway.commands import control, conversation, goal
+from gateway.commands import control, conversation, goal, model
 from gateway.commands.rules import Wrong
 from gateway.work.claim import Claim
 from hooks.pipeline import Pipeline
@@ -55,7 +55,7 @@ _COMMANDS = [
     Command(
         "model [NAME | default]",
         "Show or change the model",
-        conversation.model,
+        model.model,
         urgent=False,
         owner_only=True,
     ),

@@ -1,4 +1,4 @@
-"""Commands on a session's history and model."""
+"""Commands on a session's history."""
 
 from msgspec.structs import replace
 
@@ -10,8 +10,6 @@ from gateway.store.database import Tx
 from gateway.store.history import PastTurn
 from gateway.work import standing
 from gateway.work.claim import Claim
-
-NAME_CHARS = 200
 
 
 async def new(claim: Claim, _: str) -> None:
@@ -85,22 +83,3 @@ async def usage(claim: Claim, _: str) -> None:
         )
 
     await claim.reply(await claim.look(report))
-
-
-async def model(claim: Claim, name: str) -> None:
-    if not name:
-        fallbacks = ", ".join(f"`{it.name}`" for it in claim.loadout.settings.model.fallbacks)
-        more = f" Fallbacks: {fallbacks}." if fallbacks else ""
-        await claim.reply(
-            f"The model is `{claim.origin.model}`.{more} /model NAME changes it here."
-        )
-        return
-    if len(name.split()) > 1 or len(name) > NAME_CHARS:
-        raise Wrong("A model's name is one word, as its provider spells it.")
-    chosen = None if name == "default" else name
-
-    def choose(tx: Tx) -> None:
-        sessions.set_model(tx, claim.session.id, chosen)
-        claim.notify(tx, f"This chat now uses {f'`{chosen}`' if chosen else 'the default model'}.")
-
-    await claim.finish(choose)

@@ -113,6 +113,9 @@ def _complete_models(settings: Settings, root: Node, env: Environment, unfinishe
         at_fault = node.at("api_key")
         try:
             vendors.complete(entry, bool(node.at("provider").value), variable)
+            at_fault = node.at("protocol")
+            if entry.protocol and entry.provider != "openai":
+                raise ValueError(f"'protocol' is for the provider openai, not {entry.provider}")
             at_fault = node
             if not may_be_unnamed:
                 vendors.require_name(entry, variable)
@@ -124,7 +127,7 @@ def _complete_models(settings: Settings, root: Node, env: Environment, unfinishe
     for entry, node in _other_models(settings, root):
         if entry.name and not (entry.base_url or entry.api_key or node.at("provider").value):
             entry.provider, entry.base_url = main.provider, main.base_url
-            entry.api_key = main.api_key
+            entry.api_key, entry.protocol = main.api_key, entry.protocol or main.protocol
         else:
             complete(entry, node)
     if speech := settings.transcription:

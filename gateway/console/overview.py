@@ -39,7 +39,8 @@ async def report(services: Services, asked: Period) -> Row:
 
 def _bar(tx: Tx, *span: float) -> Row:
     sums = tx.rows(
-        "SELECT count(CASE WHEN outcome IN ('answered', 'undone') THEN 1 END) AS answered,"
+        "SELECT count(CASE WHEN outcome IN ('answered', 'silent', 'undone') THEN 1 END)"
+        " AS answered,"
         " count(*) AS turns, sum(input_tokens) AS input, sum(output_tokens) AS output"
         f" FROM turns {_WITHIN}",
         *span,

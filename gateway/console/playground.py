@@ -47,7 +47,7 @@ async def run(services: Services, trial: Trial) -> Row:
         platform=name,
         model=loadout.settings.model.name,
         hooks=None if hooks is None else frozenset(hooks),
-        math_as_symbols=adapter.abilities.math_as_symbols,
+        in_chat=adapter.abilities.read_by_person,
     )
     shown = (
         await pipeline.notice(trial.text, origin)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from agent.goals import timestamp
+from agent.messages import ToolCall, parse_arguments
 from agent.tools.results import ToolError
 from gateway.store import history, notes, sessions
 from gateway.store.database import Tx
@@ -27,6 +28,12 @@ async def memory(action: Literal["save", "forget", "search"], text: str) -> dict
     if action == "search":
         return {"found": await claim.services.db.read(_search, claim, text)}
     return {"notes": await claim.commit(lambda tx: _change(tx, claim, action, text))}
+
+
+def only_records(call: ToolCall) -> bool:
+    """Whether the call changes the notes, after which a model often has nothing to add."""
+    action = (parse_arguments(call.arguments) or {}).get("action")
+    return call.name == memory.__name__ and action in ("save", "forget")
 
 
 def _change(tx: Tx, claim: Claim, action: str, text: str) -> dict[int, str]:

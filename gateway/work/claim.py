@@ -52,7 +52,7 @@ class Claim:
             user_message=work.inbound.text,
             live=self.adapter.abilities.live if live else "none",
             hooks=None if self.terms.hooks is None else frozenset(self.terms.hooks),
-            math_as_symbols=self.adapter.abilities.math_as_symbols,
+            in_chat=self.adapter.abilities.read_by_person,
         )
 
     @property

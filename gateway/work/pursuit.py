@@ -14,7 +14,7 @@ from gateway.work import standing
 from gateway.work.claim import Claim
 
 _EXPLAINED = ("done", "wait")
-_ANSWERED = ("answered", "step_limit")
+_ANSWERED = ("answered", "silent", "step_limit")
 
 
 def counts_towards(claim: Claim) -> str:

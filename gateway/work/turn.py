@@ -186,6 +186,8 @@ class TurnRun:
             progress=terms.progress,
             tools_so_far=called[: sum(it.message["role"] == "tool" for it in done)],
             steer=self._steer,
+            shows_commentary=terms.commentary,
+            only_records=memory.only_records,
         )
 
     async def _steer(self) -> list[Message]:
@@ -217,9 +219,10 @@ class TurnRun:
             case events.Steered():
                 journal.remember(*map(Entry, event.messages))
             case events.Responded():
-                await self._show(event.shown if claim.terms.commentary else None)
+                wanted = claim.terms.commentary or (event.shown and event.shown.surface == "final")
+                await self._show(event.shown if wanted else None)
                 journal.post(event.progress, f"{work.turn}-progress", revisable=True)
-                journal.progress.steps += 1
+                journal.progress.steps += not event.more_follows
                 journal.remember(Entry(event.message))
                 journal.spend(event.usage)
             case events.ToolFinished():
@@ -237,7 +240,7 @@ class TurnRun:
         if event.message:
             journal.remember(Entry(event.message))
         journal.spend(event.usage)
-        error = "" if event.reason == "answered" else self._result.notice
+        error = "" if event.went_well else self._result.notice
         await journal.end_turn(event.reason, self._result, error)
 
     async def _show(self, text: Cleared | None) -> None:
@@ -261,6 +264,7 @@ class TurnRun:
             claim.origin,
             result.messages,
             result.content_segments,
-            completed=result.stop_reason == "answered",
+            answer=result.final_response,
+            completed=result.stop_reason in ("answered", "silent"),
             interrupted=interrupted,
         )

@@ -25,13 +25,15 @@ from tests.fakes.server import serving
 
 KEY = "key-" + "0a1b" * 6
 only_openai = pytest.mark.parametrize("bench", ["openai"], indirect=True)
+only_responses = pytest.mark.parametrize("bench", ["responses"], indirect=True)
 only_anthropic = pytest.mark.parametrize("bench", ["anthropic"], indirect=True)
 
 
 class Bench:
     def __init__(self, fake, url, http, provider, home):
         self.fake, self.http, self.home = fake, http, home
-        self.settings = ModelSettings(provider=provider, name="m", base_url=url, api_key=KEY)
+        kind = {"protocol": provider} if provider == "responses" else {"provider": provider}
+        self.settings = ModelSettings(name="m", base_url=url, api_key=KEY, **kind)
         self.model = Model(self.settings, http)
         self.pipeline = Pipeline()
         self.history, self.events = [], []

@@ -22,7 +22,7 @@ def add_tool(monkeypatch):
     return add
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "responses", "anthropic"])
 async def bench(request, tmp_path, quick_retries, add_tool):
     async with bench_for(request.param, tmp_path) as bench:
         yield bench

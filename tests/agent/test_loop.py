@@ -200,7 +200,8 @@ async def test_plugins_add_context_and_hear_how_the_turn_ended(bench):
     )
     message = await open_turn(bench.pipeline, Origin(), "hi", [])
     segments = [ContentSegment("Hello.", False)]
-    await close_turn(bench.pipeline, Origin(), [], segments, completed=True, interrupted=False)
+    ending = {"answer": "Hello.", "completed": True, "interrupted": False}
+    await close_turn(bench.pipeline, Origin(), [], segments, **ending)
     bench.history = [message]
     assert "rains" not in json.dumps((await bench.resume()).as_dict())
     assert bench.fake.asks[0].last_user == "hi\n\nIt rains."

@@ -1,4 +1,4 @@
-"""A scripted model that speaks both protocols, and refuses what real providers refuse."""
+"""A scripted model that speaks each protocol, and refuses what real providers refuse."""
 
 import asyncio
 import inspect
@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from tests.fakes import responses
+
 NAME = "fake-model"
+PAGES = ("/v1/models", "/props", "/api/ps", "/api/show", "/api/v0/models")
 TOOL_ID = re.compile(r"[A-Za-z0-9_-]+")
 OPENAI_KEYS = {
     "system": {"role", "content"},
@@ -31,6 +34,10 @@ class Reply:
     cut_off: bool = False  # by the token cap
     broken: str = ""  # after the text: "eof", "reset" or "error"
     raw: list | None = None  # the whole body: each dict is an event, and bytes go as they are
+    error: object = None  # with a status other than 200, the whole body as JSON
+    read: int = 100  # the input tokens that chat completions reports
+    commentary: list = field(default_factory=list)  # on Responses, messages before the text
+    phase: str | None = None  # on Responses, in place of the usual one; "" for none
 
 
 @dataclass
@@ -43,10 +50,14 @@ class Ask:
 
     @property
     def messages(self):
+        if "input" in self.body:
+            return responses.as_messages(self.body["input"])
         return [message for message in self.body["messages"] if message["role"] != "system"]
 
     @property
     def system(self):
+        if "input" in self.body:
+            return self.body.get("instructions", "")
         first = self.body["messages"][0]
         return _text(first["content"] if first["role"] == "system" else self.body.get("system", ""))
 
@@ -71,6 +82,9 @@ class FakeModel:
         self.asks = []
         self.refusals = []  # why each malformed request was refused
         self.transcript = "a voice note"
+        self.key = ""  # that its pages need
+        # What else it serves, by path. A test adds the pages of the server that it stands for.
+        self.pages = {"/v1/models": {"object": "list", "data": [{"id": NAME, "object": "model"}]}}
         self._ids = itertools.count(1)
 
     def replies(self, *replies):
@@ -82,12 +96,16 @@ class FakeModel:
         return [
             web.post("/v1/chat/completions", self._openai),
             web.post("/v1/messages", self._anthropic),
-            web.get("/v1/models", self._models),
+            web.post("/v1/responses", self._responses),
+            *(web.route("*", path, self._page) for path in PAGES),
             web.post("/v1/audio/transcriptions", self._transcribe),
         ]
 
-    async def _models(self, request):
-        return web.json_response({"object": "list", "data": [{"id": NAME, "object": "model"}]})
+    async def _page(self, request):
+        if self.key and request.headers.get("Authorization") != f"Bearer {self.key}":
+            return _error(401, "a key is required")
+        page = self.pages.get(request.path)
+        return _error(404, "not found") if page is None else web.json_response(page)
 
     async def _transcribe(self, request):
         form = await request.post()
@@ -98,6 +116,12 @@ class FakeModel:
 
     async def _openai(self, request):
         return await self._answer(request, openai_faults, self._openai_events)
+
+    async def _responses(self, request):
+        def events(ask, reply):
+            return responses.events(reply, _pieces(reply), _halves)
+
+        return await self._answer(request, responses.faults, events)
 
     async def _anthropic(self, request):
         if "anthropic-version" not in request.headers:
@@ -114,6 +138,8 @@ class FakeModel:
         reply = self.script(ask)
         if inspect.isawaitable(reply):
             reply = await reply
+        if reply.error is not None:
+            return web.json_response(reply.error, status=reply.status)
         if reply.status != 200:
             return _error(reply.status, reply.text, reply.headers)
         headers = {"Content-Type": "text/event-stream"} | reply.headers
@@ -151,7 +177,8 @@ class FakeModel:
                 yield chunk(tool_calls=[{"index": index, "function": {"arguments": half}}])
         yield chunk("length" if reply.cut_off else "tool_calls" if reply.calls else "stop")
         if ask.body.get("stream_options", {}).get("include_usage"):
-            usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+            usage = {"prompt_tokens": reply.read, "completion_tokens": 10}
+            usage["total_tokens"] = reply.read + 10
             yield head | {"choices": [], "usage": usage}
         yield b"data: [DONE]\n\n"
 
@@ -239,7 +266,7 @@ def _signature(body, before):
 def _common_faults(body):
     if not body.get("stream"):
         yield "this fake only streams"
-    if not body.get("messages"):
+    if not (body.get("messages") or body.get("input")):
         yield "messages: at least one is required"
     if body.get("tools") == []:
         yield "tools: empty array"
@@ -291,6 +318,8 @@ def anthropic_faults(body):
         yield "at most 4 blocks may have cache_control"
     if messages[0]["role"] != "user" or messages[-1]["role"] != "user":
         yield "the conversation must begin and end with a user message"
+    if any({"oneOf", "anyOf", "allOf"} & it["input_schema"].keys() for it in body.get("tools", ())):
+        yield "input_schema does not support oneOf, allOf, or anyOf at the top level"
     waiting, ids = [], []
     for number, message in enumerate(messages):
         if set(message) != {"role", "content"} or message["role"] not in ("user", "assistant"):
@@ -313,7 +342,7 @@ def _anthropic_block_faults(blocks, body, before):
     for block in blocks:
         if block["type"] == "text" and not block["text"].strip():
             yield "text content blocks must contain non-whitespace text"
-        if block["type"] == "thinking" and block["signature"] != _signature(body, before):
+        if block["type"] == "thinking" and block["signature"] not in ("", _signature(body, before)):
             yield "a thinking block is bound to a different conversation"
         if block["type"] == "tool_use" and not isinstance(block["input"], dict):
             yield "tool_use.input must be an object"

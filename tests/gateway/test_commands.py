@@ -133,6 +133,7 @@ async def test_compress_puts_a_summary_in_place_of_older_turns(world):
 
 async def test_model_changes_one_session_and_lasts(world):
     await world.start()
+    world.model.pages["/v1/models"]["data"].append({"id": "other:latest"})
     assert NAME in (await world.ask("/model"))[0]
     assert "one word" in (await world.ask("/model two words"))[0]
     await world.ask("/model other")

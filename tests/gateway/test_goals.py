@@ -91,8 +91,8 @@ async def test_the_judge_sees_every_segment_as_delivered_and_each_turn_passes_th
 @pytest.mark.parametrize("entry", [False, True])
 async def test_the_judge_is_the_sessions_model_unless_another_is_named(world, entry):
     await world.start()
-    cast = Cast(world, judge=[DONE])
     await world.ask("/model chosen")
+    cast = Cast(world, judge=[DONE])
     await world.ask("/goal one")
     strict = {"provider": "anthropic", "name": "strict", "base_url": world.url, "api_key": "k"}
     world.configure({"goals": {"judge": strict if entry else "strict"}})

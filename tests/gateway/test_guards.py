@@ -57,7 +57,7 @@ async def test_a_hermes_style_tool_keeps_the_contract(world):
     assert first["task"] == again["task"] != other["task"]
     assert first["thread"] != "MainThread"
     assert "tides" not in world.model.asks[0].tools
-    errors = {"Atlantis": "no such city", "Pompeii": "erupted", "Brigadoon": "0.5", 7: "string"}
+    errors = {"Atlantis": "no such city", "Pompeii": "erupted", "Brigadoon": "0.5", 0.5: "string"}
     for city, error in errors.items():
         assert error in json.loads(await use(world, "weather", city=city))["error"]
 

@@ -176,8 +176,9 @@ BY_THE_MODEL = [
     final, previews, previews_in_a_group, commentary, status, answer_as_a_file,
     progress_with_arguments, approval_prompt, file_name, file_content, goal_turn, judges_reason,
     cron_list, stopped_partial_answer, http_api, thread_name, reminder, job_turn,
+    model_error,
 ]  # fmt: skip
-NEVER_SHOWN = [unregistered_tool_name, model_error, reasoning]
+NEVER_SHOWN = [unregistered_tool_name, reasoning]
 # Sluice's own words, which a gate sees only if its `surfaces` names them.
 NOTICES = [goal_notices, command_reply, plugin_command]
 GUARDS = {

@@ -130,7 +130,8 @@ class World:
 
     @property
     def env(self):
-        return {"PATH": os.environ["PATH"], "HOME": str(self.home), "SLUICE_HOME": str(self.home)}
+        inherited = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
+        return inherited | {"HOME": str(self.home), "SLUICE_HOME": str(self.home)}
 
     @property
     def log(self):

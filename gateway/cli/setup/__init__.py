@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,26 +11,21 @@ import click
 from msgspec.structs import replace
 
 from adapters.terminal.view import harmless
-from agent import vendors
-from agent.providers import anthropic, openai
-from agent.settings import ModelEntry
 from agent.tools.registry import Variable, declared_variables
 from gateway import home
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
-from gateway.cli.setup.editing import MODEL_KEY, Edit
+from gateway.cli.model_check import SampleTurn
+from gateway.cli.setup.editing import Edit
 from gateway.cli.setup.hermes import Import
+from gateway.cli.setup.model import ask_model
 from gateway.cli.setup.owner import find_owners
+from gateway.cli.setup.prompts import ask, choose
 from gateway.config import ConfigError, load_config
-from gateway.config.values import web_url
 from gateway.settings import Config
 from hooks.loading import find_plugins
 
-URLS = {
-    "openai": openai.BASE_URL,
-    "anthropic": anthropic.BASE_URL,
-    "openrouter": vendors.ROUTER.base_url,
-}
+AFTER_A_FAILURE = ("change", "retry", "keep", "skip")
 TOKEN_SOURCES = {
     "telegram": "Send /newbot to https://t.me/BotFather for a token.",
     "discord": "At https://discord.com/developers/applications, create an application. Under Bot, "
@@ -52,7 +46,8 @@ def setup() -> None:
     config = _offer_import(config)
 
     click.secho("\nModel", bold=True)
-    config = _settle(config, bool(config.settings.model.name), _ask_model, doctor.check_model)
+    model_works = partial(_model_works, asyncio.run(_sample(config)))
+    config = _settle(config, bool(config.settings.model.name), ask_model, model_works)
     for name in doctor.bots(config):
         config = _connect(config, name)
     click.secho("\nHooks and tools", bold=True)
@@ -77,22 +72,24 @@ def _offer_import(config: Config) -> Config:
 
 
 def _settle(
-    config: Config, present: bool, ask: Callable[[Config], Edit | None], check: doctor.Check
+    config: Config,
+    present: bool,
+    question: Callable[[Config], Edit | None],
+    works: Callable[[Config], bool],
 ) -> Config:
     """Ask until the answer works, or the user keeps it as it is or gives up."""
-    if present and click.confirm("Keep this?", doctor.examine(config, {"It": check})):
+    if present and click.confirm("Keep this?", works(config)):
         return config
     while True:
         try:
-            if not (edit := ask(config)):
+            if not (edit := question(config)):
                 break
         except ConfigError as error:
             click.echo(f"That cannot be used: {error}")
             continue
         config, choice = edit.config, "retry"
         while choice == "retry":
-            works = doctor.examine(config, {"It": check})
-            choice = "keep" if works else _choose("Now what?", "change", "retry", "keep", "skip")
+            choice = "keep" if works(config) else choose("Now what?", *AFTER_A_FAILURE)
         if choice == "keep":
             edit.save()
         if choice != "change":
@@ -100,41 +97,24 @@ def _settle(
     return load_config(config.home, unfinished=True)
 
 
-def _ask_model(tried: Config) -> Edit | None:
-    """The last try gives the defaults."""
-    last, saved = tried.settings.model, load_config(tried.home, unfinished=True).settings.model
-    click.echo("openai also means any compatible server. local runs a small model on the CPU.")
-    usual = next((it for it, url in URLS.items() if url == _url(last)), last.provider)
-    choice = _choose("Provider", *dict.fromkeys([usual, *URLS, "local", "skip"]))
-    if choice == "skip":
-        return None
-    model, variables = {"provider": "local", "name": "", "base_url": "", "api_key": ""}, {}
-    if choice in URLS:
-        url = _url(last) if choice == usual else URLS[choice]
-        url = click.prompt("Base URL", url, type=click.types.FuncParamType(web_url)).rstrip("/")
-        name = click.prompt("Model name", (url == _url(last) and last.name) or None).strip()
-        model = {"provider": choice.replace("openrouter", "openai"), "name": name, "base_url": url}
-        vendor = vendors.host_vendor(url)
-        if key := _ask("API key (Enter for none, or the one that is saved)", secret=True):
-            variables[variable := vendor.variable if vendor else MODEL_KEY] = key
-            model["api_key"] = f"${{{variable}}}"
-        elif url != _url(saved):
-            model["api_key"] = ""  # the old server's key must not go to the new one
-        if vendor is vendors.OPENAI and os.environ.get(vendors.BASE_URL):
-            variables[vendors.BASE_URL] = url
-    if os.environ.get("SLUICE_MODEL"):  # like OPENAI_BASE_URL, it would overrule the file
-        variables["SLUICE_MODEL"] = model["name"]
-    return Edit(tried.home, {f"model.{key}": it for key, it in model.items()}, variables)
+async def _sample(config: Config) -> SampleTurn:
+    loadout = doctor.loadout_despite_faults(config)
+    try:
+        await loadout.toolbox.connected()
+        return await SampleTurn.of(loadout)
+    finally:
+        await loadout.close()
 
 
-def _url(model: ModelEntry) -> str:
-    return model.base_url or URLS.get(model.provider, openai.BASE_URL)
+def _model_works(sample: SampleTurn, config: Config) -> bool:
+    return doctor.examine_models(config, {"It": (config.settings.model, sample)})
 
 
 def _connect(config: Config, name: str) -> Config:
     click.secho(f"\n{name.title()}", bold=True)
     present = doctor.bots(config)[name].configured
-    config = _settle(config, present, partial(_ask_token, name), partial(doctor.check_bot, name))
+    works = partial(doctor.examine, checks={"It": partial(doctor.check_bot, name)})
+    config = _settle(config, present, partial(_ask_token, name), works)
     bot = doctor.bots(config)[name]
     if not bot.configured or bot.allowed_users:
         return config
@@ -146,7 +126,7 @@ def _connect(config: Config, name: str) -> Config:
 
 def _ask_token(name: str, config: Config) -> Edit | None:
     click.echo(TOKEN_SOURCES.get(name, ""))
-    if not (token := _ask(f"{name.title()} bot token (Enter skips)", secret=True)):
+    if not (token := ask(f"{name.title()} bot token (Enter skips)", secret=True)):
         return None
     variable = f"{name.upper()}_BOT_TOKEN"
     return Edit(config.home, {f"platforms.{name}.token": f"${{{variable}}}"}, {variable: token})
@@ -155,7 +135,7 @@ def _ask_token(name: str, config: Config) -> Edit | None:
 def _ask_for_variables(config: Config) -> Config:
     for variable in {it.name: it for it in asyncio.run(_needs(config)) if it.missing}.values():
         click.echo(harmless(f"{variable.name} is missing. {variable.description} {variable.url}"))
-        if value := _ask(f"{variable.name} (Enter skips)", secret=variable.secret):
+        if value := ask(f"{variable.name} (Enter skips)", secret=variable.secret):
             config = Edit(config.home, {}, {variable.name: value}).save()
     return config
 
@@ -171,12 +151,3 @@ async def _needs(config: Config) -> list[Variable]:
             with contextlib.suppress(TypeError, ValueError):  # which doctor reports
                 needs += declared_variables(plugin.manifest.get("requires_env") or ())
     return needs
-
-
-def _choose(question: str, *choices: str) -> str:
-    return str(click.prompt(question, choices[0], type=click.Choice(choices, case_sensitive=False)))
-
-
-def _ask(question: str, *, secret: bool) -> str:
-    hidden = secret and sys.stdin.isatty()
-    return str(click.prompt(question, "", hide_input=hidden, show_default=False)).strip()

@@ -11,7 +11,7 @@ from tests.fakes.model import Reply
 
 
 def add_fallback(bench):
-    entry = {key: getattr(bench.settings, key) for key in ("provider", "base_url")}
+    entry = {key: getattr(bench.settings, key) for key in ("provider", "protocol", "base_url")}
     bench.configure(fallbacks=[type(bench.settings)(name="spare", **entry)])
 
 

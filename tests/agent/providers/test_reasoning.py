@@ -120,10 +120,10 @@ async def test_a_model_known_for_lone_closing_tags_is_held_from_the_first(bench)
 
 async def test_reasoning_that_the_token_cap_cuts_off_is_no_answer(bench):
     bench.configure(name="deepseek-ai/DeepSeek-R1")
-    whole = Reply(pieces=["scratch work\n", "</think>", "Four."], gap=0.01)
-    bench.fake.replies(Reply("scratch work", cut_off=True), whole)
-    assert (await bench.say()).final_response == "Four."
-    assert "scratch" not in bench.live
+    bench.fake.replies(Reply("scratch work", cut_off=True))
+    result = await bench.say()
+    assert (result.final_response, bench.live) == ("", "")
+    assert "still thinking" in result.notice
 
 
 async def test_a_cut_off_answer_stays_when_its_reasoning_came_apart(bench):

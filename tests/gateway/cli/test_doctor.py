@@ -99,10 +99,10 @@ async def test_postgresql_is_checked_and_not_migrated(world, postgres):  # noqa:
 
 async def test_a_missing_home_is_not_made_and_no_model_is_loaded(world, monkeypatch):
     monkeypatch.setattr(local, "_Worker", None)
-    monkeypatch.setattr(doctor, "find_spec", lambda name: True)
+    monkeypatch.setattr(local, "DEFAULT", "nobody/has-this")
     world.home.rmdir()
     found = await report(world, 0)
-    assert "embedded model" in found["ok"] and "No bot" in found["warning"]
+    assert "not downloaded yet" in found["warning"] and "No bot" in found["warning"]
     assert not world.home.exists()
 
 
@@ -123,3 +123,36 @@ async def test_a_missing_sandbox_is_a_warning(world, monkeypatch, unconfined, st
     monkeypatch.setattr(sandbox, "trouble", lambda network: "bubblewrap is not installed")
     world.configure({"tools": {"terminal": {"unconfined": unconfined}}})
     assert state in (await report(world, 0))["warning"]
+
+
+async def test_a_model_that_refuses_the_real_tools_is_an_error_with_its_reason(world):
+    def script(ask):
+        return Reply(f"No weather, {KEY}.", status=400) if "weather" in ask.tools else Reply("OK")
+
+    world.model.script = script
+    world.configure(
+        {"model": {"api_key": KEY}}, {"tools/weather.py": TOOL, ".env": "WEATHER_KEY=a"}
+    )
+    assert "It said: No weather" in (await report(world, 1))["error"]
+
+
+async def test_a_models_limits_are_warnings(world):
+    refusal = Reply("tiny does not support tools", status=400)
+    world.model.script = lambda ask: refusal if ask.tools else Reply("OK")
+    world.model.pages["/api/ps"] = {"models": [{"name": NAME, "context_length": 4096}]}
+    world.configure()
+    found = await report(world, 0)
+    assert "with 0 tools and a context of 4,096" in found["ok"]
+    assert "not support tools" in found["warning"] and "OLLAMA_CONTEXT_LENGTH" in found["warning"]
+
+
+async def test_a_misspelt_model_gets_the_names_that_the_server_has(world):
+    world.model.replies(Reply("model not found", status=404))
+    world.configure({"model": {"name": "fake-modle"}})
+    assert f"It has {NAME}." in (await report(world, 1))["error"]
+
+
+async def test_a_model_that_says_nothing_is_an_error(world):
+    world.model.replies("")
+    world.configure()
+    assert "empty answer" in (await report(world, 1))["error"]

@@ -264,3 +264,23 @@ async def test_the_hermes_import_overwrites_nothing(world, theirs):
     assert "plugin shared: Sluice has its own" in output
     assert files(world) == before
     assert os.listdir(world.home / "plugins/shared") == ["plugin.yaml"]  # noqa: PTH208
+
+
+async def test_a_model_is_chosen_from_the_servers_list_by_number_or_by_search(blank):
+    blank.model.pages["/v1/models"] = {"data": [{"id": f"model-{n:02}"} for n in range(60)]}
+    output = await answering(blank, "", "", "?-5", "3", "", "", "")
+    assert "  40  model-39" in output and "60 in all" in output
+    assert load_config(blank.home).settings.model.name == "model-52"
+    assert "read_file" in blank.model.asks[0].tools
+
+
+async def test_a_server_that_lists_only_for_a_key_is_asked_after_the_key(blank):
+    blank.model.key = KEY
+    assert f"   1  {NAME}" in await answering(blank, "", "", "", KEY, "", "", "")
+    assert load_config(blank.home).settings.model.name == NAME
+
+
+async def test_a_protocol_does_not_outlive_its_server(world):
+    world.configure({"model": {"protocol": "responses"}})
+    await answering(world, "n", "anthropic", world.url, "new", "", "", "")
+    assert load_config(world.home).settings.model.protocol is None

@@ -5,7 +5,7 @@ import pytest
 from hooks.filters import REDACTED
 from hooks.outcome import Origin
 
-CHAT = Origin(live="edit", math_as_symbols=True)
+CHAT = Origin(live="edit", in_chat=True)
 CODENAME = "return HookResult('BLUEBIRD' not in context['visible_text'], message='No.')"
 CARD = ["4111", *["1111"] * 3]
 

@@ -1,87 +1,80 @@
 """The chat completions protocol, as OpenAI and the servers that follow it speak it."""
 
 import json
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from agent.messages import Message, Usage, parse_arguments
 from agent.providers.base import CallDraft, Exchange, Json, Request, Stop
 from agent.providers.errors import ModelError
+from agent.providers.needs import Need
 from agent.providers.sse import DONE
+from agent.settings import ModelEntry
 
 BASE_URL = "https://api.openai.com/v1"
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "filtered"}
 # Gemini wants a signature on each call, and takes this one for calls that it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_QUIRKS = {
-    "needs_reasoning": r"reasoning_content.*(passed back|missing|required)|missing.*reasoning_con",
-    "no_reasoning": r"reasoning_(content|details)",
-    "needs_signature": r"thought.signature",
-    "other_token_cap": r"(unsupported|unrecognized|unknown|extra).*max_(completion_)?tokens"
-    r"|max_(completion_)?tokens.*(not supported|unsupported|not permitted)",
-    "no_usage": r"stream_options",
-}
+
+
+def openai_address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]]:
+    """The URL and headers for `path` at a server that follows OpenAI."""
+    url = f"{(entry.base_url or BASE_URL).rstrip('/')}/{path}"
+    return url, {"Authorization": f"Bearer {entry.api_key}"} if entry.api_key else {}
 
 
 @dataclass(slots=True)
-class OpenAIExchange(Exchange):
+class ChatExchange(Exchange):
+    protocol = "chat"
+
     _by_index: dict[int | None, CallDraft] = field(default_factory=dict)
-    _reasoning: list[str] = field(default_factory=list)
+    _reasoning: dict[str, list[str]] = field(default_factory=dict)  # by the field that it came in
     _details: list[Json] = field(default_factory=list)
 
     def address(self) -> tuple[str, dict[str, str]]:
-        key = self.entry.api_key
-        url = f"{(self.entry.base_url or BASE_URL).rstrip('/')}/chat/completions"
-        return url, {"Authorization": f"Bearer {key}"} if key else {}
+        return openai_address(self.entry, "chat/completions")
 
     def body(self, request: Request) -> Json:
         system = [{"role": "system", "content": request.system}] if request.system else []
         messages = system + [self._message(message) for message in request.messages]
         body: Json = {"model": self.entry.name, "messages": messages, "stream": True}
-        if "no_usage" not in self.quirks:
+        if Need.NO_STREAM_OPTIONS not in self.needs:
             body["stream_options"] = {"include_usage": True}
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if self.entry.max_tokens:
+        if cap := self.token_cap():
             official = self.address()[0].startswith(BASE_URL)
-            newer = official != ("other_token_cap" in self.quirks)
-            body["max_completion_tokens" if newer else "max_tokens"] = self.entry.max_tokens
+            newer = official != (Need.OTHER_TOKEN_CAP_KEY in self.needs)
+            body["max_completion_tokens" if newer else "max_tokens"] = cap
         return body | self.entry.extra_body
 
-    def quirk(self, refusal: str) -> str | None:
-        found = (name for name, sign in _QUIRKS.items() if re.search(sign, refusal, re.I | re.S))
-        return next(found, None)
-
-    def read(self, event: Json) -> str:
+    def read(self, event: Json) -> Iterator[str]:
         if event.get("type") == DONE:
             self.stop = self.stop or "done"
         if usage := event.get("usage"):
             self.usage = _usage(usage)
         if not event.get("choices"):
-            return ""
+            return
         choice = event["choices"][0]
         if reason := choice.get("finish_reason"):
             if reason in ("error", "insufficient_system_resource"):
                 raise ModelError("The model provider broke off its answer.", "transient")
             self.stop = _STOPS.get(reason, "done")
         delta = choice.get("delta") or choice.get("message") or {}
-        self.reasoned |= bool(delta.get("reasoning_content") or delta.get("reasoning"))
-        if (reasoning := delta.get("reasoning_content")) is not None:
-            self._reasoning.append(reasoning)
-        for detail in delta.get("reasoning_details") or ():
-            self._add_detail(detail)
+        self._add_reasoning(delta)
         for fragment in delta.get("tool_calls") or ():
             self._add_call(fragment)
         content = delta.get("content") or delta.get("refusal") or ""
         if isinstance(content, str):
-            return content
-        return "".join(part["text"] for part in content if part["type"] == "text")
+            yield content
+        else:
+            yield from (part["text"] for part in content if part["type"] == "text")
 
-    def native(self) -> Json:
-        kept: Json = {}
-        if self._reasoning and self.calls:
-            kept["reasoning_content"] = "".join(self._reasoning)
+    def native(self, text: str) -> Json:
+        kept: Json = {key: "".join(pieces) for key, pieces in self._reasoning.items()}
+        if "reasoning_content" in kept:  # some servers send the same in both fields
+            kept.pop("reasoning", None)
         if self._details:
             kept["reasoning_details"] = self._details
         if any(call.native for call in self.calls):
@@ -106,12 +99,15 @@ class OpenAIExchange(Exchange):
         native = message.get("native", {})
         if native.get("model") != self.entry.name:
             native = {}
-        keys = () if "no_reasoning" in self.quirks else ("reasoning_content", "reasoning_details")
-        wire = {key: native[key] for key in keys if key in native}
-        if "needs_reasoning" in self.quirks:
-            wire["reasoning_content"] = native.get("reasoning_content", "")
-        if calls := message.get("tool_calls"):
-            extras = native.get("extra_content") or [_UNSIGNED] * ("needs_signature" in self.quirks)
+        needs, calls = self.needs, message.get("tool_calls")
+        # The reasoning behind a finished answer goes back only to a server that asks for it.
+        keys = ["reasoning_details", *["reasoning_content"] * bool(calls)]
+        wire = {} if Need.NO_REASONING in needs else {k: native[k] for k in keys if k in native}
+        if Need.ALL_REASONING in needs:
+            reasoning = native.get("reasoning_content") or native.get("reasoning")
+            wire["reasoning_content"] = reasoning or " " * (Need.NONEMPTY_REASONING in needs)
+        if calls:
+            extras = native.get("extra_content") or [_UNSIGNED] * (Need.CALL_SIGNATURES in needs)
             wire["tool_calls"] = [
                 call | {"extra_content": extra} if extra else call
                 for call, extra in zip_longest(calls, extras)
@@ -136,6 +132,14 @@ class OpenAIExchange(Exchange):
         call.name = call.name or name
         call.arguments += arguments
         call.native = fragment.get("extra_content") or call.native
+
+    def _add_reasoning(self, delta: Json) -> None:
+        for key in ("reasoning_content", "reasoning"):
+            if isinstance(reasoning := delta.get(key), str):
+                self._reasoning.setdefault(key, []).append(reasoning)
+                self.reasoned |= bool(reasoning)
+        for detail in delta.get("reasoning_details") or ():
+            self._add_detail(detail)
 
     def _add_detail(self, detail: Json) -> None:
         """Join the fragments of one reasoning block, since its signature covers them all."""

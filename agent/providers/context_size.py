@@ -1,0 +1,48 @@
+"""Tells a model's context size from a server's refusal, or from how little it read."""
+
+import re
+
+from agent.messages import Usage, with_context
+from agent.providers.base import Request
+from agent.providers.sse import encode
+
+SMALLEST = 2048  # no server that cuts in silence has a smaller context
+_STATED = re.compile(
+    r"(?:context (?:length|size|window)(?: is| of)?|\"n_ctx\":|tokens allowed|model length of)"
+    r" ?\(?(\d{3,})|> (\d{3,}) maximum|\bLimit (\d{3,}), Requested",
+    re.IGNORECASE,
+)
+# No tokenizer in use takes more than one of these at a time.
+_PIECES = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_\u3040-\ud7af]+|\d{1,3}")
+
+
+def stated_size(overflow: str) -> int | None:
+    """The limit that a refusal for length names."""
+    match = _STATED.search(overflow)
+    return int(next(filter(None, match.groups()))) if match else None
+
+
+def seems_cut(request: Request, usage: Usage, size: int) -> bool:
+    """Whether the server read clearly less than it was sent, and that was over `size` tokens.
+
+    A text has about four bytes to a token. That alone proves nothing, so see `surely_longer`.
+    """
+    usual = len(_text(request).encode(errors="replace")) // 4
+    return 0 < usage.input_tokens < usual * 0.8 and usual > size
+
+
+def surely_longer(request: Request, tokens: int) -> bool:
+    """Whether the request has clearly more than `tokens`, by any tokenizer."""
+    text = _text(request)
+    least = min(len(_PIECES.findall(text)), len(text.encode(errors="replace")) // 5)
+    return least * 0.85 > tokens
+
+
+def size_that_holds(tokens: int) -> int:
+    """Contexts come in powers of two, and a server that cuts leaves some room to answer."""
+    return max(1 << (tokens - 1).bit_length(), SMALLEST)
+
+
+def _text(request: Request) -> str:
+    said = (with_context(message)["content"] for message in request.messages)
+    return " ".join([request.system, encode(request.tools).decode(), *said])

@@ -1,0 +1,141 @@
+"""What servers say that they need when they refuse a request, as data.
+
+To meet a new need, add it to `Need`, list the server's words in `SIGNS`, and act on it in
+`adapting` or in the protocol's exchange.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+MINUTE, HOUR = 60, 3600
+SMALLEST_TOKEN_CAP = 200  # a lower one leaves no room for an answer
+MODEST_TOKEN_CAP = 8192  # every server of Anthropic's protocol that is in use takes it
+
+
+class Need(Enum):
+    RESPONSES = auto()
+    CHAT_COMPLETIONS = auto()
+    NO_TOOLS = auto()
+    SHORT_CALL_IDS = auto()
+    ANSWER_AFTER_RESULTS = auto()  # no user message may follow a tool's result
+    FLAT_SCHEMAS = auto()
+    ALL_REASONING = auto()  # every assistant message must bring its reasoning
+    NONEMPTY_REASONING = auto()
+    NO_REASONING = auto()
+    FRESH_REASONING = auto()  # the reasoning stored so far can no longer be verified
+    CALL_SIGNATURES = auto()
+    OTHER_TOKEN_CAP_KEY = auto()
+    TOKEN_CAP = auto()
+    NO_STREAM_OPTIONS = auto()
+    NO_INCLUDE = auto()
+
+
+Needs = Mapping[Need, int]  # the number is the cap for `TOKEN_CAP`, and otherwise 0
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A limit of a model that its owner should know of."""
+
+    what: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.fix}"
+
+
+@dataclass(frozen=True, slots=True)
+class Sign:
+    """Words in a refusal that state a need."""
+
+    need: Need
+    pattern: str  # for `TOKEN_CAP`, a group holds the number unless `cap` does
+    protocols: tuple[str, ...] = ("chat", "responses", "anthropic")
+    lasts: float = math.inf  # seconds, for what its owner may mend; 0 is for one request
+    cap: int = 0
+    note: Note | None = None  # what an owner is told, once
+
+
+NO_TOOLS = Sign(
+    Need.NO_TOOLS,
+    r"(does not|doesn't) support (tools?\b|function.call)|support tool use|tools param requires"
+    r"|(tools?|tool.(use|calling|calls)|function.calling)\W{1,3}(is|are) not (supported|enabled)"
+    r"|enable-auto-tool-choice",
+    lasts=HOUR,
+    note=Note(
+        "The server says that this model does not support tools, so it chats without them.",
+        "Choose a model that can call tools, or turn tool calling on at the server.",
+    ),
+)
+_LOW_BALANCE = Note(
+    "The balance at the model provider is low, so long answers may be cut.", "Add credit there."
+)
+_WANTS_REASONING = (
+    r"(reasoning_content|thinking).{0,80}(passed back|is missing|is required)"
+    r"|missing.{0,40}reasoning_content"
+)
+_CHAT, _RESPONSES, _ANTHROPIC = ("chat",), ("responses",), ("anthropic",)
+
+# The first that fits is tried first. A refusal that comes again moves on to the next.
+SIGNS = (
+    Sign(
+        Need.RESPONSES,
+        r"(use|only (supported|available) (in|on|via|with|through)) (the )?\W?"
+        r"(/?v1/responses|/responses|responses\W? (api|endpoint))",
+        _CHAT,
+    ),
+    Sign(Need.CHAT_COMPLETIONS, r"not supported (with|in) the responses api", _RESPONSES),
+    NO_TOOLS,
+    Sign(
+        Need.SHORT_CALL_IDS,
+        r"call.?ids?\b.{0,120}(length (of )?9|a-z, A-Z|too long)|tool_calls.{0,9}id.{0,9}too long",
+    ),
+    Sign(Need.ANSWER_AFTER_RESULTS, r"role \W{0,3}user\W{0,3} after role \W{0,3}tool"),
+    Sign(Need.FLAT_SCHEMAS, r"(oneOf|anyOf|allOf).{0,80}top.level"),
+    Sign(Need.ALL_REASONING, _WANTS_REASONING, _CHAT + _ANTHROPIC),
+    Sign(Need.NONEMPTY_REASONING, _WANTS_REASONING, _CHAT + _ANTHROPIC),
+    Sign(Need.NO_REASONING, r"reasoning_(content|details)", _CHAT),
+    Sign(Need.CALL_SIGNATURES, r"thought.signature", _CHAT),
+    Sign(
+        Need.FRESH_REASONING,
+        r"invalid_encrypted_content|encrypted content.{0,200}(verif|decrypt)"
+        r"|type \W?reasoning\W? was provided without",
+        _RESPONSES,
+        lasts=0,
+    ),
+    Sign(
+        Need.FRESH_REASONING,
+        r"bound to a different|signature|cannot be modified",
+        _ANTHROPIC,
+        lasts=0,
+    ),
+    Sign(Need.NO_INCLUDE, r"encrypted.content is not supported|param\W+include\b", _RESPONSES),
+    Sign(Need.NO_STREAM_OPTIONS, r"stream_options", _CHAT),
+    Sign(Need.TOKEN_CAP, r"can only afford (\d+)", lasts=10 * MINUTE, note=_LOW_BALANCE),
+    Sign(
+        Need.TOKEN_CAP,
+        r"max_tokens: \d+ \S+ (\d+)|range of max_tokens \D{1,20}\d+, ?(\d+)"
+        r"|at most (\d+) (completion|output) tokens",
+    ),
+    Sign(Need.TOKEN_CAP, r"max_tokens\W+exceed context", _ANTHROPIC, 0, MODEST_TOKEN_CAP),
+    Sign(Need.TOKEN_CAP, r"max.(\w+.)?tokens", _ANTHROPIC, HOUR, MODEST_TOKEN_CAP),
+    Sign(
+        Need.OTHER_TOKEN_CAP_KEY,
+        r"(unsupported|unrecognized|unknown|extra).*max_(completion_)?tokens"
+        r"|max_(completion_)?tokens.*(not supported|unsupported|not permitted)",
+        _CHAT,
+    ),
+)
+
+
+def stated_needs(refusal: str, protocol: str) -> Iterator[tuple[Sign, int]]:
+    """Each sign that `refusal` shows, with its number."""
+    for sign in SIGNS:
+        if protocol in sign.protocols and (match := re.search(sign.pattern, refusal, re.I | re.S)):
+            if sign.need is not Need.TOKEN_CAP:
+                yield sign, 0
+            elif (cap := sign.cap or int(next(filter(None, match.groups())))) >= SMALLEST_TOKEN_CAP:
+                yield sign, cap

@@ -1,0 +1,141 @@
+"""Reads the events of one response into its text and its calls."""
+
+import secrets
+from contextlib import aclosing
+
+import aiohttp
+import msgspec
+
+from agent.messages import ToolCall, Usage, estimate_tokens, mend, parse_arguments
+from agent.providers.adapting import FRESH
+from agent.providers.base import (
+    CallDraft,
+    Exchange,
+    Json,
+    Listener,
+    NextMessage,
+    Request,
+    Response,
+    Restart,
+    Stop,
+)
+from agent.providers.errors import BROKE_OFF, ModelError
+from agent.providers.needs import Need
+from agent.providers.server import ServerKnowledge
+from agent.providers.sse import encode, garbled, post
+from agent.providers.text.scanner import TextScanner
+
+
+class ResponseReader:
+    """Passes text on to a listener in whole characters, and without reasoning or markup."""
+
+    def __init__(
+        self,
+        exchange: Exchange,
+        request: Request,
+        model: str,
+        server: ServerKnowledge,
+        listen: Listener,
+    ) -> None:
+        self.accepted = False  # the server has said something, or ended a response
+        self._exchange, self._model, self._server, self._listen = exchange, model, server, listen
+        catches = request.tools or request.catch_calls
+        self._tools = {tool["name"] for tool in request.tools} if catches else None
+        self._scanner = TextScanner(self._tools, hold=server.begins_inside_reasoning)
+        self._deltas = ""  # those that arrive together go on as one, which costs far less
+        self._pieces: list[str] = []
+        self._written_calls: list[CallDraft] = []
+
+    async def read(self, http: aiohttp.ClientSession, request: Request) -> Response:
+        """Raises `ModelError`."""
+        exchange = self._exchange
+        events = post(http, *exchange.address(), exchange.body(request), exchange.entry.timeout)
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    await (self._flush() if event is None else self._take(event))
+        except ModelError:
+            if exchange.stop is None:  # otherwise only the usage is lost
+                raise
+        text = await self._end_message(cut_off=exchange.stop == "length")
+        stop = exchange.stop or self._unstated_stop(text)
+        self.accepted, usage = True, exchange.usage
+        if not usage.total_tokens:  # limits on tokens must hold for a server that reports none
+            usage = Usage(estimate_tokens(request.messages), len(text) // 3)
+        return self._response(text, self._calls(stop), stop, usage)
+
+    async def _take(self, event: Json) -> None:
+        pieces = self._exchange.read(event)
+        while True:
+            try:
+                piece = next(pieces, None)
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise garbled(repr(error)) from error
+            if piece is None:
+                return
+            if isinstance(piece, NextMessage):
+                text = await self._end_message()
+                await self._listen(self._response(text, [], "done", Usage()))
+            elif isinstance(piece, str):
+                self._deltas += piece
+
+    async def _flush(self, last: bool = False) -> None:
+        delta, self._deltas = self._deltas, ""
+        if not last and "\ud800" <= delta[-1:] <= "\udbff":  # half of a surrogate pair
+            delta, self._deltas = delta[:-1], delta[-1]
+        scanner = self._scanner
+        knew, text = scanner.began_inside, scanner.feed(mend(delta))
+        if scanner.began_inside and not knew:
+            self._pieces.clear()
+            await self._listen(Restart())
+        await self._say(text)
+
+    async def _say(self, text: str) -> None:
+        if text:
+            self.accepted = True
+            self._pieces.append(text)
+            await self._listen(text)
+
+    async def _end_message(self, cut_off: bool = False) -> str:
+        await self._flush(last=True)
+        scanner = self._scanner
+        await self._say(scanner.finish(cut_off, self._exchange.reasoned))
+        text = "".join(self._pieces)
+        if text or scanner.began_inside:  # a response without text shows neither
+            self._server.begins_inside_reasoning = scanner.began_inside
+        self._written_calls += scanner.calls
+        self._scanner, self._pieces = TextScanner(self._tools), []
+        return text
+
+    def _unstated_stop(self, text: str) -> Stop:
+        """For a stream that closed cleanly, and gave no reason. Raises if none of it will do."""
+        exchange = self._exchange
+        calls = [*exchange.calls, *self._written_calls]
+        if not (text or calls) or any(parse_arguments(it.arguments) is None for it in calls):
+            raise ModelError(BROKE_OFF, "transient")
+        last = "." if calls else text[-1]
+        if exchange.part_open or last in " ,":
+            return "broken"
+        return "unfinished" if last.isalnum() else "done"
+
+    def _response(self, text: str, calls: list[ToolCall], stop: Stop, usage: Usage) -> Response:
+        exchange = self._exchange
+        native = msgspec.json.decode(encode(exchange.native(text)))  # without lone surrogates
+        if Need.FRESH_REASONING in exchange.needs:
+            native[FRESH] = True
+        return Response(text, calls, native, stop, usage, self._model, exchange.phase)
+
+    def _calls(self, stop: Stop) -> list[ToolCall]:
+        made = self._exchange.calls
+        # A server that parses a call may leave its markup in the text as well.
+        names = {call.name for call in made}
+        written = [it for it in self._written_calls if not made or it.name not in {"", *names}]
+        calls: dict[str, ToolCall] = {}
+        for draft in (*made, *written):
+            call_id = mend(str(draft.id))
+            if not call_id or call_id in calls:
+                call_id = f"call_{secrets.token_hex(8)}"
+            # No arguments means none are needed, unless the token cap got there first.
+            arguments = draft.arguments or ("" if stop == "length" else "{}")
+            calls[call_id] = ToolCall(call_id, mend(str(draft.name)), mend(arguments))
+        return list(calls.values())

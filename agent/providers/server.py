@@ -1,0 +1,86 @@
+"""What has been learned of one model at one server, and what its owner has yet to be told."""
+
+import re
+import time
+
+import structlog
+
+from agent.providers.catalog import Survey
+from agent.providers.needs import HOUR, NO_TOOLS, Need, Needs, Note, Sign
+
+log = structlog.get_logger()
+
+ROOMY = 32_000  # tokens; a smaller context is worth raising
+
+
+class ServerKnowledge:
+    """Whatever an operator can change at the server is forgotten after an hour at most."""
+
+    def __init__(self, name: str, context_tokens: int) -> None:
+        self.not_before = 0.0  # on the monotonic clock, as its last `retry-after` asked
+        self.survey = Survey()
+        self.survey_expires = 0.0
+        self.most_read = 0  # the most tokens that it has reported of one request
+        # Whether its chat template opens the reasoning tag for it; responses correct the guess.
+        self.begins_inside_reasoning = bool(re.search(r"\br1\b|qwq|thinking", name, re.I))
+        self._name = name
+        self._configured = context_tokens
+        self._observed = (0, 0.0)  # a size that a request ran into, and when that expires
+        self._advice = ""
+        self._needs: dict[Need, tuple[int, float]] = {}
+        self._told: dict[Note, bool] = {}  # each note, and whether an owner has had it
+
+    @property
+    def needs(self) -> Needs:
+        now = time.monotonic()
+        return {need: number for need, (number, until) in self._needs.items() if until > now}
+
+    @property
+    def takes_tools(self) -> bool:
+        return Need.NO_TOOLS not in self.needs
+
+    def learn(self, sign: Sign, number: int = 0) -> None:
+        self._needs[sign.need] = (number, time.monotonic() + sign.lasts)
+        if sign.note:
+            self.note(sign.note)
+
+    def surveyed(self, survey: Survey) -> None:
+        self.survey, self.survey_expires = survey, time.monotonic() + HOUR
+
+    def offering_tools(self) -> None:
+        """Called before a request that has tools, which this server may be known to drop."""
+        if self.survey.without_tools:
+            self.learn(NO_TOOLS)
+
+    @property
+    def context_tokens(self) -> int:
+        """The server can only lower the configured size, since a larger one costs more."""
+        observed, until = self._observed
+        observed = observed if until > time.monotonic() else 0
+        return min(filter(None, (self._configured, self.survey.context_tokens, observed)))
+
+    def observe_context(self, tokens: int, advice: str = "") -> None:
+        """A request has run into this size. `advice` says how to raise it, if that can be done."""
+        self._observed, self._advice = (tokens, time.monotonic() + HOUR), advice
+
+    def context_advice(self) -> Note | None:
+        """How to raise the context, if the server has set a small one."""
+        size, how = self.context_tokens, self.survey.advice or self._advice
+        if not how or size >= min(ROOMY, self._configured):
+            return None
+        return Note(
+            f"The server gives {self._name} a context of only {size:,} tokens, so long "
+            "conversations, files and tool results are shortened.",
+            f"To raise it, {how}. Then send /reload.",
+        )
+
+    def note(self, note: Note) -> None:
+        if note not in self._told:
+            log.warning("the model has a limit", model=self._name, limit=note.what, fix=note.fix)
+            self._told[note] = False
+
+    def take_notes(self) -> list[Note]:
+        """The notes that no owner has had. Each is returned once."""
+        untold = [note for note, told in self._told.items() if not told]
+        self._told = dict.fromkeys(self._told, True)
+        return untold

@@ -1,0 +1,64 @@
+"""`/model`."""
+
+import asyncio
+
+from agent.notices import failure
+from agent.providers import ModelError, catalog, trial
+from agent.providers.endpoint import Endpoint
+from gateway.commands.rules import Wrong
+from gateway.store import sessions
+from gateway.store.database import Tx
+from gateway.work.claim import Claim
+
+NAME_CHARS = 200
+TRIAL_SECONDS = 30
+
+
+async def model(claim: Claim, name: str) -> None:
+    if not name:
+        fallbacks = ", ".join(f"`{it.name}`" for it in claim.loadout.settings.model.fallbacks)
+        more = f" Fallbacks: {fallbacks}." if fallbacks else ""
+        await claim.reply(
+            f"The model is `{claim.origin.model}`.{more} /model NAME changes it here."
+        )
+        return
+    if len(name.split()) > 1 or len(name) > NAME_CHARS:
+        raise Wrong("A model's name is one word, as its provider spells it.")
+    chosen = None if name == "default" else name
+    doubt = await _check(claim, chosen) if chosen else ""
+    confirmation = f"This chat now uses {f'`{chosen}`' if chosen else 'the default model'}."
+
+    def choose(tx: Tx) -> None:
+        sessions.set_model(tx, claim.session.id, chosen)
+        claim.notify(tx, f"{confirmation} {doubt}".strip())
+
+    await claim.finish(choose)
+
+
+async def _check(claim: Claim, name: str) -> str:
+    """Raises `Wrong` for a name that the server refuses. Returns any doubt that remains.
+
+    Lists leave out aliases and whole models, so a name that is not listed is tried.
+    """
+    main, http = claim.loadout.settings.model, claim.services.http
+    if name in (it.name for it in (main, *main.fallbacks)):
+        return ""
+    if main.provider == "local":
+        return "It is downloaded and loaded at the next message."
+    listed = await catalog.list_models(main, http)
+    if trial.is_listed(name, listed):
+        return ""
+    alike = ", ".join(f"`{it}`" for it in trial.suggestions(name, listed))
+    hint = f" The server lists {alike}." if alike else ""
+    try:
+        async with asyncio.timeout(TRIAL_SECONDS):
+            await trial.try_model(Endpoint(claim.loadout.model_settings(name), http))
+    except TimeoutError:
+        return f"The server gave no answer, so the name is not checked.{hint}"
+    except ModelError as error:
+        why = await failure(error, claim.pipeline, claim.origin, for_owner=True)
+        if error.kind == "transient":
+            return f"The name is not checked. {why}{hint}"
+        stays = f"This chat still uses `{claim.origin.model}`, since `{name}` does not work."
+        raise Wrong(f"{stays}{hint}\n\n{why}") from None
+    return f"That name is not in the server's list, but it answers.{hint}" if listed else ""

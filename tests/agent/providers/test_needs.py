@@ -1,0 +1,302 @@
+"""What a server says that it needs is met, or else the owner is told."""
+
+import asyncio
+import json
+import re
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent.providers import model
+from agent.providers.adapting import flat_schema
+from agent.providers.errors import refusal
+from agent.settings import ModelEntry
+from agent.tools import registry
+from agent.tools.caller import Caller
+from tests.agent.bench import KEY, only_anthropic, only_openai
+from tests.fakes.model import Reply
+
+CLOCK = [("clock", {})]
+GUEST = Caller(frozenset({"core"}), owner=False)
+
+
+def insisting(bench, met, message, status=400, reply=None):
+    """The server refuses each request for which `met` is false."""
+    bench.fake.asks.clear()
+    answer, refused = reply or Reply("ok"), Reply(message, status=status)
+    bench.fake.script = lambda ask: answer if met(ask) else refused
+
+
+async def after_a_call(bench, **reply):
+    bench.fake.replies(Reply(calls=CLOCK, **reply), Reply("Noon.", **reply))
+    await bench.say()
+
+
+def assistants(ask):
+    return [message for message in ask.messages if message["role"] == "assistant"]
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "registry.ollama.ai/library/tiny:1b does not support tools"),
+        (404, "No endpoints found that support tool use."),
+        (400, '"auto" tool choice requires --enable-auto-tool-choice to be set'),
+        (500, "tools param requires --jinja flag"),
+        (400, "Function calling is not enabled for models/gemma-3-4b-it"),
+    ],
+)
+async def test_a_model_without_tools_chats_and_an_owner_is_told_once(bench, status, message):
+    await after_a_call(bench)
+    insisting(bench, lambda ask: not re.search("tool_|function", str(ask.body)), message, status)
+    results = [await bench.say(caller=GUEST), await bench.say(), await bench.say()]
+    assert [it.final_response for it in results] == ["ok"] * 3
+    assert ["not support tools" in it.notice for it in results] == [False, True, False]
+    assert len(bench.fake.asks) == 4
+    assert "You have no tools" in bench.fake.asks[-1].system
+    assert "noon" in json.dumps(bench.fake.asks[-1].messages)
+
+
+async def test_an_adaptation_that_does_not_help_is_not_kept(bench):
+    bench.fake.replies(*[Reply("it does not support tools", status=400)] * 2, "ok")
+    assert (await bench.say()).stop_reason == "failed"
+    assert (await bench.say()).notice == "" and bench.fake.asks[-1].tools == ["clock"]
+
+
+@only_openai
+async def test_a_fallback_gets_call_ids_in_its_own_form(bench):
+    def mistral(ask):
+        if ask.body["model"] == "m":
+            return Reply(status=401)
+        if bad := re.search(r"'(?:tool_call_)?id': '(?![A-Za-z0-9]{9}')(\w+)", str(ask.body)):
+            why = f"Tool call id was {bad[1]} but must be a-z, A-Z, 0-9, with a length of 9."
+            return Reply(why, status=400)
+        return Reply("ok")
+
+    await after_a_call(bench)
+    bench.configure(fallbacks=[ModelEntry(name="mistral", base_url=bench.settings.base_url)])
+    bench.fake.script = mistral
+    assert (await bench.say()).final_response == (await bench.say()).final_response == "ok"
+    *_, first, _, second = bench.fake.asks
+    assert second.messages[:3] == first.messages[:3]
+    assert bench.history[2]["tool_call_id"] == "call_1"
+
+
+@only_openai
+async def test_a_server_that_takes_no_user_after_a_tool_gets_none(bench):
+    bench.fake.replies(Reply(calls=CLOCK))
+    await bench.say(max_steps=1)
+    in_order = lambda ask: ask.messages[-2]["role"] != "tool"  # noqa: E731
+    insisting(bench, in_order, "Unexpected role 'user' after role 'tool'")
+    assert (await bench.say()).final_response == "ok"
+
+
+EITHER = {
+    "$defs": {"by_name": {"properties": {"name": {"type": "string"}}, "required": ["name"]}},
+    "allOf": [{"properties": {"kind": {"type": "string"}}, "required": ["kind"]}],
+    "oneOf": [
+        {"properties": {"id": {"type": "integer"}}, "required": ["id"]},
+        {"$ref": "#/$defs/by_name"},
+    ],
+}
+
+
+async def test_a_schema_is_flattened_on_the_wire_and_still_enforced(bench):
+    registry.register("find", "tests", {"parameters": EITHER}, lambda args, **_: "found")
+    calls = [("find", {"kind": "a", "id": 1}), ("find", {"kind": "a", "id": 1, "name": "b"})]
+
+    def script(ask):
+        if "oneOf" in str(ask.body["tools"]):
+            why = "schema must not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level."
+            return Reply(why, status=400)
+        return Reply("ok") if ask.after_tool else Reply(calls=calls)
+
+    bench.fake.script = script
+    assert [call.outcome for call in (await bench.say()).tool_calls] == ["ok", "error"]
+    assert "Give one of: id; name." in str(bench.fake.asks[-1].body["tools"])
+
+
+KEYS = st.sampled_from("abc")
+TYPED = st.dictionaries(KEYS, st.sampled_from([{"type": "integer"}, {"type": "string"}]))
+OBJECTS = st.fixed_dictionaries({"properties": TYPED, "required": st.lists(KEYS, unique=True)})
+COMBINED = st.dictionaries(
+    st.sampled_from(["oneOf", "anyOf", "allOf"]), st.lists(OBJECTS, min_size=1, max_size=2)
+)
+
+
+@given(OBJECTS, COMBINED, st.dictionaries(KEYS, st.sampled_from([1, "x"])))
+def test_a_flat_schema_keeps_every_property_and_asks_for_no_more(own, combined, arguments):
+    schema = own | combined
+    flat = flat_schema({"parameters": schema})["parameters"]
+    parts = [own, *(part for group in combined.values() for part in group)]
+    assert flat["properties"].keys() == {key for part in parts for key in part["properties"]}
+    assert not flat.keys() & combined.keys()
+    if jsonschema.Draft202012Validator(schema).is_valid(arguments):
+        assert set(flat["required"]) <= arguments.keys()
+
+
+@only_openai
+@pytest.mark.parametrize("blank", ["", " "])
+async def test_reasoning_goes_back_on_every_message_to_a_server_that_wants_it(bench, blank):
+    await after_a_call(bench, reasoning="hm")
+    bench.fake.replies("Without any.")
+    await bench.say()
+    bench.history = json.loads(json.dumps(bench.history))
+    wanted = ["hm", "hm", blank]
+    insisting(
+        bench,
+        lambda ask: [it.get("reasoning_content") for it in assistants(ask)] == wanted,
+        "The `reasoning_content` in the thinking mode must be passed back to the API.",
+    )
+    assert (await bench.say()).final_response == "ok"
+
+
+def unsigned(thought, text):
+    blocks = [{"type": "thinking", "thinking": thought, "signature": ""}]
+    blocks.append({"type": "text", "text": text})
+    starts = [
+        {"type": "content_block_start", "index": index, "content_block": block}
+        for index, block in enumerate(blocks)
+    ]
+    return Reply(raw=[*starts, {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}])
+
+
+@only_anthropic
+async def test_unsigned_thinking_goes_back_and_a_message_without_any_gets_some(bench):
+    bench.fake.replies(unsigned("hm", "One."), "Two.")
+    await bench.say()
+    await bench.say(system_prompt="Another.")
+    assert assistants(bench.fake.asks[-1])[0]["content"][0]["thinking"] == "hm"
+    insisting(
+        bench,
+        lambda ask: [it["content"][0].get("thinking") for it in assistants(ask)] == ["hm", ""],
+        "The `content[].thinking` in the thinking mode must be passed back to the API.",
+    )
+    assert (await bench.say()).final_response == "ok"
+
+
+async def test_a_429_for_size_is_an_overflow_and_one_for_pace_is_not(bench):
+    too_large = "Request too large for m on tokens per min (TPM): Limit 9000, Requested 30601."
+    insisting(bench, lambda ask: ask.size < 30_000, too_large, 429)
+    assert (await bench.say("word " * 20_000)).final_response == "ok"
+    assert bench.model.context_tokens == 9000
+    assert refusal(429, {}, "Too many tokens, please wait.").kind == "transient"
+
+
+async def test_a_delay_in_the_body_is_waited_for(bench, monkeypatch):
+    waits, sleep = [], asyncio.sleep
+    monkeypatch.setattr(model.asyncio, "sleep", lambda s: waits.append(s) or sleep(0))
+    details = [{"violations": ["quota " * 900]}, {"@type": "RetryInfo", "retryDelay": "34s"}]
+    error = [{"error": {"code": 429, "message": "Quota exceeded.", "details": details}}]
+    bench.fake.replies(Reply(status=429, error=error), "ok")
+    assert (await bench.say()).final_response == "ok" and 34 in waits
+
+
+def cap(ask):
+    return ask.body.get("max_tokens") or ask.body.get("max_output_tokens") or 65536
+
+
+AFFORD = "This request requires more credits, or fewer max_tokens. You requested up to 65536 "
+AFFORD += "tokens, but can only afford {}."
+
+
+async def test_a_small_balance_gets_a_cap_that_it_affords(bench):
+    for balance, told in (3919, True), (3700, False):
+        insisting(bench, lambda ask, most=balance: cap(ask) <= most, AFFORD.format(balance), 402)
+        result = await bench.say()
+        assert (result.final_response, "balance" in result.notice) == ("ok", told)
+    insisting(bench, lambda ask: False, AFFORD.format(12), 402)
+    assert re.search("out of credit.*afford 12", (await bench.say()).notice)
+
+
+@only_anthropic
+async def test_thinking_has_room_and_is_billed_once_if_it_fills_that_too(bench):
+    bench.fake.replies(Reply(reasoning="hm " * 50, cut_off=True))
+    result = await bench.say()
+    assert [cap(ask) for ask in bench.fake.asks] == [32_000]
+    assert "max_tokens" in result.notice
+    bench.configure(extra_body={"thinking": {"type": "enabled", "budget_tokens": 40_000}})
+    await bench.say()
+    assert cap(bench.fake.asks[-1]) > 40_000
+
+
+@only_anthropic
+@pytest.mark.parametrize(
+    ("message", "most"),
+    [
+        ("max_tokens: 32000 > 4096, which is the maximum allowed number of output tokens", 4096),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 16384]", 16384),
+        ("max_tokens is out of range", 8192),
+    ],
+)
+async def test_a_model_with_a_lower_cap_gets_that(bench, message, most):
+    insisting(bench, lambda ask: cap(ask) <= most, message)
+    await bench.say()
+    await bench.say()
+    assert [cap(ask) for ask in bench.fake.asks] == [32_000, most, most]
+
+
+@only_openai
+async def test_a_socket_that_the_server_closed_costs_no_retry(bench):
+    async def serve_once(reader, writer):
+        """Like llama.cpp, it offers to keep the socket, and then drops it."""
+        head = await reader.readuntil(b"\r\n\r\n")
+        length = re.search(rb"(?i)content-length: (\d+)", head)
+        await reader.readexactly(int(length[1]) if length else 0)
+        body = b'{"choices": [{"message": {"content": "ok"}, "finish_reason": "stop"}]}'
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n")
+        writer.write(b"Connection: close\r\n" * (b"Connection: close" in head))
+        writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        dropped.append(await reader.read(1))
+        writer.close()
+
+    dropped = []
+    async with await asyncio.start_server(serve_once, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        bench.configure(base_url=url, retries=0)
+        assert [(await bench.say()).final_response for _ in range(3)] == ["ok"] * 3
+    assert dropped.count(b"P") == 2
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        ({"error": {"message": f"No such\nthing, {KEY}."}}, "No such thing, ‹redacted›."),
+        ([{"error": {"message": "Bad value."}}], "Bad value."),
+        ({"error": "Bad value."}, "Bad value."),
+        ({"detail": [{"loc": ["body"], "msg": "x"}]}, '{"loc": ["body"], "msg": "x"}'),
+        ({"error": {"message": "Error", "metadata": {"raw": '{"message": "Deep."}'}}}, "Deep."),
+        ({"message": "word " * 117 + "ghp_" + "a1B2" * 9 + " unread"}, "word ‹redacted› …"),
+    ],
+)
+async def test_an_owner_reads_the_providers_reason_filtered_and_a_guest_does_not(
+    bench, error, reason
+):
+    bench.fake.replies(Reply(status=400, error=error))
+    assert (await bench.say()).notice.lower().endswith(reason.lower())
+    assert (await bench.say(caller=GUEST)).notice.endswith("(HTTP 400).")
+
+
+@pytest.mark.parametrize(("text", "doubted"), [("It is Lima.", False), ("It is Li", True)])
+@only_openai
+async def test_a_stream_that_closes_without_a_finish_reason_keeps_its_text(bench, text, doubted):
+    bench.fake.replies(Reply(text, broken="eof"))
+    result = await bench.say()
+    assert (result.final_response, bool(result.notice)) == (text, doubted)
+    assert len(bench.fake.asks) == 1
+
+
+async def test_a_stream_that_always_breaks_off_is_kept_in_the_end_with_a_notice(bench):
+    bench.fake.replies(Reply("One, two, ", broken="eof"))
+    result = await bench.say()
+    assert (result.final_response, len(bench.fake.asks)) == ("One, two, ", 3)
+    assert "incomplete" in result.notice
+
+
+@only_openai
+async def test_a_call_that_a_closed_stream_cut_does_not_run(bench):
+    half = {"function": {"name": "clock", "arguments": '{"zone": "Eur'}}
+    bench.fake.replies(Reply(raw=[{"choices": [{"delta": {"tool_calls": [half]}}]}]), "ok")
+    assert (await bench.say()).tool_calls == []
