@@ -18,9 +18,9 @@ from adapters.types import (
     Finding,
     Inbound,
     MenuItem,
-    Parcel,
     Place,
     Role,
+    SendRequest,
     TurnEnd,
 )
 
@@ -39,10 +39,11 @@ class Abilities:
     length: int | None = None  # characters in one message
     live: Literal["edit", "append"] = "edit"  # whether shown text can be corrected
     drafts: bool = False  # in private chats
-    idempotent: bool = False  # a repeated `Parcel.key` sends nothing twice
+    idempotent: bool = False  # a repeated `SendRequest.key` sends nothing twice
     opens_threads: bool = False  # a conversation that starts in a group moves to a thread
     local: bool = False  # the reader is attached to this process, and is told when a turn ends
     read_by_person: bool = False  # and not by a program, which gets the model's text as it is
+    delivers_later: bool = True  # False where the chat ends with its answer, as a request does
     typing_seconds: float | None = None  # how often to renew the indicator
     upload_bytes: int = 0
     download_bytes: int = 0
@@ -91,11 +92,11 @@ class Adapter(ABC):
         """Chunks that the platform will take; none for a blank text."""
 
     @abstractmethod
-    async def send(self, place: Place, parcel: Parcel) -> str:
+    async def send(self, place: Place, parcel: SendRequest) -> str:
         """Return the new message's id."""
 
     @abstractmethod
-    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
         """An edit that changes nothing succeeds."""
 
     @abstractmethod
@@ -106,7 +107,7 @@ class Adapter(ABC):
         """The chunk without formatting, for when the platform rejects it."""
         return Chunk(chunk.text)
 
-    async def draft(self, place: Place, parcel: Parcel) -> None:
+    async def draft(self, place: Place, parcel: SendRequest) -> None:
         raise Unsupported("drafts")
 
     async def typing(self, place: Place) -> None:

@@ -4,7 +4,7 @@ import time
 import uuid
 
 from adapters.base import Adapter
-from adapters.types import Chunk, Parcel, Place, TurnEnd
+from adapters.types import Chunk, Place, SendRequest, TurnEnd
 
 _REMEMBERED = 64  # messages; only the latest few are ever edited
 
@@ -15,7 +15,7 @@ class Local(Adapter):
     def render(self, markdown: str) -> list[Chunk]:
         return [Chunk(markdown)] if markdown.strip() else []
 
-    async def send(self, place: Place, parcel: Parcel) -> str:
+    async def send(self, place: Place, parcel: SendRequest) -> str:
         await self.edit(place, message := uuid.uuid4().hex, parcel)
         return message
 
@@ -50,7 +50,7 @@ class Transcript:
         self._last = ""
         self._gap = ""
 
-    def add(self, message: str, parcel: Parcel) -> str:
+    def add(self, message: str, parcel: SendRequest) -> str:
         """A notice waits for what follows it, which tells whether it reports an error."""
         if parcel.surface == "notice":
             self._notices[message] = parcel.chunk.text

@@ -34,7 +34,7 @@ class Inbound(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     at: float  # when it was written, in seconds since the epoch
     sender_name: str = ""
-    ref: str = ""  # comes back as `Parcel.reply_to`
+    ref: str = ""  # comes back as `SendRequest.reply_to`
     addressed: bool = True  # False for group talk that neither mentions nor answers the bot
     quote: str = ""
     quote_author: str = ""
@@ -67,7 +67,7 @@ class Button(Struct, frozen=True):
     command: str  # a press arrives as an `Inbound` with this text; 64 bytes at most
 
 
-class Parcel(Struct, frozen=True, kw_only=True):
+class SendRequest(Struct, frozen=True, kw_only=True):
     """One send or edit."""
 
     chunk: Chunk

@@ -21,7 +21,7 @@ from itertools import cycle
 
 from checks.load import FIRST_USER, NO_LIMITS, staged
 from gateway.delivery.exit import RESENT
-from gateway.holding import LEASE_SECONDS
+from gateway.runtime.leases import LEASE_SECONDS
 from gateway.store.database import StoreError
 from gateway.store.opening import open_store
 from tests import postgres

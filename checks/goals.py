@@ -19,9 +19,9 @@ from msgspec.structs import replace
 
 from adapters.terminal import open_chat
 from agent.goals import status_line
-from gateway import node
 from gateway.cli.common import configured
-from gateway.settings import AgentSettings, Config, Settings
+from gateway.config.settings import AgentSettings, Config, Settings
+from gateway.runtime import node
 from gateway.store import sessions
 
 PATIENCE = 900  # seconds, since a judge may ask for a wait of any length

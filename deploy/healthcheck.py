@@ -4,7 +4,7 @@ import sys
 from http.client import HTTPConnection  # unlike urllib, it ignores HTTP_PROXY
 
 from gateway.config import ConfigError, load_config
-from gateway.settings import DEFAULT_PORT
+from gateway.config.settings import DEFAULT_PORT
 
 LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

@@ -15,7 +15,7 @@ from gateway.metrics import Metrics
 from gateway.store.database import Database
 
 if TYPE_CHECKING:  # its tools work through these services
-    from gateway.loadout import Loadout
+    from gateway.config.active import ActiveConfig
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class Services:
     http: aiohttp.ClientSession
     clock: Clock
     adapters: dict[str, Adapter]  # by route
-    loadout: Loadout  # the newest
+    loadout: ActiveConfig  # the newest
     reload: Callable[[], Awaitable[str]]
     metrics: Metrics = field(default_factory=Metrics)
     links: dict[str, Link] = field(default_factory=dict)  # by route

@@ -11,9 +11,10 @@ import click
 
 from agent import vendors
 from agent.tools.registry import Tool
-from gateway import commands, config, metrics
+from gateway import config, metrics
 from gateway.cli import main
-from gateway.settings import Settings
+from gateway.config.settings import Settings
+from gateway.handlers import commands
 from hooks import plugins
 from hooks.gates import _Context
 from hooks.outcome import Decision, Origin, Outcome

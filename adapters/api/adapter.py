@@ -14,14 +14,16 @@ from adapters.api.wire import ApiError, parse
 from adapters.base import Abilities, Intake
 from adapters.errors import PlatformError, Unreachable
 from adapters.transcript import Local
-from adapters.types import Attachment, Parcel, Place, Role, TurnEnd
+from adapters.types import Attachment, Place, Role, SendRequest, TurnEnd
 
 BODY_BYTES = 16 * 2**20
 OPEN_REQUESTS = 1024
 
 
 class Api(Local):
-    abilities = Abilities(local=True, live="append", download_bytes=BODY_BYTES)
+    abilities = Abilities(
+        local=True, live="append", delivers_later=False, download_bytes=BODY_BYTES
+    )
 
     def __init__(self, settings: Settings) -> None:
         self._keys = settings.keys
@@ -88,7 +90,7 @@ class Api(Local):
         intake.heard()
         await asyncio.Future()  # requests come through `routes`
 
-    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
         exchange = self._exchange(place.chat)
         if parcel.buttons:  # the protocol has no way to ask, and the last button is the refusal
             self._keep(exchange.command(parcel.buttons[-1].command))

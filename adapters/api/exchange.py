@@ -13,7 +13,7 @@ from aiohttp import web
 from adapters.api.wire import ApiError, Question, refusal
 from adapters.base import Intake, IntakeError
 from adapters.transcript import Transcript, Waiting
-from adapters.types import Attachment, Inbound, Parcel, Place, Role, TurnEnd
+from adapters.types import Attachment, Inbound, Place, Role, SendRequest, TurnEnd
 
 MODEL = "sluice"
 KEEP_ALIVE_SECONDS = 10.0
@@ -77,7 +77,7 @@ class Exchange:
         self._error, self.waiting = error, Waiting()
         self._changed.set()
 
-    def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: SendRequest) -> None:
         if parcel.surface != "progress" and parcel.reply_to != _UNASKED:
             self._unsent += self._transcript.add(message, parcel)
             self._changed.set()

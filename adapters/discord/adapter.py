@@ -20,7 +20,7 @@ from adapters.discord.interactions import DEFERRALS, Interactions
 from adapters.discord.reader import Reader, role_of
 from adapters.discord.rest import ChannelGone, ReplyRefused, Rest, ThreadExists
 from adapters.remote import Json
-from adapters.types import Attachment, Chunk, Finding, Inbound, Parcel, Place, Role
+from adapters.types import Attachment, Chunk, Finding, Inbound, Place, Role, SendRequest
 
 NO_EMBEDS, SILENT = 1 << 2, 1 << 12
 CONTENT_INTENT = 1 << 18 | 1 << 19  # the application's flags, reviewed and not
@@ -109,7 +109,7 @@ class Discord(Adapter):
 
         return plain(chunk)
 
-    async def send(self, place: Place, parcel: Parcel) -> str:
+    async def send(self, place: Place, parcel: SendRequest) -> str:
         body = self._body(parcel)
         if ":" in parcel.reply_to:
             if answer := await self._interactions.answer(parcel.reply_to, parcel.key, body):
@@ -127,7 +127,7 @@ class Discord(Adapter):
                 message = await self._create(place, body, message["id"])
         return str(message["id"])
 
-    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
         try:
             await self._rest.call("PATCH", f"{_messages(place)}/{message}", self._body(parcel))
         except errors.MessageGone:
@@ -189,7 +189,7 @@ class Discord(Adapter):
             findings.append(Finding("error", "Commands and buttons go to another address", fix))
         return [*findings, Finding("ok", f"Invite it to a server: {invite}")]
 
-    def _body(self, parcel: Parcel) -> Json:
+    def _body(self, parcel: SendRequest) -> Json:
         keys = [
             {"type": 2, "style": 2, "label": button.label[:80], "custom_id": button.command}
             for button in parcel.buttons

@@ -17,7 +17,7 @@ from adapters.remote import Json, failed_check, offering_menu
 from adapters.telegram import Settings
 from adapters.telegram.api import Api
 from adapters.telegram.receiving import Receiver
-from adapters.types import Attachment, Chunk, Finding, MenuItem, Parcel, Place
+from adapters.types import Attachment, Chunk, Finding, MenuItem, Place, SendRequest
 
 LENGTH = 4096
 HANDLE = re.compile(r"(?<![\w/])@(?=\w{3})", re.ASCII)
@@ -64,7 +64,7 @@ class Telegram(Adapter):
         text = "\n".join([chunk.text, *links])
         return Chunk(text if len(text.encode("utf-16-le", "replace")) <= 2 * LENGTH else chunk.text)
 
-    async def send(self, place: Place, parcel: Parcel) -> str:
+    async def send(self, place: Place, parcel: SendRequest) -> str:
         parameters = _address(place) | self._content(place, parcel)
         if parcel.reply_to and not place.private:
             reply = {"message_id": int(parcel.reply_to), "allow_sending_without_reply": True}
@@ -73,7 +73,7 @@ class Telegram(Adapter):
             parameters["disable_notification"] = True
         return str((await self._api.call("sendMessage", **parameters))["message_id"])
 
-    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
         content = self._content(place, parcel)
         await self._api.call("editMessageText", chat_id=place.chat, message_id=message, **content)
 
@@ -81,7 +81,7 @@ class Telegram(Adapter):
         with contextlib.suppress(MessageGone):
             await self._api.call("deleteMessage", chat_id=place.chat, message_id=message)
 
-    async def draft(self, place: Place, parcel: Parcel) -> None:
+    async def draft(self, place: Place, parcel: SendRequest) -> None:
         draft_id = zlib.crc32(parcel.key.encode()) >> 1 or 1
         parameters = _address(place) | _text(parcel.chunk)
         try:
@@ -118,7 +118,7 @@ class Telegram(Adapter):
         hidden = "Privacy mode is on: in groups the bot can count only on commands and replies"
         return [token, Finding("warning", hidden, PRIVACY_FIX)]
 
-    def _content(self, place: Place, parcel: Parcel) -> Json:
+    def _content(self, place: Place, parcel: SendRequest) -> Json:
         content = _text(parcel.chunk)
         if not (place.private or parcel.chunk.entities):
             # Rendering sets each @name as code, so that it pings nobody. Plain text cannot.

@@ -10,11 +10,11 @@ from typing import TextIO
 from adapters.base import Abilities, Intake
 from adapters.terminal.view import View, choices, choose, harmless
 from adapters.transcript import Transcript
-from adapters.types import Parcel, TurnEnd
+from adapters.types import SendRequest, TurnEnd
 
 
 class Plain(View):
-    abilities = Abilities(local=True, live="append")
+    abilities = Abilities(local=True, live="append", delivers_later=False)
 
     def __init__(self, chat: str, query: str | None, as_json: bool) -> None:
         super().__init__(chat)
@@ -69,7 +69,7 @@ class Plain(View):
             self._line = asyncio.wrap_future(line)
         return self._line
 
-    def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: SendRequest) -> None:
         aside = parcel.surface == "progress" or (
             parcel.surface == "notice" and (self._as_json or not self._command)
         )

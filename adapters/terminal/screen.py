@@ -20,7 +20,7 @@ from adapters.base import Abilities, Intake
 from adapters.terminal.markdown import styled, tail
 from adapters.terminal.view import View, choices, choose, harmless
 from adapters.transcript import Transcript
-from adapters.types import Parcel, Place, TurnEnd
+from adapters.types import Place, SendRequest, TurnEnd
 
 _PROMPT = "> "
 
@@ -109,7 +109,7 @@ class Screen(View):
         dots = "…\n" if self.waiting else ""
         return ANSI(f"{self._drawn or dots}{_PROMPT}")
 
-    def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: SendRequest) -> None:
         progress = parcel.surface == "progress"
         if parcel.finished or progress:
             self._preview(message, "")

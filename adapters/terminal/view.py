@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from adapters.base import Intake, IntakeError
 from adapters.transcript import Local, Waiting
-from adapters.types import Button, Chunk, Inbound, Parcel, Place, TurnEnd
+from adapters.types import Button, Chunk, Inbound, Place, SendRequest, TurnEnd
 
 # Control characters become their pictures, so that no text can move the cursor, retitle the
 # window, write to the clipboard or run backwards.
@@ -48,7 +48,7 @@ class View(Local):
         """Return when the user leaves."""
 
     @abstractmethod
-    def show(self, message: str, parcel: Parcel) -> None:
+    def show(self, message: str, parcel: SendRequest) -> None:
         """A new message, or all of an earlier one so far."""
 
     @abstractmethod
@@ -75,7 +75,7 @@ class View(Local):
     def render(self, markdown: str) -> list[Chunk]:
         return super().render(harmless(markdown))
 
-    async def edit(self, place: Place, message: str, parcel: Parcel) -> None:
+    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
         if parcel.buttons:
             self.questions[message] = parcel.buttons
         else:

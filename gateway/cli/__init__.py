@@ -10,7 +10,7 @@ import gateway.logs  # noqa: F401 - first, as it decides how structlog is import
 import click
 
 from gateway.config import ConfigError, load_config
-from gateway.settings import StartError
+from gateway.config.settings import StartError
 from gateway.store.database import StoreError
 from hooks.loading import HookLoadError
 

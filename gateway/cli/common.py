@@ -11,10 +11,11 @@ from typing import TypeVar, TypeVarTuple
 
 import click
 
-from gateway import home, schedule
+from gateway import schedule
 from gateway.config import default_home, load_config
+from gateway.config.settings import Config
 from gateway.logs import configure_logging
-from gateway.settings import Config
+from gateway.runtime import home
 from gateway.store.database import Database, Row, Tx
 from gateway.store.opening import open_store
 from hooks.filters import Filters

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import click
 
 from gateway.cli.common import configured
-from gateway.settings import DEFAULT_PORT
+from gateway.config.settings import DEFAULT_PORT
 
 
 @click.command()

@@ -19,13 +19,13 @@ from adapters.terminal.view import harmless
 from adapters.types import Finding, Place
 from agent.settings import ModelEntry
 from agent.tools.builtin import sandbox
-from gateway import home
 from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.config import ConfigError, default_home, load_config
-from gateway.loadout import Loadout
-from gateway.net import client_session
-from gateway.settings import Config, Settings, StartError
+from gateway.config.active import ActiveConfig
+from gateway.config.settings import Config, Settings, StartError
+from gateway.runtime import home
+from gateway.runtime.http_client import client_session
 from gateway.store import schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, read_only
@@ -194,13 +194,13 @@ async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
             yield finding
 
 
-def loadout_despite_faults(config: Config) -> Loadout:
+def loadout_despite_faults(config: Config) -> ActiveConfig:
     """Leaves out what would refuse the start, so that one fault does not hide the rest."""
     settings = (config := copy.deepcopy(config)).settings
     for entry in (*settings.agent.post_response_hooks, *settings.plugins.entries.values()):
         entry.on_error = "skip"
     settings.filters.patterns = [it for it in settings.filters.patterns if not _fault(it)]
-    return Loadout.load(config)
+    return ActiveConfig.load(config)
 
 
 def _fault(pattern: str) -> str | None:
@@ -228,7 +228,7 @@ async def check_loadout(
         await loadout.close()
 
 
-def _hooks(loadout: Loadout) -> Iterator[Finding]:
+def _hooks(loadout: ActiveConfig) -> Iterator[Finding]:
     for hook in loadout.pipeline.hooks:
         if not hook.error:
             yield ok(f"The {hook.kind} {hook.name} is loaded")
@@ -244,7 +244,7 @@ def _hooks(loadout: Loadout) -> Iterator[Finding]:
         yield warning(f"The live preview is held by {', '.join(holders)}", PREVIEW_FIX)
 
 
-async def _tools(loadout: Loadout) -> AsyncIterator[Finding]:
+async def _tools(loadout: ActiveConfig) -> AsyncIterator[Finding]:
     trouble = sandbox.trouble(loadout.settings.tools.terminal.network)
     if not trouble:
         yield ok("The terminal's commands are confined by bubblewrap")

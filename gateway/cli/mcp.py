@@ -10,10 +10,10 @@ import click
 from agent.tools.mcp.connection import INSTALL_HINT, Connection
 from agent.tools.results import describe
 from agent.tools.settings import McpServer
-from gateway import home
 from gateway.cli.common import configured
 from gateway.cli.output import Output
-from gateway.settings import Config
+from gateway.config.settings import Config
+from gateway.runtime import home
 
 T = TypeVar("T")
 

@@ -14,8 +14,9 @@ from agent.providers.endpoint import Endpoint
 from agent.providers.errors import ModelError
 from agent.settings import ModelEntry
 from agent.tools.caller import Caller
-from gateway.loadout import Loadout
-from gateway.net import client_session
+from gateway.config.active import ActiveConfig
+from gateway.config.chat import profiles
+from gateway.runtime.http_client import client_session
 
 NETWORK_FIX = "Check that the server is up, and the network, HTTPS_PROXY and its address."
 MODEL_FIX = "Check its name, key, base_url and account. `sluice setup` changes the main model."
@@ -30,10 +31,10 @@ class SampleTurn:
     tools: Sequence[Json] = ()
 
     @classmethod
-    async def of(cls, loadout: Loadout) -> Self:
+    async def of(cls, loadout: ActiveConfig) -> Self:
         """With every tool that an owner has in any chat, since one bad schema fails a request."""
         toolbox, agent = loadout.toolbox, loadout.settings.agent
-        chosen = (name for profile in loadout.profiles for name in profile.toolsets or ())
+        chosen = (name for profile in profiles(loadout.settings) for name in profile.toolsets or ())
         caller = Caller(frozenset({*agent.toolsets, *chosen}))
         system = "\n\n".join(filter(None, (agent.system_prompt, toolbox.prompt_for(caller))))
         return cls(system, await toolbox.schemas(caller, []))

@@ -12,7 +12,7 @@ from datetime import datetime
 import click
 
 from adapters.terminal.view import harmless
-from gateway.settings import Config
+from gateway.config.settings import Config
 from gateway.store import reports
 from gateway.store.database import Row
 from hooks.filters import Filters

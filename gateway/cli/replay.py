@@ -14,10 +14,10 @@ from adapters.types import Place
 from agent.tools.toolbox import Toolbox
 from gateway.cli.common import pages, read
 from gateway.cli.output import Output
+from gateway.config.active import ActiveConfig
 from gateway.config.document import read_document
+from gateway.config.settings import Config
 from gateway.config.values import build
-from gateway.loadout import Loadout
-from gateway.settings import Config
 from gateway.store import reports
 from gateway.store.database import Row
 from hooks.outcome import Origin
@@ -115,7 +115,7 @@ def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
 
 
 def check_history(pipeline: Pipeline, config: Config, since: float, report: Report) -> None:
-    loadout = Loadout(config, pipeline, Toolbox())
+    loadout = ActiveConfig(config, pipeline, Toolbox())
     length, turn = read(config, reports.count_turns, since), ""
     drafts = (it for row in pages(config, reports.turns, since) for it in _drafts(loadout, row))
     hidden, steps = not sys.stderr.isatty(), length // 1000 + 1
@@ -128,7 +128,7 @@ def check_history(pipeline: Pipeline, config: Config, since: float, report: Repo
             turn = finding.draft.origin.turn_id
 
 
-def _drafts(loadout: Loadout, turn: Row) -> Iterator[Draft]:
+def _drafts(loadout: ActiveConfig, turn: Row) -> Iterator[Draft]:
     context = {key: turn[key] for key in ("platform", "model", "user_message")}
     earlier: tuple[str, ...] = ()
     for text, final in turn["responses"]:
@@ -137,7 +137,7 @@ def _drafts(loadout: Loadout, turn: Row) -> Iterator[Draft]:
         earlier += (text,)
 
 
-def _interim(loadout: Loadout, turn: Row) -> Surface:
+def _interim(loadout: ActiveConfig, turn: Row) -> Surface:
     """History does not say whether a chat streamed, so its present settings do."""
     terms = loadout.terms(turn["platform"], Place(turn["chat"]))
     return "commentary" if terms.streaming and terms.commentary else "status"

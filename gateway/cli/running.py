@@ -16,9 +16,9 @@ from typing import Any, NoReturn
 import click
 import structlog
 
-from gateway import home, node
 from gateway.cli.common import configured, set_up_logging
-from gateway.settings import Config, StartError
+from gateway.config.settings import Config, StartError
+from gateway.runtime import home, node
 from gateway.store.sessions import new_id
 
 log = structlog.get_logger()

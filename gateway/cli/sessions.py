@@ -7,7 +7,7 @@ import click
 
 from gateway.cli.common import configured, pages, read, write
 from gateway.cli.output import Output, forms
-from gateway.settings import Config
+from gateway.config.settings import Config
 from gateway.store import notes, reports
 from gateway.store import sessions as store
 from gateway.store.database import Superseded, Tx

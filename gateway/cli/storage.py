@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from gateway import home
 from gateway.cli.common import configured
+from gateway.runtime import home
 from gateway.store import copies, schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, open_store

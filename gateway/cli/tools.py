@@ -11,7 +11,7 @@ from agent.tools.caller import ApprovalRequest, Caller, ToolResult
 from agent.tools.registry import Tool
 from gateway.cli.common import configured, create
 from gateway.cli.output import CELL_CHARS, Output, forms
-from gateway.loadout import Loadout
+from gateway.config.active import ActiveConfig
 from hooks.outcome import Origin
 
 TEMPLATE = '''\
@@ -122,12 +122,12 @@ def _row(tool: Tool) -> dict[str, object]:
     }
 
 
-def _load() -> tuple[Output, Loadout]:
+def _load() -> tuple[Output, ActiveConfig]:
     config = configured("critical")
-    return Output(config), Loadout.load(config)
+    return Output(config), ActiveConfig.load(config)
 
 
-async def _call(loadout: Loadout, call: ToolCall) -> ToolResult:
+async def _call(loadout: ActiveConfig, call: ToolCall) -> ToolResult:
     async def approved(request: ApprovalRequest) -> None:
         """The operator wrote these very arguments."""
 

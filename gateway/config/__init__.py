@@ -14,8 +14,8 @@ from agent.settings import ModelEntry
 from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secrets
 from gateway.config.document import Node, read_document
 from gateway.config.environment import ConfigError, Environment
+from gateway.config.settings import Config, Settings
 from gateway.config.values import build, section
-from gateway.settings import Config, Settings
 
 __all__ = ["ConfigError", "default_home", "load_config"]
 

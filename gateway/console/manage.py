@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 from adapters.types import Inbound, Role
 from agent import goals
 from gateway.services import Services
+from gateway.store import goals as standing
 from gateway.store import jobs, pairing, sessions
 from gateway.store.database import Row, Superseded, Tx
-from gateway.work import standing
 
 log = structlog.get_logger()
 LISTED = 200

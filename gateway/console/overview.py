@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gateway import health
+from gateway.runtime import health
 from gateway.services import Services
 from gateway.store.database import Row, Tx
 

@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from adapters.base import Adapter
 from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
-from adapters.types import Chunk, Inbound, Parcel, Place, TurnEnd
+from adapters.types import Chunk, Inbound, Place, SendRequest, TurnEnd
 from gateway.delivery.pacer import Pacer
 from gateway.schedule import DAY
 from gateway.services import Services
 from gateway.store import approvals, leases, outbox
 from gateway.store.database import Superseded, Tx
-from gateway.store.outbox import Bubble, Letter
+from gateway.store.outbox import OutboxMessage, SentMessages
 from gateway.store.sessions import platform_of
 from hooks.cleared import Cleared
 from hooks.outcome import Origin
@@ -33,12 +33,12 @@ RENDER_ASIDE_CHARS = 20_000
 
 
 @dataclass(slots=True)
-class Showing:
+class Delivery:
     """A letter on its way into its bubble."""
 
-    letter: Letter
-    bubble: Bubble
-    parcels: list[Parcel]
+    letter: OutboxMessage
+    bubble: SentMessages
+    requests: list[SendRequest]
     digests: list[str]
     finished: bool
 
@@ -66,28 +66,30 @@ class Exit:
         self.lines = 0  # how many share it at present
         self.draftless: deque[str] = deque(maxlen=256)  # chats that have refused a draft
 
-    async def prepare(self, letter: Letter, bubble: Bubble, *, finished: bool) -> Showing:
-        text, envelope, parcels = letter.text, letter.envelope, []
+    async def prepare(
+        self, letter: OutboxMessage, bubble: SentMessages, *, finished: bool
+    ) -> Delivery:
+        text, envelope, requests = letter.text, letter.envelope, []
         if text is not None:
             chunks = [Chunk(_text(text))] if letter.file is not None else await self._render(text)
-            parcels = [
-                Parcel(chunk=chunk, key=letter.key, surface=text.surface, finished=finished)
+            requests = [
+                SendRequest(chunk=chunk, key=letter.key, surface=text.surface, finished=finished)
                 for chunk in chunks
             ]
-        if parcels:
-            parcels[0] = replace(parcels[0], reply_to=envelope.reply_to)
-            parcels[-1] = replace(parcels[-1], buttons=envelope.buttons)
+        if requests:
+            requests[0] = replace(requests[0], reply_to=envelope.reply_to)
+            requests[-1] = replace(requests[-1], buttons=envelope.buttons)
         # A chat needs no call when its preview already is the answer. A local reader does.
         state = finished and self.abilities.local
-        digests = [_digest((it.chunk, it.buttons, state)) for it in parcels]
-        return Showing(letter, bubble, parcels, digests, finished)
+        digests = [_digest((it.chunk, it.buttons, state)) for it in requests]
+        return Delivery(letter, bubble, requests, digests, finished)
 
-    async def advance(self, it: Showing) -> None:
+    async def advance(self, it: Delivery) -> None:
         """Make the one change that brings the bubble closer to the letter."""
         index, messages = it.next_index(), it.bubble.messages
         if index is None:
             return
-        if index >= len(it.parcels):
+        if index >= len(it.requests):
             await self._delete_last(it)
         elif index < len(messages):
             await self._edit(it, index)
@@ -96,19 +98,19 @@ class Exit:
         if it.next_index() is not None or not it.finished:
             await self._save(it)
 
-    async def draft(self, it: Showing) -> None:
-        if it.parcels:
-            await self._put(it.place, partial(self._adapter.draft, it.place), it.parcels[-1])
+    async def draft(self, it: Delivery) -> None:
+        if it.requests:
+            await self._put(it.place, partial(self._adapter.draft, it.place), it.requests[-1])
 
     async def notice(self, sentence: str) -> Cleared:
         origin = Origin(platform=platform_of(self._route))
         return await self._services.loadout.pipeline.notice(sentence, origin)
 
-    async def remark(self, letter: Letter, notice: Cleared) -> None:
+    async def remark(self, letter: OutboxMessage, notice: Cleared) -> None:
         """Say something about a letter, ahead of it."""
         place, key = letter.envelope.place, _digest((letter.key, notice.text))
-        parcel = Parcel(chunk=Chunk(_text(notice)), key=key, surface="notice")
-        await self._put(place, partial(self._adapter.send, place), parcel)
+        request = SendRequest(chunk=Chunk(_text(notice)), key=key, surface="notice")
+        await self._put(place, partial(self._adapter.send, place), request)
 
     async def typing(self, place: Place) -> None:
         await self._call(place, partial(self._adapter.typing, place))
@@ -121,28 +123,28 @@ class Exit:
             return await asyncio.to_thread(self._adapter.render, text.text)
         return self._adapter.render(text.text)
 
-    async def _send(self, it: Showing, index: int) -> None:
+    async def _send(self, it: Delivery, index: int) -> None:
         bubble, place = it.bubble, it.place
-        parcel = replace(it.parcels[index], key=_digest((it.letter.key, bubble.sends)))
+        request = replace(it.requests[index], key=_digest((it.letter.key, bubble.sends)))
         was_in_doubt, digest = bubble.in_doubt, it.digests[index]
         if was_in_doubt and it.finished:
-            parcel = await self._marked(it, parcel)
+            request = await self._marked(it, request)
 
-        async def hand_over(parcel: Parcel) -> str:
+        async def hand_over(request: SendRequest) -> str:
             if not (self.abilities.idempotent or self.abilities.local):
                 bubble.in_doubt = True
                 await self._save(it)
-            if parcel.buttons:  # before the send, as the answer can be quicker than its record
+            if request.buttons:  # before the send, as the answer can be quicker than its record
                 await self.write(approvals.set_shown, it.letter.key, self._services.clock.now())
             if it.letter.file is None:
-                return await self._adapter.send(place, parcel)
-            name = it.parcels[index].chunk.text
-            return await self._adapter.send_file(place, name, it.letter.file, parcel.key)
+                return await self._adapter.send(place, request)
+            name = it.requests[index].chunk.text
+            return await self._adapter.send_file(place, name, it.letter.file, request.key)
 
         try:
-            message = await self._put(place, hand_over, parcel)
+            message = await self._put(place, hand_over, request)
         except PlatformError as error:
-            if parcel.buttons:
+            if request.buttons:
                 await self.write(
                     approvals.set_shown, it.letter.key, self._services.clock.now() + DAY
                 )
@@ -154,22 +156,22 @@ class Exit:
         bubble.sends += 1
         bubble.in_doubt = False
 
-    async def _marked(self, it: Showing, parcel: Parcel) -> Parcel:
+    async def _marked(self, it: Delivery, request: SendRequest) -> SendRequest:
         mark = await self.notice(RESENT)
-        text = f"{parcel.chunk.text}\n\n{_text(mark)}"
+        text = f"{request.chunk.text}\n\n{_text(mark)}"
         units = len(text.encode("utf-16-le")) // 2
         if it.letter.file is None and units <= (self.abilities.length or units):
-            return replace(parcel, chunk=replace(parcel.chunk, text=text))
+            return replace(request, chunk=replace(request.chunk, text=text))
         await self.remark(it.letter, mark)
-        return parcel
+        return request
 
-    async def _edit(self, it: Showing, index: int) -> None:
+    async def _edit(self, it: Delivery, index: int) -> None:
         messages = it.bubble.messages
         message = messages[index][0]
         messages[index] = (message, "")  # unknown, until the platform has answered
         edit = partial(self._adapter.edit, it.place, message)
         try:
-            await self._put(it.place, edit, it.parcels[index])
+            await self._put(it.place, edit, it.requests[index])
         except MessageGone:
             while len(messages) > index + 1:  # its replacement would come after these
                 await self._delete_last(it)
@@ -177,16 +179,18 @@ class Exit:
         else:
             messages[index] = (message, it.digests[index])
 
-    async def _delete_last(self, it: Showing) -> None:
+    async def _delete_last(self, it: Delivery) -> None:
         message = it.bubble.messages[-1][0]
         await self._paced(it.place, partial(self._adapter.delete, it.place, message))
         it.bubble.messages.pop()
 
-    async def _put(self, place: Place, call: Callable[[Parcel], Awaitable[T]], parcel: Parcel) -> T:
+    async def _put(
+        self, place: Place, call: Callable[[SendRequest], Awaitable[T]], request: SendRequest
+    ) -> T:
         try:
-            return await self._paced(place, partial(call, parcel))
+            return await self._paced(place, partial(call, request))
         except FormatRejected:
-            plain = replace(parcel, chunk=self._adapter.plain(parcel.chunk))
+            plain = replace(request, chunk=self._adapter.plain(request.chunk))
             return await self._paced(place, partial(call, plain))
 
     async def _paced(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
@@ -208,7 +212,7 @@ class Exit:
             self.pacer.block(None if limit.whole_bot else place, limit.seconds, time.monotonic())
             raise
 
-    async def _save(self, it: Showing) -> None:
+    async def _save(self, it: Delivery) -> None:
         bubble = it.bubble
         # A preview goes on changing after this, so its digests would not stay true.
         messages = [(message, digest if it.finished else "") for message, digest in bubble.messages]

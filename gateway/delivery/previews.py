@@ -12,8 +12,8 @@ from adapters.errors import PlatformError, RateLimited, Transient, Unsupported
 from gateway.delivery.exit import Exit
 from gateway.store import outbox
 from gateway.store.database import StoreError, Superseded
-from gateway.store.outbox import Bubble
-from gateway.store.signals import Working
+from gateway.store.outbox import SentMessages
+from gateway.store.signals import TurnRunning
 
 log = structlog.get_logger()
 DRAFT_RENEWAL = 20  # a draft lasts 30 s
@@ -24,7 +24,7 @@ NEVER = float("inf")
 
 @dataclass(slots=True)
 class _Live:
-    working: Working
+    working: TurnRunning
     heard: float
     drafts: bool
     typing_at: float = 0
@@ -37,13 +37,13 @@ class Previews:
     def __init__(self, way_out: Exit) -> None:
         self._exit = way_out
         self._turns: dict[str, _Live] = {}
-        self._bubbles: dict[str, Bubble] = {}
+        self._bubbles: dict[str, SentMessages] = {}
         self._closed: deque[str] = deque(maxlen=32)
 
     def __bool__(self) -> bool:
         return bool(self._turns)
 
-    def update(self, working: Working) -> None:
+    def update(self, working: TurnRunning) -> None:
         now, place, way_out = time.monotonic(), working.place, self._exit
         drafts = way_out.abilities.drafts and place.private and place.chat not in way_out.draftless
         live = self._turns.setdefault(working.turn, _Live(working, now, drafts))
@@ -54,7 +54,7 @@ class Previews:
     def end(self, turn: str) -> bool:
         return self._turns.pop(turn, None) is not None
 
-    def hand_over(self, key: str) -> Bubble | None:
+    def hand_over(self, key: str) -> SentMessages | None:
         """The finished text is next, so no preview of it may follow."""
         self._closed.append(key)
         return self._bubbles.pop(key, None)
@@ -124,11 +124,11 @@ class Previews:
             log.exception("could not show a preview")
             self._closed.append(working.key)
 
-    async def _show(self, working: Working, *, as_draft: bool) -> bool:
+    async def _show(self, working: TurnRunning, *, as_draft: bool) -> bool:
         """Whether all of it is on show."""
         letter = outbox.preview(working)
         if as_draft:
-            await self._exit.draft(await self._exit.prepare(letter, Bubble(), finished=False))
+            await self._exit.draft(await self._exit.prepare(letter, SentMessages(), finished=False))
             return True
         if working.key not in self._bubbles:
             self._bubbles[working.key] = await self._exit.write(outbox.bubble, working.key)

@@ -7,7 +7,7 @@ from gateway.store import leases
 from gateway.store.database import Tx
 from gateway.store.inbox import Work
 from gateway.store.sessions import Session
-from gateway.store.signals import Poke
+from gateway.store.signals import WorkChanged
 
 Answer = Literal["once", "session", "always", "deny"]
 
@@ -42,7 +42,7 @@ def answer(tx: Tx, approval: str, given: Answer) -> bool:
     """False if it was answered or withdrawn before."""
     sql = "UPDATE approvals SET answer = ? WHERE id = ? AND answer IS NULL RETURNING session"
     if session := tx.value(sql, given, approval):
-        tx.signal(Poke(session))
+        tx.signal(WorkChanged(session))
     return bool(session)
 
 

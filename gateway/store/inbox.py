@@ -16,7 +16,7 @@ from agent.messages import Usage
 from gateway.store import leases, sessions
 from gateway.store.database import Row, Superseded, Tx, dump, marks
 from gateway.store.sessions import Session
-from gateway.store.signals import Poke
+from gateway.store.signals import WorkChanged
 
 Kind = Literal[
     "message", "command", "notice", "refusal", "excess", "goal", "judge", "job", "reminder"
@@ -107,7 +107,7 @@ def add(
         at=now,
         due=due,
     )
-    tx.signal(Poke(session))
+    tx.signal(WorkChanged(session))
 
 
 def add_notice(tx: Tx, session: Session, inbound: Inbound, text: str, now: float) -> None:
@@ -153,7 +153,7 @@ def end_gathering(tx: Tx, session: str) -> Work | None:
 
 def rewrite(tx: Tx, work: Work, inbound: Inbound, due: float = 0) -> None:
     tx.execute("UPDATE inbox SET inbound = ?, due = ? WHERE id = ?", dump(inbound), due, work.id)
-    tx.signal(Poke(work.session))
+    tx.signal(WorkChanged(work.session))
 
 
 def claim(
@@ -195,7 +195,7 @@ def _claim_head(
 ) -> tuple[Session, Work] | None:
     locked = tx.row("SELECT * FROM sessions WHERE id = ? {lock_or_skip}", session)
     if locked is None:
-        tx.signal(Poke(session))  # whoever has it locked may have no reason to
+        tx.signal(WorkChanged(session))  # whoever has it locked may have no reason to
         return None
     row = tx.row(
         "SELECT * FROM inbox WHERE session = ? AND urgent = ? AND due <= ?"
@@ -208,7 +208,7 @@ def _claim_head(
         if leases.is_alive(tx, row["node"]):
             return None
         row["crashes"] += 1
-        tx.signal(Poke(session))  # if that node was only paused, it stops when it hears this
+        tx.signal(WorkChanged(session))  # if that node was only paused, it stops when it hears this
     row["fence"] = tx.value(
         "UPDATE inbox SET node = ?, fence = fence + 1, crashes = ? WHERE id = ? RETURNING fence",
         *(node, row["crashes"], row["id"]),
@@ -238,7 +238,7 @@ def is_stopped(tx: Tx, work: Work, fence: int) -> bool:
 
 def stop(tx: Tx, work: Work) -> None:
     tx.execute("UPDATE inbox SET stopped = 1, due = 0 WHERE id = ?", work.id)
-    tx.signal(Poke(work.session))
+    tx.signal(WorkChanged(work.session))
 
 
 def save_progress(tx: Tx, work: Work, progress: Progress) -> None:
@@ -265,7 +265,7 @@ def drop_goal_steps(tx: Tx, session: str) -> None:
         "DELETE FROM inbox WHERE session = ? AND (kind = 'judge' OR kind = 'goal' AND fence = 0)",
         session,
     )
-    tx.signal(Poke(session))
+    tx.signal(WorkChanged(session))
 
 
 def waiting(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:

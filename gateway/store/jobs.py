@@ -10,7 +10,7 @@ from gateway.schedule import Schedule
 from gateway.store import inbox
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session, person
-from gateway.store.signals import Poke
+from gateway.store.signals import WorkChanged
 
 
 class Job(Struct, frozen=True):
@@ -37,7 +37,7 @@ def add(tx: Tx, session: Session, inbound: Inbound, agent: bool, when: Schedule,
         *(session.id, session.route, person(session.route, inbound.sender), dump(inbound)),
         *(agent, dump(when), due),
     )[0]
-    tx.signal(Poke(session.id))
+    tx.signal(WorkChanged(session.id))
     return _job(row)
 
 
@@ -72,7 +72,7 @@ def resume(tx: Tx, job: Job, now: float) -> Job:
         return job
     due = job.schedule.next_after(now) or job.due
     tx.execute("UPDATE jobs SET paused = 0, failures = 0, due = ? WHERE id = ?", due, job.id)
-    tx.signal(Poke(job.session))
+    tx.signal(WorkChanged(job.session))
     return msgspec.structs.replace(job, paused=False, failures=0, due=due)
 
 

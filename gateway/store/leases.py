@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from gateway.store.database import Superseded, Tx
-from gateway.store.signals import EVERY_SESSION, Poke
+from gateway.store.signals import EVERY_SESSION, WorkChanged
 
 ALIVE = "SELECT id FROM nodes WHERE expires > {now}"
 
@@ -54,4 +54,4 @@ def leave(tx: Tx, node: str) -> None:
     """Park this node's work, which does not count as a crash, and free its platforms."""
     tx.execute("UPDATE inbox SET node = NULL, fence = fence + 1 WHERE node = ?", node)
     tx.execute("DELETE FROM nodes WHERE id = ?", node)
-    tx.signal(Poke(EVERY_SESSION))
+    tx.signal(WorkChanged(EVERY_SESSION))

@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from adapters.types import Button, Place, TurnEnd
 from gateway.store.database import Row, Tx, dump, marks
-from gateway.store.signals import Posted, Working
+from gateway.store.signals import OutboxChanged, TurnRunning
 from hooks.cleared import Cleared, seal
 
 
-class Envelope(Struct, frozen=True, omit_defaults=True):
+class SendOptions(Struct, frozen=True, omit_defaults=True):
     place: Place
     reply_to: str = ""
     buttons: tuple[Button, ...] = ()
@@ -23,16 +23,16 @@ class Envelope(Struct, frozen=True, omit_defaults=True):
     end: TurnEnd | None = None
 
 
-class Letter(Struct, frozen=True):
+class OutboxMessage(Struct, frozen=True):
     """No text withdraws the bubble. With a file, the text is its name."""
 
     key: str
     text: Cleared | None
-    envelope: Envelope
+    envelope: SendOptions
     file: bytes | None = None
 
 
-class Bubble(Struct, omit_defaults=True):
+class SentMessages(Struct, omit_defaults=True):
     messages: list[tuple[str, str]] = []  # each one's id, and a digest if its text is finished
     sends: int = 0  # how many were ever made, which keys the next
     in_doubt: bool = False  # a send began and its outcome is unknown
@@ -43,7 +43,7 @@ def line_of(place: Place) -> str:
     return f"{place.chat}/{place.thread}" if place.thread else place.chat
 
 
-def post(tx: Tx, route: str, session: str, letter: Letter, now: float) -> None:
+def post(tx: Tx, route: str, session: str, letter: OutboxMessage, now: float) -> None:
     chat, text = line_of(letter.envelope.place), letter.text
     if letter.envelope.revisable:  # a version that is still waiting is not worth a call
         sql = "DELETE FROM outbox WHERE route = ? AND chat = ? AND key = ?"
@@ -60,21 +60,21 @@ def post(tx: Tx, route: str, session: str, letter: Letter, now: float) -> None:
         envelope=dump(letter.envelope),
         at=now,
     )
-    tx.signal(Posted(route, chat))
+    tx.signal(OutboxChanged(route, chat))
 
 
-def _letter(row: Row) -> Letter:
+def _letter(row: Row) -> OutboxMessage:
     text = seal(row["text"], row["surface"]) if row["surface"] else None
-    envelope = msgspec.json.decode(row["envelope"], type=Envelope)
-    return Letter(row["key"], text, envelope, row["file"])
+    envelope = msgspec.json.decode(row["envelope"], type=SendOptions)
+    return OutboxMessage(row["key"], text, envelope, row["file"])
 
 
-def preview(working: Working) -> Letter:
-    envelope = Envelope(working.place, working.reply_to)
-    return Letter(working.key, seal(working.text, "final"), envelope)
+def preview(working: TurnRunning) -> OutboxMessage:
+    envelope = SendOptions(working.place, working.reply_to)
+    return OutboxMessage(working.key, seal(working.text, "final"), envelope)
 
 
-def head(tx: Tx, route: str, chat: str) -> tuple[int, Letter, Bubble] | None:
+def head(tx: Tx, route: str, chat: str) -> tuple[int, OutboxMessage, SentMessages] | None:
     row = tx.row(
         "SELECT * FROM outbox WHERE route = ? AND chat = ? ORDER BY id LIMIT 1", route, chat
     )
@@ -85,7 +85,7 @@ def remove(tx: Tx, number: int) -> None:
     tx.execute("DELETE FROM outbox WHERE id = ?", number)
 
 
-def readdress(tx: Tx, number: int, envelope: Envelope) -> None:
+def readdress(tx: Tx, number: int, envelope: SendOptions) -> None:
     tx.execute("UPDATE outbox SET envelope = ? WHERE id = ?", dump(envelope), number)
 
 
@@ -99,12 +99,12 @@ def chats(tx: Tx, route: str) -> list[str]:
     return [r["chat"] for r in tx.rows("SELECT DISTINCT chat FROM outbox WHERE route = ?", route)]
 
 
-def bubble(tx: Tx, key: str) -> Bubble:
+def bubble(tx: Tx, key: str) -> SentMessages:
     shown = tx.value("SELECT shown FROM bubbles WHERE id = ?", key)
-    return msgspec.json.decode(shown or "{}", type=Bubble)
+    return msgspec.json.decode(shown or "{}", type=SentMessages)
 
 
-def save_bubble(tx: Tx, key: str, shown: Bubble) -> None:
+def save_bubble(tx: Tx, key: str, shown: SentMessages) -> None:
     again = "ON CONFLICT (id) DO UPDATE SET shown = excluded.shown, at = excluded.at"
     tx.execute("INSERT INTO bubbles VALUES (?, ?, {now}) " + again, key, dump(shown))
 

@@ -17,7 +17,7 @@ from psycopg.rows import dict_row
 
 from gateway.store import schema
 from gateway.store.database import Database, Row, StoreError, T, Tx, dump
-from gateway.store.signals import EVERY_SESSION, Poke, Signal
+from gateway.store.signals import EVERY_SESSION, Signal, WorkChanged
 from gateway.store.sqlite import SqliteTx, connected
 
 log = structlog.get_logger()
@@ -188,7 +188,7 @@ class Postgres(Database):
     async def _receive(self) -> None:
         async with await psycopg.AsyncConnection.connect(self._url, **CONNECTION) as connection:
             await connection.execute("LISTEN sluice")
-            self.dispatch(Poke(EVERY_SESSION))  # for what was missed meanwhile
+            self.dispatch(WorkChanged(EVERY_SESSION))  # for what was missed meanwhile
             text = ""
             async for notice in connection.notifies():
                 to_follow, _, part = notice.payload.partition(" ")

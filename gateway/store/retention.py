@@ -1,7 +1,7 @@
 """How long each table keeps its rows."""
 
+from gateway.config.settings import StorageSettings
 from gateway.schedule import DAY
-from gateway.settings import StorageSettings
 from gateway.store.database import Tx
 
 BATCH = 500

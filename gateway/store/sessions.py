@@ -8,7 +8,7 @@ from msgspec import Struct
 from adapters.types import Place
 from agent.goals import Goal
 from gateway.store.database import Row, Superseded, Tx, dump, marks
-from gateway.store.signals import Poke
+from gateway.store.signals import WorkChanged
 
 
 class Session(Struct, frozen=True):
@@ -114,4 +114,4 @@ def delete(tx: Tx, session: Session) -> None:
     for table in ("inbox", "turns", "messages", "outbox", "jobs", "approvals"):
         tx.execute(f"DELETE FROM {table} WHERE session = ?", session.id)
     tx.execute("DELETE FROM sessions WHERE id = ?", session.id)
-    tx.signal(Poke(session.id))
+    tx.signal(WorkChanged(session.id))

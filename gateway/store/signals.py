@@ -10,20 +10,20 @@ from adapters.types import Place
 EVERY_SESSION = "*"
 
 
-class Poke(Struct, frozen=True, tag=True):
+class WorkChanged(Struct, frozen=True, tag=True):
     """A session has new work, or news for the work that is running."""
 
     session: str
 
 
-class Posted(Struct, frozen=True, tag=True):
+class OutboxChanged(Struct, frozen=True, tag=True):
     """A chat has something in the outbox."""
 
     route: str
     chat: str
 
 
-class Working(Struct, frozen=True, tag=True):
+class TurnRunning(Struct, frozen=True, tag=True):
     """A turn is under way, and `text` is what the pipeline has released of its next segment."""
 
     route: str
@@ -34,7 +34,7 @@ class Working(Struct, frozen=True, tag=True):
     text: str = ""
 
 
-class Rested(Struct, frozen=True, tag=True):
+class TurnIdle(Struct, frozen=True, tag=True):
     route: str
     chat: str
     turn: str
@@ -44,4 +44,4 @@ class Reloaded(Struct, frozen=True, tag=True):
     node: str
 
 
-Signal = Poke | Posted | Working | Rested | Reloaded
+Signal = WorkChanged | OutboxChanged | TurnRunning | TurnIdle | Reloaded

@@ -17,9 +17,9 @@ from gateway.services import Services
 from gateway.store import counters, inbox, outbox, sessions
 from gateway.store.database import StoreError, Superseded, Tx
 from gateway.store.inbox import Work
-from gateway.store.outbox import Envelope, Letter
+from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
-from gateway.store.signals import Rested, Working
+from gateway.store.signals import TurnIdle, TurnRunning
 from hooks.cleared import Cleared
 from hooks.outcome import Origin
 
@@ -114,10 +114,10 @@ class Claim:
             change(tx)
             session = self.session
             inbox.remove(tx, self.work, self.now)
-            tx.signal(Rested(session.route, session.place.chat, self.work.turn))
+            tx.signal(TurnIdle(session.route, session.place.chat, self.work.turn))
             if self.adapter.abilities.local:
                 end = TurnEnd(inbox.has_work(tx, session.id), error, self.limit, result)
-                self._post(tx, Letter(new_id(), None, Envelope(session.place, end=end)))
+                self._post(tx, OutboxMessage(new_id(), None, SendOptions(session.place, end=end)))
 
         await self.commit(and_leave, last=True)
 
@@ -143,8 +143,8 @@ class Claim:
         buttons: tuple[Button, ...] = (),
         file: bytes | None = None,
     ) -> None:
-        envelope = Envelope(self.session.place, self.work.inbound.ref, buttons, revisable)
-        self._post(tx, Letter(key or new_id(), text, envelope, file))
+        envelope = SendOptions(self.session.place, self.work.inbound.ref, buttons, revisable)
+        self._post(tx, OutboxMessage(key or new_id(), text, envelope, file))
 
     def spend(self, tx: Tx, usage: Usage) -> None:
         counters.spend_tokens(tx, self.person, usage.total_tokens, self.now)
@@ -155,7 +155,7 @@ class Claim:
         """Show that the turn is running, and what it has said so far."""
         session, work, db = self.session, self.work, self.services.db
         shown = text.text if text else ""
-        working = Working(session.route, session.place, work.turn, work.inbound.ref, key, shown)
+        working = TurnRunning(session.route, session.place, work.turn, work.inbound.ref, key, shown)
         if (link := self.services.links.get(session.route)) and not link.failed:
             if self.services.leased and not self.finished:
                 db.dispatch(working)
@@ -186,7 +186,7 @@ class Claim:
         task.add_done_callback(lambda it: it.cancelled() or it.exception())
         return await asyncio.shield(task)
 
-    def _post(self, tx: Tx, letter: Letter) -> None:
+    def _post(self, tx: Tx, letter: OutboxMessage) -> None:
         outbox.post(tx, self.session.route, self.session.id, letter, self.now)
 
 

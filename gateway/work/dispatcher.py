@@ -3,7 +3,7 @@
 import asyncio
 
 from gateway import clock
-from gateway.loadout import Loadout
+from gateway.config.active import ActiveConfig
 from gateway.services import Services
 from gateway.store import inbox, jobs
 from gateway.store.database import StoreError, Tx
@@ -28,7 +28,7 @@ class Dispatcher:
             if session in (claim.work.session, EVERY_SESSION):
                 claim.poke()
 
-    def uses(self, loadout: Loadout) -> bool:
+    def uses(self, loadout: ActiveConfig) -> bool:
         return any(claim.loadout is loadout for claim in self._running.values())
 
     async def run(self) -> None:

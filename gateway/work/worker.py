@@ -7,15 +7,16 @@ import structlog
 from msgspec.structs import replace
 
 from adapters.errors import PlatformError
-from gateway import commands
-from gateway.access import role_of
+from gateway.handlers import commands
+from gateway.handlers import goal as pursuit
+from gateway.handlers.turn import TurnRun
 from gateway.store import counters, inbox
+from gateway.store import goals as standing
 from gateway.store.database import Superseded, Tx
-from gateway.store.signals import Rested
+from gateway.store.signals import TurnIdle
 from gateway.tasks import cancel
-from gateway.work import pursuit, standing
+from gateway.work.access import role_of
 from gateway.work.claim import Claim, current_claim
-from gateway.work.turn import TurnRun
 
 log = structlog.get_logger()
 SPENDS_TOKENS = ("message", "goal", "judge", "job")
@@ -35,7 +36,7 @@ async def run(claim: Claim) -> None:
         await asyncio.sleep(5)
     finally:
         if not claim.finished:
-            claim.services.db.dispatch(Rested(session.route, session.place.chat, work.turn))
+            claim.services.db.dispatch(TurnIdle(session.route, session.place.chat, work.turn))
 
 
 async def _supervise(claim: Claim, turn: TurnRun) -> None:

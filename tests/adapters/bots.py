@@ -8,7 +8,7 @@ import itertools
 import aiohttp
 
 from adapters.base import IntakeError
-from adapters.types import Chunk, MenuItem, Parcel, Place
+from adapters.types import Chunk, MenuItem, Place, SendRequest
 from tests.fakes.chat import until
 from tests.fakes.server import serving
 
@@ -19,7 +19,7 @@ _keys = itertools.count()
 
 def parcel(text, **fields):
     chunk = Chunk(text) if isinstance(text, str) else text
-    return Parcel(chunk=chunk, **{"key": f"key{next(_keys)}"} | fields)
+    return SendRequest(chunk=chunk, **{"key": f"key{next(_keys)}"} | fields)
 
 
 def on(kind, fault, times=1):

@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from adapters.base import IntakeError
-from adapters.types import Button, MenuItem, Parcel, TurnEnd
+from adapters.types import Button, MenuItem, SendRequest, TurnEnd
 
 BUTTONS = (Button("Allow", "/approve 1"), Button("Deny", "/deny 1"))
 FAILURE = "The model is down."
@@ -46,7 +46,7 @@ class StandIn:
         await self.adapter.end_turn(inbound.place, end)
 
     def parcel(self, text, **options):
-        return Parcel(chunk=self.adapter.render(text)[0], key="key", **options)
+        return SendRequest(chunk=self.adapter.render(text)[0], key="key", **options)
 
     async def say(self, inbound, text, surface="final", **options):
         return await self.adapter.send(inbound.place, self.parcel(text, surface=surface, **options))

@@ -8,11 +8,12 @@ import threading
 import aiohttp
 import pytest
 
-from gateway import holding, node
 from gateway.config import load_config
+from gateway.runtime import leases as holding
+from gateway.runtime import node
 from gateway.store import inbox
 from gateway.store.database import StoreError
-from gateway.store.signals import Working
+from gateway.store.signals import TurnRunning
 from tests import postgres
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
@@ -338,7 +339,7 @@ async def test_a_slow_preview_cannot_follow_the_end_of_its_turn(cluster, monkeyp
 
     def dawdling(query, tx):
         result = query(tx)
-        if any(isinstance(it, Working) and it.text for it in tx.signals):
+        if any(isinstance(it, TurnRunning) and it.text for it in tx.signals):
             slow.set()
             threading.Event().wait(0.5)
         return result
@@ -350,7 +351,7 @@ async def test_a_slow_preview_cannot_follow_the_end_of_its_turn(cluster, monkeyp
     go.set()
     await world.sees("the rest.")
     await until(lambda: any(getattr(it, "text", "") for it in heard))
-    assert not isinstance(heard[-1], Working)
+    assert not isinstance(heard[-1], TurnRunning)
 
 
 @on_each_platform

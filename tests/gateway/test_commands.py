@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway import commands
+from gateway.handlers import commands
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
 from tests.gateway.scripts import Cast, in_group, open_group, verdict

@@ -334,7 +334,7 @@ async def test_the_check_runs_goals_in_the_terminal_against_the_homes_model(worl
 
 async def test_a_goal_whose_turn_breaks_stays_paused(world, monkeypatch):
     await world.start()
-    monkeypatch.setattr("gateway.work.turn.run_turn", None)
+    monkeypatch.setattr("gateway.handlers.turn.run_turn", None)
     said = await world.ask("/goal tidy")
     assert sum("Goal paused" in text for text in said) == 1
     assert "(paused" in (await world.ask("/goal"))[0]

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from gateway.config import ConfigError
-from gateway.net import client_session
+from gateway.runtime.http_client import client_session
 from tests.fakes.server import serving
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from gateway import node
 from gateway.clock import Clock, wait
 from gateway.config import load_config
+from gateway.runtime import node
 from tests.fakes.chat import until
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import NAME, FakeModel

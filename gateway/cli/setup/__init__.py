@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from adapters.terminal.view import harmless
 from agent.tools.registry import Variable, declared_variables
-from gateway import home
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import SampleTurn
@@ -22,7 +21,8 @@ from gateway.cli.setup.model import ask_model
 from gateway.cli.setup.owner import find_owners
 from gateway.cli.setup.prompts import ask, choose
 from gateway.config import ConfigError, load_config
-from gateway.settings import Config
+from gateway.config.settings import Config
+from gateway.runtime import home
 from hooks.loading import find_plugins
 
 AFTER_A_FAILURE = ("change", "retry", "keep", "skip")

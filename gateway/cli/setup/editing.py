@@ -16,7 +16,7 @@ from ruamel.yaml.error import YAMLError
 from gateway.config import load_config
 from gateway.config.document import SHOW, as_yaml
 from gateway.config.environment import ConfigError, Environment, read_text
-from gateway.settings import Config
+from gateway.config.settings import Config
 from gateway.store.copies import publish
 
 MODEL_KEY = "MODEL_API_KEY"  # for a server that is none of the vendors'

@@ -18,7 +18,7 @@ from agent.tools.settings import OAuthSettings
 from gateway.cli.setup.editing import MODEL_KEY, Edit
 from gateway.config.document import read_document
 from gateway.config.environment import ConfigError, Environment, read_text
-from gateway.settings import Config
+from gateway.config.settings import Config
 from hooks.loading import PluginFolder, find_plugins
 
 # Hermes's setting or variable, and Sluice's setting.

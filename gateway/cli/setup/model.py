@@ -13,9 +13,9 @@ from agent.settings import ModelEntry
 from gateway.cli.setup.editing import MODEL_KEY, Edit
 from gateway.cli.setup.prompts import ask, choose
 from gateway.config import load_config
+from gateway.config.settings import Config
 from gateway.config.values import web_url
-from gateway.net import client_session
-from gateway.settings import Config
+from gateway.runtime.http_client import client_session
 
 URLS = {
     "openai": chat_completions.BASE_URL,

@@ -12,10 +12,11 @@ import click
 from adapters.errors import Misconfigured
 from adapters.terminal.view import harmless
 from adapters.types import Inbound, MenuItem
-from gateway import commands, home
 from gateway.cli.common import write
 from gateway.cli.doctor import adapter_for, bots
-from gateway.settings import Config
+from gateway.config.settings import Config
+from gateway.handlers import commands
+from gateway.runtime import home
 from gateway.store import inbox, sessions
 from gateway.store.database import Tx
 

@@ -189,7 +189,7 @@ async def test_a_failure_after_some_text_ends_the_stream_with_an_error(client):
 async def test_a_silent_stream_is_kept_alive_with_comments(client, gateway, monkeypatch):
     monkeypatch.setattr(exchange, "KEEP_ALIVE_SECONDS", 0.01)
     stream = await ask(client, "wait silently", stream=True)
-    gateway.commands.put_nowait("go")
+    gateway.handlers.commands.put_nowait("go")
     assert b"\n\n: waiting\n\n" in await stream.response.aread()
 
 

@@ -134,5 +134,6 @@ async def test_a_lost_session_is_not_blamed_on_the_url(bench):
 
 
 def test_the_sdk_is_not_imported_without_a_server():
-    code = "import sys, gateway.node, gateway.cli.mcp; print({'mcp', 'httpx2'} & set(sys.modules))"
+    code = "import sys, gateway.runtime.node, gateway.cli.mcp\n"
+    code += "print({'mcp', 'httpx2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

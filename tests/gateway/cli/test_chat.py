@@ -11,7 +11,7 @@ import pexpect
 
 from adapters.types import Place, TurnEnd
 from gateway.store import outbox
-from gateway.store.outbox import Envelope, Letter
+from gateway.store.outbox import OutboxMessage, SendOptions
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.world import SLUICE
@@ -115,10 +115,10 @@ async def test_a_piped_turn_that_was_interrupted_does_not_answer_the_next_run(wo
 
 async def test_a_turn_end_left_by_a_crash_does_not_end_the_next_piped_turn(world):
     def leave_ends(tx):
-        end = Envelope(Place("chat-1"), end=TurnEnd())
+        end = SendOptions(Place("chat-1"), end=TurnEnd())
         for number in range(20):
             outbox.post(
-                tx, "terminal@chat-1", "", Letter(str(number), None, end), world.clock.now()
+                tx, "terminal@chat-1", "", OutboxMessage(str(number), None, end), world.clock.now()
             )
 
     await world.start()

@@ -14,7 +14,7 @@ import yaml
 
 from agent import vendors
 from gateway import config
-from gateway.settings import Settings
+from gateway.config.settings import Settings
 
 PAGE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
 

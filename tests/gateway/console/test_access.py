@@ -37,7 +37,7 @@ async def test_a_gateway_without_a_token_never_imports_the_console(world, monkey
     environment = world.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     monkeypatch.setattr(type(world), "env", environment)
     await world.spawn()
-    assert "gateway.health" in world.log
+    assert "gateway.runtime.health" in world.log
     assert "gateway.console" not in world.log
 
 

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from gateway.delivery import line
+from gateway.delivery import chat_queue as line
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from gateway import home
 from gateway.cli import main, storage
 from gateway.config import load_config
-from gateway.settings import StartError
+from gateway.config.settings import StartError
+from gateway.runtime import home
 from gateway.store import schema, sqlite
 from gateway.store.opening import open_store
 from tests.fakes.chat import until

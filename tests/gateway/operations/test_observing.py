@@ -11,8 +11,8 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway import http
-from gateway.settings import StartError
+from gateway.config.settings import StartError
+from gateway.runtime import http
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.operations.outside import events, get, health, idle

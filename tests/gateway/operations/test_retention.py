@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from gateway import node
-from gateway.settings import StorageSettings
+from gateway.config.settings import StorageSettings
+from gateway.runtime import node
 from gateway.store import copies, retention, schema
 from gateway.store.opening import open_store
 from gateway.store.retention import DAY

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from gateway import home
-from gateway.settings import StartError
+from gateway.config.settings import StartError
+from gateway.runtime import home
 from gateway.store import schema, sqlite
 from gateway.store.database import StoreError
 from gateway.store.opening import open_store
@@ -24,7 +24,7 @@ from tests.postgres import fresh
 
 AS_ANOTHER_USER = """
 import os
-from gateway import http
+from gateway.runtime import http
 from gateway.cli import main, running
 from gateway.config import load_config
 load_config()  # all is imported first, as the other user may not reach the standard library

@@ -9,7 +9,7 @@ from adapters.types import Place
 from gateway.store import counters, notes, schema
 from gateway.store.database import StoreError
 from gateway.store.opening import open_store
-from gateway.store.signals import EVERY_SESSION, Poke, Working
+from gateway.store.signals import EVERY_SESSION, TurnRunning, WorkChanged
 from gateway.store.sqlite import SqliteTx, connected
 from tests import postgres
 from tests.fakes.chat import until
@@ -19,7 +19,7 @@ from tests.gateway.store.conftest import NOW, blocked, count, midway, opened, qu
 async def test_a_failed_write_leaves_no_row_or_signal_and_spares_its_neighbours(db):
     def note(tx, text):
         notes.add(tx, "me", text, NOW)
-        tx.signal(Poke(text))
+        tx.signal(WorkChanged(text))
         if text == "bad":
             raise ValueError(text)
 
@@ -28,13 +28,13 @@ async def test_a_failed_write_leaves_no_row_or_signal_and_spares_its_neighbours(
     assert isinstance(error, ValueError)
     assert sorted((await db.read(notes.of, "me")).values()) == ["first", "last"]
     await until(lambda: len(db.heard) == 2)
-    assert set(db.heard) == {Poke("first"), Poke("last")}
+    assert set(db.heard) == {WorkChanged("first"), WorkChanged("last")}
 
 
 async def test_a_write_commits_though_its_caller_is_cancelled(db):
     def note(tx):
         notes.add(tx, "me", "kept", NOW)
-        tx.signal(Poke("done"))
+        tx.signal(WorkChanged("done"))
 
     async with midway(db, note) as write:
         write.cancel()
@@ -61,7 +61,7 @@ async def test_any_text_can_be_stored_and_any_sql_spelled(db):
 
 
 async def test_a_long_signal_arrives_whole(db):
-    long = Working("telegram", Place("1", "", True), "turn", "", "key", '🦀 "\\\n' * 5000)
+    long = TurnRunning("telegram", Place("1", "", True), "turn", "", "key", '🦀 "\\\n' * 5000)
     await db.write(lambda tx: tx.signal(long))
     assert await until(lambda: db.heard) == [long]
 
@@ -109,8 +109,8 @@ async def test_nodes_that_start_together_migrate_once(tmp_path, monkeypatch):
 
 async def test_a_signal_reaches_every_node(shared, tmp_path):
     async with opened(tmp_path, shared.url) as other:
-        await shared.write(lambda tx: tx.signal(Poke("news")))
-        assert await until(lambda: other.heard) == [Poke("news")]
+        await shared.write(lambda tx: tx.signal(WorkChanged("news")))
+        assert await until(lambda: other.heard) == [WorkChanged("news")]
 
 
 async def test_a_restart_between_two_queries_fails_neither(shared):
@@ -121,7 +121,7 @@ async def test_a_restart_between_two_queries_fails_neither(shared):
     await use_every_connection()
     await asyncio.to_thread(shared.server.restart)
     assert await use_every_connection() == [0] * 40
-    assert await until(lambda: shared.heard) == [Poke(EVERY_SESSION)]
+    assert await until(lambda: shared.heard) == [WorkChanged(EVERY_SESSION)]
 
 
 async def test_an_outage_is_a_store_error_until_it_ends(shared):
@@ -154,7 +154,9 @@ async def test_a_frozen_node_loses_its_lock_and_its_waiting_writes_never_get_it(
 def test_a_sqlite_user_imports_no_psycopg(tmp_path):
     program = """
 import asyncio, pathlib, sys
-from gateway import cli, config, node
+from gateway import cli
+from gateway import config
+from gateway.runtime import node
 
 async def main():
     async with node.gateway(config.load_config(pathlib.Path(sys.argv[1]))):

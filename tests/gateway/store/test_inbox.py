@@ -4,7 +4,7 @@ import pytest
 
 from gateway.store import inbox, leases, sessions
 from gateway.store.database import Superseded
-from gateway.store.signals import Poke
+from gateway.store.signals import WorkChanged
 from tests.fakes.chat import until
 from tests.gateway.store.conftest import (
     NOW,
@@ -73,7 +73,7 @@ async def test_a_dead_nodes_work_resumes_elsewhere_and_it_can_commit_no_more(db)
     with pytest.raises(Superseded):
         await db.write(inbox.advance, old, old.fence)
     await db.write(inbox.advance, new, new.fence)
-    assert await until(lambda: db.heard[1:]) == [Poke(session.id)]
+    assert await until(lambda: db.heard[1:]) == [WorkChanged(session.id)]
 
 
 async def test_a_step_whose_outcome_was_unknown_is_not_written_twice(db):

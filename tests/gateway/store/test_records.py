@@ -4,8 +4,8 @@ import asyncio
 
 from adapters.types import Place
 from agent.messages import Usage, assistant_message, user_message
+from gateway.config.settings import StorageSettings
 from gateway.schedule import Schedule
-from gateway.settings import StorageSettings
 from gateway.store import (
     approvals,
     audit,
@@ -22,7 +22,7 @@ from gateway.store import (
     sessions,
 )
 from gateway.store.history import Entry
-from gateway.store.outbox import Bubble, Envelope, Letter
+from gateway.store.outbox import OutboxMessage, SendOptions, SentMessages
 from gateway.store.retention import DAY
 from hooks.cleared import seal
 from hooks.outcome import Decision, Origin
@@ -41,7 +41,9 @@ def converse(tx, asked, said, now=NOW, chat="1"):
 
 
 def letter(key, text, file=None, revisable=False):
-    return Letter(key, seal(text, "final"), Envelope(Place("1", "", True), "", (), revisable), file)
+    return OutboxMessage(
+        key, seal(text, "final"), SendOptions(Place("1", "", True), "", (), revisable), file
+    )
 
 
 def fill(tx):
@@ -107,11 +109,11 @@ async def test_letters_leave_in_order_and_a_revision_replaces_the_one_that_waits
 
 
 async def test_a_bubble_is_remembered_until_it_is_forgotten(db):
-    for shown in (Bubble(in_doubt=True), Bubble([("7", "digest")], 1)):
+    for shown in (SentMessages(in_doubt=True), SentMessages([("7", "digest")], 1)):
         await db.write(outbox.save_bubble, "key", shown)
         assert await db.read(outbox.bubble, "key") == shown
     await db.write(outbox.forget_bubble, "key")
-    assert await db.read(outbox.bubble, "key") == Bubble()
+    assert await db.read(outbox.bubble, "key") == SentMessages()
 
 
 async def test_a_session_is_made_once_however_many_enter_at_once(db):

@@ -8,8 +8,8 @@ from functools import partial
 import structlog
 
 from adapters.types import MenuItem
-from gateway.commands import control, conversation, goal, model
-from gateway.commands.rules import Wrong
+from gateway.handlers.commands import control, conversation, goal, model
+from gateway.handlers.commands.rules import CommandError
 from gateway.work.claim import Claim
 from hooks.pipeline import Pipeline
 
@@ -21,7 +21,9 @@ _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
 class Command:
     usage: str  # its name, and then its arguments
     summary: str
-    run: Callable[[Claim, str], Awaitable[None]]  # which finishes the claim, or raises `Wrong`
+    run: Callable[
+        [Claim, str], Awaitable[None]
+    ]  # which finishes the claim, or raises `CommandError`
     urgent: bool = True  # False waits its turn, as whatever changes history must
     owner_only: bool = False
 
@@ -104,11 +106,11 @@ async def run(claim: Claim) -> None:
     command = find(claim.pipeline, name)
     try:
         if command is None:
-            raise Wrong(f"There is no command /{name}. /help lists them.")
+            raise CommandError(f"There is no command /{name}. /help lists them.")
         if command.owner_only and claim.role != "owner":
-            raise Wrong(f"Only an owner can use /{name}.")
+            raise CommandError(f"Only an owner can use /{name}.")
         await command.run(claim, arguments)
-    except Wrong as wrong:
+    except CommandError as wrong:
         await claim.reply(str(wrong), failed=True)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from adapters.types import Inbound
 from agent.goals import timestamp
-from gateway.work import media
+from gateway.handlers import attachments as media
 from gateway.work.claim import Claim
 
 QUOTE_CHARS = 2000

@@ -7,9 +7,9 @@ import structlog
 
 from adapters.settings import BotSettings
 from gateway.config import ConfigError, load_config
-from gateway.loadout import Loadout
+from gateway.config.active import ActiveConfig
+from gateway.config.settings import Settings
 from gateway.services import Services
-from gateway.settings import Settings
 from gateway.tasks import Tasks
 from hooks.importing import undone_on_failure
 from hooks.loading import HookLoadError
@@ -24,8 +24,8 @@ _READ_LIVE = set(BotSettings.__struct_fields__) - {"token", "link_previews"}
 class Reloader:
     def __init__(
         self,
-        adopt: Callable[[Loadout], None],
-        in_use: Callable[[Loadout], bool],
+        adopt: Callable[[ActiveConfig], None],
+        in_use: Callable[[ActiveConfig], bool],
         at_start: Settings,
     ) -> None:
         self._adopt, self._in_use, self._at_start = adopt, in_use, at_start
@@ -38,8 +38,9 @@ class Reloader:
             old = services.loadout
             try:
                 with undone_on_failure():
-                    new: Loadout = await call_foreign(
-                        lambda: Loadout.load(load_config(old.config.home)), timeout=LOAD_SECONDS
+                    new: ActiveConfig = await call_foreign(
+                        lambda: ActiveConfig.load(load_config(old.config.home)),
+                        timeout=LOAD_SECONDS,
                     )
                     await _keep_working_hooks(old, new)
             except (ConfigError, HookLoadError, TimeoutError) as error:
@@ -56,7 +57,7 @@ class Reloader:
     async def close(self) -> None:
         await self._retiring.finish(0)
 
-    async def _retire(self, loadout: Loadout) -> None:
+    async def _retire(self, loadout: ActiveConfig) -> None:
         try:
             while self._in_use(loadout):  # noqa: ASYNC110 - rare, and in no hurry
                 await asyncio.sleep(0.5)
@@ -64,7 +65,7 @@ class Reloader:
             await loadout.close()
 
 
-async def _keep_working_hooks(old: Loadout, new: Loadout) -> None:
+async def _keep_working_hooks(old: ActiveConfig, new: ActiveConfig) -> None:
     """A slip while editing a hook must not switch it off."""
     earlier = {(hook.kind, hook.key): hook for hook in old.pipeline.hooks}
     for hook in new.pipeline.hooks:

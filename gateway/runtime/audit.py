@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Sequence
 
 from adapters.types import Inbound
-from gateway.access import role_of
 from gateway.services import Services
 from gateway.store import audit, inbox, sessions
 from gateway.store.database import StoreError, Tx
+from gateway.work.access import role_of
 from hooks.outcome import Decision, Origin
 from hooks.pipeline import Pipeline
 
@@ -22,7 +22,7 @@ FAILING = (
 )
 
 
-class Trail:
+class AuditWriter:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._waiting: deque[tuple[Origin, Decision, float]] = deque(maxlen=MAX_WAITING)

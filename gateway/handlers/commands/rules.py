@@ -3,7 +3,7 @@
 from gateway.work.claim import Claim
 
 
-class Wrong(Exception):
+class CommandError(Exception):
     """Tells the user what was wrong. Raised inside a commit, it undoes all of it."""
 
 
@@ -14,4 +14,4 @@ def may_touch(claim: Claim, sender: str) -> bool:
 
 def require_own(claim: Claim, sender: str, what: str) -> None:
     if not may_touch(claim, sender):
-        raise Wrong(f"Only an owner can do that to someone else's {what}.")
+        raise CommandError(f"Only an owner can do that to someone else's {what}.")

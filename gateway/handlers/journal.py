@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from agent.messages import Usage
 from agent.result import ConversationResult
+from gateway.handlers import goal as pursuit
+from gateway.store import goals as standing
 from gateway.store import history, inbox
 from gateway.store.database import Tx
 from gateway.store.history import Entry
-from gateway.work import pursuit, standing
 from gateway.work.claim import Claim
 from hooks.cleared import Cleared
 

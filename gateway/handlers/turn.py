@@ -21,13 +21,14 @@ from agent.messages import (
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
 from agent.turn import Turn, close_turn, open_turn
+from gateway.handlers import approvals, prompt
+from gateway.handlers.journal import Journal
+from gateway.handlers.tools import memory
+from gateway.store import goals as standing
 from gateway.store import history, inbox
 from gateway.store.database import Tx
 from gateway.store.history import Entry
-from gateway.toolsets import memory
-from gateway.work import approvals, prompt, standing
 from gateway.work.claim import Claim
-from gateway.work.journal import Journal
 from gateway.work.live import LiveText
 from hooks.cleared import Cleared
 

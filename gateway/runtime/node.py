@@ -11,21 +11,21 @@ import structlog
 
 from adapters import create
 from adapters.base import Adapter
-from gateway import home
 from gateway.clock import Clock
-from gateway.holding import Holdings
-from gateway.intake import RouteIntake
-from gateway.loadout import Loadout
-from gateway.net import client_session
-from gateway.reloading import Reloader
+from gateway.config.active import ActiveConfig
+from gateway.config.settings import Config
+from gateway.inbound.intake import RouteIntake
+from gateway.runtime import home
+from gateway.runtime.audit import AuditWriter
+from gateway.runtime.http_client import client_session
+from gateway.runtime.leases import Leases
+from gateway.runtime.reloading import Reloader
 from gateway.services import Services
-from gateway.settings import Config
 from gateway.store import leases, retention, signals
 from gateway.store.database import Database, StoreError
 from gateway.store.opening import open_store
 from gateway.store.sessions import new_id, platform_of
 from gateway.tasks import Tasks, cancel
-from gateway.trail import Trail
 from gateway.work.dispatcher import Dispatcher
 
 log = structlog.get_logger()
@@ -37,7 +37,7 @@ FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 5, 3600
 class Node:
     def __init__(
         self,
-        loadout: Loadout,
+        loadout: ActiveConfig,
         db: Database,
         http: aiohttp.ClientSession,
         clock: Clock,
@@ -59,9 +59,9 @@ class Node:
             reload=self.reload,
         )
         self._dispatcher = Dispatcher(services)
-        self._holdings = Holdings(services, name if db.shared else seat, self.leaving)
+        self._holdings = Leases(services, name if db.shared else seat, self.leaving)
         self._reloader = Reloader(self._adopt, self._dispatcher.uses, loadout.settings)
-        self._trail = Trail(services)
+        self._trail = AuditWriter(services)
         self._chores = Tasks()
 
     async def reload(self) -> str:
@@ -107,7 +107,7 @@ class Node:
         await asyncio.wait([tidying], timeout=TIDY_GRACE)
         tidying.cancel()  # and not awaited, as it may be stuck in the operator's code
 
-    def _adopt(self, loadout: Loadout) -> None:
+    def _adopt(self, loadout: ActiveConfig) -> None:
         self.services.loadout = loadout
         self.on_config(loadout.config)
         for route, adapter in self.services.adapters.items():
@@ -119,7 +119,7 @@ class Node:
 
     def _route(self, signal: signals.Signal) -> None:
         match signal:
-            case signals.Poke(session):
+            case signals.WorkChanged(session):
                 self._dispatcher.poke(session)
                 if session == signals.EVERY_SESSION:
                     self._holdings.wake.set()
@@ -149,7 +149,7 @@ class Node:
 @contextlib.asynccontextmanager
 async def gateway(config: Config, clock: Clock | None = None) -> AsyncIterator[Node]:
     """Every configured platform, and the HTTP server."""
-    from gateway import http  # which a terminal chat never needs
+    from gateway.runtime import http  # which a terminal chat never needs
 
     with contextlib.ExitStack() as locks:
         # Nodes on PostgreSQL may share a home, since their leases keep them apart.
@@ -183,9 +183,11 @@ async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterato
 
 
 @contextlib.asynccontextmanager
-async def _parts(config: Config) -> AsyncIterator[tuple[Loadout, Database, aiohttp.ClientSession]]:
+async def _parts(
+    config: Config,
+) -> AsyncIterator[tuple[ActiveConfig, Database, aiohttp.ClientSession]]:
     with home.store_lock(config.home, alone=False):
-        loadout, url = Loadout.load(config), config.settings.storage.url
+        loadout, url = ActiveConfig.load(config), config.settings.storage.url
         async with open_store(config.home, url, patient=True) as db, client_session() as http:
             yield loadout, db, http
 

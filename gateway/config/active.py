@@ -1,24 +1,26 @@
 """The config, hooks and tools that /reload swaps as one. A turn keeps the set it began with."""
 
+import dataclasses
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import aiohttp
 from msgspec.structs import asdict, replace
 
-from adapters.settings import PlatformSettings, Profile
+from adapters.settings import PlatformSettings
 from adapters.types import Place
 from agent.providers import Model
 from agent.settings import ModelEntry, ModelSettings
 from agent.tools.decorator import derive
 from agent.tools.discovery import install_package
 from agent.tools.toolbox import Toolbox
-from gateway import commands
-from gateway.settings import Config, Settings
-from gateway.toolsets.memory import memory
-from gateway.toolsets.scheduling import schedule
+from gateway.config.chat import ChatSettings, chat_settings, profiles
+from gateway.config.settings import Config, Settings
+from gateway.handlers import commands
+from gateway.handlers.tools.memory import memory
+from gateway.handlers.tools.scheduling import schedule
 from hooks.loading import load_pipeline
 from hooks.pipeline import Pipeline
 
@@ -26,25 +28,8 @@ MODELS_KEPT = 64
 _importing = threading.Lock()  # loading replaces modules, which the whole process shares
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Terms:
-    """A chat's `Profile`, over its platform's, over the general settings."""
-
-    system_prompt: str
-    toolsets: list[str]
-    guest_toolsets: list[str]
-    busy: Literal["queue", "steer", "interrupt"]
-    model: str | None = None
-    hooks: list[str] | None = None
-    shared_session: bool = False
-    streaming: bool = True
-    commentary: bool = True
-    progress: Literal["off", "names", "arguments"] = "names"
-    file_over: int | None = None
-
-
 @dataclass(eq=False)
-class Loadout:
+class ActiveConfig:
     config: Config
     pipeline: Pipeline
     toolbox: Toolbox
@@ -77,17 +62,14 @@ class Loadout:
     def platform(self, name: str) -> PlatformSettings:
         return self.settings.platforms[name]
 
-    def terms(self, platform: str, place: Place) -> Terms:
-        section, agent = self.platform(platform), self.settings.agent
-        chats: dict[str, Profile] = getattr(section, "chats", {})
-        general = ("system_prompt", "toolsets", "guest_toolsets", "busy")
-        values: dict[str, Any] = {name: getattr(agent, name) for name in general}
-        for profile in filter(None, (section, chats.get(place.chat))):
-            given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
-            values |= {name: value for name, value in given if value is not None}
-        if not self._hook_names.issuperset(values.get("hooks", ())):
-            del values["hooks"]  # a misspelt name must not switch its hook off
-        return Terms(**values)
+    def terms(self, platform: str, place: Place) -> ChatSettings:
+        chat = chat_settings(self.settings, platform, place)
+        # A misspelt name must not switch its hook off.
+        return (
+            chat
+            if self._hook_names.issuperset(chat.hooks or ())
+            else dataclasses.replace(chat, hooks=None)
+        )
 
     def model(self, choice: str | ModelEntry | None, http: aiohttp.ClientSession) -> Model:
         """Kept between turns, since a `Model` learns its server's quirks and waits."""
@@ -115,21 +97,14 @@ class Loadout:
         broken = [f"{hook.kind} {hook.name}: {hook.error}" for hook in hooks if hook.error]
         return [*broken, *self.toolbox.problems, *self._unknown_names()]
 
-    @property
-    def profiles(self) -> list[Profile]:
-        """Every platform's settings, and every chat's."""
-        platforms = self.settings.platforms.values()
-        chats = [chat for it in platforms for chat in getattr(it, "chats", {}).values()]
-        return [*platforms, *chats]
-
     def _unknown_names(self) -> Iterator[str]:
-        profiles = self.profiles
+        chosen = profiles(self.settings)
         toolsets = {*self.settings.agent.toolsets, *self.settings.agent.guest_toolsets}
-        toolsets.update(*(it.toolsets or () for it in profiles))
-        toolsets.update(*(it.guest_toolsets or () for it in profiles))
+        toolsets.update(*(it.toolsets or () for it in chosen))
+        toolsets.update(*(it.guest_toolsets or () for it in chosen))
         for name in sorted(toolsets - self.toolbox.toolsets):
             yield f"the config selects the toolset {name}, and there is none of that name"
-        for name in sorted({name for it in profiles for name in it.hooks or ()} - self._hook_names):
+        for name in sorted({name for it in chosen for name in it.hooks or ()} - self._hook_names):
             yield f"the config selects the hook {name}, which is not enabled, so all apply there"
 
     @property

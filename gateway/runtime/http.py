@@ -7,9 +7,9 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from gateway import health
+from gateway.config.settings import DEFAULT_PORT, StartError
+from gateway.runtime import health
 from gateway.services import Services
-from gateway.settings import DEFAULT_PORT, StartError
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from gateway.settings import StartError
+from gateway.config.settings import StartError
 from gateway.store.opening import FILE
 
 

@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from agent.context import compact
 from agent.messages import estimate_tokens
-from gateway.commands.rules import Wrong, require_own
+from gateway.handlers.commands.rules import CommandError, require_own
 from gateway.store import counters, history, inbox, sessions
+from gateway.store import goals as standing
 from gateway.store.database import Tx
 from gateway.store.history import PastTurn
-from gateway.work import standing
 from gateway.work.claim import Claim
 
 
@@ -39,7 +39,9 @@ async def retry(claim: Claim, _: str) -> None:
     def again(tx: Tx) -> None:
         session, ref = claim.session, claim.work.inbound.ref
         if (turn := _take_back(tx, claim)).kind == "reminder":  # whose text is no request
-            raise Wrong("The last turn was a reminder. /undo forgets it, and then /retry works.")
+            raise CommandError(
+                "The last turn was a reminder. /undo forgets it, and then /retry works."
+            )
         asked = replace(turn.inbound, at=claim.now, ref=ref)
         inbox.add(tx, session.id, session.route, "message", asked, claim.now, priority=inbox.FIRST)
 
@@ -48,10 +50,10 @@ async def retry(claim: Claim, _: str) -> None:
 
 def _take_back(tx: Tx, claim: Claim) -> PastTurn:
     if (turn := history.last_turn(tx, claim.session)) is None:
-        raise Wrong("There is no earlier turn in this conversation.")
+        raise CommandError("There is no earlier turn in this conversation.")
     require_own(claim, turn.inbound.sender, "turn")
     if not history.undo(tx, claim.session.id, turn.id):
-        raise Wrong("That turn has gone into a summary. /new starts afresh.")
+        raise CommandError("That turn has gone into a summary. /new starts afresh.")
     return turn
 
 
@@ -59,7 +61,7 @@ async def compress(claim: Claim, _: str) -> None:
     require_own(claim, claim.session.member, "conversation")
     before = await claim.look(lambda tx: history.live(tx, claim.session.id))
     if not before:
-        raise Wrong("There is nothing to compress yet.")
+        raise CommandError("There is nothing to compress yet.")
     after, spent = await compact(claim.model(), before)
     old, new = estimate_tokens(before), estimate_tokens(after)
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from agent.tools.results import ToolError
 from gateway.schedule import Schedule, known_zone, parse
+from gateway.store import goals as standing
 from gateway.store import jobs
 from gateway.store.database import Tx
 from gateway.store.jobs import Job
-from gateway.work import standing
 from gateway.work.claim import Claim, running_claim
 
 TEXT_CHARS = 4000

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from agent import goals
 from agent.judge import Call, judge
 from agent.messages import calls_of
+from gateway.store import goals as standing
 from gateway.store import history, sessions
 from gateway.store.database import Tx, dump
 from gateway.store.inbox import Progress
-from gateway.work import standing
 from gateway.work.claim import Claim
 
 _EXPLAINED = ("done", "wait")

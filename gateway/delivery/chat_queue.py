@@ -11,24 +11,24 @@ from msgspec.structs import replace
 
 from adapters import errors
 from gateway import clock
-from gateway.delivery.exit import Exit, Showing
+from gateway.delivery.exit import Delivery, Exit
 from gateway.delivery.previews import Previews
 from gateway.services import Services
+from gateway.store import goals as standing
 from gateway.store import outbox
 from gateway.store.database import StoreError, Superseded, Tx
-from gateway.store.outbox import Bubble, Envelope, Letter
+from gateway.store.outbox import OutboxMessage, SendOptions, SentMessages
 from gateway.store.sessions import new_id, platform_of
-from gateway.work import standing
 
 log = structlog.get_logger()
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 15
 PATIENCE = 7  # failures in a row, after which the letter itself may be the cause
 LAST_TRIES = 2
 STUCK = "The platform keeps failing on the next message. I will try it twice more."
-Head = tuple[int, Letter, Bubble]
+Head = tuple[int, OutboxMessage, SentMessages]
 
 
-class Line:
+class ChatQueue:
     def __init__(self, services: Services, route: str, chat: str, way_out: Exit) -> None:
         self._services, self._route, self._chat, self._exit = services, route, chat, way_out
         self.previews = Previews(way_out)
@@ -36,7 +36,7 @@ class Line:
         self.posted = False  # the outbox may hold something that was not seen yet
         self._head: Head | None = None
         # Kept through retries, so that what was sent is known even while the store is away.
-        self._showing: Showing | None = None
+        self._showing: Delivery | None = None
         self._failures = 0
         self._most_failures: int | None = None  # set once the chat has taken something else
 
@@ -55,7 +55,7 @@ class Line:
                 self.posted = True
                 await asyncio.sleep(1)
 
-    async def _deliver(self, number: int, letter: Letter, stored: Bubble) -> None:
+    async def _deliver(self, number: int, letter: OutboxMessage, stored: SentMessages) -> None:
         try:
             await self._show(letter, stored)
         except errors.RateLimited as limit:
@@ -75,7 +75,7 @@ class Line:
             if letter.text:
                 self._count("delivered")
 
-    async def _show(self, letter: Letter, stored: Bubble) -> None:
+    async def _show(self, letter: OutboxMessage, stored: SentMessages) -> None:
         if end := letter.envelope.end:
             await self._exit.end_turn(letter.envelope.place, end)
             return
@@ -87,7 +87,7 @@ class Line:
             self.previews.message_arrived()
             self._failures, self._most_failures = 0, None
 
-    async def _failed(self, number: int, letter: Letter, error: Exception) -> None:
+    async def _failed(self, number: int, letter: OutboxMessage, error: Exception) -> None:
         """An outage is waited out, but a letter that fails alone must not hold up its chat."""
         self._failures += 1
         if self._most_failures and self._failures >= self._most_failures:
@@ -102,7 +102,7 @@ class Line:
         seconds = min(FIRST_BACKOFF * 2 ** min(self._failures - 1, 10), LONGEST_BACKOFF)
         self._exit.pacer.block(letter.envelope.place, seconds, time.monotonic())
 
-    async def _refused(self, number: int, letter: Letter, error: Exception) -> None:
+    async def _refused(self, number: int, letter: OutboxMessage, error: Exception) -> None:
         """Send the letter another way if there is one, and else give it up."""
         place, route, now = letter.envelope.place, self._route, self._services.clock.now()
         log.warning("the platform refused a message", chat=self._chat, reason=str(error))
@@ -127,15 +127,15 @@ class Line:
         await self._move_on(settle)
         self._count("refused")
 
-    async def _apology(self, letter: Letter, error: Exception) -> Letter | None:
+    async def _apology(self, letter: OutboxMessage, error: Exception) -> OutboxMessage | None:
         is_notice = letter.text is None or letter.text.surface == "notice"
         if is_notice or isinstance(error, errors.Unreachable):
             return None
         what = "A message" if letter.file is None else "A file"
         text = await self._exit.notice(f"{what} could not be delivered: the platform refused it.")
-        return Letter(new_id(), text, Envelope(letter.envelope.place))
+        return OutboxMessage(new_id(), text, SendOptions(letter.envelope.place))
 
-    def _remove(self, tx: Tx, number: int, letter: Letter) -> None:
+    def _remove(self, tx: Tx, number: int, letter: OutboxMessage) -> None:
         outbox.remove(tx, number)
         if letter.envelope.revisable and self._showing:
             outbox.save_bubble(tx, letter.key, self._showing.bubble)

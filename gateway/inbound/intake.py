@@ -11,14 +11,14 @@ from adapters.base import IntakeError
 from adapters.settings import BotSettings
 from adapters.types import Inbound, MenuItem, Place
 from agent.messages import mend
-from gateway import commands
-from gateway.access import role_of
 from gateway.delivery.exit import open_thread
+from gateway.handlers import commands
 from gateway.services import Services
 from gateway.store import counters, inbox, outbox, pairing, sessions
 from gateway.store.database import StoreError, Tx
-from gateway.store.outbox import Envelope, Letter
+from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, person, platform_of
+from gateway.work.access import role_of
 from hooks.outcome import Origin
 
 log = structlog.get_logger()
@@ -206,5 +206,5 @@ class RouteIntake:
     async def _offer_code(self, inbound: Inbound, code: str) -> None:
         services, origin = self._services, Origin(platform=self._platform)
         text = await services.loadout.pipeline.notice(PAIRING.format(code=code), origin)
-        letter = Letter(new_id(), text, Envelope(inbound.place, inbound.ref))
+        letter = OutboxMessage(new_id(), text, SendOptions(inbound.place, inbound.ref))
         await services.db.write(outbox.post, self._route, "", letter, services.clock.now())

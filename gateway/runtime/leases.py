@@ -12,13 +12,13 @@ import structlog
 
 from adapters.errors import Misconfigured
 from gateway import clock
-from gateway.delivery.courier import Courier
-from gateway.intake import RouteIntake
+from gateway.delivery.route_sender import RouteSender
+from gateway.inbound.intake import RouteIntake
 from gateway.services import Link, Services
 from gateway.store import inbox, leases, outbox
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
-from gateway.store.signals import Posted, Rested, Working
+from gateway.store.signals import OutboxChanged, TurnIdle, TurnRunning
 from gateway.tasks import Tasks
 
 log = structlog.get_logger()
@@ -29,28 +29,28 @@ FOR_EVER = 1e12
 @dataclass(frozen=True, slots=True)
 class _Held:
     fence: int
-    courier: Courier
+    courier: RouteSender
     listener: asyncio.Task[None]
 
 
-class Holdings:
+class Leases:
     def __init__(self, services: Services, seat: str, leave: asyncio.Event) -> None:
         self._services, self._seat, self._leave = services, seat, leave
         self._held: dict[str, _Held] = {}
-        self._working: dict[str, Rested] = {}  # each turn on show, and the signal that ends it
+        self._working: dict[str, TurnIdle] = {}  # each turn on show, and the signal that ends it
         self._listeners = Tasks()
         self._taking = True
         self.wake = asyncio.Event()
 
-    def notify(self, signal: Posted | Working | Rested) -> None:
+    def notify(self, signal: OutboxChanged | TurnRunning | TurnIdle) -> None:
         if not (held := self._held.get(signal.route)):
             return
-        if isinstance(signal, Rested):
+        if isinstance(signal, TurnIdle):
             self._working.pop(signal.turn, None)
-        elif isinstance(signal, Working) and self._services.db.shared:
-            self._working[signal.turn] = Rested(signal.route, signal.place.chat, signal.turn)
+        elif isinstance(signal, TurnRunning) and self._services.db.shared:
+            self._working[signal.turn] = TurnIdle(signal.route, signal.place.chat, signal.turn)
             if not signal.text:  # no preview may overtake a letter whose signal is late or lost
-                held.courier.notify(Posted(signal.route, outbox.line_of(signal.place)))
+                held.courier.notify(OutboxChanged(signal.route, outbox.line_of(signal.place)))
         held.courier.notify(signal)
 
     async def renew(self) -> None:
@@ -109,7 +109,7 @@ class Holdings:
         log.debug("holding a platform", platform=platform_of(route))
         link = self._services.links[route] = Link()
         listener = self._listeners.start(self._listen(route, link))
-        self._held[route] = _Held(fence, Courier(self._services, route, fence), listener)
+        self._held[route] = _Held(fence, RouteSender(self._services, route, fence), listener)
 
     async def _release(self, routes: list[str]) -> None:
         for route in routes:

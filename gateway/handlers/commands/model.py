@@ -5,7 +5,7 @@ import asyncio
 from agent.notices import failure
 from agent.providers import ModelError, catalog, trial
 from agent.providers.endpoint import Endpoint
-from gateway.commands.rules import Wrong
+from gateway.handlers.commands.rules import CommandError
 from gateway.store import sessions
 from gateway.store.database import Tx
 from gateway.work.claim import Claim
@@ -23,7 +23,7 @@ async def model(claim: Claim, name: str) -> None:
         )
         return
     if len(name.split()) > 1 or len(name) > NAME_CHARS:
-        raise Wrong("A model's name is one word, as its provider spells it.")
+        raise CommandError("A model's name is one word, as its provider spells it.")
     chosen = None if name == "default" else name
     doubt = await _check(claim, chosen) if chosen else ""
     confirmation = f"This chat now uses {f'`{chosen}`' if chosen else 'the default model'}."
@@ -36,7 +36,7 @@ async def model(claim: Claim, name: str) -> None:
 
 
 async def _check(claim: Claim, name: str) -> str:
-    """Raises `Wrong` for a name that the server refuses. Returns any doubt that remains.
+    """Raises `CommandError` for a name that the server refuses. Returns any doubt that remains.
 
     Lists leave out aliases and whole models, so a name that is not listed is tried.
     """
@@ -60,5 +60,5 @@ async def _check(claim: Claim, name: str) -> str:
         if error.kind == "transient":
             return f"The name is not checked. {why}{hint}"
         stays = f"This chat still uses `{claim.origin.model}`, since `{name}` does not work."
-        raise Wrong(f"{stays}{hint}\n\n{why}") from None
+        raise CommandError(f"{stays}{hint}\n\n{why}") from None
     return f"That name is not in the server's list, but it answers.{hint}" if listed else ""

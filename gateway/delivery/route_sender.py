@@ -2,29 +2,29 @@
 
 import contextlib
 
+from gateway.delivery.chat_queue import ChatQueue
 from gateway.delivery.exit import Exit
-from gateway.delivery.line import Line
 from gateway.services import Services
 from gateway.store import outbox
 from gateway.store.database import Superseded
-from gateway.store.signals import Posted, Rested, Working
+from gateway.store.signals import OutboxChanged, TurnIdle, TurnRunning
 from gateway.tasks import Tasks
 
 
-class Courier:
+class RouteSender:
     def __init__(self, services: Services, route: str, fence: int) -> None:
         self._services, self._route = services, route
         self._exit = Exit(services, route, fence)
-        self._lines: dict[str, Line] = {}
+        self._lines: dict[str, ChatQueue] = {}
         self._tasks = Tasks()
 
-    def notify(self, signal: Posted | Working | Rested) -> None:
+    def notify(self, signal: OutboxChanged | TurnRunning | TurnIdle) -> None:
         match signal:
-            case Posted():
+            case OutboxChanged():
                 self._line(signal.chat).posted = True
-            case Working():
+            case TurnRunning():
                 self._line(outbox.line_of(signal.place)).previews.update(signal)
-            case Rested():
+            case TurnIdle():
                 for line in self._lines.values():
                     if line.previews.end(signal.turn):
                         line.wake.set()
@@ -32,7 +32,7 @@ class Courier:
     async def sweep(self) -> None:
         """Pick up letters that no signal announced: an earlier holder's, or a lost signal's."""
         for chat in await self._services.db.write(outbox.chats, self._route):
-            self.notify(Posted(self._route, chat))
+            self.notify(OutboxChanged(self._route, chat))
 
     async def stop(self, seconds: float) -> None:
         """The second half only lets calls end, since one that is cut off would be repeated."""
@@ -40,9 +40,9 @@ class Courier:
         self._exit.closed = True
         await self._tasks.finish(seconds / 2)
 
-    def _line(self, chat: str) -> Line:
+    def _line(self, chat: str) -> ChatQueue:
         if chat not in self._lines:
-            self._lines[chat] = Line(self._services, self._route, chat, self._exit)
+            self._lines[chat] = ChatQueue(self._services, self._route, chat, self._exit)
             self._tasks.start(self._serve(chat))
         self._lines[chat].wake.set()
         return self._lines[chat]

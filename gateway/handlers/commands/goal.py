@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from agent import goals
 from agent.goals import Goal, Move
-from gateway.commands.rules import Wrong, require_own
+from gateway.handlers.commands.rules import CommandError, require_own
+from gateway.store import goals as standing
 from gateway.store import inbox, sessions
 from gateway.store.database import Tx, dump
-from gateway.work import standing
 from gateway.work.claim import Claim
 
 NO_GOAL = "No goal is set. /goal TEXT sets one."
@@ -38,7 +38,9 @@ def _goal(tx: Tx, claim: Claim, arguments: str) -> None:
         standing.drop_goal(tx, claim.session)
         claim.notify(tx, "Goal cleared.")
     elif word in _NO_GOALS:
-        raise Wrong(f"There is no /goal {word}. It takes status, pause, resume, clear or a goal.")
+        raise CommandError(
+            f"There is no /goal {word}. It takes status, pause, resume, clear or a goal."
+        )
     else:
         standing.apply(tx, claim.session, _move(claim, arguments), claim.now, claim.work.inbound)
         inbox.keep_place(tx, claim.work)
@@ -52,11 +54,11 @@ def _move(claim: Claim, arguments: str) -> Move:
         return goals.start(_new_goal(claim, arguments))
     present = _own_goal(claim)
     if present.status == "done":
-        raise Wrong(DONE)
+        raise CommandError(DONE)
     if word == "resume":
         return goals.resume(present)
     if present.status == "paused":
-        raise Wrong(goals.status_line(present))
+        raise CommandError(goals.status_line(present))
     return goals.pause(present, "user-paused")
 
 
@@ -65,12 +67,14 @@ def _new_goal(claim: Claim, text: str) -> Goal:
     while option := _OPTION.match(text):
         name, value = option[1].lower().replace("_", "-"), option[2] or ""
         if name not in _BUDGETS:
-            raise Wrong(f"/goal has no option --{name}. It has --max-turns and --max-tokens.")
+            raise CommandError(
+                f"/goal has no option --{name}. It has --max-turns and --max-tokens."
+            )
         if not re.fullmatch(r"0*[1-9][0-9]{0,11}", value):
-            raise Wrong(f"--{name} needs a whole number of at least 1.")
+            raise CommandError(f"--{name} needs a whole number of at least 1.")
         budgets[name], text = int(value), text[option.end() :]
     if not text:
-        raise Wrong("The goal's text is missing: /goal [--max-turns N] TEXT")
+        raise CommandError("The goal's text is missing: /goal [--max-turns N] TEXT")
     defaults = claim.loadout.settings.goals
     return Goal(
         id=str(claim.work.id),
@@ -84,7 +88,7 @@ def _new_goal(claim: Claim, text: str) -> Goal:
 
 def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
     if claim.session.goal is None:
-        raise Wrong(NO_GOAL)
+        raise CommandError(NO_GOAL)
     kept, words = claim.session.goal.subgoals, arguments.lower().split()
     match words:
         case [] | ["status"]:
@@ -96,9 +100,9 @@ def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
             said = f"Removed subgoal {index + 1}: {kept[index]}"
             kept = kept[:index] + kept[index + 1 :]
         case _ if claim.session.goal.status == "done":
-            raise Wrong(DONE)
+            raise CommandError(DONE)
         case _ if len(kept) >= goals.MAX_SUBGOALS:
-            raise Wrong(f"A goal can have {goals.MAX_SUBGOALS} subgoals. Remove one first.")
+            raise CommandError(f"A goal can have {goals.MAX_SUBGOALS} subgoals. Remove one first.")
         case _:
             kept, said = (*kept, arguments), f"Added subgoal {len(kept) + 1}: {arguments}"
     sessions.set_goal(tx, claim.session.id, replace(_own_goal(claim), subgoals=kept))
@@ -107,14 +111,14 @@ def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
 
 def _index(typed: str, count: int) -> int:
     if not re.fullmatch(r"-?[0-9]{1,9}", typed):
-        raise Wrong("/subgoal remove needs a number. /subgoal status lists them.")
+        raise CommandError("/subgoal remove needs a number. /subgoal status lists them.")
     if not 1 <= int(typed) <= count:
-        raise Wrong(f"There is no subgoal {typed}: the goal has {count}.")
+        raise CommandError(f"There is no subgoal {typed}: the goal has {count}.")
     return int(typed) - 1
 
 
 def _own_goal(claim: Claim) -> Goal:
     if claim.session.goal is None:
-        raise Wrong(NO_GOAL)
+        raise CommandError(NO_GOAL)
     require_own(claim, standing.creator_of(claim.session.goal).sender, "goal")
     return claim.session.goal

@@ -4,14 +4,14 @@ from typing import cast
 
 from agent import goals
 from agent.tools.results import ToolError
-from gateway import health
-from gateway.commands.rules import Wrong, may_touch
+from gateway.handlers.commands.rules import CommandError, may_touch
+from gateway.handlers.tools import scheduling
+from gateway.runtime import health
 from gateway.store import approvals, inbox
+from gateway.store import goals as standing
 from gateway.store.approvals import Answer
 from gateway.store.database import Tx
 from gateway.store.signals import Reloaded
-from gateway.toolsets import scheduling
-from gateway.work import standing
 from gateway.work.claim import Claim
 
 _ANSWERED = {
@@ -50,7 +50,7 @@ async def approve(claim: Claim, arguments: str) -> None:
     elif scope in ("once", "session", "always"):
         await claim.finish(lambda tx: _answer(tx, claim, cast(Answer, scope), rest))
     else:
-        raise Wrong("/approve takes once, session, always or reset.")
+        raise CommandError("/approve takes once, session, always or reset.")
 
 
 async def deny(claim: Claim, arguments: str) -> None:
@@ -60,9 +60,9 @@ async def deny(claim: Claim, arguments: str) -> None:
 def _answer(tx: Tx, claim: Claim, answer: Answer, named: list[str]) -> None:
     waiting = approvals.pending(tx, claim.session, claim.work, " ".join(named))
     if len(waiting) > 1:
-        raise Wrong("Several calls are waiting here. Use the buttons to say which one.")
+        raise CommandError("Several calls are waiting here. Use the buttons to say which one.")
     if not waiting or not approvals.answer(tx, waiting[0], answer):
-        raise Wrong("No call is waiting for that answer, so nothing was run.")
+        raise CommandError("No call is waiting for that answer, so nothing was run.")
     claim.notify(tx, _ANSWERED[answer])
 
 
@@ -76,9 +76,9 @@ async def cron(claim: Claim, arguments: str) -> None:
                     lambda tx: claim.notify(tx, scheduling.change(tx, claim, action, number))
                 )
             except ToolError as error:
-                raise Wrong(str(error)) from None
+                raise CommandError(str(error)) from None
         case _:
-            raise Wrong("/cron takes list, pause N, resume N or remove N.")
+            raise CommandError("/cron takes list, pause N, resume N or remove N.")
 
 
 async def _list_jobs(claim: Claim) -> None:

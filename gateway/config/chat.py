@@ -1,0 +1,43 @@
+"""The settings that hold in one chat."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from adapters.settings import Profile
+from adapters.types import Place
+from gateway.config.settings import Settings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChatSettings:
+    """A chat's `Profile`, over its platform's, over the general settings."""
+
+    system_prompt: str
+    toolsets: list[str]
+    guest_toolsets: list[str]
+    busy: Literal["queue", "steer", "interrupt"]
+    model: str | None = None
+    hooks: list[str] | None = None
+    shared_session: bool = False
+    streaming: bool = True
+    commentary: bool = True
+    progress: Literal["off", "names", "arguments"] = "names"
+    file_over: int | None = None
+
+
+def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettings:
+    section, agent = settings.platforms[platform], settings.agent
+    chats: dict[str, Profile] = getattr(section, "chats", {})
+    general = ("system_prompt", "toolsets", "guest_toolsets", "busy")
+    values: dict[str, Any] = {name: getattr(agent, name) for name in general}
+    for profile in filter(None, (section, chats.get(place.chat))):
+        given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
+        values |= {name: value for name, value in given if value is not None}
+    return ChatSettings(**values)
+
+
+def profiles(settings: Settings) -> list[Profile]:
+    """Every platform's own settings, and every chat's."""
+    platforms = settings.platforms.values()
+    chats = [chat for it in platforms for chat in getattr(it, "chats", {}).values()]
+    return [*platforms, *chats]
