@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _XML_WRAPPERS = """
     tool_call tool_calls toolcall TOOLCALL tool_use tool_code function_call function_calls
-    minimax:tool_call seed:tool_call longcat_tool_call
+    tool-call function-call minimax:tool_call seed:tool_call longcat_tool_call
     ｜DSML｜function_calls ｜DSML｜tool_calls ｜DSML｜calls |DSML|function_calls |DSML|tool_calls
 """
 # The tags around one or more calls. Where there is no closing one, the calls end the response.
@@ -30,6 +30,7 @@ _WRAPPERS = {
     "<|python_start|>": "<|python_end|>",  # Llama
     "<|python_tag|>": "",
     "<|START_ACTION|>": "<|END_ACTION|>",  # Cohere
+    "<|action_start|><|plugin|>": "<|action_end|>",  # InternLM
     "[TOOL_CALLS]": "",  # Mistral
     "[TOOL_CALL]": "[/TOOL_CALL]",  # MiniMax
     "[TOOL_REQUEST]": "[END_TOOL_REQUEST]",  # LM Studio
@@ -50,10 +51,11 @@ _JSON = (
 _PYTHON = rf"(?P<tool>{_NAME})\((?:\)|\w{{1,80}} ?=)"
 _STARTS = {
     "wrapped": rf"(?P<opener>{'|'.join(map(re.escape, _WRAPPERS))})(?:{_WRAPPED}|(?P<alone>\n))",
-    "element": rf"<(?P<tag>(?:[｜|]DSML[｜|])?invoke|function)(?: name=\"?|=){_NAME}\"?>",
+    "element": rf"<(?P<tag>(?:[｜|]DSML[｜|])?invoke|function)(?: name=\"?|=)(?P<tool>{_NAME})\"?>",
     "harmony": r"(?:<\|start\|>assistant|<\|channel\|>(?:commentary|analysis)) ?to=\w",
     "labelled": rf"(?P<label>```tool_(?:code|calls?|use)\n){_GAP}\S",
-    "fenced": rf"(?P<label>```(?:json)?\n){_GAP}{_JSON}",
+    "fenced": rf"(?P<label>```(?:json|xml)?\n){_GAP}(?:<{_NAME}>{_GAP})?{_JSON}",
+    "listed": rf"<tools>{_GAP}{_JSON}",  # Qwen Coder repeats the tag that its prompt lists tools in
     "bare": rf"{_JSON}|\[{_PYTHON}",
 }
 
@@ -62,7 +64,7 @@ _STARTS = {
 class CallStart:
     opener: str = ""  # the markup before the call itself
     closer: str = ""  # empty if only the end of the response, or of its JSON, ends it
-    must_be_last: bool = False  # if more text follows, it was an example after all
+    must_be_last: bool = False  # if prose follows, it was an example after all
 
 
 def match_start(text: str, at: int) -> regex.Match[str] | None:
@@ -84,14 +86,17 @@ def call_start(
     if match["wrapped"]:
         opener = match["opener"]
         return CallStart(opener, _WRAPPERS[opener]) if own_line or not match["alone"] else None
-    if match["element"]:
-        return CallStart(closer=f"</{match['tag']}>")
+    offered = (match["tool"] or "").rpartition(".")[2] in tools
+    if match["element"]:  # other XML has elements of these names too
+        return CallStart(closer=f"</{match['tag']}>", must_be_last=not offered)
     if match["harmony"]:
         return CallStart(closer="<|call|>")
     if match["labelled"]:
         return CallStart(match["label"], "\n```") if own_line and tools else None
-    if match["tool"].rpartition(".")[2] not in tools:
+    if not offered:
         return None
+    if match["listed"]:
+        return CallStart("<tools>", "</tools>")
     if match["fenced"]:
         return CallStart(match["label"], "\n```", must_be_last=True) if first else None
     return CallStart() if own_line or line.rstrip().endswith(tuple(".!:…。！：")) else None

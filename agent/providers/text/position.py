@@ -12,6 +12,7 @@ class Position:
         self.blank = True
         self._unread: list[str] = []
         self._fence = ""
+        self._earlier_line = ""  # the last whole line that was not blank
 
     def add(self, text: str) -> None:
         self._unread.append(text)
@@ -21,12 +22,18 @@ class Position:
         """The text since the last line break."""
         whole, _, line = "".join(self._unread).rpartition("\n")
         self._unread = [line]
+        self._earlier_line = whole.rstrip().rpartition("\n")[2] or self._earlier_line
         for fence in filter(None, map(_FENCE.match, whole.split("\n"))):
             if not self._fence:
                 self._fence = fence[1]
             elif fence[1].startswith(self._fence) and not fence[2].strip():
                 self._fence = ""
         return line
+
+    def last_words(self) -> str:
+        """The last line that is not blank, which may be the one under way."""
+        line = self.line()
+        return line if line.strip() else self._earlier_line
 
     def in_code(self) -> bool:
         line = self.line()

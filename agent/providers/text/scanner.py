@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agent.providers.base import CallDraft
-from agent.providers.text import call_markup
+from agent.providers.text import call_markup, examples
 from agent.providers.text.call_markup import CallStart
 from agent.providers.text.call_parsing import read_calls, unreadable
 from agent.providers.text.position import Position
@@ -29,8 +30,9 @@ _UNDECIDED = {tag[:n] for tag in _TAGS for n in range(1, len(tag))} | {*REASONIN
 _LONGEST = max(map(len, _TAGS)) + 1
 _MARKUP_START = re.compile(r"[<\[\]◁{`]")
 _INTRODUCED = re.compile(r"(?i)(\b(in|inside|within|as|like|use|with|write):? |[(\"'“‘])$")
-_EXAMPLE = re.compile(r"(?i)\b(e\.g\.|example)[,:]? $")
-_ONLY_SPACE = re.compile(r"\s*\Z")
+_LAST_TOKEN = re.compile(rf"(?:{'|'.join(map(re.escape, CONTROL_TOKENS))})\s*\Z")
+_SPACE_AT_END = 100  # characters; a control token that so many follow has ended the response
+_ONLY_SPACE = re.compile(rf"\s{{0,{_SPACE_AT_END}}}\Z")
 
 
 class TextScanner:
@@ -117,11 +119,13 @@ class TextScanner:
         return False
 
     def _call_start(self, match: regex.Match[str]) -> CallStart | None:
-        line = self._position.line()
-        introduced = _INTRODUCED.search(line[-80:]) or _EXAMPLE.search(line[-80:])
-        if introduced or self._position.in_code() or line.lstrip().startswith(">"):
+        position = self._position
+        if examples.is_example(position):
             return None
-        return call_markup.call_start(match, line, self._position.blank, self._tools or ())
+        start = call_markup.call_start(match, position.line(), position.blank, self._tools or ())
+        if start and examples.may_be_example(position):
+            return replace(start, must_be_last=True)
+        return start
 
     def _read_call(self, start: CallStart) -> bool:
         if start.must_be_last and not self._ended:
@@ -130,17 +134,29 @@ class TextScanner:
         if after is None and not self._ended:
             return False
         self._call = None
-        if start.must_be_last and after and after.strip():
-            self._keep(start.opener)
-            self._pending = markup + start.closer + after
-            return True
         calls, rest = read_calls(markup)
+        rest += after or ""
+        is_example = start.must_be_last and examples.has_prose(rest)
+        if after is None and not calls[0].name and (start.must_be_last or not start.opener):
+            is_example = examples.is_prose(markup)
+        if is_example:
+            self._keep_example(start, markup, after)
+            return True
         if after is None and self._cut_off:  # the call may look whole, and lack an argument
             calls, rest = [unreadable(markup)], ""
         self.calls += calls
-        self._pending = rest + (after or "")
+        self._pending = rest
         self._skip_space = not self._position.line()[-1:].strip()
         return True
+
+    def _keep_example(self, start: CallStart, markup: str, after: str | None) -> None:
+        """Show an example whole, so that no part of it is taken for a call of its own."""
+        if after is None:  # it runs to the end, where a control token may stand
+            last = _LAST_TOKEN.search(markup)
+            self._keep(start.opener + (markup[: last.start()] if last else markup))
+        else:
+            self._keep(start.opener + markup + start.closer)
+        self._pending = after or ""
 
     def _read_reasoning(self) -> bool:
         closer = REASONING_CLOSERS[self._opener]
@@ -196,7 +212,7 @@ class TextScanner:
         """Whether a control token is talked about. One that ends the response never is."""
         if token == "</s>" and "<s>" in line:  # HTML's strikethrough
             return True
-        if not self._pending.strip():
+        if not self._pending[: _SPACE_AT_END + 1].strip():
             return False
         in_sentence = line.endswith((" ", '"', "'", "(")) and self._pending[0] in " \"'),.:;?"
         return quoted or in_sentence
