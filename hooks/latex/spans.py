@@ -123,6 +123,8 @@ def _is_math(opener: str, before: str, body: str, after: str) -> bool:
     core = re.sub(r"\n[ \t>]*", " ", body).strip()
     if not core:
         return False
+    if opener == "\\(" and _is_regex_group(before, core):
+        return False
     # Only a script or a macro is written onto a word, as in `CO$_2$` and `5$\times$`.
     if re.search(r"[A-Za-z0-9]\Z", before) and body[0] not in "^_\\" and not body[0].isspace():
         return opener[0] == "\\" and _has_latex(core)
@@ -139,6 +141,12 @@ def _is_math(opener: str, before: str, body: str, after: str) -> bool:
     if opener == "$$":
         return bool(re.search(r"\w", core)) and not (core.isalpha() and len(core) > 1)
     return opener == "\\(" or bool(_RELATION.search(core))
+
+
+def _is_regex_group(before: str, core: str) -> bool:
+    """Whether `\\(..\\)` belongs to sed or grep."""
+    alternatives = re.fullmatch(r"[\w .*-]+(?:\\\|[\w .*-]+)+", core) and re.search(r"\w\w", core)
+    return bool(alternatives or re.search(r"""['"]s/\S*\Z""", before))
 
 
 def _is_between_dollars(before: str, body: str, after: str) -> bool:

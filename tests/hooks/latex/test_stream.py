@@ -79,6 +79,7 @@ def test_math_is_converted_where_it_stands(text, result):
         "https://example.com/$x$ www.example.com/$y$ [a](/$z$)",
         r"\[1\] \[x\] \[1, 2\] \[citation needed\] \(see above\) \(optional\) file\(s\)",
         r"\$x\$",
+        r"Run sed 's/\(a\)/\1b/' and then grep '\(foo\|bar\)' on it.",
         r"`$x^2$` and ``a ` \(y\)``",
         "`a\n$x^2$`",
         "````tex\n```\n$x^2$\n````",
