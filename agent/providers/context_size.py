@@ -7,9 +7,10 @@ from agent.providers.base import Request
 from agent.providers.sse import encode
 
 SMALLEST = 2048  # no server that cuts in silence has a smaller context
+_SIZE = r"\b(\d{1,3}(?:,\d{3}){1,2}|\d{3,9})\b"  # so that neither 128,000 nor 128k reads as 128
 _STATED = re.compile(
     r"(?:context (?:length|size|window)(?: is| of)?|\"n_ctx\":|tokens allowed|model length of)"
-    r" ?\(?(\d{3,})|> (\d{3,}) maximum|\bLimit (\d{3,}), Requested",
+    rf" ?\(?{_SIZE}|(?:>|with) {_SIZE} maximum|\bLimit {_SIZE}, Requested",
     re.IGNORECASE,
 )
 # No tokenizer in use takes more than one of these at a time.
@@ -19,7 +20,7 @@ _PIECES = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_\u3040-\ud7af]+|
 def stated_size(overflow: str) -> int | None:
     """The limit that a refusal for length names."""
     match = _STATED.search(overflow)
-    return int(next(filter(None, match.groups()))) if match else None
+    return int(next(filter(None, match.groups())).replace(",", "")) if match else None
 
 
 def seems_cut(request: Request, usage: Usage, size: int) -> bool:

@@ -117,7 +117,7 @@ class Endpoint:
 
     def _new_need(self, error: ModelError, exchange: Exchange) -> tuple[Sign, int] | None:
         """The first need in a refusal that the refused request did not meet."""
-        for sign, number in stated_needs(error.detail if error.status else "", exchange.protocol):
+        for sign, number in stated_needs(error.status, error.detail, exchange.protocol):
             if sign.need is Need.TOKEN_CAP:
                 unmet = number < (exchange.token_cap() or number + 1)
             elif sign.need in (Need.RESPONSES, Need.CHAT_COMPLETIONS):

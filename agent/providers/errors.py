@@ -20,7 +20,8 @@ _NO_CREDIT = r"insufficient.quota|credit balance|insufficient (balance|credits)"
 # Other 429s also speak of too many tokens, and pass by waiting.
 _OVER_THE_RATE_LIMIT = r"request.too.large|(prompt|request|input) is too (long|large)"
 _CALLERS_FAULT = r"invalid|policy|image|unsupported"  # in an error's code
-_DELAY = r"retryDelay\W+([\d.]+)(s)|(?:try again|retry) in ([\d.]+)(m?s)\b"
+_DELAY = r"(?:retryDelay\W+|(?:try again|retry) in )((?:\d{1,9}(?:\.\d+)?(?:ms|[hms])){1,3})\b"
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -107,12 +108,13 @@ def _sort(status: int, body: str) -> tuple[str, Kind]:
 
 def _delay_in(body: str) -> float:
     """Gemini names the delay in the body, and so does an error inside a stream."""
-    delays = [0.0]
-    for match in re.finditer(_DELAY, body):
-        number, unit = filter(None, match.groups())
-        with suppress(ValueError):
-            delays.append(float(number) * (0.001 if unit == "ms" else 1))
-    return max(delays)
+    return max(map(_seconds, re.findall(_DELAY, body)), default=0.0)
+
+
+def _seconds(duration: str) -> float:
+    """Of a duration such as `850ms` or `1m6.5s`."""
+    parts = re.findall(r"([\d.]+)([a-z]+)", duration)
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 MINUTE, HOUR = 60, 3600
+# A bad key or a rate limit is no fault of the request's form, whatever parameters its text names.
+_NOT_ABOUT_THE_REQUEST = (401, 429)
 SMALLEST_TOKEN_CAP = 200  # a lower one leaves no room for an answer
 MODEST_TOKEN_CAP = 8192  # every server of Anthropic's protocol that is in use takes it
 
@@ -62,8 +64,9 @@ class Sign:
 NO_TOOLS = Sign(
     Need.NO_TOOLS,
     r"(does not|doesn't) support (tools?\b|function.call)|support tool use|tools param requires"
-    r"|(tools?|tool.(use|calling|calls)|function.calling)\W{1,3}(is|are) not (supported|enabled)"
-    r"|enable-auto-tool-choice",
+    r"|(?<!parallel.)(?<!built.in.)\b(tools?|tool.(use|calling|calls)|function.calling)"
+    r"\W{1,3}((is|are) )?not (support|enabled)"
+    r"|unsupported param(eter)?\W{1,4}tools\b|enable-auto-tool-choice",
     lasts=HOUR,
     note=Note(
         "The server says that this model does not support tools, so it chats without them.",
@@ -118,7 +121,8 @@ SIGNS = (
     Sign(
         Need.TOKEN_CAP,
         r"max_tokens: \d+ \S+ (\d+)|range of max_tokens \D{1,20}\d+, ?(\d+)"
-        r"|at most (\d+) (completion|output) tokens",
+        r"|at most (\d+) (completion|output) tokens"
+        r"|max_(?:completion_)?tokens.{0,99}?(?:less than or equal to|<=|between \d+ and) \W?(\d+)",
     ),
     Sign(Need.TOKEN_CAP, r"max_tokens\W+exceed context", _ANTHROPIC, 0, MODEST_TOKEN_CAP),
     Sign(Need.TOKEN_CAP, r"max.(\w+.)?tokens", _ANTHROPIC, HOUR, MODEST_TOKEN_CAP),
@@ -131,8 +135,10 @@ SIGNS = (
 )
 
 
-def stated_needs(refusal: str, protocol: str) -> Iterator[tuple[Sign, int]]:
-    """Each sign that `refusal` shows, with its number."""
+def stated_needs(status: int, refusal: str, protocol: str) -> Iterator[tuple[Sign, int]]:
+    """Each sign that `refusal` shows, with its number. A status of 0 is no refusal at all."""
+    if not status or status in _NOT_ABOUT_THE_REQUEST:
+        return
     for sign in SIGNS:
         if protocol in sign.protocols and (match := re.search(sign.pattern, refusal, re.I | re.S)):
             if sign.need is not Need.TOKEN_CAP:

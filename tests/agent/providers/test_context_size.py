@@ -107,6 +107,8 @@ async def test_a_text_that_takes_few_tokens_is_not_taken_for_cut(bench, words, b
         "request (9031 tokens) exceeds the available context size (4096 tokens)",
         "This model's maximum context length is 4096 tokens. However, you requested 9031.",
         "prompt is too long: 9031 tokens > 4096 maximum",
+        "The maximum context length is 4,096 tokens.",
+        "Prompt contains 9031 tokens, too large for model with 4096 maximum context length",
     ],
 )
 async def test_the_size_that_a_refusal_names_spares_the_next_one(bench, refusal):
@@ -115,3 +117,10 @@ async def test_the_size_that_a_refusal_names_spares_the_next_one(bench, refusal)
         bench.history = chatter(40)
         assert (await bench.say()).final_response == "ok"
     assert sum(ask.size > 16_000 for ask in bench.fake.asks) == 1
+
+
+@pytest.mark.parametrize(("size", "tokens"), [("100,000", 100_000), ("100k", 128_000)])
+async def test_the_first_digits_of_a_size_are_not_taken_for_the_size(bench, size, tokens):
+    bench.fake.replies(Reply(f"The context length is {size} tokens.", status=400), "ok")
+    await bench.say()
+    assert bench.model.context_tokens == tokens

@@ -46,6 +46,8 @@ def assistants(ask):
         (400, '"auto" tool choice requires --enable-auto-tool-choice to be set'),
         (500, "tools param requires --jinja flag"),
         (400, "Function calling is not enabled for models/gemma-3-4b-it"),
+        (400, "model features function calling not support"),
+        (500, "Unsupported param: tools"),
     ],
 )
 async def test_a_model_without_tools_chats_and_an_owner_is_told_once(bench, status, message):
@@ -57,6 +59,22 @@ async def test_a_model_without_tools_chats_and_an_owner_is_told_once(bench, stat
     assert len(bench.fake.asks) == 4
     assert "You have no tools" in bench.fake.asks[-1].system
     assert "noon" in json.dumps(bench.fake.asks[-1].messages)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "Parallel tool calls are not supported by this model."),
+        (400, "parallel_tool_calls is not supported."),
+        (429, "Over the limit of 8,000 output tokens a minute. Lower max_tokens, or wait."),
+    ],
+)
+async def test_a_refusal_about_something_else_changes_no_request(bench, status, message):
+    bench.fake.replies(Reply(message, status=status), "ok")
+    await bench.say()
+    await bench.say()
+    first, *_, last = bench.fake.asks
+    assert (last.tools, cap(last)) == (first.tools, cap(first))
 
 
 async def test_an_adaptation_that_does_not_help_is_not_kept(bench):
@@ -192,6 +210,29 @@ async def test_a_delay_in_the_body_is_waited_for(bench, monkeypatch):
     error = [{"error": {"code": 429, "message": "Quota exceeded.", "details": details}}]
     bench.fake.replies(Reply(status=429, error=error), "ok")
     assert (await bench.say()).final_response == "ok" and 34 in waits
+
+
+@pytest.mark.parametrize(("delay", "seconds"), [("250ms", 0.25), ("1m6.5s", 66.5), ("2h1m", 7260)])
+def test_a_delay_is_read_in_any_units(delay, seconds):
+    assert (
+        refusal(429, {}, f"Rate limit reached. Please try again in {delay}.").retry_after == seconds
+    )
+
+
+@only_openai
+@pytest.mark.parametrize(
+    "message",
+    [
+        "`max_tokens` must be less than or equal to `4000`, below the `context_window`",
+        "max_tokens (current value: 9000) must be between 0 and 4000",
+        "`max_completion_tokens` is not valid: expected a value <= 4000, but got 9000 instead.",
+    ],
+)
+async def test_a_configured_cap_that_is_too_high_is_lowered(bench, message):
+    bench.configure(max_tokens=9000)
+    insisting(bench, lambda ask: cap(ask) <= 4000, message)
+    assert (await bench.say()).final_response == "ok"
+    assert [cap(ask) for ask in bench.fake.asks] == [9000, 4000]
 
 
 def cap(ask):
