@@ -65,6 +65,7 @@ class CallStart:
     opener: str = ""  # the markup before the call itself
     closer: str = ""  # empty if only the end of the response, or of its JSON, ends it
     must_be_last: bool = False  # if prose follows, it was an example after all
+    to_last_closer: bool = False  # an earlier closer may be a part of an argument
 
 
 def match_start(text: str, at: int) -> regex.Match[str] | None:

@@ -128,9 +128,9 @@ class TextScanner:
         return start
 
     def _read_call(self, start: CallStart) -> bool:
-        if start.must_be_last and not self._ended:
+        if (start.must_be_last or start.to_last_closer) and not self._ended:
             return False
-        markup, after = self._read_to(start.closer)
+        markup, after = self._read_to(start.closer, last=start.to_last_closer)
         if after is None and not self._ended:
             return False
         self._call = None
@@ -141,6 +141,10 @@ class TextScanner:
             is_example = examples.is_prose(markup)
         if is_example:
             self._keep_example(start, markup, after)
+            return True
+        if after is not None and not (calls[0].name or start.to_last_closer):
+            self._call, self._block = replace(start, to_last_closer=True), []
+            self._pending = markup + start.closer + after
             return True
         if after is None and self._cut_off:  # the call may look whole, and lack an argument
             calls, rest = [unreadable(markup)], ""
@@ -170,10 +174,10 @@ class TextScanner:
             self._end_reasoning()
         return True
 
-    def _read_to(self, closer: str) -> tuple[str, str | None]:
+    def _read_to(self, closer: str, last: bool = False) -> tuple[str, str | None]:
         """The block under way and the text after `closer`, which is None if that has not come."""
         if closer and closer in self._pending:
-            inside, _, after = self._pending.partition(closer)
+            inside, _, after = (str.rpartition if last else str.partition)(self._pending, closer)
             return "".join(self._block) + inside, after
         safe = max(len(self._pending) - len(closer), 0)
         self._block.append(self._pending[:safe])
