@@ -50,7 +50,7 @@ _JSON = (
 )
 _PYTHON = rf"(?P<tool>{_NAME})\((?:\)|\w{{1,80}} ?=)"
 _STARTS = {
-    "wrapped": rf"(?P<opener>{'|'.join(map(re.escape, _WRAPPERS))})(?:{_WRAPPED}|(?P<alone>\n))",
+    "wrapped": rf"(?P<opener>{'|'.join(map(re.escape, _WRAPPERS))})(?:\n|{_WRAPPED})",
     "element": rf"<(?P<tag>(?:[｜|]DSML[｜|])?invoke|function)(?: name=\"?|=)(?P<tool>{_NAME})\"?>",
     "harmony": r"(?:<\|start\|>assistant|<\|channel\|>(?:commentary|analysis)) ?to=\w",
     "labelled": rf"(?P<label>```tool_(?:code|calls?|use)\n){_GAP}\S",
@@ -85,8 +85,7 @@ def call_start(
     if match.partial:  # the response has ended here, perhaps just as it began a call
         return CallStart() if own_line and match[0].startswith(tuple(_WRAPPERS)) else None
     if match["wrapped"]:
-        opener = match["opener"]
-        return CallStart(opener, _WRAPPERS[opener]) if own_line or not match["alone"] else None
+        return CallStart(match["opener"], _WRAPPERS[match["opener"]])
     offered = (match["tool"] or "").rpartition(".")[2] in tools
     if match["element"]:  # other XML has elements of these names too
         return CallStart(closer=f"</{match['tag']}>", must_be_last=not offered)

@@ -119,9 +119,10 @@ def _json(markup: str) -> tuple[list[Call], str]:
     calls: list[Call] = []
     start, end = re.compile(r"\{|\[\s*\{"), 0
     while found := start.search(markup, end):
-        words = re.findall(r"[\w.-]+", _SPECIAL.sub(" ", markup[end : found.start()]))
+        header, special_tokens = _SPECIAL.subn(" ", markup[end : found.start()])
+        words = re.findall(r"[\w.-]+", header)
         names = [word for word in words if word not in _FRAMING_WORDS]
-        if len(names) > 1:  # prose, and no longer the header of a call
+        if len(names) > 1 or (names and calls and not special_tokens):  # prose, and no header
             break
         try:
             value, end = json.JSONDecoder(strict=False).raw_decode(markup, found.start())

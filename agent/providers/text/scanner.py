@@ -33,6 +33,7 @@ _INTRODUCED = re.compile(r"(?i)(\b(in|inside|within|as|like|use|with|write):? |[
 _LAST_TOKEN = re.compile(rf"(?:{'|'.join(map(re.escape, CONTROL_TOKENS))})\s*\Z")
 _SPACE_AT_END = 100  # characters; a control token that so many follow has ended the response
 _ONLY_SPACE = re.compile(rf"\s{{0,{_SPACE_AT_END}}}\Z")
+MAX_CALLS = 100  # one without a closer has the rest read again; only a stuck model writes more
 
 
 class TextScanner:
@@ -148,6 +149,8 @@ class TextScanner:
             return True
         if after is None and self._cut_off:  # the call may look whole, and lack an argument
             calls, rest = [unreadable(markup)], ""
+        if after is None and len(self.calls) >= MAX_CALLS:
+            calls, rest = [unreadable("")], ""
         self.calls += calls
         self._pending = rest
         self._skip_space = not self._position.line()[-1:].strip()

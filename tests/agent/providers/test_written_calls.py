@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agent.providers.text.scanner import MAX_CALLS
 from tests.agent.providers.scanning import cuttings, scan
 from tests.fakes.model import Reply
 
@@ -67,6 +68,7 @@ MENTIONS = [
     f"| Qwen | {TAGGED} |",
     f"它会写「{TAGGED}」。",
     f"<code>{TAGGED}</code>",
+    "A call begins with <tool_call>\nand ends with its closing tag.",
     "Qwen emits <tool_call>...</tool_call> tags.",
     "The <tool_call> tag (see the guide) wraps JSON. Nothing else does.",
     'Your XML needs <function name="add"> as its root, and nothing more.',
@@ -115,6 +117,16 @@ def test_a_response_that_is_one_fenced_call_is_a_call(block):
 def test_calls_that_begin_in_a_sentence_run_if_they_end_the_response(before):
     shown, calls = scanned(f"{before}{TAGGED}\n{TAGGED}<|im_end|>")
     assert (shown.strip(), len(calls)) == (before.strip(), 2)
+
+
+@pytest.mark.parametrize("before", ["One moment.", "One moment. ", "稍等"])
+def test_a_call_whose_tag_ends_a_line_of_text_is_read_however_it_is_cut(before):
+    assert scanned(before + FORMS["Qwen, Hermes"]) == (before, [("clock", {"zone": "UTC"})])
+
+
+def test_a_model_that_is_stuck_repeating_a_call_is_stopped_with_an_error():
+    shown, calls = scan([f"Again. {CALL}\n" * 2000])
+    assert (len(calls), calls[-1], "{" in shown) == (MAX_CALLS + 1, ("", ""), False)
 
 
 def test_an_end_of_turn_token_after_a_mention_is_removed():
