@@ -30,8 +30,9 @@ _JSON_TYPES: dict[type, set[str]] = {
 def mended(call: ToolCall, tools: Sequence[Schema]) -> ToolCall:
     """The call that the model plainly meant, among the `tools` that it was offered."""
     schemas = {tool["name"]: tool.get("parameters") or {} for tool in tools}
-    # Some models put a namespace before the name, or a special token after it.
-    name = _meant(re.split("[.:]", call.name.partition("<")[0])[-1], schemas)
+    # Some models put a namespace before the name, or a special token or an index after it.
+    qualified = re.split(r"<|:\d+\Z", call.name)[0]
+    name = _meant(re.split("[.:]", qualified)[-1], schemas)
     if name is None:
         return call
     written = parse_arguments(call.arguments)

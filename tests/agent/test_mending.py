@@ -28,7 +28,14 @@ def mend(arguments, name="read_file"):
 
 @pytest.mark.parametrize(
     "name",
-    [" read_file\n", "read_ file", "ReadFile", "functions.read_file", "read_file<|channel|>json"],
+    [
+        " read_file\n",
+        "read_ file",
+        "ReadFile",
+        "functions.read_file",
+        "functions.read_file:0",
+        "read_file<|channel|>json",
+    ],
 )
 def test_a_name_with_a_slip_finds_its_tool(name):
     assert mend({}, name).name == "read_file"

@@ -36,6 +36,7 @@ _CONTROL_TOKENS = {
     "gpt-oss, Phi": "<|end|> <|return|> <|call|> <|start|>assistant <|channel|>final<|message|> "
     "<|channel|>commentary<|message|>",
     "Cohere": "<|START_RESPONSE|> <|END_RESPONSE|> <|END_OF_TURN_TOKEN|>",
+    "Hunyuan, Apertus, Nemotron": "<｜hy_place▁holder▁no▁2｜> <|assistant_end|> <SPECIAL_12>",
     "Others": "<|eos|> <|end_of_turn|> <seed:eos> [|endofturn|] <|role_end|> <|EOT|>",
 }
 

@@ -32,6 +32,7 @@ HIDDEN = [
     ("```\nx\n```[e~[", "```\nx\n```"),
     ("It is ]<]minimax[>[\n4.]<]minimax[>[", "It is \n4."),
     ("It is 4.</s>", "It is 4."),
+    ("It is 4.<|assistant_end|>", "It is 4."),
     ("It is 4.<end_of_turn>\n<eos>", "It is 4.\n"),
     ("是4。<｜end▁of▁sentence｜>", "是4。"),
     ("It is <|begin_of_box|>4<|end_of_box|>.<|user|>", "It is 4."),
