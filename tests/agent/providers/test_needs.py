@@ -214,9 +214,7 @@ async def test_a_delay_in_the_body_is_waited_for(bench, monkeypatch):
 
 @pytest.mark.parametrize(("delay", "seconds"), [("250ms", 0.25), ("1m6.5s", 66.5), ("2h1m", 7260)])
 def test_a_delay_is_read_in_any_units(delay, seconds):
-    assert (
-        refusal(429, {}, f"Rate limit reached. Please try again in {delay}.").retry_after == seconds
-    )
+    assert refusal(429, {}, f"Please try again in {delay}.").retry_after == seconds
 
 
 @only_openai
