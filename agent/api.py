@@ -24,7 +24,7 @@ from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.plugins import Registrations
 from hooks.settings import FilterSettings, GateEntry
-from hooks.stage import HookInfo
+from hooks.step import HookInfo
 
 
 class Agent:

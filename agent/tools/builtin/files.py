@@ -55,12 +55,8 @@ class Files:
 
     def edit_file(self, path: str, old: str, new: str) -> dict[str, Any]:
         """Replace the one occurrence of old in a file with new."""
-        folder = self._workspace.folder()
         with self._writing:
-            text = folder.read_text(path)
-            if (count := text.count(old)) != 1:
-                raise ToolError(f"old must occur once in {path}, and it occurs {count} times")
-            folder.write(path, text.replace(old, new).encode())
+            self._workspace.folder().replace_once(path, old, new)
         return {"edited": path}
 
     def list_files(self, path: str = ".") -> dict[str, Any]:

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from agent.decoding import DecodedText, decode_text
 from agent.tools.caller import current_caller
-from agent.tools.results import ToolError, as_text
+from agent.tools.results import ToolError
 
 MAX_FILE_BYTES = 20 * 2**20
 TOKEN_FOLDER = "mcp-tokens"  # in the home folder
@@ -54,10 +55,23 @@ class Folder:
         return data
 
     def read_text(self, path: str) -> str:
-        text = as_text(self.read(path))
-        if text is None:
-            raise ToolError(f"{path} is not UTF-8 text")
-        return text
+        return _decode(path, self.read(path)).text
+
+    def replace_once(self, path: str, old: str, new: str) -> None:
+        """Replace the one occurrence of `old`, and leave every other byte of the file as it is."""
+        data = self.read(path)
+        file = _decode(path, data)
+        if (count := file.text.count(old)) != 1:
+            raise ToolError(f"old must occur once in {path}, and it occurs {count} times")
+        # Shift-JIS has two codes for some characters, and encoding would pick just one of them.
+        if file.encode(file.text) != data:
+            raise ToolError(f"{path} is in {file.encoding}, and saving it would alter other text")
+        try:
+            edited = file.encode(file.text.replace(old, new))
+        except UnicodeEncodeError as error:
+            missing = error.object[error.start]
+            raise ToolError(f"{path} is in {file.encoding}, which has no {missing!r}") from None
+        self.write(path, edited)
 
     def write(self, path: str, data: bytes) -> None:
         if len(data) > MAX_FILE_BYTES:
@@ -134,6 +148,12 @@ class Folder:
             yield descriptor
         finally:
             os.close(descriptor)
+
+
+def _decode(path: str, data: bytes) -> DecodedText:
+    if (decoded := decode_text(data)) is None:
+        raise ToolError(f"{path} is not text")
+    return decoded
 
 
 def _open_in(folder: int, name: str, flags: int) -> int:

@@ -113,7 +113,7 @@ def _visible(folder: Folder, path: str) -> list[tuple[str, bool]]:
 
 
 def _front_matter(text: str) -> object:
-    if not (header := re.match(r"\ufeff?\s*---\s*\n(.*?)^---\s*$", text, re.S | re.M)):
+    if not (header := re.match(r"\s*---\s*\n(.*?)^---\s*$", text, re.S | re.M)):
         return None
     try:
         return yaml.load(header[1], yaml.BaseLoader)  # every value stays a string

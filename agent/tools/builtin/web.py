@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from agent.decoding import decode_text
 from agent.tools.builtin.addresses import AddressGuard, Resolver, resolve
 from agent.tools.builtin.files import page
 from agent.tools.decorator import derive
@@ -22,6 +23,7 @@ MAX_REDIRECTS = 5
 MAX_RESULTS = 8
 SECONDS = 30
 _BRAVE = "https://api.search.brave.com/res/v1/web"
+_NOT_ASCII = bytes(range(128, 256))
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -31,6 +33,10 @@ class Download:
     content_type: str
     charset: str | None
     body: bytes
+
+    @property
+    def was_cut(self) -> bool:
+        return len(self.body) == MAX_BYTES
 
 
 class Web:
@@ -55,7 +61,7 @@ class Web:
         if "html" in download.content_type:
             await preload("trafilatura")
         text = await call_foreign(_readable, download, timeout=self._seconds)
-        cut = {"cut_at_bytes": MAX_BYTES} if len(download.body) == MAX_BYTES else {}
+        cut = {"cut_at_bytes": MAX_BYTES} if download.was_cut else {}
         return {"url": str(download.url), **cut, **page(text, offset)}
 
     async def web_search(self, query: str) -> dict[str, Any]:
@@ -138,23 +144,25 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
 
 
 def _readable(download: Download) -> str:
-    try:
-        text = download.body.decode(download.charset or "utf-8", errors="replace")
-    except LookupError:
-        text = download.body.decode(errors="replace")
-    if "html" in download.content_type:
-        import trafilatura
+    """Return a page's article as Markdown, or any other text as it is."""
+    from charset_normalizer.utils import any_specified_encoding
 
-        # Given bytes, trafilatura works out the encoding.
-        html = text if download.charset else download.body
-        article = trafilatura.extract(
-            html, url=str(download.url), output_format="markdown", include_links=True, fast=True
-        )
-        # It finds no article in a fragment or a list of links.
-        return article or trafilatura.html2txt(f"<html><body>{text}</body></html>")
-    if "\0" in text or download.content_type.startswith(("image/", "audio/", "video/")):
-        raise ToolError(f"{download.url} is {download.content_type}, not text")
-    return text
+    is_html = "html" in download.content_type
+    # The cut may have split a character, which would make the whole page invalid.
+    body = download.body.rstrip(_NOT_ASCII) if download.was_cut else download.body
+    declared = download.charset or (any_specified_encoding(body) if is_html else None)
+    is_media = download.content_type.startswith(("image/", "audio/", "video/"))
+    if is_media or (decoded := decode_text(body, declared)) is None:
+        raise ToolError(f"{download.url} is {download.content_type}, not text that can be read")
+    if not is_html:
+        return decoded.text
+    import trafilatura
+
+    article = trafilatura.extract(
+        decoded.text, url=str(download.url), output_format="markdown", include_links=True, fast=True
+    )
+    # It finds no article in a fragment or a list of links.
+    return article or trafilatura.html2txt(f"<html><body>{decoded.text}</body></html>")
 
 
 def _search_result(entry: dict[str, Any]) -> dict[str, Any]:

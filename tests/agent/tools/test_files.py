@@ -101,3 +101,39 @@ async def test_each_guest_has_a_folder_of_their_own(bench):
         assert "outside" in await bench.error("read_file", {"path": path}, caller=bob)
     for user in ("", ".."):
         assert await bench.error("list_files", caller=bench.caller(owner=False, user=user))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "new"),
+    [
+        ("utf-8", "\ufeffcafé\r\nOLD\r\n", "🌲"),
+        ("utf-16-le", "\ufeffcafé\r\nOLD\r\n", "🌲"),
+        ("utf-16-be", "\ufeffcafé\r\nOLD\r\n", "🌲"),
+        ("cp1251", "Отчёт о продажах: OLD\r\n", "готов"),
+        ("cp1252", "Größe und Preis: OLD\r\n", "20 €"),
+        ("shift_jis", "これは売上報告書です。OLD\r\n", "東京"),
+    ],
+)
+async def test_a_file_is_read_in_its_encoding_and_an_edit_keeps_that(bench, encoding, text, new):
+    path = bench.workspace / "a.txt"
+    path.write_bytes(text.encode(encoding))
+    bench.load()
+    assert await bench.json("read_file", {"path": "a.txt"}) == {"content": text.lstrip("\ufeff")}
+    await bench.call("edit_file", {"path": "a.txt", "old": "OLD", "new": new})
+    assert path.read_bytes() == text.replace("OLD", new).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        ("Отчёт о продажах: OLD".encode("cp1251"), "has no '東'"),
+        ("これは売上報告書です。OLD".encode("cp932") + b"\x87\x90", "would alter other text"),
+        (b"OLD\0\1\2", "is not text"),
+    ],
+)
+async def test_an_edit_that_would_damage_a_file_is_refused(bench, data, reason):
+    path = bench.workspace / "a.txt"
+    path.write_bytes(data)
+    bench.load()
+    assert reason in await bench.error("edit_file", {"path": "a.txt", "old": "OLD", "new": "東"})
+    assert path.read_bytes() == data

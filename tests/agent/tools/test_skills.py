@@ -146,3 +146,11 @@ async def test_commands_see_the_skills_only_with_that_toolset(bench):
     for toolsets, expected in [(["terminal"], "No such file"), (["terminal", "skills"], HEADER)]:
         guest = bench.caller(*toolsets, owner=False, user="ann")
         assert expected in await output(bench, f"cat {skill}", caller=guest)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1251"])
+async def test_a_skill_is_read_however_an_editor_saved_it(bench, encoding):
+    text = "---\ndescription: Заварить чай.\n---\nВскипятите воду."
+    bench.write("skills/tea/SKILL.md", "").write_bytes(text.encode(encoding))
+    assert bench.load().prompt_for(bench.owner).endswith("- tea: Заварить чай.")
+    assert await opened(bench) == text

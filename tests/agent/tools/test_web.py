@@ -16,6 +16,7 @@ from tests.fakes.server import serving
 
 OPEN = {"allowed_networks": ["127.0.0.1/32"]}
 ARTICLE = "<p>Blåbær grow on low shrubs in the northern forests, and ripen late in summer.</p>"
+RUSSIAN = "Отчёт о продажах за месяц"
 
 
 class Site:
@@ -32,6 +33,14 @@ class Site:
                 html = f"<html><script>var x</script><body>{ARTICLE * 5}</body></html>"
                 body = (html if name == "article" else "<b>Blåbær</b>").encode("latin-1")
                 return web.Response(body=body, content_type="text/html", charset="latin-1")
+            case "undeclared":
+                return web.Response(body=RUSSIAN.encode("cp1251"), content_type="text/plain")
+            case "meta":
+                body = f'<meta charset="koi8-r"><p>{RUSSIAN}</p>'.encode("koi8-r")
+                return web.Response(body=body, content_type="text/html")
+            case "cut":  # the limit falls between the two bytes of the last letter
+                start = RUSSIAN.encode().ljust(MAX_BYTES - 1)
+                return web.Response(text=start.decode() + "я")
             case "redirect":
                 raise web.HTTPFound(request.query.get("to", "/redirect"))
             case "bomb":
@@ -174,3 +183,9 @@ async def test_search_is_offered_once_a_service_is_set(bench, site, service):
     bench.load(web={"search": {"base_url": site.url, **service}})
     found = await bench.json("web_search", {"query": "a & b"})
     assert found == {"results": [{"title": "T", "url": "U", "snippet": "a & b"}]}
+
+
+@pytest.mark.parametrize("path", ["undeclared", "meta", "cut"])
+async def test_a_page_is_read_in_its_own_encoding(bench, site, path):
+    bench.load(web=OPEN)
+    assert RUSSIAN in (await bench.json("web_fetch", {"url": f"{site.url}/{path}"}))["content"]

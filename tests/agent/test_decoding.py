@@ -1,0 +1,81 @@
+import codecs
+import gzip
+import random
+import struct
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from agent.decoding import decode_text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Привет, мир!"),
+        ("cp1251", "имя;город;сумма\r\nИван;Москва;100\r\nОльга;Казань;250\r\n"),
+        ("cp1251", "# настройки сервера\nport = 8080\nhost = localhost\n"),
+        ("cp1252", "café au lait"),
+        ("cp1252", "Größe: 5 m², Preis: 20 €"),
+        ("cp1252", "name,city\nJosé,São Paulo\nRenée,Zürich\nFrançois,Besançon\n"),
+        ("cp1252", "a,b\n" * 3000 + "Müller,1\n" + "a,b\n" * 3000),
+        ("shift_jis", "これは先月の売上報告書です。ご確認ください。"),
+        ("shift_jis", "名前,都市\n田中,東京\n佐藤,大阪\n"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_common_code_page_is_recognised(encoding, text):
+    assert decode_text(text.encode(encoding)).text == text
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [
+        (b"", "utf-8"),
+        (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
+    ],
+)
+@given(text=st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+@example(text="")
+@example(text="a\u200bb\u200bc")
+@example(text="+/v8 hello")
+@example(text="# coding: latin-1\nname = 'é'")
+@example(text="\x1b[31mred\x1b[0m\n" * 20)
+def test_unicode_is_read_exactly_and_written_back_the_same(mark, encoding, text):
+    data = mark + text.encode(encoding)
+    decoded = decode_text(data)
+    assert (decoded.text, decoded.encode(text)) == (text, data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+        b"%PDF-1.4\n%\x93\x8c\x8b\x9e\n1 0 obj << /Type /Catalog >> endobj\n",
+        gzip.compress(b"hello " * 50, mtime=0),
+        struct.pack("100i", *range(100)),
+        random.Random(0).randbytes(4096).replace(b"\0", b""),
+        "UTF-16 without its mark".encode("utf-16-le"),
+    ],
+    ids=["png", "pdf", "gzip", "numbers", "noise", "unmarked"],
+)
+def test_binary_is_refused(data):
+    assert decode_text(data) is None
+
+
+@pytest.mark.parametrize(
+    ("declared", "encoding", "text"),
+    [
+        ("ISO-8859-1", "latin-1", "<b>Blåbær</b>"),
+        ("KOI8-R", "koi8-r", "Привет, мир!"),
+        ("gb2312", "gbk", "这是朱镕基的报告。"),
+        ("Shift_JIS", "cp932", "①東京"),
+        ("utf-8", "cp1252", "café au lait"),
+        ("nonsense", "utf-8", "Привет, мир!"),
+    ],
+)
+def test_a_declared_encoding_is_believed_if_the_bytes_fit_it(declared, encoding, text):
+    assert decode_text(text.encode(encoding), declared).text == text
