@@ -10,7 +10,7 @@ _SEAL = object()
 
 @dataclass(frozen=True, slots=True)
 class Cleared:
-    """Text that may be shown. Delivery takes nothing else."""
+    """Text that may be shown. Delivery takes nothing else, and only `seal` can make one."""
 
     text: str
     surface: Surface
@@ -22,10 +22,14 @@ class Cleared:
 
 
 def seal(text: str, surface: Surface) -> Cleared:
-    """For the pipeline, and for restoring what it cleared earlier. A test lists the callers."""
+    """Mark a text as cleared, without checking it.
+
+    Only the pipeline may call this, and the outbox when it restores a text that was cleared
+    earlier. A test lists the callers.
+    """
     return Cleared(text, surface, _SEAL)
 
 
 def joined(pieces: Sequence[Cleared]) -> Cleared:
-    """The pieces that one segment's stream released, as one text."""
+    """Join the pieces that one segment's stream has released."""
     return seal("".join(piece.text for piece in pieces), "final")

@@ -1,4 +1,4 @@
-"""Gates: classes with `check(response, context)`."""
+"""Adapts gates, which are classes with `check(response, context)`, to pipeline steps."""
 
 import copy
 import inspect
@@ -10,7 +10,8 @@ from typing import Any, Literal, get_args
 
 from hooks.plugins import Registrations
 from hooks.settings import GateEntry, Surface
-from hooks.stage import Answer, Draft, HookInfo, Step, plain
+from hooks.step import Draft, HookAnswer, HookInfo, PipelineStep
+from hooks.surrogates import repair_surrogates
 
 DEFAULT_HINT = "Your last response did not pass a check. Write it again."
 
@@ -34,11 +35,12 @@ class Hook:
     def check(
         self, response: str, context: dict[str, Any]
     ) -> HookResult | bool | Awaitable[HookResult | bool]:
+        """Judge a text. True passes it, and False nudges with `nudge_message`."""
         raise NotImplementedError
 
 
 class Gate:
-    """A user's gate object. Raises `TypeError` if that is malformed."""
+    """Wraps a user's gate object. Raises `TypeError` if that is malformed."""
 
     def __init__(self, instance: Any, entry: GateEntry) -> None:
         try:
@@ -53,40 +55,45 @@ class Gate:
         self._entry = entry
 
     def register(self, hook: HookInfo, into: Registrations) -> None:
+        """Add the gate's step and its part of the system prompt. The gate may rename `hook`."""
         hook.name = self.name or hook.name
         into.steps.append(
-            Step(hook, "gate", frozenset(get_args(Surface)), partial(self._ask, hook))
+            PipelineStep(hook, "gate", frozenset(get_args(Surface)), partial(self._ask, hook))
         )
         if self.prompt and not self._entry.shadow:
             into.prompts.append((hook, self.prompt))
 
-    def _ask(self, hook: HookInfo, draft: Draft) -> Answer:
-        result = hook.ask(partial(self._check, draft.text, _Context(draft, self._entry.options)))
+    def _ask(self, hook: HookInfo, draft: Draft) -> HookAnswer:
+        result = hook.call_blocking(
+            partial(self._check, draft.text, GateContext(draft, self._entry.options))
+        )
         match result:
             case True:
-                return Answer("pass")
+                return HookAnswer("pass")
             case HookResult(passed) if passed:
-                return Answer("pass")
+                return HookAnswer("pass")
             case None if self._entry.passive:
-                return Answer("pass")
+                return HookAnswer("pass")
             case False:
-                return Answer("nudge", self._hint)
+                return HookAnswer("nudge", self._hint)
             case HookResult(_, "nudge", str() | None as hint):
-                return Answer("nudge", plain(hint or self._hint))
+                return HookAnswer("nudge", repair_surrogates(hint or self._hint))
             case HookResult(_, "block", str() | None as message):
-                return Answer("block", plain(message or "").strip())
+                return HookAnswer("block", repair_surrogates(message or "").strip())
             case HookResult():
                 raise TypeError('action must be "block" or "nudge", and message a str')
         raise TypeError(f"check returned {type(result).__name__}, not a HookResult or a bool")
 
 
-def gate_in(module: ModuleType, entry: GateEntry) -> Gate:
+def instantiate_gate(module: ModuleType, entry: GateEntry) -> Gate:
+    """Create the one gate that a module defines, passing it the entry's `options`."""
     cls = _gate_class(module)
     takes_options = cls.__init__ is not object.__init__ and inspect.signature(cls).parameters
     return Gate(cls(**copy.deepcopy(entry.options)) if takes_options else cls(), entry)
 
 
 def _gate_class(module: ModuleType) -> Any:
+    """Find the gate in a module, passing over imported, base and private classes if it can."""
     classes = {
         value
         for value in vars(module).values()
@@ -109,11 +116,15 @@ def _text_attribute(instance: object, name: str) -> str:
     value = getattr(instance, name, None) or ""
     if not isinstance(value, str):
         raise TypeError(f"{name} must be a str, not {type(value).__name__}")
-    return plain(value)
+    return repair_surrogates(value)
 
 
-class _Context(dict[str, Any]):
-    """One call's own context. `visible_text` costs a Markdown parse, so it waits to be read."""
+class GateContext(dict[str, Any]):
+    """The `context` of one call of `check`.
+
+    `visible_text` costs a Markdown parse, so it is computed when first read. The overrides cover
+    the ways in which a dict can be read.
+    """
 
     def __init__(self, draft: Draft, options: dict[str, Any]) -> None:
         origin = draft.origin

@@ -8,25 +8,25 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
-GATES = "sluice_hooks"  # the package that the home's hooks/ folder is imported as
-PLUGINS = "hermes_plugins"
+GATE_PACKAGE = "sluice_hooks"  # the package that the home's hooks/ folder is imported as
+PLUGIN_PACKAGE = "hermes_plugins"
 
 
 class _SourceLoader(SourceFileLoader):
-    """Cached bytecode misses an edit that keeps a file's size and its second."""
+    """Always compiles the source, since cached bytecode misses a same-size edit within a second."""
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 
 
 class _SourceFinder:
-    """Extends that to the modules that a gate or plugin imports from beside itself."""
+    """Applies `_SourceLoader` to the modules that a gate or plugin imports from beside itself."""
 
     @staticmethod
     def find_spec(
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if not name.startswith((f"{GATES}.", f"{PLUGINS}.")):
+        if not name.startswith((f"{GATE_PACKAGE}.", f"{PLUGIN_PACKAGE}.")):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(spec.loader, SourceFileLoader):
@@ -34,13 +34,16 @@ class _SourceFinder:
         return spec
 
 
-def start_afresh(home: Path) -> None:
-    """Forget the gates and plugins imported so far. Those in use keep their old modules."""
+def reset_hook_modules(home: Path) -> None:
+    """Make the next import of each gate and plugin read its file again.
+
+    Hooks that are in use keep their old modules.
+    """
     if _SourceFinder not in sys.meta_path:
         sys.meta_path.insert(0, _SourceFinder)
-    _forget()
+    _forget_hook_modules()
     importlib.invalidate_caches()
-    for package, folder in ((GATES, "hooks"), (PLUGINS, "plugins")):
+    for package, folder in ((GATE_PACKAGE, "hooks"), (PLUGIN_PACKAGE, "plugins")):
         spec = ModuleSpec(package, None, is_package=True)
         spec.submodule_search_locations = [str(home / folder)]
         sys.modules[package] = importlib.util.module_from_spec(spec)
@@ -48,28 +51,38 @@ def start_afresh(home: Path) -> None:
 
 @contextlib.contextmanager
 def undone_on_failure() -> Iterator[None]:
-    """Hooks that stay in use may import inside a call, and must find their old modules then."""
-    before = _imported()
+    """Put the old hook modules back if the block raises.
+
+    After a failed reload the old hooks stay in use, and they may import inside a call.
+    """
+    before = _hook_modules()
     try:
         yield
     except BaseException:
-        _forget()
+        _forget_hook_modules()
         sys.modules.update(before)
         raise
 
 
-def _imported() -> dict[str, ModuleType]:
+def _hook_modules() -> dict[str, ModuleType]:
     modules = sys.modules.copy()  # since other threads import too
-    return {name: it for name, it in modules.items() if name.split(".")[0] in (GATES, PLUGINS)}
+    return {
+        name: it
+        for name, it in modules.items()
+        if name.split(".")[0] in (GATE_PACKAGE, PLUGIN_PACKAGE)
+    }
 
 
-def _forget() -> None:
-    for name in _imported():
+def _forget_hook_modules() -> None:
+    for name in _hook_modules():
         del sys.modules[name]
 
 
 def import_file(name: str, path: Path) -> ModuleType:
-    """Takes no import lock, so a file that hangs cannot hold up the reload that mends it."""
+    """Run a source file as the module `name`.
+
+    It takes no import lock, so a file that hangs cannot hold up the reload that fixes it.
+    """
     loader = _SourceLoader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
@@ -79,12 +92,15 @@ def import_file(name: str, path: Path) -> ModuleType:
 
 
 def find_gate(home: Path, module: str) -> tuple[str, Path]:
-    """The name to import a gate under, and its source: in the home folder, or else installed."""
+    """Return the module name and source file of a gate, from the home folder or else installed.
+
+    Raises `LookupError` if there is neither.
+    """
     relative = module.removesuffix(".py").removeprefix("hooks.").removeprefix("hooks/")
     base = home / "hooks" / relative.replace(".", "/")
     for path in (base.with_name(f"{base.name}.py"), base / "__init__.py"):
         if path.is_file():
-            return f"{GATES}.{relative.replace('/', '.')}", path
+            return f"{GATE_PACKAGE}.{relative.replace('/', '.')}", path
     try:
         spec = importlib.util.find_spec(module)
     except ModuleNotFoundError as error:
@@ -94,4 +110,5 @@ def find_gate(home: Path, module: str) -> tuple[str, Path]:
     if spec is None or not isinstance(spec.loader, SourceFileLoader):
         raise LookupError(f"there is no {base}.py, and no installed module {module}")
     # Under another name, so that whatever else uses the installed module keeps its own copy.
-    return f"{spec.parent or GATES}._gate_{module.rpartition('.')[2]}", Path(spec.loader.path)
+    name = f"{spec.parent or GATE_PACKAGE}._gate_{module.rpartition('.')[2]}"
+    return name, Path(spec.loader.path)

@@ -17,12 +17,13 @@ import structlog
 import yaml
 
 from hooks.filters import Filters
-from hooks.gates import Gate, gate_in
-from hooks.importing import GATES, PLUGINS, find_gate, import_file, start_afresh
+from hooks.gates import Gate, instantiate_gate
+from hooks.importing import GATE_PACKAGE, PLUGIN_PACKAGE, find_gate, import_file, reset_hook_modules
 from hooks.pipeline import Pipeline
 from hooks.plugins import PluginContext, Registrations
 from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings
-from hooks.stage import HookInfo
+from hooks.step import HookInfo
+from hooks.surrogates import repair_surrogates
 from hooks.threads import describe, wait_for_foreign
 
 log = structlog.get_logger()
@@ -31,7 +32,9 @@ T = TypeVar("T")
 IMPORT_TIMEOUT = 10.0  # at least; a library can take far longer to import than to answer
 
 # Plugins use these inside callbacks, where their absence would show only in the middle of a turn.
-_LATE_NEEDS = re.compile(rb"^[^#\n]*?ctx\.(llm|dispatch_tool|inject_message)\b", re.MULTILINE)
+_UNSUPPORTED_CTX_USE = re.compile(
+    rb"^[^#\n]*?ctx\.(llm|dispatch_tool|inject_message)\b", re.MULTILINE
+)
 
 
 class HookLoadError(Exception):
@@ -40,6 +43,8 @@ class HookLoadError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class PluginFolder:
+    """A plugin as found on disk, before any of its code has run."""
+
     path: Path
     key: str  # `folder` or `category/folder`
     manifest: dict[str, Any]
@@ -50,6 +55,7 @@ class PluginFolder:
         return str(self.manifest.get("name") or self.path.name)
 
     def entry(self, settings: PluginSettings) -> PluginEntry:
+        """Return the plugin's options, which the config may list under its folder or its name."""
         return settings.entries.get(self.key) or settings.entries.get(self.name) or PluginEntry()
 
 
@@ -60,12 +66,16 @@ def load_pipeline(
     filters: FilterSettings,
     credentials: Iterable[str] = (),
 ) -> Pipeline:
-    """Import every enabled hook anew. One that fails is listed with its error."""
+    """Import every enabled hook anew, and return their pipeline.
+
+    A hook that fails to load is listed with its error, and the rest work. Raises `HookLoadError` if
+    that hook has `on_error: block`, or if a pattern does not compile.
+    """
     try:
         loader = _Loader(home, Filters(filters, credentials))
     except ValueError as error:
         raise HookLoadError(str(error)) from error
-    start_afresh(home)
+    reset_hook_modules(home)
     for entry in gates:
         if entry.enabled:
             loader.add_gate(entry)
@@ -75,7 +85,7 @@ def load_pipeline(
 
 
 def find_plugins(home: Path) -> list[PluginFolder]:
-    """Every plugin in the home folder, enabled or not, in the order in which they run."""
+    """List every plugin in the home folder, enabled or not, in the order in which they run."""
     root = home / "plugins"
     manifests = {path.parent: path for path in sorted(root.glob("*/plugin.y*ml"), reverse=True)}
     for path in sorted(root.glob("*/*/plugin.y*ml"), reverse=True):
@@ -87,8 +97,8 @@ def find_plugins(home: Path) -> list[PluginFolder]:
 def _read_manifest(root: Path, path: Path) -> PluginFolder:
     folder = partial(PluginFolder, path.parent, path.parent.relative_to(root).as_posix())
     try:
-        manifest = yaml.safe_load(path.read_bytes()) or {}
-    except (OSError, ValueError, yaml.YAMLError) as error:
+        manifest = repair_surrogates(yaml.safe_load(path.read_bytes())) or {}
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         return folder({}, f"{path.name} cannot be read: {error}")
     if not isinstance(manifest, dict):
         return folder({}, f"{path.name} must hold keys and values")
@@ -96,6 +106,8 @@ def _read_manifest(root: Path, path: Path) -> PluginFolder:
 
 
 class _Loader:
+    """Collects what hooks register, and a digest of their sources and options."""
+
     def __init__(self, home: Path, filters: Filters) -> None:
         self.home = home
         self.filters = filters
@@ -104,11 +116,11 @@ class _Loader:
 
     def add_gate(self, entry: GateEntry) -> None:
         hook = HookInfo(entry.module, "gate", entry, entry.module)
-        if gate := self._attempt(hook, partial(self._import_gate, entry)):
+        if gate := self._try_loading(hook, partial(self._import_gate, entry)):
             gate.register(hook, self.loaded)
         if entry.stream == "ahead":
             hook.report("stream: ahead is for transforms, so this gate holds the stream")
-        self._admit(hook)
+        self._record(hook)
 
     def add_plugins(self, settings: PluginSettings) -> None:
         folders = find_plugins(self.home)
@@ -121,37 +133,37 @@ class _Loader:
             entry = settings.entries.get(name) or PluginEntry()
             if entry.enabled and name not in known and name not in settings.disabled:
                 error = f"there is no {self.home / 'plugins' / name / 'plugin.yaml'}"
-                self._admit(HookInfo(name, "plugin", entry, name, error))
+                self._record(HookInfo(name, "plugin", entry, name, error))
 
     def _add_plugin(self, folder: PluginFolder, entry: PluginEntry) -> None:
         hook = HookInfo(folder.name, "plugin", entry, folder.key, folder.error)
         if not folder.error:
-            before = self._registered()
+            before = self._registration_count()
             context = PluginContext(hook, entry, folder.manifest, self.loaded)
-            self._attempt(hook, partial(self._import_plugin, hook, folder, context))
-            if not hook.error and self._registered() == before:
+            self._try_loading(hook, partial(self._import_plugin, hook, folder, context))
+            if not hook.error and self._registration_count() == before:
                 hook.report("it registers nothing")
         if entry.stream == "sentence":
             hook.report("stream: sentence is for gates, so this plugin holds the stream")
-        self._admit(hook)
+        self._record(hook)
 
-    def _registered(self) -> int:
+    def _registration_count(self) -> int:
         loaded = self.loaded
         return len(loaded.steps) + len(loaded.callbacks) + len(loaded.tools) + len(loaded.commands)
 
     def _import_gate(self, entry: GateEntry) -> Gate:
         name, path = find_gate(self.home, entry.module)
         module = import_file(name, path)
-        beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATES}.")]
+        beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATE_PACKAGE}.")]
         self._read_sources([path, *(Path(m.__file__) for m in beside if m.__file__)])
-        return gate_in(module, entry)
+        return instantiate_gate(module, entry)
 
     def _import_plugin(self, hook: HookInfo, folder: PluginFolder, context: PluginContext) -> None:
         source = self._read_sources(sorted(folder.path.rglob("*.py")))
         for problem in _unmet_needs(folder.manifest, source):
             hook.report(problem)
         slug = folder.key.replace("-", "_").replace("/", "__")
-        module = import_file(f"{PLUGINS}.{slug}", folder.path / "__init__.py")
+        module = import_file(f"{PLUGIN_PACKAGE}.{slug}", folder.path / "__init__.py")
         register = getattr(module, "register", None)
         if not callable(register) or inspect.iscoroutinefunction(register):
             raise TypeError("__init__.py needs a plain function register(ctx)")
@@ -162,7 +174,8 @@ class _Loader:
         self.digest.update(source)
         return source
 
-    def _attempt(self, hook: HookInfo, load: Callable[[], T]) -> T | None:
+    def _try_loading(self, hook: HookInfo, load: Callable[[], T]) -> T | None:
+        """Run a hook's import under a timeout. A failure goes into `hook.error`."""
         try:
             return wait_for_foreign(load, max(hook.options.timeout, IMPORT_TIMEOUT))
         except Exception as error:  # noqa: BLE001 - foreign code
@@ -175,7 +188,8 @@ class _Loader:
             log.error("hook failed while loading", hook=hook.name, exception=trace)
             return None
 
-    def _admit(self, hook: HookInfo) -> None:
+    def _record(self, hook: HookInfo) -> None:
+        """List a hook as loaded. Raises `HookLoadError` if it is broken and must fail closed."""
         self.loaded.hooks.append(hook)
         self.digest.update(f"{hook.key} {hook.options!r}".encode())
         if hook.error:
@@ -188,6 +202,7 @@ class _Loader:
 
 
 def _unmet_needs(manifest: dict[str, Any], source: bytes) -> Iterable[str]:
+    """Yield a sentence for each thing that a plugin needs and does not have here."""
     if (kind := manifest.get("kind") or "standalone") != "standalone":
         yield f"Sluice has no plugins of the kind {kind}"
     variables = manifest.get("requires_env") or []
@@ -195,5 +210,5 @@ def _unmet_needs(manifest: dict[str, Any], source: bytes) -> Iterable[str]:
         name = str(variable.get("name") if isinstance(variable, dict) else variable)
         if not os.environ.get(name):
             yield f"the environment variable {name} is not set"
-    for member in sorted(set(_LATE_NEEDS.findall(source))):
+    for member in sorted(set(_UNSUPPORTED_CTX_USE.findall(source))):
         yield f"Sluice has no ctx.{member.decode()}"

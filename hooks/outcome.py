@@ -1,4 +1,4 @@
-"""What the pipeline is told about a text, and what it answers."""
+"""The pipeline's input and output: where a text comes from, and what became of it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ Verdict = Literal["pass", "rewrite", "block", "nudge", "redact", "error"]
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a text comes from. It holds no chat id, user id or credential."""
+    """The turn that a text belongs to. Hooks see it, so it holds no chat id, user id or secret."""
 
     session_id: str = ""
     turn_id: str = ""
@@ -30,7 +30,7 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """One stage's verdict on one text. Its texts have passed the filters."""
+    """The audit record of one hook's verdict on one text. Its texts have passed the filters."""
 
     hook: str
     stage: Stage
@@ -45,6 +45,8 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What `Pipeline.clear` made of a text."""
+
     shown: Cleared | None  # None when the text is withheld or nudged
     history: str  # what the model will read back
     nudge: str | None = None  # the hint for a regeneration

@@ -13,7 +13,8 @@ import structlog
 from hooks.outcome import Origin
 from hooks.prose import changed_token
 from hooks.settings import PluginEntry, Surface
-from hooks.stage import Answer, Draft, HookInfo, Step, plain
+from hooks.step import Draft, HookAnswer, HookInfo, PipelineStep
+from hooks.surrogates import repair_surrogates
 
 log = structlog.get_logger()
 
@@ -37,11 +38,11 @@ _HERMES_KEYWORDS = {
     "on_session_start": "session_id model platform",
     "on_session_end": f"{_TURN} completed interrupted",
 }
-_KEYWORDS = {
+EVENT_KEYWORDS = {
     **{name: f"{words} telemetry_schema_version" for name, words in _HERMES_KEYWORDS.items()},
     "transform_interim_output": "text surface session_id model platform already_streamed",
 }
-VALID_HOOKS = frozenset(_KEYWORDS)
+VALID_HOOKS = frozenset(EVENT_KEYWORDS)
 
 _TRANSFORMS: dict[str, frozenset[Surface]] = {
     "transform_llm_output": frozenset({"final"}),
@@ -51,13 +52,15 @@ _TRANSFORMS: dict[str, frozenset[Surface]] = {
 
 @dataclass(frozen=True, slots=True)
 class Callback:
+    """A function that a plugin has registered for an event."""
+
     hook: HookInfo
     event: str
     function: Callable[..., Any]
     keywords: tuple[str, ...]  # those of the event that it accepts
 
     def bind(self, origin: Origin, given: dict[str, Any]) -> partial[Any]:
-        """The call, with its own copy of the arguments. The origin supplies those not given."""
+        """Prepare the call with its own copy of the arguments. `origin` fills in the rest."""
         known = {
             "session_id": origin.session_id,
             "task_id": origin.session_id,
@@ -74,17 +77,19 @@ class Callback:
 
 @dataclass(frozen=True, slots=True)
 class PluginCommand:
+    """A chat command that a plugin has registered."""
+
     description: str
     args_hint: str
     hook: HookInfo
     handler: Callable[[str], Any]
 
     async def run(self, args: str) -> str | None:
-        """The reply, which is not yet cleared. Never raises."""
+        """Run the handler and return its reply, which is not yet cleared. It never raises."""
         timeout = max(self.hook.options.timeout, COMMAND_TIMEOUT)
         try:
             reply = (await self.hook.runner.call(partial(self.handler, args), timeout)).unwrap()
-            return None if reply is None else plain(str(reply))
+            return None if reply is None else repair_surrogates(str(reply))
         except Exception:
             log.exception("plugin command failed", hook=self.hook.name)
             return f"That command failed in the plugin {self.hook.name}. The log says why."
@@ -92,10 +97,10 @@ class PluginCommand:
 
 @dataclass
 class Registrations:
-    """What hooks add to a pipeline, each kind in the order in which it runs."""
+    """All that gates and plugins have registered, each kind in the order in which it runs."""
 
     hooks: list[HookInfo] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PipelineStep] = field(default_factory=list)
     prompts: list[tuple[HookInfo, str]] = field(default_factory=list)
     callbacks: list[Callback] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
@@ -103,7 +108,11 @@ class Registrations:
 
 
 class PluginContext:
-    """The `ctx` of `register(ctx)`. What it cannot take is reported, and the rest still works."""
+    """The `ctx` of `register(ctx)`.
+
+    A registration that Sluice cannot honour is reported as the plugin's problem and does not raise,
+    so the rest of the plugin still works.
+    """
 
     profile_name = "default"
 
@@ -118,28 +127,32 @@ class PluginContext:
         self._into = into
 
     def get_config(self, key: str, default: Any = None) -> Any:
+        """Return a copy of one of the plugin's `settings` from the config."""
         return copy.deepcopy(self._entry.settings.get(key, default))
 
     def register_hook(self, hook_name: str, callback: Callable[..., Any]) -> None:
+        """Subscribe to one of `VALID_HOOKS`. The callback gets only the keywords that it takes."""
         if hook_name not in VALID_HOOKS:
             self._hook.report(f"Sluice has no hook named {hook_name}")
             return
         try:
-            keywords = _accepted(callback, _KEYWORDS[hook_name].split())
+            keywords = _accepted_keywords(callback, EVENT_KEYWORDS[hook_name].split())
         except (TypeError, ValueError) as error:
             self._hook.report(f"its {hook_name} callback cannot be called: {error}")
             return
         bound = Callback(self._hook, hook_name, callback, keywords)
         if hook_name in _TRANSFORMS:
             ask = partial(_transform, bound, self._entry)
-            self._into.steps.append(Step(self._hook, "transform", _TRANSFORMS[hook_name], ask))
+            self._into.steps.append(
+                PipelineStep(self._hook, "transform", _TRANSFORMS[hook_name], ask)
+            )
         else:
             self._into.callbacks.append(bound)
 
     def register_tool(
         self, name: str, toolset: str, schema: object, handler: object, *args: Any, **options: Any
     ) -> None:
-        """The arguments are those of the tool registry, which checks them."""
+        """Add a tool. The arguments are those of the tool registry, which checks them later."""
         given = name, toolset, schema, handler, *args
         tool = dict(zip(_TOOL_ARGUMENTS.split(), given, strict=False), **options)
         if tool.get("override") and not self._entry.allow_tool_override:
@@ -150,6 +163,7 @@ class PluginContext:
     def register_command(
         self, name: str, handler: Callable[[str], Any], description: str = "", args_hint: str = ""
     ) -> None:
+        """Add a chat command. Its handler gets the text after the command's name."""
         # Telegram allows no dash in a command.
         key = "_".join(name.lower().lstrip("/").replace("-", " ").split())
         if not key or not callable(handler):
@@ -157,10 +171,11 @@ class PluginContext:
         elif other := self._into.commands.get(key):
             self._hook.report(f"the command /{key} already belongs to {other.hook.name}")
         else:
-            self._into.commands[key] = PluginCommand(description, args_hint, self._hook, handler)
+            help_texts = repair_surrogates((description, args_hint))
+            self._into.commands[key] = PluginCommand(*help_texts, self._hook, handler)
 
     def inject_message(self, content: str, role: str = "user") -> bool:
-        """Refused, as in Hermes's own gateway."""
+        """Refuse to inject a message, as Hermes's own gateway does."""
         return False
 
     def __getattr__(self, name: str) -> Callable[..., None]:
@@ -170,7 +185,8 @@ class PluginContext:
         return lambda *args, **kwargs: self._hook.report(lack)
 
 
-def _accepted(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ...]:
+def _accepted_keywords(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ...]:
+    """Return the offered keywords that `callback` takes. Raises `TypeError` if it needs others."""
     signature = inspect.signature(callback)
     takes_all = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
     keywords = tuple(name for name in offered if takes_all or name in signature.parameters)
@@ -178,18 +194,19 @@ def _accepted(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ..
     return keywords
 
 
-def _transform(callback: Callback, entry: PluginEntry, draft: Draft) -> Answer:
+def _transform(callback: Callback, entry: PluginEntry, draft: Draft) -> HookAnswer:
+    """Ask a transform about a text. Any result but a non-blank string leaves the text alone."""
     given = {
         "response_text": draft.text,
         "text": draft.text,
         "surface": "commentary" if draft.surface == "commentary" else "status",
         "already_streamed": False,  # text that has streamed is not offered at all
     }
-    result = callback.hook.ask(callback.bind(draft.origin, given))
-    if not isinstance(result, str) or not (text := plain(result)).strip():
-        return Answer("pass")
+    result = callback.hook.call_blocking(callback.bind(draft.origin, given))
+    if not isinstance(result, str) or not (text := repair_surrogates(result)).strip():
+        return HookAnswer("pass")
     if text == draft.text:
-        return Answer("pass", text)
+        return HookAnswer("pass", text)
     if entry.preserve and (kind := changed_token(draft.text, text)):
-        return Answer("rewrite", text, f"changed a protected token ({kind})")
-    return Answer("rewrite", text)
+        return HookAnswer("rewrite", text, f"changed a protected token ({kind})")
+    return HookAnswer("rewrite", text)

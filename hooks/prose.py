@@ -1,4 +1,7 @@
-"""Tells prose from protected tokens. When in doubt, a token is protected."""
+"""Tells prose from protected tokens, such as code, paths and ids, that a rewrite must keep.
+
+When in doubt, a token is protected.
+"""
 
 import json
 import re
@@ -83,13 +86,13 @@ def map_prose(function: Callable[[str], str], text: str) -> str:
 
 
 def changed_token(before: str, after: str) -> str | None:
-    """The kind of the first protected token of `before` that `after` lacks, in their order."""
+    """Return the kind of the first protected token that `after` lost, altered or moved, if any."""
     position = 0
     for kind, start, end in _protected(before):
         token = before[start:end]
-        edges = _edges(before, start, end)
+        edges = _joined_edges(before, start, end)
         found = after.find(token, position)
-        while found >= 0 and not _edges(after, found, found + len(token)) <= edges:
+        while found >= 0 and not _joined_edges(after, found, found + len(token)) <= edges:
             found = after.find(token, found + 1)
         if found < 0:
             return kind
@@ -97,8 +100,8 @@ def changed_token(before: str, after: str) -> str | None:
     return None
 
 
-def _edges(text: str, start: int, end: int) -> set[str]:
-    """The ways in which a span runs on into its neighbours, as `/tmp/a` does in `/tmp/a.bak`."""
+def _joined_edges(text: str, start: int, end: int) -> set[str]:
+    """Name the ways in which a span runs on into its neighbours, as `/tmp/a` in `/tmp/a.bak`."""
     first, last = text[start], text[end - 1]
     ahead, behind = text[max(0, start - 2) : start], text[end : end + 2]
     runs_on = {
@@ -111,6 +114,7 @@ def _edges(text: str, start: int, end: int) -> set[str]:
 
 
 def _protected(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yield the kind, start and end of each protected token."""
     tokens, technical = _patterns()
     position = 0
     while match := tokens.search(text, position):

@@ -1,5 +1,8 @@
-"""Asks one hook about many texts. The pipeline would spend far longer on each than a simple hook
-does, in filters and in a trip to a thread, so here nothing is filtered and texts share a trip."""
+"""Asks one hook about many stored texts, for `sluice hooks replay`.
+
+The pipeline would spend far longer on each text than a simple hook does, in the filters and in the
+handover to a thread. So here nothing is filtered, and texts go to a thread in batches.
+"""
 
 import asyncio
 import time
@@ -9,52 +12,54 @@ from itertools import islice
 from typing import NamedTuple
 
 from hooks.pipeline import Pipeline
-from hooks.stage import Answer, Draft
-from hooks.threads import Call, Result, call_each, describe
+from hooks.step import Draft, HookAnswer
+from hooks.threads import CallResult, ThreadCall, call_in_order, describe
 
-TRIP_TEXTS, TRIP_SECONDS = 200, 0.1  # a slow hook's findings come one by one
+BATCH_TEXTS, BATCH_SECONDS = 200, 0.1  # the time limit keeps a slow hook's results coming
 
 
 class Replayed(NamedTuple):
+    """What the hook said about one text."""
+
     draft: Draft
-    answer: Answer | None  # as it would take effect; None if the hook does not see that surface
+    answer: HookAnswer | None  # as it would take effect; None if the hook does not see that surface
     seconds: float
 
 
 def replay(pipeline: Pipeline, drafts: Iterable[Draft]) -> Iterator[Replayed]:
-    """`pipeline` is one from `load_hook`."""
+    """Yield the hook's answer to each text, in order. `pipeline` must come from `load_hook`."""
     source = iter(drafts)
     waiting: list[Draft] = []
     with asyncio.Runner() as runner:
-        while waiting := [*waiting, *islice(source, TRIP_TEXTS - len(waiting))]:
-            results = runner.get_loop().run_until_complete(_trip(pipeline, waiting))
-            yield from map(_finding, waiting, results)
+        while waiting := [*waiting, *islice(source, BATCH_TEXTS - len(waiting))]:
+            results = runner.get_loop().run_until_complete(_ask_batch(pipeline, waiting))
+            yield from map(_to_replayed, waiting, results)
             del waiting[: len(results)]
 
 
-async def _trip(pipeline: Pipeline, drafts: list[Draft]) -> list[Result]:
-    """Results for the first of them, at least."""
+async def _ask_batch(pipeline: Pipeline, drafts: list[Draft]) -> list[CallResult]:
+    """Return results for the first text, and for as many more as fit in `BATCH_SECONDS`."""
     [hook] = pipeline.hooks
-    calls = [Call(hook, partial(_ask, pipeline, it), hook.options.timeout) for it in drafts]
-    deadline = time.monotonic() + TRIP_SECONDS
-    return await call_each(calls, lambda _: time.monotonic() < deadline)
+    calls = [ThreadCall(hook, partial(_ask, pipeline, it), hook.options.timeout) for it in drafts]
+    deadline = time.monotonic() + BATCH_SECONDS
+    return await call_in_order(calls, lambda _: time.monotonic() < deadline)
 
 
-def _ask(pipeline: Pipeline, draft: Draft) -> Answer | None:
+def _ask(pipeline: Pipeline, draft: Draft) -> HookAnswer | None:
     try:
         answers = [it.ask(draft) for it in pipeline.steps if it.sees(draft.surface, draft.origin)]
-    except Exception as error:  # noqa: BLE001 - foreign code; raising would end the trip
-        return Answer("error", objection=describe(error))
+    except Exception as error:  # noqa: BLE001 - foreign code; raising would end the batch
+        return HookAnswer("error", objection=describe(error))
     # Of a plugin's transforms, the first with a usable text wins.
     return min(answers, key=lambda it: (it.text is None, bool(it.objection)), default=None)
 
 
-def _finding(draft: Draft, result: Result) -> Replayed:
+def _to_replayed(draft: Draft, result: CallResult) -> Replayed:
     answer = result.value
     if result.error is not None:
-        answer = Answer("error", objection=describe(result.error))
+        answer = HookAnswer("error", objection=describe(result.error))
     elif answer and answer.objection:
-        answer = Answer("error", objection=answer.objection)
+        answer = HookAnswer("error", objection=answer.objection)
     elif answer and answer.verdict == "nudge" and draft.surface != "final":
-        answer = Answer("pass")
+        answer = HookAnswer("pass")
     return Replayed(draft, answer, result.seconds)

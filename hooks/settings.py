@@ -9,7 +9,7 @@ PiiKind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
 
 
 class HookOptions(Struct, kw_only=True, forbid_unknown_fields=True):
-    """What gates and plugins have in common."""
+    """The options that gates and plugins have in common."""
 
     enabled: bool = True
     surfaces: list[Surface] | None = None
@@ -22,24 +22,32 @@ class HookOptions(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class GateEntry(HookOptions, kw_only=True):
+    """One entry of `agent.post_response_hooks`."""
+
     module: str
     on_spent: Literal["deliver", "block"] = "deliver"
     options: dict[str, Any] = {}
 
 
 class PluginEntry(HookOptions, kw_only=True):
+    """One entry of `plugins.entries`."""
+
     preserve: bool = False
     allow_tool_override: bool = False
     settings: dict[str, Any] = {}
 
 
 class PluginSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The `plugins` section. A plugin runs only if `enabled` names it and `disabled` does not."""
+
     enabled: list[str] = []
     disabled: list[str] = []
     entries: dict[str, PluginEntry] = {}
 
 
 class FilterSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The `filters` section."""
+
     secrets: bool = True
     pii: list[PiiKind] = []
     patterns: list[str] = []

@@ -1,4 +1,4 @@
-"""The one shape that every style of hook is adapted to when it loads."""
+"""The one shape that gates and transforms are adapted to, with its input and its answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,48 +6,52 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from hooks.outcome import Origin, Verdict
-from hooks.runner import Runner
+from hooks.runner import HookRunner
 from hooks.settings import GateEntry, PluginEntry, Surface
 from hooks.visible import visible_text
 
 
 @dataclass(eq=False)
 class HookInfo:
-    """A gate or plugin that the configuration enables."""
+    """A gate or plugin that the configuration enables, whether or not it loaded."""
 
     name: str
     kind: Literal["gate", "plugin"]
     options: GateEntry | PluginEntry
     key: str  # its `module`, or its folder under plugins/
     error: str | None = None  # why it did not load, or which part of it does not work
-    runner: Runner = field(default_factory=Runner, repr=False)
+    runner: HookRunner = field(default_factory=HookRunner, repr=False)
 
     @property
     def enforced(self) -> bool:
+        """Whether its answers take effect. Those of a passive or shadow hook are only recorded."""
         return not (self.options.passive or self.options.shadow)
 
     @property
     def fails_closed(self) -> bool:
+        """Whether its own failure withholds the text."""
         return self.enforced and self.options.on_error == "block"
 
-    def serves(self, origin: Origin) -> bool:
+    def applies_to(self, origin: Origin) -> bool:
+        """Tell whether the hook is selected for this platform and chat."""
         platforms = self.options.platforms
         if platforms is not None and origin.platform not in platforms:
             return False
         return origin.hooks is None or self.name in origin.hooks or self.key in origin.hooks
 
-    def ask(self, call: partial[Any]) -> object:
-        """Make the call of a gate or transform, on this thread."""
+    def call_blocking(self, call: partial[Any]) -> object:
+        """Call a gate or transform, sync or async, and block this thread until it answers."""
         # A passive hook is there for its side effects, which must not happen twice.
-        return self.runner.complete(call, self.options.timeout, not self.options.passive)
+        return self.runner.call_blocking(call, self.options.timeout, not self.options.passive)
 
     def report(self, problem: str) -> None:
+        """Add a problem to `error`, where the operator will see it."""
         self.error = f"{self.error}; {problem}" if self.error else problem
 
 
 @dataclass(slots=True)
 class Draft:
-    """A text on its way out."""
+    """An outgoing text that the pipeline has yet to clear."""
 
     text: str
     surface: Surface
@@ -58,32 +62,34 @@ class Draft:
     _visible: str | None = field(default=None, init=False)
 
     def visible(self) -> str:
+        """Return the text without its Markdown. All gates share one parse."""
         if self._visible is None:
             self._visible = visible_text(self.text)
         return self._visible
 
 
-class Answer(NamedTuple):
+class HookAnswer(NamedTuple):
+    """What one gate or transform said about a text, before its options are applied."""
+
     verdict: Verdict
     text: str | None = None  # a rewrite, a block's message or a nudge's hint
     objection: str = ""  # why it cannot be used: an error, or a protected token that changed
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Step:
-    """One gate or transform."""
+class PipelineStep:
+    """One gate, or one transform of a plugin."""
 
     hook: HookInfo
     stage: Literal["transform", "gate"]
     surfaces: frozenset[Surface]  # the most that its style of hook can see
-    ask: Callable[[Draft], Answer]  # runs the hook's code, so it may block or raise
+    ask: Callable[[Draft], HookAnswer]  # runs the hook's code, so it may block or raise
 
     def sees(self, surface: Surface, origin: Origin, *, by_model: bool = True) -> bool:
+        """Tell whether the step is asked about such a text.
+
+        By default it gets only what the model wrote. Sluice's own words need `surfaces`.
+        """
         named = self.hook.options.surfaces
         wanted = by_model and surface != "notice" if named is None else surface in named
-        return wanted and surface in self.surfaces and self.hook.serves(origin)
-
-
-def plain(text: str) -> str:
-    """A hook's text as an exact `str` without lone surrogates, which nothing can store or send."""
-    return str.encode(text, errors="replace").decode()
+        return wanted and surface in self.surfaces and self.hook.applies_to(origin)

@@ -13,6 +13,8 @@ from hooks.outcome import Verdict
 
 
 class Retract(enum.Enum):
+    """The type of `RETRACT`."""
+
     RETRACT = enum.auto()
 
 
@@ -27,7 +29,7 @@ _CHECK_ALLOWANCE = 0.25
 
 
 class SegmentStream:
-    """The live text of one segment. `Pipeline.clear` still has the last word on the whole."""
+    """The live preview of one segment. `Pipeline.clear` still checks the finished text."""
 
     def __init__(
         self,
@@ -35,25 +37,29 @@ class SegmentStream:
         check: Callable[[str], Awaitable[Verdict]] | None = None,
         math: MathStream | None = None,
     ) -> None:
-        """Without `filters` nothing is released. `check` judges each prefix of whole sentences.
+        """Without `filters`, nothing is ever released.
 
-        `math` converts the text before either sees it.
+        `check` judges each prefix of whole sentences. `math` converts LaTeX before either sees it.
         """
         self.streamed = False  # whether live text is on show
         self._filters = filters
         self._check = check
-        self._math = math
+        self._latex_stream = math
         self._text = ""
         self._passed = 0
         self._sentences_end = 0
         self._next_check = time.monotonic() - _CHECK_ALLOWANCE
 
     async def feed(self, delta: str) -> Cleared | Retract | None:
-        """The text that this delta releases, if any."""
+        """Take the model's next delta, and return the text that may now be shown, if any.
+
+        Returns `RETRACT` if a gate blocks after some text was shown. After a block or a gate's
+        failure, nothing more is released.
+        """
         if self._filters is None:
             return None
-        if self._math:
-            delta = self._math.feed(delta)
+        if self._latex_stream:
+            delta = self._latex_stream.feed(delta)
         if self._check is None:
             return self._show(self._filters.feed(delta))
         end = self._extend(delta)

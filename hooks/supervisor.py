@@ -1,4 +1,4 @@
-"""Stands between the pipeline and hooks that may fail, hang or lag behind."""
+"""Shields the pipeline from hooks that fail, hang or lag behind."""
 
 import asyncio
 import traceback
@@ -9,25 +9,30 @@ from typing import NamedTuple
 
 import structlog
 
-from hooks.stage import Answer, Draft, HookInfo, Step
-from hooks.threads import Call, Result, call_each, describe
+from hooks.step import Draft, HookAnswer, HookInfo, PipelineStep
+from hooks.threads import CallResult, ThreadCall, call_in_order, describe
 
 log = structlog.get_logger()
 
 # A hook keeps failing once this many of its recent calls have.
-FAILURES, RECENT_CALLS = 3, 10
+FAILURE_LIMIT, RECENT_CALLS = 3, 10
 MAX_BACKLOG = 1000  # observations that wait for one passive hook
 CLOSING_SECONDS = 1.0
 
 
-class Reply(NamedTuple):
-    step: Step
-    answer: Answer
+class TimedAnswer(NamedTuple):
+    """A step's answer, and how long it took."""
+
+    step: PipelineStep
+    answer: HookAnswer
     seconds: float
 
 
 class Supervisor:
-    """Calls hooks, logs their failures, and notices those that keep letting text go unchecked."""
+    """Calls hooks and logs their failures.
+
+    `on_failing` is told once about each hook that keeps failing and so lets text go unchecked.
+    """
 
     def __init__(self, redact: Callable[[str], str], on_failing: Callable[[str], None]) -> None:
         self._redact = redact
@@ -36,23 +41,37 @@ class Supervisor:
         self._reported: set[HookInfo] = set()
 
     async def ask(
-        self, steps: list[Step], draft: Draft, decides: Callable[[Reply], object] = lambda _: False
-    ) -> list[Reply]:
-        """The steps' answers in order, up to the first that `decides`. A pass never does."""
-        replies: list[Reply] = []
+        self,
+        steps: list[PipelineStep],
+        draft: Draft,
+        is_decisive: Callable[[TimedAnswer], object] = lambda _: False,
+    ) -> list[TimedAnswer]:
+        """Ask the steps in order, and stop after the first answer that `is_decisive`.
+
+        A failure becomes an `error` answer. A pass is never decisive, so steps that pass share one
+        handover to a thread.
+        """
+        replies: list[TimedAnswer] = []
         while waiting := steps[len(replies) :]:
-            calls = [Call(it, partial(it.ask, draft), it.hook.options.timeout) for it in waiting]
-            results = await call_each(calls, go_on=lambda answer: answer.verdict == "pass")
+            calls = [
+                ThreadCall(it, partial(it.ask, draft), it.hook.options.timeout) for it in waiting
+            ]
+            results = await call_in_order(
+                calls, should_continue=lambda answer: answer.verdict == "pass"
+            )
             for step, result in zip(waiting, results, strict=False):
                 error = self.record(step.hook, result)
-                answer = Answer("error", objection=error) if error else result.value
-                replies.append(Reply(step, answer, result.seconds))
-            if decides(replies[-1]):
+                answer = HookAnswer("error", objection=error) if error else result.value
+                replies.append(TimedAnswer(step, answer, result.seconds))
+            if is_decisive(replies[-1]):
                 break
         return replies
 
-    def record(self, hook: HookInfo, result: Result) -> str | None:
-        """Note how a call ended. A failure comes back as a summary that has passed the filters."""
+    def record(self, hook: HookInfo, result: CallResult) -> str | None:
+        """Count a call towards the hook's health. For a failure, log and return a summary.
+
+        The summary has passed the filters.
+        """
         recent = self._recent[hook]
         recent.append(result.error is not None)
         if result.error is None:
@@ -61,13 +80,13 @@ class Supervisor:
         trace = self._redact("".join(traceback.format_exception(result.error)))
         log.error("hook failed", hook=hook.name, error=summary, exception=trace)
         fails_open = hook.enforced and not hook.fails_closed
-        if fails_open and sum(recent) >= FAILURES and hook not in self._reported:
+        if fails_open and sum(recent) >= FAILURE_LIMIT and hook not in self._reported:
             self._reported.add(hook)
             self._on_failing(hook.name)
         return summary
 
 
-class Backlog:
+class PassiveQueue:
     """Runs each passive hook's calls in the background, in order and one at a time."""
 
     def __init__(self) -> None:
@@ -75,6 +94,7 @@ class Backlog:
         self._tasks: dict[HookInfo, asyncio.Task[None]] = {}
 
     def add(self, hook: HookInfo, call: Callable[[], Awaitable[object]]) -> None:
+        """Queue a call. It is dropped, with a warning, if the hook is too far behind."""
         if len(self._waiting[hook]) >= MAX_BACKLOG:
             log.warning("passive hook is too far behind and misses a call", hook=hook.name)
             return
@@ -83,6 +103,7 @@ class Backlog:
             self._tasks[hook] = asyncio.create_task(self._drain(hook))
 
     async def close(self) -> None:
+        """Wait briefly for the queued calls, then cancel the rest."""
         if not self._tasks:
             return
         _, late = await asyncio.wait(self._tasks.values(), timeout=CLOSING_SECONDS)

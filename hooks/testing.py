@@ -23,7 +23,7 @@ def load_hook(
     filters: FilterSettings | None = None,
     credentials: Iterable[str] = (),
 ) -> Pipeline:
-    """A pipeline of the filters and one hook, with the options that `gates` or `plugins` give it.
+    """Build a pipeline of the filters and one hook, with its options from `gates` or `plugins`.
 
     The hook is enforced on every platform, even if they make it disabled, passive or a shadow.
     Raises `HookLoadError` if it, or any part of it, is not ready.
@@ -48,5 +48,5 @@ def load_hook(
 def check(
     pipeline: Pipeline, text: str, surface: Surface = "final", origin: Origin | None = None
 ) -> Outcome:
-    """What becomes of a first response. From async code, await `pipeline.clear` instead."""
+    """Clear a text as a turn's first response. From async code, await `pipeline.clear` instead."""
     return asyncio.run(pipeline.clear(text, surface, origin or Origin(), may_nudge=True))

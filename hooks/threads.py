@@ -18,6 +18,9 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar, cast
 
+from hooks.interrupts import Interrupt, format_stack_of, interrupt_thread
+from hooks.surrogates import repair_surrogates
+
 T = TypeVar("T")
 
 MAX_IDLE = 4
@@ -26,28 +29,27 @@ MAX_STUCK = 8  # for each owner
 # Python's default of 5 ms, a few spinning hooks would cost every other chat seconds a turn.
 SWITCH_SECONDS = 0.0002
 
-_idle: list[SimpleQueue[_Trip | None]] = []  # the inboxes of threads that wait for work
-_abandoned: dict[_Trip, None] = {}  # an ordered set; its single operations need no lock
+_idle: list[SimpleQueue[_Batch | None]] = []  # the inboxes of threads that wait for work
+_abandoned: dict[_Batch, None] = {}  # an ordered set; its single operations need no lock
 
 
-class Interrupt(BaseException):
-    """Raised inside code that nobody waits for any more. `except Exception` does not catch it."""
+class ThreadCall(NamedTuple):
+    """A function to run on a thread, and how long it may take."""
 
-
-class Call(NamedTuple):
     owner: object  # what a stuck thread is counted against
     function: Callable[[], Any]
     timeout: float
 
 
-class Result(NamedTuple):
-    """How foreign code ended."""
+class CallResult(NamedTuple):
+    """The value that a call returned, or the error that ended it."""
 
     value: Any = None
     error: BaseException | None = None
     seconds: float = 0
 
     def unwrap(self) -> Any:
+        """Return the value, or raise the error as an ordinary `Exception`."""
         if self.error is None:
             return self.value
         if isinstance(self.error, Exception):
@@ -64,108 +66,103 @@ async def call_foreign(
     Raises what it raised, `TimeoutError`, or `RuntimeError` in place of `SystemExit` and its kin.
     A timeout or a cancellation interrupts the thread as soon as it next runs Python code.
     """
-    result = await call_one(Call(function, partial(function, *args, **kwargs), timeout))
+    result = await call_on_thread(ThreadCall(function, partial(function, *args, **kwargs), timeout))
     return cast("T", result.unwrap())
 
 
-async def call_one(call: Call) -> Result:
-    return (await call_each([call]))[0]
+async def call_on_thread(call: ThreadCall) -> CallResult:
+    """Make one call. Its failure or timeout is returned and not raised."""
+    return (await call_in_order([call]))[0]
 
 
-async def call_each(
-    calls: Sequence[Call], go_on: Callable[[Any], bool] = lambda _: True
-) -> list[Result]:
-    """Make calls in order, in one trip to a thread, until one fails or `go_on` refuses its value.
+async def call_in_order(
+    calls: Sequence[ThreadCall], should_continue: Callable[[Any], bool] = lambda _: True
+) -> list[CallResult]:
+    """Make calls on one thread, until one fails or `should_continue` refuses its value.
 
-    The trip costs several times more than a simple hook does.
+    Each call has its own timeout. They share a thread because the handover costs several times more
+    than a simple hook does.
     """
     loop = asyncio.get_running_loop()
-    future: asyncio.Future[list[Result]] = loop.create_future()
-    trip = _Trip(calls, go_on, partial(_settle, future))
+    future: asyncio.Future[list[CallResult]] = loop.create_future()
+    batch = _Batch(calls, should_continue, partial(_resolve, future))
     shortest = min(call.timeout for call in calls)
     timer: asyncio.TimerHandle
 
     def watch() -> None:
         nonlocal timer
-        progress = trip.progress
+        progress = batch.progress
         if (left := progress.due - time.monotonic()) > 0:
             timer = loop.call_later(min(left, shortest), watch)
         else:
-            trip.time_out(progress)
+            batch.time_out(progress)
 
     timer = loop.call_later(shortest, watch)
     try:
         return await future
     finally:
-        trip.abandon()
+        batch.abandon()
         timer.cancel()
 
 
 def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:
-    """As `call_foreign`, for a caller that may block."""
-    answer: SimpleQueue[list[Result]] = SimpleQueue()
-    trip = _Trip([Call(function, function, timeout)], lambda _: True, answer.put)
+    """Do what `call_foreign` does, for a caller that may block."""
+    answer: SimpleQueue[list[CallResult]] = SimpleQueue()
+    batch = _Batch([ThreadCall(function, function, timeout)], lambda _: True, answer.put)
     try:
         [result] = answer.get(timeout=timeout)
     except Empty:
-        trip.time_out(trip.progress)
+        batch.time_out(batch.progress)
         [result] = answer.get()
     finally:
-        trip.abandon()
+        batch.abandon()
     return cast("T", result.unwrap())
 
 
 def describe(error: BaseException) -> str:
-    """An error's type and message, even if its own `__str__` is broken."""
+    """Return an error's type and message, even if its own `__str__` is broken."""
     lines = traceback.TracebackException.from_exception(error, lookup_lines=False)
     lines.__notes__ = []
-    return "".join(lines.format_exception_only()).strip().encode(errors="replace").decode()
+    return repair_surrogates("".join(lines.format_exception_only()).strip())
 
 
-def whereabouts(thread: int) -> str:
-    frame = sys._current_frames().get(thread)
-    return "".join(traceback.format_stack(frame, limit=8)) if frame else ""
-
-
-def _settle(future: asyncio.Future[T], value: T) -> None:
+def _resolve(future: asyncio.Future[T], value: T) -> None:
     """Complete a future from any thread, unless it is too late."""
 
-    def complete() -> None:
+    def set_result() -> None:
         if not future.done():
             future.set_result(value)
 
     with suppress(RuntimeError):  # its loop has closed
-        future.get_loop().call_soon_threadsafe(complete)
-
-
-def interrupt(thread: int) -> None:
-    import ctypes
-
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Interrupt))
+        future.get_loop().call_soon_threadsafe(set_result)
 
 
 class _Progress(NamedTuple):
-    """One value, so that another thread never sees half of a change."""
+    """How far a batch has got. It is one value, so no thread sees half of a change."""
 
-    results: tuple[Result, ...]
-    call: Call  # the one under way
+    results: tuple[CallResult, ...]
+    call: ThreadCall  # the one under way
     due: float
 
 
-class _Trip:
-    """One trip. Whoever takes `_claim` first decides how it ends: its thread, or `abandon`."""
+class _Batch:
+    """Calls that run in order on one thread, starting at once.
+
+    Whoever takes `_claim` first decides how the batch ends: its thread with the results, or
+    `abandon` with an interrupt.
+    """
 
     def __init__(
         self,
-        calls: Sequence[Call],
-        go_on: Callable[[Any], bool],
-        done: Callable[[list[Result]], None],
+        calls: Sequence[ThreadCall],
+        should_continue: Callable[[Any], bool],
+        done: Callable[[list[CallResult]], None],
     ) -> None:
         self.progress = _Progress((), calls[0], time.monotonic() + calls[0].timeout)
         self.done = done
         self.thread: int | None = None
         self._calls = calls
-        self._go_on = go_on
+        self._should_continue = should_continue
         self._context = contextvars.copy_context()
         self._claim = threading.Lock()
         try:
@@ -176,8 +173,8 @@ class _Trip:
             threading.Thread(target=_serve, args=[self._inbox], name="foreign", daemon=True).start()
         self._inbox.put(self)
 
-    def run(self) -> list[Result] | None:
-        """None if the trip was abandoned, which ends its thread."""
+    def run(self) -> list[CallResult] | None:
+        """Make the calls on this thread. Return None if abandoned, and the thread must then end."""
         with suppress(Interrupt):
             self.thread = threading.get_ident()
             results = self._context.run(self._make_calls)
@@ -187,8 +184,8 @@ class _Trip:
         _abandoned.pop(self, None)
         return None
 
-    def _make_calls(self) -> list[Result]:
-        results: list[Result] = []
+    def _make_calls(self) -> list[CallResult]:
+        results: list[CallResult] = []
         for call in self._calls:
             if self._claim.locked():
                 break
@@ -198,44 +195,49 @@ class _Trip:
                 _refuse_if_stuck(call.owner, started)
                 value = call.function()
             except BaseException as error:  # noqa: BLE001 - raised again in the caller
-                return [*results, Result(None, error, time.monotonic() - started)]
-            results.append(Result(value, None, time.monotonic() - started))
-            if not self._go_on(value):
+                return [*results, CallResult(None, error, time.monotonic() - started)]
+            results.append(CallResult(value, None, time.monotonic() - started))
+            if not self._should_continue(value):
                 break
         return results
 
     def time_out(self, progress: _Progress) -> None:
+        """Abandon the batch, and report the call under way as timed out."""
         results, call, _ = progress
         error = TimeoutError(f"no answer within {call.timeout:g} s")
         if self.thread:
-            error.add_note(f"It was at:\n{whereabouts(self.thread)}")
+            error.add_note(f"It was at:\n{format_stack_of(self.thread)}")
         if self.abandon():
-            self.done([*results, Result(None, error, call.timeout)])
+            self.done([*results, CallResult(None, error, call.timeout)])
 
     def abandon(self) -> bool:
-        """False if the trip had already ended."""
+        """Interrupt the batch's thread. Return False if the batch had already ended."""
         if not self._claim.acquire(blocking=False):
             return False
         _abandoned[self] = None
         if self.thread:
-            interrupt(self.thread)
+            interrupt_thread(self.thread)
         self._inbox.put(None)
         return True
 
 
 def _refuse_if_stuck(owner: object, now: float) -> None:
-    """A call that was cancelled is not stuck until it is overdue as well."""
-    abandoned = [trip.progress for trip in list(_abandoned)]
+    """Raise `TimeoutError` if too many of the owner's calls still hold a thread.
+
+    A call that was cancelled does not count until it is overdue as well.
+    """
+    abandoned = [batch.progress for batch in list(_abandoned)]
     if sum(each.call.owner == owner and each.due <= now for each in abandoned) >= MAX_STUCK:
         raise TimeoutError(f"not called, because {MAX_STUCK} earlier calls have still not returned")
 
 
-def _serve(inbox: SimpleQueue[_Trip | None]) -> None:
-    while (trip := inbox.get()) and (results := trip.run()):
+def _serve(inbox: SimpleQueue[_Batch | None]) -> None:
+    """Run the batches that arrive in `inbox`, until one is abandoned or enough threads are idle."""
+    while (batch := inbox.get()) and (results := batch.run()):
         stays = len(_idle) < MAX_IDLE
         if stays:
             _idle.append(inbox)  # before the answer, so that the caller's next call finds it
-        trip.done(results)
+        batch.done(results)
         if not stays:
             return
-        del trip, results  # an idle thread keeps no text alive
+        del batch, results  # an idle thread keeps no text alive

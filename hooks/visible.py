@@ -24,9 +24,9 @@ _CHAT_MARKS = r"(\|\||__)(?=\S)(.{1,2000}?)(?<=\S)\1"
 
 
 def visible_text(markdown: str) -> str:
-    """The words without their markup: no marks, link targets, escapes or invisible characters.
+    """Return the words without marks, link targets, escapes or invisible characters.
 
-    Code stays as it is written. Blocks are parted by line breaks. What a chat shows beside the
+    Code stays as it is written. Blocks are separated by line breaks. What a chat shows beside the
     words, such as a link's title or a target that it cannot open, gets a line of its own.
     """
     if re.search(r"[*_~`|\[<&\\#>]", markdown):
@@ -66,7 +66,10 @@ def _link_asides(tokens: Sequence[Token]) -> Iterator[str]:
 
 
 def _without_chat_marks(tokens: Sequence[Token]) -> str:
-    """A spoiler may hold code, but code holds no spoiler, so code stands aside as a NUL."""
+    """Join inline tokens, and remove the marks of spoilers and underlining.
+
+    Marks inside code are literal, so each code span is replaced by a NUL meanwhile.
+    """
     pieces = list(_pieces(tokens))
     code = (token.content for token in pieces if token.type == "code_inline")
     stand_ins = {"code_inline": "\0", "softbreak": "\n", "hardbreak": "\n"}

@@ -16,9 +16,9 @@ from gateway.cli import main
 from gateway.config.settings import Settings
 from gateway.handlers import commands
 from hooks import plugins
-from hooks.gates import _Context
+from hooks.gates import GateContext
 from hooks.outcome import Decision, Origin, Outcome
-from hooks.stage import Draft
+from hooks.step import Draft
 from tests.gateway.cli.test_configuration_page import fields_of
 
 RECORD = Path(__file__).with_name("public_names.txt")
@@ -65,8 +65,8 @@ def python_names():
     for kind in (Outcome, Decision):
         yield from (f"{kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
     yield from (f"ctx.{name}" for name in vars(plugins.PluginContext) if name[0] != "_")
-    yield from (f"context[{key}]" for key in _Context(Draft("", "final", Origin()), {}))
-    for hook, keywords in plugins._KEYWORDS.items():
+    yield from (f"context[{key}]" for key in GateContext(Draft("", "final", Origin()), {}))
+    for hook, keywords in plugins.EVENT_KEYWORDS.items():
         yield from (f"{hook}({keyword})" for keyword in keywords.split())
 
 

@@ -19,7 +19,7 @@ from hooks.loading import find_plugins
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.settings import Surface
-from hooks.stage import HookInfo
+from hooks.step import HookInfo
 from hooks.testing import check, load_hook
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -24,7 +24,7 @@ from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.replay import Replayed, replay
 from hooks.settings import Surface
-from hooks.stage import Draft
+from hooks.step import Draft
 
 
 class Case(Struct, kw_only=True):

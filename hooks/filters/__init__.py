@@ -1,7 +1,14 @@
-"""Redaction of secrets, PII and the operator's patterns, in whole texts and in streams.
+"""Redacts secrets, PII and the operator's patterns, in whole texts and in streams.
 
-`rules` find matches in a piece of text. `markup` lists the ways in which a source can be read,
-`view` runs the rules over one such reading, and `stream` replaces what any view found.
+A `Rule` finds matches in plain text: see `secrets`, `pii` and `patterns`. Markdown can split a
+secret that a reader still sees whole, so `markup` lists the ways in which a source can be read. A
+`ReadingScanner` runs the rules over one such reading, and `stream` replaces what any of them found.
+
+These must always hold:
+
+- However a text is cut into deltas, the released pieces add up to the same result.
+- No character is released while it could still become part of a match.
+- A filter that runs out of time withholds the text.
 """
 
 import json
@@ -9,7 +16,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hooks.filters.rules import Literals, Rule
-from hooks.filters.secrets import secret_rules, without_key_ends
+from hooks.filters.secrets import redact_private_key_tails, secret_rules
 from hooks.filters.stream import REDACTED, WITHHELD, FilterStream
 from hooks.settings import FilterSettings
 
@@ -22,7 +29,7 @@ class Filters:
     def __init__(self, settings: FilterSettings, credentials: Iterable[str] = ()) -> None:
         self._rules: list[Rule] = secret_rules(credentials) if settings.secrets else []
         self._secrets = settings.secrets
-        self.holds: list[str] = []
+        self.holds: list[str] = []  # the patterns that need the whole text
         if settings.pii:
             from hooks.filters.pii import pii_rule
 
@@ -36,25 +43,26 @@ class Filters:
             self._rules += [*patterns, Literals("pattern", [REDACTED, WITHHELD])]
 
     def stream(self) -> FilterStream:
+        """Start redacting a text that arrives in deltas."""
         return FilterStream(self._rules, hold=bool(self.holds))
 
     def scan(self, text: str) -> tuple[str, list[str]]:
-        """The redacted text, and the kinds found in order of first appearance."""
+        """Return the redacted text, and the kinds found in order of first appearance."""
         stream = FilterStream(self._rules, hold=True)
         stream.feed(text)
         return stream.finish(), stream.kinds
 
     def redact(self, text: str) -> str:
-        """The text with every match replaced, or `WITHHELD` if a pattern ran out of time."""
+        """Replace every match, or return `WITHHELD` if a pattern ran out of time."""
         return self.scan(text)[0]
 
     def redact_data(self, value: Any) -> Any:
-        """A redacted copy of JSON-like data. A number that matches becomes a string."""
+        """Return a redacted copy of JSON-like data. A number that matches becomes a string."""
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, str):
             text = self.redact(self._redact_embedded(value))
-            return without_key_ends(text, REDACTED) if self._secrets else text
+            return redact_private_key_tails(text, REDACTED) if self._secrets else text
         if isinstance(value, Mapping):
             return self._redact_mapping(value)
         if isinstance(value, list | tuple):

@@ -23,7 +23,7 @@ class Syntax(NamedTuple):
     token: str
     unfinished: str
     """An end of the text that what follows could make a token, or a different one."""
-    shows: Callable[[str], str] = lambda token: ""
+    visible_form: Callable[[str], str] = lambda token: ""
     """What the reader sees of a token: one character or none."""
 
 
@@ -97,7 +97,7 @@ READINGS: tuple[Reading, ...] = (
     frozenset({_CHARACTERS, _MARKS, _UNDERSCORES}),
     frozenset({_CHARACTERS, _MARKS, _LINKS, _UNDERSCORES}),
 )
-SHOWS = {syntax.name: syntax.shows for syntax in _SYNTAXES}
+VISIBLE_FORM = {syntax.name: syntax.visible_form for syntax in _SYNTAXES}
 
 
 @cache

@@ -6,12 +6,15 @@ They are written in the syntax of `re`, whose parser tells how far they can reac
 
 import re
 from collections.abc import Iterator
+
+# Neither `re` nor `regex` has a public way to ask how long a match can be, which decides whether a
+# pattern can stream. `tests/hooks/test_interpreter.py` notices if this parser changes.
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import regex
 
-from hooks.filters.rules import Rule, Span, compile_probe
+from hooks.filters.rules import Finding, Rule, compile_probe
 
 _SECONDS = 0.25
 _SECONDS_PER_CHARACTER = 2e-6
@@ -29,7 +32,10 @@ _PEEK_PAST_NEWLINE = r"(?=\n?[\s\S]|)"
 
 
 class OperatorPattern(Rule):
-    """Raises `TimeoutError` from a scan that takes too long."""
+    """One of `filters.patterns`. A scan that takes too long raises `TimeoutError`.
+
+    It is `unbounded` if a match can be of any length, and then no text can stream.
+    """
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -46,20 +52,20 @@ class OperatorPattern(Rule):
         self.unbounded: bool = reach >= _parser.MAXREPEAT - 1
         self.context = 1 + sum(width for direction, width in lookarounds if direction < 0)
 
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
         timeout = _SECONDS + _SECONDS_PER_CHARACTER * len(text)
         limit = len(text) if final else self._undecided(text, position, timeout)
-        spans = []
+        findings = []
         # One search for all matches, so that they share the timeout.
         for match in self._pattern.finditer(text, position, timeout=timeout):
             start, end = match.span()
             if start >= limit:
                 break
             if end > start:
-                spans.append(Span(start, end, "pattern"))
+                findings.append(Finding(start, end, "pattern"))
             if end > limit:
                 limit = self._undecided(text, end, timeout)
-        return spans, limit
+        return findings, limit
 
     def _undecided(self, text: str, position: int, timeout: float) -> int:
         match = self._probe.search(text, position, partial=True, timeout=timeout)

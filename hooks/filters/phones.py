@@ -29,6 +29,7 @@ _ANNOUNCED = re.compile(
 
 
 def is_phone(value: str, before: str) -> bool:
+    """Tell whether `value` is a telephone number, given the text just before it."""
     number = _EXTENSION.sub("", value)
     digits = re.sub(r"\D", "", number)
     if not 7 <= len(digits) <= 17:

@@ -4,14 +4,14 @@ import ipaddress
 import re
 from collections.abc import Callable
 
-from hooks.filters.rules import SearchRule, Span, compile_probe
+from hooks.filters.rules import Finding, SearchRule, compile_probe
 from hooks.settings import PiiKind
 
 Validator = Callable[[str, str], bool]
 """Takes a candidate and the text just before it, or else the label that follows it."""
 
 
-class _Validated(SearchRule):
+class _ValidatedPattern(SearchRule):
     context = 48
 
     def __init__(self, kind: PiiKind, pattern: str, is_valid: Validator) -> None:
@@ -20,7 +20,7 @@ class _Validated(SearchRule):
         self._probe = compile_probe(pattern)
         self._is_valid = is_valid
 
-    def find(self, text: str, position: int, limit: int) -> Span | None:
+    def find(self, text: str, position: int, limit: int) -> Finding | None:
         while (match := self._pattern.search(text, position)) and match.start() < limit:
             start = match.start()
             label = match.groupdict().get("label")
@@ -29,7 +29,7 @@ class _Validated(SearchRule):
             candidate = match[0]
             while candidate:
                 if self._is_valid(candidate, before):
-                    return Span(start, start + len(candidate), self._kind)
+                    return Finding(start, start + len(candidate), self._kind)
                 candidate = candidate.rpartition(" ")[0]
             position = start + 1
         return None
@@ -43,7 +43,7 @@ _FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".js", ".css"
 
 
 def _is_email(value: str, before: str) -> bool:
-    """Passes icon@2x.png, git@host and the user of a URL."""
+    """Rule out icon@2x.png, git@host and the user of a URL."""
     in_url = re.search(r"://[^\s/]*\Z", before)
     return not (in_url or value.startswith("git@") or value.lower().endswith(_FILE_ENDINGS))
 
@@ -88,7 +88,7 @@ def _is_ssn(value: str, before: str) -> bool:
 
 
 def _is_ip(value: str, before: str) -> bool:
-    """Passes loopback, netmasks, version numbers and slices such as `a[1::2]`."""
+    """Rule out loopback, netmasks, version numbers and slices such as `a[1::2]`."""
     try:
         address = ipaddress.ip_address(value)
     except ValueError:
@@ -143,4 +143,5 @@ _KINDS: dict[PiiKind, tuple[str, Validator]] = {
 
 
 def pii_rule(kind: PiiKind) -> SearchRule:
-    return _Validated(kind, *_KINDS[kind])
+    """Return the rule for one kind of personal data."""
+    return _ValidatedPattern(kind, *_KINDS[kind])

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     import regex
 
 
-class Span(NamedTuple):
+class Finding(NamedTuple):
+    """The position of a match, and the kind of data in it."""
+
     start: int
     end: int
     kind: str
@@ -26,8 +28,8 @@ class Rule(ABC):
     """How many characters before a position the rule may look at."""
 
     @abstractmethod
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
-        """The matches from `position` on that no further text can change, and where to resume.
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
+        """Return the matches from `position` on that no more text can change, and where to resume.
 
         No later match starts before the position returned. `final` says that the text has ended.
         """
@@ -37,26 +39,26 @@ class SearchRule(Rule):
     """A rule that can say separately where it matches and where it must wait for more text."""
 
     @abstractmethod
-    def find(self, text: str, position: int, limit: int) -> Span | None:
-        """The first match that starts at `position` or later, and before `limit`."""
+    def find(self, text: str, position: int, limit: int) -> Finding | None:
+        """Return the first match that starts at `position` or later, and before `limit`."""
 
     @abstractmethod
     def undecided(self, text: str, position: int) -> int:
-        """The first start from which an attempt to match runs into the end of the text."""
+        """Return the first start from which an attempt to match runs into the end of the text."""
 
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
-        spans = []
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
+        findings = []
         limit = len(text) if final else self.undecided(text, position)
-        while position < limit and (span := self.find(text, position, limit)):
-            spans.append(span)
-            position = span.end
+        while position < limit and (finding := self.find(text, position, limit)):
+            findings.append(finding)
+            position = finding.end
             if position > limit:
                 limit = self.undecided(text, position)
-        return spans, limit
+        return findings, limit
 
 
-class Beginnings:
-    """Finds the tail of a text that is the beginning, but not the whole, of one of some words."""
+class PrefixFinder:
+    """Finds where a text ends in the beginning, but not the whole, of one of some words."""
 
     def __init__(self, words: Iterable[str], after: str = "") -> None:
         self._words = sorted(words)
@@ -65,6 +67,7 @@ class Beginnings:
         self._initial = re.compile(f"{after}[{initials}]")
 
     def find(self, text: str, position: int) -> int:
+        """Return where that unfinished word starts, or the text's length if there is none."""
         for initial in self._initial.finditer(text, max(position, len(text) - self._longest)):
             tail = text[initial.start() :]
             index = bisect_right(self._words, tail)
@@ -74,23 +77,23 @@ class Beginnings:
 
 
 class Literals(SearchRule):
-    """Fixed strings, wherever they stand."""
+    """Matches fixed strings, even inside a word."""
 
     def __init__(self, kind: str, values: Iterable[str]) -> None:
         self._kind = kind
         self._values = sorted(values, key=len, reverse=True)
-        self._beginnings = Beginnings(self._values)
+        self._prefixes = PrefixFinder(self._values)
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         return re.compile("|".join(map(re.escape, self._values)))
 
-    def find(self, text: str, position: int, limit: int) -> Span | None:
+    def find(self, text: str, position: int, limit: int) -> Finding | None:
         match = self._pattern.search(text, position)
-        return Span(*match.span(), self._kind) if match and match.start() < limit else None
+        return Finding(*match.span(), self._kind) if match and match.start() < limit else None
 
     def undecided(self, text: str, position: int) -> int:
-        return self._beginnings.find(text, position)
+        return self._prefixes.find(text, position)
 
 
 def compile_probe(pattern: str) -> regex.Pattern[str]:

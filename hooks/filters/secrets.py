@@ -4,28 +4,32 @@ import re
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from hooks.filters.rules import Beginnings, Literals, Rule, SearchRule, Span, compile_probe
+from hooks.filters.rules import Finding, Literals, PrefixFinder, Rule, SearchRule, compile_probe
 from hooks.filters.shapes import SHAPES
 
 # Shorter ones would redact ordinary words: local servers take keys such as "none" or "ollama".
 _CREDENTIAL = re.compile(r"(?s).{8,}|(?=.*\d)(?=.*[^\W\d]).{6,}")
 # "sk-" also ends ordinary words. Longer prefixes are telling even in the middle of one.
-_TELLING_PREFIX = 4
+_DISTINCTIVE_PREFIX = 4
 _WORD_START = "(?<![A-Za-z0-9])"
 
 
 def telling(credentials: Iterable[str]) -> set[str]:
-    """Those that could not be taken for an ordinary word."""
+    """Keep the credentials that are safe to redact, since they cannot be ordinary words."""
     return set(filter(_CREDENTIAL.fullmatch, map(str.strip, credentials)))
 
 
 def secret_rules(credentials: Iterable[str]) -> list[Rule]:
+    """Return the rules for known token shapes and for these exact credentials."""
     values = telling(credentials)
-    return [*_BY_SHAPE, Literals("credential", values)] if values else [*_BY_SHAPE]
+    return [*_SHAPE_RULES, Literals("credential", values)] if values else [*_SHAPE_RULES]
 
 
-def without_key_ends(text: str, replacement: str) -> str:
-    """For stored tool results, where clipping can have taken the line that begins a private key."""
+def redact_private_key_tails(text: str, replacement: str) -> str:
+    """Redact the end of a private key whose first line is missing.
+
+    Clipping a stored tool result can remove the line by which the rules recognise a key.
+    """
     if "-----END " not in text:
         return text
     import regex
@@ -56,13 +60,13 @@ class _PrefixedTokens(Rule):
         return re.compile("|".join(map(re.escape, sorted(self._shapes, key=len, reverse=True))))
 
     @cached_property
-    def _beginnings(self) -> Beginnings:
+    def _prefixes(self) -> PrefixFinder:
         prefixes = (prefix for prefix, shape in self._shapes.items() if not shape.labelled)
-        return Beginnings(prefixes, after=_WORD_START)
+        return PrefixFinder(prefixes, after=_WORD_START)
 
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Span], int]:
-        spans: list[Span] = []
-        limit = len(text) if final else self._beginnings.find(text, position)
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
+        findings: list[Finding] = []
+        limit = len(text) if final else self._prefixes.find(text, position)
         at = max(0, position - self.context + 1)
         while (prefix := self._prefix.search(text, at)) and prefix.start() < limit:
             at = prefix.start() + 1
@@ -71,15 +75,15 @@ class _PrefixedTokens(Rule):
                 continue
             shape = self._shapes[prefix[0]]
             if not final and _compile_probe(shape.body).match(text, prefix.end(), partial=True):
-                return spans, max(position, prefix.start())
+                return findings, max(position, prefix.start())
             if body := _compile(shape.body).match(text, prefix.end()):
                 start, end = body.span("secret") if shape.labelled else (start, body.end())
-                spans.append(_span(text, start, end, shape.kind))
+                findings.append(_finding(text, start, end, shape.kind))
                 position = end
                 at = max(at, position - self.context + 1)
                 if position > limit:
-                    limit = self._beginnings.find(text, position)
-        return spans, limit
+                    limit = self._prefixes.find(text, position)
+        return findings, limit
 
     def _start(self, prefix: re.Match[str]) -> int | None:
         """Where redaction could begin, or None if this prefix is just part of a word."""
@@ -87,7 +91,7 @@ class _PrefixedTokens(Rule):
             return prefix.end()
         if _compile(_WORD_START).match(prefix.string, prefix.start()):
             return prefix.start()
-        return prefix.end() if len(prefix[0]) >= _TELLING_PREFIX else None
+        return prefix.end() if len(prefix[0]) >= _DISTINCTIVE_PREFIX else None
 
 
 class _BotTokens(SearchRule):
@@ -104,20 +108,20 @@ class _BotTokens(SearchRule):
         r"|(?<![A-Za-z0-9].)(?<!\d)(?:[\w-]{0,27}|[\w-]{22,27}\.[\w-]{0,6}(?:\.[\w-]*+)?))\Z"
     )
 
-    def find(self, text: str, position: int, limit: int) -> Span | None:
+    def find(self, text: str, position: int, limit: int) -> Finding | None:
         match = _compile(self._TOKEN).search(text, position)
         if not match or match.start() >= limit:
             return None
-        return _span(text, *match.span(), "telegram" if match["telegram"] else "discord")
+        return _finding(text, *match.span(), "telegram" if match["telegram"] else "discord")
 
     def undecided(self, text: str, position: int) -> int:
         match = _compile(self._BEGINNING).search(text, position)
         return match.start() if match else len(text)
 
 
-def _span(text: str, start: int, end: int, kind: str) -> Span:
-    """Underscores at the end of a token more likely close an emphasis, so they stay."""
-    return Span(start, start + (len(text[start:end].rstrip("_")) or end - start), kind)
+def _finding(text: str, start: int, end: int, kind: str) -> Finding:
+    """Make a finding without trailing underscores, which more likely close an emphasis."""
+    return Finding(start, start + (len(text[start:end].rstrip("_")) or end - start), kind)
 
 
-_BY_SHAPE = (_PrefixedTokens(), _BotTokens())
+_SHAPE_RULES = (_PrefixedTokens(), _BotTokens())

@@ -2,16 +2,16 @@
 
 For any cutting of a text, what is released adds up to the same result, because:
 
-- a view reports a match only once no further text can change it;
-- text is released only up to the first position that some view has not decided;
+- a scanner reports a match only once no further text can change it;
+- text is released only up to the first position that some scanner has not decided;
 - matches that overlap become one replacement, which waits until nothing more can join it.
 """
 
 from collections.abc import Iterator, Sequence
 
 from hooks.filters.markup import DECODED, READINGS, SOURCE, Reading, syntaxes_in, unpaired_marks
-from hooks.filters.rules import Rule, Span
-from hooks.filters.view import View
+from hooks.filters.rules import Finding, Rule
+from hooks.filters.scanner import ReadingScanner
 
 # Square brackets would make a link out of a "(" or ":" that follows.
 REDACTED = "‹redacted›"
@@ -22,23 +22,27 @@ _LOOK_BACK = 200
 
 
 class FilterStream:
-    """Feed it deltas, then finish it once. Each call returns the text that it newly releases."""
+    """Redacts one text. Feed it deltas, then finish it once.
+
+    With `hold`, nothing is released before the end. `kinds` lists what has been found.
+    """
 
     def __init__(self, rules: Sequence[Rule], *, hold: bool) -> None:
         self.kinds: list[str] = []
         self._hold = hold
         self._failed = False
-        self._waiting: list[str] = []  # deltas that the views have not seen
+        self._waiting: list[str] = []  # deltas that the scanners have not seen
         self._waiting_length = 0
         self._held = ""  # source that they have seen, and that is not released
         self._released = 0
         self._before = ""  # the end of the released source
-        self._spans: list[Span] = []
-        self._literal: set[Span] = set()  # those of them that match with no mark left out
+        self._findings: list[Finding] = []
+        self._literal: set[Finding] = set()  # those of them that match with no mark left out
         self._syntaxes = SOURCE
-        self._views = {SOURCE: View(rules)}
+        self._scanners = {SOURCE: ReadingScanner(rules)}
 
     def feed(self, delta: str) -> str:
+        """Take a delta, and return the redacted text that is now safe to show."""
         self._waiting.append(delta)
         self._waiting_length += len(delta)
         # A long tail is scanned again only when it has grown by an eighth: linear work in all.
@@ -47,6 +51,7 @@ class FilterStream:
         return self._advance(final=False)
 
     def finish(self) -> str:
+        """Return the rest of the redacted text, or `WITHHELD` if a rule ran out of time."""
         rest = "" if self._failed else self._advance(final=True)
         return WITHHELD if self._failed else rest
 
@@ -65,36 +70,38 @@ class FilterStream:
             return ""
         if self._syntaxes:
             self._rejoin()
-        replaced = "".join(self._replace(decided)) if self._spans else ""
-        stop = min(decided, self._spans[0].start) if self._spans else decided
+        replaced = "".join(self._replace(decided)) if self._findings else ""
+        stop = min(decided, self._findings[0].start) if self._findings else decided
         return replaced + self._take(stop)
 
     def _fork(self, syntaxes: Reading) -> None:
-        """Readings share a view until markup turns up on which they differ."""
+        """Split the scanners when markup turns up on which their readings differ."""
         if syntaxes != self._syntaxes:
             parents = {reading & syntaxes: reading & self._syntaxes for reading in READINGS}
-            self._views = {new: self._views[old].fork(new) for new, old in parents.items()}
+            self._scanners = {new: self._scanners[old].fork(new) for new, old in parents.items()}
             self._syntaxes = syntaxes
 
     def _rejoin(self) -> None:
-        source = self._views[SOURCE]
-        if all(view.agrees_with(source) for view in self._views.values()):
-            self._syntaxes, self._views = SOURCE, {SOURCE: source}
+        """Go back to a single scanner once all readings agree again."""
+        source = self._scanners[SOURCE]
+        if all(scanner.agrees_with(source) for scanner in self._scanners.values()):
+            self._syntaxes, self._scanners = SOURCE, {SOURCE: source}
 
     def _scan(self, text: str, final: bool) -> int:
+        """Feed every scanner, and return the first position that one of them has not decided."""
         decided = self._released + len(self._held)
-        for reading, view in self._views.items():
-            if spans := view.feed(text, final):
-                self._spans += spans
+        for reading, scanner in self._scanners.items():
+            if findings := scanner.feed(text, final):
+                self._findings += findings
                 if reading in (SOURCE, DECODED & self._syntaxes):
-                    self._literal.update(spans)
-            decided = min(decided, view.decided)
+                    self._literal.update(findings)
+            decided = min(decided, scanner.decided)
         return decided
 
     def _replace(self, decided: int) -> Iterator[str]:
         """Release the text up to the end of the last replacement that is settled."""
-        groups = list(_overlapping(self._spans))
-        self._spans = [span for end, group in groups if end > decided for span in group]
+        groups = list(_overlapping(self._findings))
+        self._findings = [finding for end, group in groups if end > decided for finding in group]
         source, offset = self._before + self._held, self._released - len(self._before)
         position = self._released
         for end, group in groups:
@@ -105,14 +112,14 @@ class FilterStream:
             before = source[max(0, start - offset - _LOOK_BACK) : start - offset]
             yield self._replacement(group, source[start - offset : end - offset], before)
             position = end
-        self._literal.intersection_update(self._spans)
+        self._literal.intersection_update(self._findings)
         self._take(position)
 
-    def _replacement(self, group: list[Span], removed: str, before: str) -> str:
+    def _replacement(self, group: list[Finding], removed: str, before: str) -> str:
         if removed in (REDACTED, WITHHELD):
             return removed
         self.kinds += [
-            kind for kind in dict.fromkeys(s.kind for s in group) if kind not in self.kinds
+            kind for kind in dict.fromkeys(it.kind for it in group) if kind not in self.kinds
         ]
         if group[0] in self._literal:  # Then any marks in it are part of the secret.
             return REDACTED
@@ -129,14 +136,16 @@ class FilterStream:
         return taken
 
 
-def _overlapping(spans: list[Span]) -> Iterator[tuple[int, list[Span]]]:
-    """Each run of overlapping spans, in order, with its end."""
-    group: list[Span] = []
+def _overlapping(findings: list[Finding]) -> Iterator[tuple[int, list[Finding]]]:
+    """Each run of overlapping findings, in order, with its end."""
+    group: list[Finding] = []
     end = 0
-    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.kind)):
-        if group and span.start >= end:
+    for finding in sorted(
+        findings, key=lambda finding: (finding.start, -finding.end, finding.kind)
+    ):
+        if group and finding.start >= end:
             yield end, group
             group = []
-        group.append(span)
-        end = max(end, span.end)
+        group.append(finding)
+        end = max(end, finding.end)
     yield end, group

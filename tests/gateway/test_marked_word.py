@@ -262,7 +262,7 @@ def test_only_the_pipeline_and_the_outbox_seal_text():
         return name in ("seal", "_SEAL")
 
     assert modules_with(seals) == {
-        "hooks/pipeline.py",
+        "hooks/clearing.py",
         "hooks/stream.py",
         "gateway/store/outbox.py",
     }

@@ -9,8 +9,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from hooks.clearing import UNCHECKED
 from hooks.outcome import Origin
-from hooks.pipeline import UNCHECKED
 from hooks.settings import GateEntry, PluginEntry
 from hooks.testing import check, load_hook
 from tests.fakes.chat import until

@@ -8,8 +8,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from hooks import supervisor
+from hooks.clearing import UNCHECKED
 from hooks.outcome import Origin
-from hooks.pipeline import UNCHECKED
 from hooks.threads import MAX_IDLE, MAX_STUCK, call_foreign
 from tests.fakes.chat import until
 

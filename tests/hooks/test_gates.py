@@ -102,7 +102,7 @@ async def test_visible_text_is_there_however_the_context_is_read(home, probe, re
 
 
 async def test_markdown_is_not_parsed_for_a_gate_that_does_not_ask(home, probe, monkeypatch):
-    monkeypatch.setattr("hooks.stage.visible_text", probe.seen.append)
+    monkeypatch.setattr("hooks.step.visible_text", probe.seen.append)
     home.gate("gate", "return True")
     await home.load().clear("**a**", "final", ORIGIN)
     assert (probe.seen, home.verdicts) == ([], [("gate", "pass", True)])

@@ -61,7 +61,7 @@ async def test_preserve_discards_a_rewrite_that_changes_a_token(home, expression
 
 async def test_a_lone_surrogate_from_a_transform_cannot_break_delivery(home):
     home.transform("odd", "text + chr(0xD800)")
-    assert (await home.load().clear("a", "final", ORIGIN)).shown.text == "a?"
+    assert (await home.load().clear("a", "final", ORIGIN)).shown.text == "a\ufffd"
 
 
 @pytest.mark.parametrize("option", ["shadow", "passive"])

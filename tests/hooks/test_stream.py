@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hooks.outcome import Origin
-from hooks.pipeline import RETRACT
+from hooks.stream import RETRACT
 
 LIVE = Origin(live="edit")
 CODENAME = "return HookResult('BLUEBIRD' not in context['visible_text'], message='No.')"
