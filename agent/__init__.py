@@ -1,4 +1,20 @@
-"""The conversation loop, its providers and its tools."""
+"""The conversation loop, its providers and its tools. It knows no platform and no store.
+
+`loop` runs one `Turn`: it calls the model, clears the text through the pipeline, runs the tool
+calls, and repeats until the model answers. `step` makes one such call, `context` keeps history
+within the model's limit, and `calls` runs the tools. All that happens is reported as one of the
+`events`, which the gateway commits and `Agent` collects into a result. `goals` and `judge` decide
+whether a standing goal needs another turn.
+
+These must always hold:
+
+- Every text for the user leaves as a `Cleared` value, once and in order.
+- The loop waits for each event to be handled. A tool starts only after the event that asks for it,
+  so a stored call without a result may have run, and is never run again.
+- History has one form, which `messages` defines, whichever provider wrote or will read it.
+- Text from a model, a tool or a caller has its surrogates repaired where it enters, and bytes
+  become text only in `decoding`.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
@@ -14,7 +14,7 @@ from agent.loop import run_turn
 from agent.messages import Message
 from agent.providers import Model
 from agent.result import ConversationResult
-from agent.settings import ModelSettings
+from agent.settings import ModelEntry, ModelSettings
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
 from agent.turn import Turn, close_turn, open_turn
@@ -25,10 +25,17 @@ from hooks.pipeline import Pipeline
 from hooks.plugins import Registrations
 from hooks.settings import FilterSettings, GateEntry
 from hooks.step import HookInfo
+from hooks.surrogates import repair_surrogates
+
+Entry = TypeVar("Entry", bound=ModelEntry)
 
 
 class Agent:
-    """Holds no connection and no conversation between calls, so there is nothing to close."""
+    """Runs turns from a Python program.
+
+    It holds no connection and no conversation between calls, so there is nothing to close. `hooks`
+    is a loaded pipeline, or a list of gates as classes or instances.
+    """
 
     def __init__(
         self,
@@ -47,10 +54,10 @@ class Agent:
         if not isinstance(model, ModelSettings):
             model = _settings(model, provider, base_url, api_key)
         keys = [entry.api_key for entry in (model, *model.fallbacks) if entry.api_key]
-        self._settings = model
+        self._settings = _repaired(model)
         self._model: Model | None = None  # kept for what it learns of its server
         self._pipeline = hooks if isinstance(hooks, Pipeline) else _pipeline(hooks, keys)
-        self._system_prompt = system_prompt
+        self._system_prompt = repair_surrogates(system_prompt)
         self._toolsets = frozenset([toolsets] if isinstance(toolsets, str) else toolsets)
         self._max_steps = max_steps
         self._session_id = secrets.token_hex(8)
@@ -59,10 +66,13 @@ class Agent:
         self, text: str, history: Sequence[Message] | None = None
     ) -> ConversationResult:
         """Run one turn. To carry a conversation on, pass the last result's `messages`."""
+        text = repair_surrogates(text)
         pipeline, toolbox = self._pipeline, Toolbox()
         if unknown := sorted(self._toolsets - toolbox.toolsets):
             raise ValueError(f"there is no toolset {unknown[0]!r} in {sorted(toolbox.toolsets)}")
-        result = ConversationResult(messages=[_checked(message) for message in history or ()])
+        result = ConversationResult(
+            messages=[_accept_message(message) for message in history or ()]
+        )
 
         async def report(event: Event) -> None:
             result.record(event)
@@ -98,13 +108,15 @@ class Agent:
         return result
 
     async def chat(self, text: str, history: Sequence[Message] | None = None) -> str:
-        """All that a chat would show for one turn: each segment, and any notice."""
+        """Run one turn, and return all that a chat would show: each segment, and any notice."""
         result = await self.run_conversation(text, history)
         parts = [segment.content for segment in result.content_segments]
         return "\n\n".join(filter(None, [*parts, result.notice]))
 
 
 def _settings(name: str, provider: str, base_url: str, api_key: str) -> ModelSettings:
+    """Build a model's settings from the arguments, and fill the gaps from the environment."""
+
     def env(variable: str) -> str:
         return os.environ.get(variable, "").strip()
 
@@ -115,7 +127,16 @@ def _settings(name: str, provider: str, base_url: str, api_key: str) -> ModelSet
     return settings
 
 
+def _repaired(entry: Entry) -> Entry:
+    """Copy a model's settings, and its fallbacks, without lone surrogates."""
+    fields = repair_surrogates(msgspec.structs.asdict(entry))
+    if "fallbacks" in fields:
+        fields["fallbacks"] = [_repaired(fallback) for fallback in fields["fallbacks"]]
+    return type(entry)(**fields)
+
+
 def _pipeline(gates: Iterable[Any], credentials: list[str]) -> Pipeline:
+    """Build a pipeline of the default filters and the given gates."""
     loaded = Registrations()
     for given in gates:
         instance = given() if isinstance(given, type) else given
@@ -125,8 +146,9 @@ def _pipeline(gates: Iterable[Any], credentials: list[str]) -> Pipeline:
     return Pipeline(Filters(FilterSettings(), credentials), loaded)
 
 
-def _checked(message: Message) -> Message:
+def _accept_message(message: Message) -> Message:
+    """Check and copy one message of a caller's history."""
     content = message.get("content") or ""
     if "role" not in message or not isinstance(content, str):
         raise ValueError("each message of history needs a role, and a str as its content")
-    return message | {"content": content}
+    return repair_surrogates(message | {"content": content})

@@ -44,6 +44,8 @@ class Keyed:
 
 @dataclass(frozen=True, slots=True)
 class Usage(Keyed):
+    """The tokens that one or more model calls took."""
+
     input_tokens: int = 0  # cached ones included
     output_tokens: int = 0
     cached_tokens: int = 0
@@ -62,6 +64,8 @@ class Usage(Keyed):
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """A model's request to run one tool."""
+
     id: str
     name: str
     arguments: str  # as the model wrote them, which may not be JSON
@@ -79,6 +83,8 @@ class ContentSegment(Keyed):
 
 @dataclass(frozen=True, slots=True)
 class ToolCallRecord(Keyed):
+    """A finished tool call, as a `ConversationResult` lists it."""
+
     name: str
     arguments: Any  # parsed, or the model's own text if that is not JSON
     outcome: ToolOutcome
@@ -86,6 +92,7 @@ class ToolCallRecord(Keyed):
 
 
 def calls_of(message: Message) -> list[ToolCall]:
+    """Return the tool calls of an assistant's message, and none for any other."""
     return [
         ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"])
         for call in message.get("tool_calls") or ()
@@ -93,7 +100,7 @@ def calls_of(message: Message) -> list[ToolCall]:
 
 
 def with_context(message: Message) -> Message:
-    """A user's message as the model reads it, with what plugins added to it."""
+    """Return a user's message as the model reads it, with what plugins added to it."""
     if context := message.get("native", {}).get("context"):
         text = "\n\n".join(filter(None, (message["content"], context)))
         return user_message(text, message.get("images", ()))
@@ -101,7 +108,7 @@ def with_context(message: Message) -> Message:
 
 
 def parse_arguments(arguments: str) -> dict[str, Any] | None:
-    """A call's arguments, or None if the model did not write a JSON object."""
+    """Parse a call's arguments. Return None if the model did not write a JSON object."""
     try:
         return msgspec.json.decode(arguments, type=dict)
     except (ValueError, RecursionError):
@@ -146,7 +153,7 @@ def mend(text: str) -> str:
 
 
 def estimate_tokens(history: Sequence[Message]) -> int:
-    """Errs on the high side, at three bytes a token."""
+    """Estimate a history's size. It errs on the high side, at three bytes a token."""
     total = 0
     for message in map(with_context, history):
         text = message["content"] + "".join(call.arguments for call in calls_of(message))

@@ -8,6 +8,8 @@ Positive = Annotated[int, Meta(gt=0)]
 
 
 class ModelEntry(Struct, kw_only=True, forbid_unknown_fields=True):
+    """One model at one provider."""
+
     provider: Literal["openai", "anthropic", "local"] = "openai"
     protocol: Literal["chat", "responses"] | None = None  # for `openai`; None lets Sluice choose
     name: str = ""
@@ -21,4 +23,6 @@ class ModelEntry(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class ModelSettings(ModelEntry, kw_only=True):
+    """The main model, and those to try in order when it fails."""
+
     fallbacks: list[ModelEntry] = []

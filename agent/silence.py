@@ -5,10 +5,11 @@ _DECORATION = " \t\r\n*_`\"'."  # models dress the word in Markdown, quotes or a
 
 
 def is_silence(text: str) -> bool:
+    """Tell whether a text is only a silence word, however the model dressed it."""
     return text.strip(_DECORATION) in WORDS
 
 
 def may_become_silence(text: str) -> bool:
-    """Whether a text that begins like this could still turn out to be only a silence word."""
+    """Tell whether a text that begins like this could still be only a silence word."""
     start = text.lstrip(_DECORATION)
     return is_silence(text) or any(word.startswith(start) for word in WORDS)

@@ -1,4 +1,4 @@
-"""One model call: streamed through the pipeline, with a history that the model will take."""
+"""Makes one model call, streams its preview, and shrinks history until the model takes it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from agent import context
+from agent.call_repair import repair_call
 from agent.events import Compacted, Preview, Report, Retracted
-from agent.mending import mended
 from agent.messages import Message, Usage, estimate_tokens
 from agent.providers import ModelError
 from agent.providers.base import Heard, Json, Request, Response, Restart
@@ -20,60 +20,73 @@ COMPACT_AT = 0.8  # of the context
 MAX_SHRINKS = 5
 
 # Delivers commentary that ended in mid-response, given whether the chat shows its preview.
-Comment = Callable[[Response, bool], Awaitable[None]]
+CommentaryHandler = Callable[[Response, bool], Awaitable[None]]
 
 
 @dataclass(slots=True)
 class Aside:
-    """A nudge's draft and hint: the model sees them for the rest of the turn, history never."""
+    """A nudged answer and its hint. The model sees them during the turn, but history never does."""
 
     messages: list[Message] = field(default_factory=list)
     at: int = 0  # their place in history
 
 
 class Step:
-    """A rewritten history is reported only once the model takes it, so a vain try loses nothing."""
+    """One model call, with the retries that a refused history needs.
 
-    def __init__(self, turn: Turn, aside: Aside, report: Report, comment: Comment) -> None:
+    A rewritten history is reported only once the model has accepted it, so a failed attempt loses
+    nothing.
+    """
+
+    def __init__(
+        self, turn: Turn, aside: Aside, report: Report, on_commentary: CommentaryHandler
+    ) -> None:
         self.streamed = False  # whether the chat shows live text of it
         self.unreported = Usage()  # spent on summaries, and on responses that were set aside
         self.dropped_images = False
-        self._turn, self._aside, self._report, self._comment = turn, aside, report, comment
+        self._turn, self._aside, self._report, self._on_commentary = (
+            turn,
+            aside,
+            report,
+            on_commentary,
+        )
         self._history = turn.history
         self._shrinks = 0
 
     async def run(self) -> Response:
-        """Raises `ModelError`."""
+        """Return the model's response, with its calls repaired. Raises `ModelError`."""
         turn = self._turn
         tools = await turn.toolbox.schemas(turn.caller, turn.history)
         additions = turn.pipeline.prompt_for(turn.origin), turn.toolbox.prompt_for(turn.caller)
         system = "\n\n".join(filter(None, (turn.system_prompt, *additions)))
         self._overhead = len(encode([system, tools])) // 3
         await turn.model.survey()
-        if estimate_tokens(turn.history) > self._room:
-            await self._shrink(self._room // 2)
-        remedies = context.remedies(turn.history)
+        if estimate_tokens(turn.history) > self._history_budget:
+            await self._shrink(self._history_budget // 2)
+        fallback_histories = context.fallback_histories(turn.history)
         while True:
             try:
-                response = await self._ask(system, tools)
+                response = await self._request(system, tools)
             except ModelError as error:
                 if self.streamed:  # only a chat that cannot take text back still shows any
                     raise
-                if error.kind == "rejected" and (remedy := next(remedies, None)):
-                    self._history = remedy
+                if error.kind == "rejected" and (fallback := next(fallback_histories, None)):
+                    self._history = fallback
                 elif not (error.kind == "overflow" and await self._shrink_after_overflow()):
                     raise
                 continue
-            if not (response.prompt_cut and await self._set_aside(response)):
-                return replace(response, calls=[mended(call, tools) for call in response.calls])
+            if not (response.prompt_cut and await self._discard_cut_response(response)):
+                return replace(
+                    response, calls=[repair_call(call, tools) for call in response.calls]
+                )
 
     @property
-    def _room(self) -> int:
+    def _history_budget(self) -> int:
         """The tokens that history may have."""
         limit = int(self._turn.model.context_tokens * COMPACT_AT)
         return max(limit - self._overhead, limit // 4)
 
-    async def _set_aside(self, response: Response) -> bool:
+    async def _discard_cut_response(self, response: Response) -> bool:
         """Drop a response to a request that the server cut, if a shorter one can be sent."""
         self._turn.model.note_small_context()
         stands = self.streamed and self._turn.origin.live == "append"
@@ -85,7 +98,7 @@ class Step:
 
     async def _shrink_after_overflow(self) -> bool:
         self._shrinks += 1
-        budget = min(estimate_tokens(self._history) // 3, self._room // 2)
+        budget = min(estimate_tokens(self._history) // 3, self._history_budget // 2)
         return self._shrinks <= MAX_SHRINKS and await self._shrink(budget)
 
     async def _shrink(self, budget: int) -> bool:
@@ -97,7 +110,7 @@ class Step:
             self._history = smaller
         return shrank
 
-    async def _ask(self, system: str, tools: Sequence[Json]) -> Response:
+    async def _request(self, system: str, tools: Sequence[Json]) -> Response:
         turn, history = self._turn, self._history
         at = self._aside.at if history is turn.history else len(history)
         messages = [*history[:at], *self._aside.messages, *history[at:]]
@@ -105,9 +118,9 @@ class Step:
         request = Request(system, messages, tools, catch_calls=turn.origin.in_chat)
         resume = turn.origin.live == "append" and not turn.pipeline.holders(turn.origin)
         self._begin_segment()
-        response = await turn.model.respond(request, self._hear, resume=resume)
+        response = await turn.model.respond(request, self._on_streamed, resume=resume)
         if history is not turn.history:
-            await self._adopt()
+            await self._commit_history()
         return response
 
     def _begin_segment(self) -> None:
@@ -115,13 +128,13 @@ class Step:
         self._live, self.streamed = turn.pipeline.stream(turn.origin), False
         self._opening = "" if turn.origin.in_chat else None  # held while it may be a silence word
 
-    async def _hear(self, item: Heard) -> None:
+    async def _on_streamed(self, item: Heard) -> None:
         if self._history is not self._turn.history:
-            await self._adopt()
+            await self._commit_history()
         if isinstance(item, Restart):
             await self._restart()
         elif isinstance(item, Response):
-            await self._comment(item, self.streamed)
+            await self._on_commentary(item, self.streamed)
             self._begin_segment()
         else:
             await self._preview(item)
@@ -141,7 +154,8 @@ class Step:
             await self._report(Retracted())
         self._begin_segment()
 
-    async def _adopt(self) -> None:
+    async def _commit_history(self) -> None:
+        """Make the rewritten history the turn's own, and report it."""
         turn = self._turn
         self.dropped_images |= context.drops_new_images(turn.history, self._history)
         turn.history, self._aside.at = self._history, len(self._history)

@@ -14,6 +14,8 @@ Lookup = Callable[[str], str]  # a variable's value, or ""
 
 
 class Vendor(NamedTuple):
+    """A hosted provider, and the variable in which its key is usually kept."""
+
     variable: str
     provider: Literal["openai", "anthropic"]
     host: str
@@ -51,6 +53,7 @@ def complete(entry: ModelEntry, chosen: bool, env: Lookup) -> None:
 
 
 def require_name(entry: ModelEntry, env: Lookup) -> None:
+    """Raise `ValueError` if a hosted model has no name."""
     if not entry.name and entry.provider != "local":
         reason = next((name for name in VARIABLES if env(name)), "")
         raise ValueError(
@@ -60,7 +63,7 @@ def require_name(entry: ModelEntry, env: Lookup) -> None:
 
 
 def key_for(base_url: str, provider: str, env: Lookup) -> str:
-    """The environment's key for this endpoint, or ""."""
+    """Return the environment's key for this endpoint, or ""."""
     own = ANTHROPIC if provider == "anthropic" else OPENAI
     owners = [host_vendor(base_url) if base_url else own]
     if urlsplit(base_url).hostname in _LOOPBACK:
@@ -77,6 +80,7 @@ def _is_openai(base_url: str, env: Lookup) -> bool:
 
 
 def host_vendor(base_url: str) -> Vendor | None:
+    """Return the vendor whose own host this URL names, if any."""
     return next((v for v in VENDORS if v.host == urlsplit(base_url).hostname), None)
 
 

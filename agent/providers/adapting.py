@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agent.messages import Message, assistant_message, calls_of, user_message
 from agent.providers.base import Json, Request
-from agent.providers.history import sendable
+from agent.providers.history import normalize_history
 from agent.providers.needs import Need, Needs
 
 FRESH = "fresh"  # marks the first message after a server refused the reasoning before it
@@ -19,24 +19,24 @@ NO_TOOLS_PROMPT = (
 _COMBINATORS = ("allOf", "oneOf", "anyOf")
 
 
-def adapted(request: Request, needs: Needs, keep_phases: bool) -> Request:
-    """`request` in a form that the server takes."""
+def adapt_request(request: Request, needs: Needs, keep_phases: bool) -> Request:
+    """Return `request` in a form that meets the server's `needs`."""
     system, tools = request.system, request.tools
     messages = _without_stale_reasoning(request.messages, Need.FRESH_REASONING in needs)
     if Need.NO_TOOLS in needs:
         system = f"{system}\n\n{NO_TOOLS_PROMPT}".lstrip() if tools else system
-        messages, tools = [*map(_in_words, messages)], ()
-    messages = sendable(messages, keep_phases)
+        messages, tools = [*map(_tool_use_as_text, messages)], ()
+    messages = normalize_history(messages, keep_phases)
     if Need.SHORT_CALL_IDS in needs:
-        messages = [_with_ids(message, _nine_characters) for message in messages]
+        messages = [_with_ids(message, _short_call_id) for message in messages]
     if Need.ANSWER_AFTER_RESULTS in needs:
-        messages = [*_answering_results(messages)]
+        messages = [*_with_answers_after_results(messages)]
     if Need.FLAT_SCHEMAS in needs:
-        tools = [flat_schema(tool) for tool in tools]
+        tools = [flatten_schema(tool) for tool in tools]
     return replace(request, system=system, messages=messages, tools=tools)
 
 
-def flat_schema(tool: Json) -> Json:
+def flatten_schema(tool: Json) -> Json:
     """The tool with no `oneOf`, `anyOf` or `allOf` at the top of its schema.
 
     The result accepts all that the original does, and calls are still validated against the
@@ -91,8 +91,8 @@ def _without_reasoning(message: Message) -> Message:
     return message | {"native": {"phase": native["phase"]} if "phase" in native else {}}
 
 
-def _in_words(message: Message) -> Message:
-    """Calls and results from another model's turns, for a server that takes neither."""
+def _tool_use_as_text(message: Message) -> Message:
+    """Describe another model's calls and results in words, for a server that takes neither."""
     if message["role"] == "tool":
         return user_message(f"[A tool returned]\n{message['content']}", message.get("images", ()))
     if calls := calls_of(message):
@@ -109,14 +109,14 @@ def _with_ids(message: Message, rename: Callable[[str], str]) -> Message:
     return message
 
 
-def _nine_characters(call_id: str) -> str:
-    """The same for every request, so that the cached prefix stands."""
+def _short_call_id(call_id: str) -> str:
+    """Derive a nine-character id. It is the same in every request, to keep the prefix cached."""
     if len(call_id) == 9 and call_id.isascii() and call_id.isalnum():
         return call_id
     return hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
-def _answering_results(messages: Sequence[Message]) -> Iterator[Message]:
+def _with_answers_after_results(messages: Sequence[Message]) -> Iterator[Message]:
     previous = ""
     for message in messages:
         if (previous, message["role"]) == ("tool", "user"):

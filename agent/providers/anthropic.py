@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agent.messages import Message, Usage, calls_of, parse_arguments
-from agent.providers.adapting import flat_schema
-from agent.providers.base import CallDraft, Exchange, Json, Request, Stop
+from agent.providers.adapting import flatten_schema
+from agent.providers.base import Exchange, Json, PartialCall, Request, Stop
 from agent.providers.history import identifier
 from agent.providers.needs import MODEST_TOKEN_CAP, Need
 from agent.providers.sse import encode
@@ -33,11 +33,13 @@ def anthropic_address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]
 
 @dataclass(slots=True)
 class AnthropicExchange(Exchange):
+    """One request and its response in the Messages protocol."""
+
     protocol = "anthropic"
 
     _prefix: str = ""  # the digest of this request, which its response's thinking is bound to
     _thinking: dict[int, Json] = field(default_factory=dict)
-    _by_index: dict[int, CallDraft] = field(default_factory=dict)
+    _by_index: dict[int, PartialCall] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 
     def address(self) -> tuple[str, dict[str, str]]:
@@ -52,7 +54,7 @@ class AnthropicExchange(Exchange):
     def body(self, request: Request) -> Json:
         body: Json = {"model": self.entry.name}
         if request.tools:
-            body["tools"] = [_tool(flat_schema(tool)) for tool in request.tools]
+            body["tools"] = [_tool(flatten_schema(tool)) for tool in request.tools]
         if request.system.strip():
             body["system"] = [{"type": "text", "text": request.system} | _CACHED]
         body["messages"] = messages = self._messages(request, encode(body))
@@ -120,7 +122,7 @@ class AnthropicExchange(Exchange):
                 self._thinking[index] = block
             case "tool_use":
                 given = json.dumps(block["input"]) if block.get("input") else ""
-                self._by_index[index] = CallDraft(block["id"], block["name"], given)
+                self._by_index[index] = PartialCall(block["id"], block["name"], given)
                 self.calls.append(self._by_index[index])
         return ""
 

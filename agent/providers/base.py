@@ -19,6 +19,8 @@ Phase = Literal["", "commentary", "final_answer"]  # empty where the protocol do
 
 
 class Request(Struct, frozen=True):
+    """What a model is asked, in no protocol's form."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[Json] = ()
@@ -26,10 +28,12 @@ class Request(Struct, frozen=True):
 
 
 class Restart(Struct, frozen=True):
-    """The text streamed so far is void."""
+    """Tells a listener to discard the text that has streamed so far."""
 
 
 class Response(Struct, frozen=True):
+    """One whole message from a model."""
+
     text: str  # without reasoning
     calls: list[ToolCall]
     native: Json
@@ -49,7 +53,9 @@ async def unheard(_: Heard) -> None:
     pass
 
 
-class CallDraft(Struct):
+class PartialCall(Struct):
+    """A tool call whose parts are still arriving."""
+
     id: str = ""
     name: str = ""
     arguments: str = ""
@@ -57,7 +63,7 @@ class CallDraft(Struct):
 
 
 class NextMessage(Struct, frozen=True):
-    """The text so far is a message of its own, and another begins."""
+    """Marks the end of one message inside a response that goes on with another."""
 
 
 @dataclass(slots=True)
@@ -68,7 +74,7 @@ class Exchange(ABC):
 
     entry: ModelEntry
     needs: Needs  # what this server's refusals have taught
-    calls: list[CallDraft] = field(default_factory=list)
+    calls: list[PartialCall] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     reasoned: bool = False  # whether reasoning came in a field of its own
     phase: Phase = ""  # of the message under way
@@ -77,7 +83,7 @@ class Exchange(ABC):
 
     @abstractmethod
     def address(self) -> tuple[str, dict[str, str]]:
-        """The URL and headers."""
+        """Return the request's URL and headers."""
 
     @abstractmethod
     def body(self, request: Request) -> Json: ...
@@ -88,7 +94,7 @@ class Exchange(ABC):
 
     @abstractmethod
     def native(self, text: str) -> Json:
-        """What the provider wants back with the message that says `text`, in later requests."""
+        """Return what the provider wants back, in later requests, with the message `text`."""
 
     def token_cap(self) -> int | None:
         """The most tokens that the response may have, if the request names a number."""

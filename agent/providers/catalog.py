@@ -27,6 +27,8 @@ OLLAMA_ADVICE = "start Ollama with OLLAMA_CONTEXT_LENGTH=32768"
 
 
 class Survey(msgspec.Struct, frozen=True):
+    """What a server's own listings say about one model."""
+
     context_tokens: int | None = None
     measured: bool = False  # the size is that of the loaded model, and not a catalogue's figure
     advice: str = ""  # how to raise it
@@ -35,7 +37,7 @@ class Survey(msgspec.Struct, frozen=True):
 
 
 async def list_models(entry: ModelEntry, http: aiohttp.ClientSession) -> list[str]:
-    """The names that the server lists. There are none if it has no list or gives no answer."""
+    """Return the names that the server lists, or none if it has no list or does not answer."""
     listed = _rows(await _ask(http, *_address(entry, "models")), "data")
     return sorted({str(row["id"]) for row in listed if row.get("id")})
 
@@ -46,7 +48,7 @@ def spellings(name: str) -> tuple[str, ...]:
 
 
 async def survey(entry: ModelEntry, http: aiohttp.ClientSession) -> Survey:
-    """Never fails. What is not known stays at its default."""
+    """Ask a server about a model. It never raises, and what is not known keeps its default."""
     url, headers = _address(entry, "models")
     vendor = vendors.host_vendor(url)
     if vendor is vendors.OPENAI:  # whose list has only names

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from agent.messages import Message, Usage, parse_arguments
-from agent.providers.base import CallDraft, Exchange, Json, Request, Stop
+from agent.providers.base import Exchange, Json, PartialCall, Request, Stop
 from agent.providers.errors import ModelError
 from agent.providers.needs import Need
 from agent.providers.sse import DONE
@@ -26,9 +26,11 @@ def openai_address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]]:
 
 @dataclass(slots=True)
 class ChatExchange(Exchange):
+    """One request and its response in the chat completions protocol."""
+
     protocol = "chat"
 
-    _by_index: dict[int | None, CallDraft] = field(default_factory=dict)
+    _by_index: dict[int | None, PartialCall] = field(default_factory=dict)
     _reasoning: dict[str, list[str]] = field(default_factory=dict)  # by the field that it came in
     _details: list[Json] = field(default_factory=list)
 
@@ -126,7 +128,7 @@ class ChatExchange(Exchange):
             named = (call for call in self.calls if call_id and call.id == call_id)
             call = next(named, self.calls[-1])
         if call is None or _starts_another(call, call_id, name, arguments):
-            call = self._by_index[index] = CallDraft()
+            call = self._by_index[index] = PartialCall()
             self.calls.append(call)
         call.id = call.id or call_id
         call.name = call.name or name
@@ -152,7 +154,7 @@ class ChatExchange(Exchange):
             self._details.append(detail)
 
 
-def _starts_another(call: CallDraft, call_id: str, name: str, arguments: str) -> bool:
+def _starts_another(call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
     """Servers omit or repeat `index` and `id`, so neither alone tells calls apart."""
     if not (name and call.name):
         return False

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from agent import vendors
 from agent.providers import catalog, local
-from agent.providers.adapting import adapted
+from agent.providers.adapting import adapt_request
 from agent.providers.anthropic import AnthropicExchange
 from agent.providers.base import Exchange, Listener, Request, Response, unheard
 from agent.providers.chat_completions import ChatExchange, openai_address
@@ -22,7 +22,7 @@ from agent.providers.context_size import (
     surely_longer,
 )
 from agent.providers.errors import ModelError
-from agent.providers.needs import Need, Needs, Note, Sign, stated_needs
+from agent.providers.needs import Need, NeedPattern, Needs, Note, stated_needs
 from agent.providers.reading import ResponseReader
 from agent.providers.responses import ResponsesExchange
 from agent.providers.responses_options import untranslatable
@@ -37,6 +37,8 @@ SHORTEST_KEY = 8  # a shorter one is a stand-in, such as "ollama"
 
 
 class Endpoint:
+    """One model at one address. It adapts to the server's needs, and leaves retries to `Model`."""
+
     def __init__(
         self, entry: ModelEntry, http: aiohttp.ClientSession, server: ServerKnowledge | None = None
     ) -> None:
@@ -61,13 +63,13 @@ class Endpoint:
         if self.entry.provider != "local" and (again or time.monotonic() >= expires):
             async with self._surveying:
                 if self.server.survey_expires == expires:  # or another turn has just asked
-                    self.server.surveyed(await catalog.survey(self.entry, self._http))
+                    self.server.record_survey(await catalog.survey(self.entry, self._http))
 
     async def attempt(self, request: Request, listen: Listener = unheard) -> Response:
-        """Raises `ModelError`."""
+        """Get one response, passing its text to `listen` as it streams. Raises `ModelError`."""
         if self.entry.provider == "local":
             entry = await local.served(self.entry)
-            self.server.surveyed(catalog.Survey(entry.context_tokens, advice=OTHER_MODEL))
+            self.server.record_survey(catalog.Survey(entry.context_tokens, advice=OTHER_MODEL))
             async with aiohttp.ClientSession() as direct:  # never through a proxy
                 return await self._negotiate(direct, entry, request, listen)
         await self.survey()
@@ -79,13 +81,13 @@ class Endpoint:
         """Ask again for as long as a refusal states a new need, and remember those that worked."""
         server = self.server
         if request.tools:
-            server.offering_tools()
+            server.check_tool_support()
         entry = replace(entry, context_tokens=server.context_tokens)
-        tried: list[tuple[Sign, int]] = []
+        tried: list[tuple[NeedPattern, int]] = []
         while True:
-            needs = {**server.needs, **{sign.need: number for sign, number in tried}}
+            needs = {**server.needs, **{pattern.need: number for pattern, number in tried}}
             exchange = self._exchange_type(needs)(entry, needs)
-            sent = adapted(request, needs, isinstance(exchange, ResponsesExchange))
+            sent = adapt_request(request, needs, isinstance(exchange, ResponsesExchange))
             reader = ResponseReader(exchange, request, self.name, server, listen)
             try:
                 response = await reader.read(http, sent)
@@ -115,22 +117,24 @@ class Endpoint:
             responses = Need.RESPONSES in needs
         return ResponsesExchange if responses else ChatExchange
 
-    def _new_need(self, error: ModelError, exchange: Exchange) -> tuple[Sign, int] | None:
+    def _new_need(self, error: ModelError, exchange: Exchange) -> tuple[NeedPattern, int] | None:
         """The first need in a refusal that the refused request did not meet."""
-        for sign, number in stated_needs(error.status, error.detail, exchange.protocol):
-            if sign.need is Need.TOKEN_CAP:
+        for pattern, number in stated_needs(error.status, error.detail, exchange.protocol):
+            if pattern.need is Need.TOKEN_CAP:
                 unmet = number < (exchange.token_cap() or number + 1)
-            elif sign.need in (Need.RESPONSES, Need.CHAT_COMPLETIONS):
-                unmet = self._exchange_type({**exchange.needs, sign.need: 0}) is not type(exchange)
+            elif pattern.need in (Need.RESPONSES, Need.CHAT_COMPLETIONS):
+                unmet = self._exchange_type({**exchange.needs, pattern.need: 0}) is not type(
+                    exchange
+                )
             else:
-                unmet = sign.need not in exchange.needs
+                unmet = pattern.need not in exchange.needs
             if unmet:
-                return sign, number
+                return pattern, number
         return None
 
-    def _note_success(self, exchange: Exchange, tried: list[tuple[Sign, int]]) -> None:
-        for sign, number in tried:
-            self.server.learn(sign, number)
+    def _note_success(self, exchange: Exchange, tried: list[tuple[NeedPattern, int]]) -> None:
+        for pattern, number in tried:
+            self.server.learn(pattern, number)
         responses = isinstance(exchange, ResponsesExchange)
         if responses and (lost := untranslatable(self.entry.extra_body)):
             what = f"The Responses protocol has no {', '.join(lost)}, so that is not sent."

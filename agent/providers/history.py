@@ -19,10 +19,11 @@ from agent.messages import (
 )
 
 
-def sendable(history: Sequence[Message], keep_phases: bool = False) -> list[Message]:
-    """Roles alternate from a user's, no message is empty, and each call has its one result.
+def normalize_history(history: Sequence[Message], keep_phases: bool = False) -> list[Message]:
+    """Return a history that obeys the rules of every provider.
 
-    With `keep_phases`, commentary stays a message of its own, and may be the last.
+    Roles alternate, starting with the user. No message is empty, and each call has exactly one
+    result. With `keep_phases`, commentary stays a message of its own, and may be the last.
     """
 
     def stands_alone(message: Message) -> bool:
@@ -61,12 +62,14 @@ def _paired(history: Sequence[Message]) -> Iterator[Message]:
     ids: set[str] = set()
     for index, message in enumerate(map(with_context, history)):
         if message.get("tool_calls"):
-            yield from _step(message, results_after(history, index), ids)
+            yield from _calls_with_results(message, results_after(history, index), ids)
         elif message["role"] != "tool" and (message["content"].strip() or message.get("images")):
             yield message
 
 
-def _step(message: Message, results: dict[str, Message], ids: set[str]) -> Iterator[Message]:
+def _calls_with_results(
+    message: Message, results: dict[str, Message], ids: set[str]
+) -> Iterator[Message]:
     written = calls_of(message)
     calls = [_well_formed(call, ids) for call in written]
     yield assistant_message(message["content"], calls, message.get("native"))
@@ -81,7 +84,7 @@ def _step(message: Message, results: dict[str, Message], ids: set[str]) -> Itera
 
 
 def _well_formed(call: ToolCall, ids: set[str]) -> ToolCall:
-    """Providers stream calls that they then refuse to read back."""
+    """Fix a call's id, name and arguments, since providers stream calls that they later refuse."""
     unique = call.id if call.id not in ids else f"{call.id}_{len(ids)}"
     ids.add(unique)
     arguments = "{}" if parse_arguments(call.arguments) is None else call.arguments
@@ -89,6 +92,7 @@ def _well_formed(call: ToolCall, ids: set[str]) -> ToolCall:
 
 
 def identifier(name: str) -> str:
+    """Reduce a name to the characters and length that every provider takes."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 

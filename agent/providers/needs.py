@@ -1,6 +1,6 @@
 """What servers say that they need when they refuse a request, as data.
 
-To meet a new need, add it to `Need`, list the server's words in `SIGNS`, and act on it in
+To meet a new need, add it to `Need`, list the server's words in `NEED_PATTERNS`, and act on it in
 `adapting` or in the protocol's exchange.
 """
 
@@ -18,6 +18,8 @@ MODEST_TOKEN_CAP = 8192  # every server of Anthropic's protocol that is in use t
 
 
 class Need(Enum):
+    """A change to its requests that some server insists on."""
+
     RESPONSES = auto()
     CHAT_COMPLETIONS = auto()
     NO_TOOLS = auto()
@@ -50,24 +52,24 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True)
-class Sign:
-    """Words in a refusal that state a need."""
+class NeedPattern:
+    """The words by which a refusal states a need."""
 
     need: Need
-    pattern: str  # for `TOKEN_CAP`, a group holds the number unless `cap` does
+    regex: str  # for `TOKEN_CAP`, a group holds the number unless `cap` does
     protocols: tuple[str, ...] = ("chat", "responses", "anthropic")
-    lasts: float = math.inf  # seconds, for what its owner may mend; 0 is for one request
+    lifetime: float = math.inf  # seconds; finite if an owner can fix the cause, 0 for one request
     cap: int = 0
     note: Note | None = None  # what an owner is told, once
 
 
-NO_TOOLS = Sign(
+NO_TOOLS = NeedPattern(
     Need.NO_TOOLS,
     r"(does not|doesn't) support (tools?\b|function.call)|support tool use|tools param requires"
     r"|(?<!parallel.)(?<!built.in.)\b(tools?|tool.(use|calling|calls)|function.calling)"
     r"\W{1,3}((is|are) )?not (support|enabled)"
     r"|unsupported param(eter)?\W{1,4}tools\b|enable-auto-tool-choice",
-    lasts=HOUR,
+    lifetime=HOUR,
     note=Note(
         "The server says that this model does not support tools, so it chats without them.",
         "Choose a model that can call tools, or turn tool calling on at the server.",
@@ -83,50 +85,52 @@ _WANTS_REASONING = (
 _CHAT, _RESPONSES, _ANTHROPIC = ("chat",), ("responses",), ("anthropic",)
 
 # The first that fits is tried first. A refusal that comes again moves on to the next.
-SIGNS = (
-    Sign(
+NEED_PATTERNS = (
+    NeedPattern(
         Need.RESPONSES,
         r"(use|only (supported|available) (in|on|via|with|through)) (the )?\W?"
         r"(/?v1/responses|/responses|responses\W? (api|endpoint))",
         _CHAT,
     ),
-    Sign(Need.CHAT_COMPLETIONS, r"not supported (with|in) the responses api", _RESPONSES),
+    NeedPattern(Need.CHAT_COMPLETIONS, r"not supported (with|in) the responses api", _RESPONSES),
     NO_TOOLS,
-    Sign(
+    NeedPattern(
         Need.SHORT_CALL_IDS,
         r"call.?ids?\b.{0,120}(length (of )?9|a-z, A-Z|too long)|tool_calls.{0,9}id.{0,9}too long",
     ),
-    Sign(Need.ANSWER_AFTER_RESULTS, r"role \W{0,3}user\W{0,3} after role \W{0,3}tool"),
-    Sign(Need.FLAT_SCHEMAS, r"(oneOf|anyOf|allOf).{0,80}top.level"),
-    Sign(Need.ALL_REASONING, _WANTS_REASONING, _CHAT + _ANTHROPIC),
-    Sign(Need.NONEMPTY_REASONING, _WANTS_REASONING, _CHAT + _ANTHROPIC),
-    Sign(Need.NO_REASONING, r"reasoning_(content|details)", _CHAT),
-    Sign(Need.CALL_SIGNATURES, r"thought.signature", _CHAT),
-    Sign(
+    NeedPattern(Need.ANSWER_AFTER_RESULTS, r"role \W{0,3}user\W{0,3} after role \W{0,3}tool"),
+    NeedPattern(Need.FLAT_SCHEMAS, r"(oneOf|anyOf|allOf).{0,80}top.level"),
+    NeedPattern(Need.ALL_REASONING, _WANTS_REASONING, _CHAT + _ANTHROPIC),
+    NeedPattern(Need.NONEMPTY_REASONING, _WANTS_REASONING, _CHAT + _ANTHROPIC),
+    NeedPattern(Need.NO_REASONING, r"reasoning_(content|details)", _CHAT),
+    NeedPattern(Need.CALL_SIGNATURES, r"thought.signature", _CHAT),
+    NeedPattern(
         Need.FRESH_REASONING,
         r"invalid_encrypted_content|encrypted content.{0,200}(verif|decrypt)"
         r"|type \W?reasoning\W? was provided without",
         _RESPONSES,
-        lasts=0,
+        lifetime=0,
     ),
-    Sign(
+    NeedPattern(
         Need.FRESH_REASONING,
         r"bound to a different|signature|cannot be modified",
         _ANTHROPIC,
-        lasts=0,
+        lifetime=0,
     ),
-    Sign(Need.NO_INCLUDE, r"encrypted.content is not supported|param\W+include\b", _RESPONSES),
-    Sign(Need.NO_STREAM_OPTIONS, r"stream_options", _CHAT),
-    Sign(Need.TOKEN_CAP, r"can only afford (\d+)", lasts=10 * MINUTE, note=_LOW_BALANCE),
-    Sign(
+    NeedPattern(
+        Need.NO_INCLUDE, r"encrypted.content is not supported|param\W+include\b", _RESPONSES
+    ),
+    NeedPattern(Need.NO_STREAM_OPTIONS, r"stream_options", _CHAT),
+    NeedPattern(Need.TOKEN_CAP, r"can only afford (\d+)", lifetime=10 * MINUTE, note=_LOW_BALANCE),
+    NeedPattern(
         Need.TOKEN_CAP,
         r"max_tokens: \d+ \S+ (\d+)|range of max_tokens \D{1,20}\d+, ?(\d+)"
         r"|at most (\d+) (completion|output) tokens"
         r"|max_(?:completion_)?tokens.{0,99}?(?:less than or equal to|<=|between \d+ and) \W?(\d+)",
     ),
-    Sign(Need.TOKEN_CAP, r"max_tokens\W+exceed context", _ANTHROPIC, 0, MODEST_TOKEN_CAP),
-    Sign(Need.TOKEN_CAP, r"max.(\w+.)?tokens", _ANTHROPIC, HOUR, MODEST_TOKEN_CAP),
-    Sign(
+    NeedPattern(Need.TOKEN_CAP, r"max_tokens\W+exceed context", _ANTHROPIC, 0, MODEST_TOKEN_CAP),
+    NeedPattern(Need.TOKEN_CAP, r"max.(\w+.)?tokens", _ANTHROPIC, HOUR, MODEST_TOKEN_CAP),
+    NeedPattern(
         Need.OTHER_TOKEN_CAP_KEY,
         r"(unsupported|unrecognized|unknown|extra).*max_(completion_)?tokens"
         r"|max_(completion_)?tokens.*(not supported|unsupported|not permitted)",
@@ -135,13 +139,20 @@ SIGNS = (
 )
 
 
-def stated_needs(status: int, refusal: str, protocol: str) -> Iterator[tuple[Sign, int]]:
-    """Each sign that `refusal` shows, with its number. A status of 0 is no refusal at all."""
+def stated_needs(status: int, refusal: str, protocol: str) -> Iterator[tuple[NeedPattern, int]]:
+    """Yield each pattern that `refusal` matches, with its token cap or 0.
+
+    A status of 0 means that the server never refused, so nothing is yielded.
+    """
     if not status or status in _NOT_ABOUT_THE_REQUEST:
         return
-    for sign in SIGNS:
-        if protocol in sign.protocols and (match := re.search(sign.pattern, refusal, re.I | re.S)):
-            if sign.need is not Need.TOKEN_CAP:
-                yield sign, 0
-            elif (cap := sign.cap or int(next(filter(None, match.groups())))) >= SMALLEST_TOKEN_CAP:
-                yield sign, cap
+    for pattern in NEED_PATTERNS:
+        if protocol in pattern.protocols and (
+            match := re.search(pattern.regex, refusal, re.I | re.S)
+        ):
+            if pattern.need is not Need.TOKEN_CAP:
+                yield pattern, 0
+            elif (
+                cap := pattern.cap or int(next(filter(None, match.groups())))
+            ) >= SMALLEST_TOKEN_CAP:
+                yield pattern, cap

@@ -4,16 +4,15 @@ import secrets
 from contextlib import aclosing
 
 import aiohttp
-import msgspec
 
-from agent.messages import ToolCall, Usage, estimate_tokens, mend, parse_arguments
+from agent.messages import ToolCall, Usage, estimate_tokens, parse_arguments
 from agent.providers.adapting import FRESH
 from agent.providers.base import (
-    CallDraft,
     Exchange,
     Json,
     Listener,
     NextMessage,
+    PartialCall,
     Request,
     Response,
     Restart,
@@ -22,8 +21,9 @@ from agent.providers.base import (
 from agent.providers.errors import BROKE_OFF, ModelError
 from agent.providers.needs import Need
 from agent.providers.server import ServerKnowledge
-from agent.providers.sse import encode, garbled, post
+from agent.providers.sse import garbled, post
 from agent.providers.text.scanner import TextScanner
+from hooks.surrogates import repair_surrogates
 
 
 class ResponseReader:
@@ -44,16 +44,16 @@ class ResponseReader:
         self._scanner = TextScanner(self._tools, hold=server.begins_inside_reasoning)
         self._deltas = ""  # those that arrive together go on as one, which costs far less
         self._pieces: list[str] = []
-        self._written_calls: list[CallDraft] = []
+        self._written_calls: list[PartialCall] = []
 
     async def read(self, http: aiohttp.ClientSession, request: Request) -> Response:
-        """Raises `ModelError`."""
+        """Send the request and read its response to the end. Raises `ModelError`."""
         exchange = self._exchange
         events = post(http, *exchange.address(), exchange.body(request), exchange.entry.timeout)
         try:
             async with aclosing(events):
                 async for event in events:
-                    await (self._flush() if event is None else self._take(event))
+                    await (self._flush() if event is None else self._read_event(event))
         except ModelError:
             if exchange.stop is None:  # otherwise only the usage is lost
                 raise
@@ -64,7 +64,7 @@ class ResponseReader:
             usage = Usage(estimate_tokens(request.messages), len(text) // 3)
         return self._response(text, self._calls(stop), stop, usage)
 
-    async def _take(self, event: Json) -> None:
+    async def _read_event(self, event: Json) -> None:
         pieces = self._exchange.read(event)
         while True:
             try:
@@ -84,13 +84,13 @@ class ResponseReader:
         if not last and "\ud800" <= delta[-1:] <= "\udbff":  # half of a surrogate pair
             delta, self._deltas = delta[:-1], delta[-1]
         scanner = self._scanner
-        knew, text = scanner.began_inside, scanner.feed(mend(delta))
+        knew, text = scanner.began_inside, scanner.feed(repair_surrogates(delta))
         if scanner.began_inside and not knew:
             self._pieces.clear()
             await self._listen(Restart())
-        await self._say(text)
+        await self._emit(text)
 
-    async def _say(self, text: str) -> None:
+    async def _emit(self, text: str) -> None:
         if text:
             self.accepted = True
             self._pieces.append(text)
@@ -99,7 +99,7 @@ class ResponseReader:
     async def _end_message(self, cut_off: bool = False) -> str:
         await self._flush(last=True)
         scanner = self._scanner
-        await self._say(scanner.finish(cut_off, self._exchange.reasoned))
+        await self._emit(scanner.finish(cut_off, self._exchange.reasoned))
         text = "".join(self._pieces)
         if text or scanner.began_inside:  # a response without text shows neither
             self._server.begins_inside_reasoning = scanner.began_inside
@@ -108,7 +108,7 @@ class ResponseReader:
         return text
 
     def _unstated_stop(self, text: str) -> Stop:
-        """For a stream that closed cleanly, and gave no reason. Raises if none of it will do."""
+        """Infer why a stream ended that gave no reason. Raises if nothing of it is usable."""
         exchange = self._exchange
         calls = [*exchange.calls, *self._written_calls]
         if not (text or calls) or any(parse_arguments(it.arguments) is None for it in calls):
@@ -120,7 +120,7 @@ class ResponseReader:
 
     def _response(self, text: str, calls: list[ToolCall], stop: Stop, usage: Usage) -> Response:
         exchange = self._exchange
-        native = msgspec.json.decode(encode(exchange.native(text)))  # without lone surrogates
+        native = repair_surrogates(exchange.native(text))
         if Need.FRESH_REASONING in exchange.needs:
             native[FRESH] = True
         return Response(text, calls, native, stop, usage, self._model, exchange.phase)
@@ -132,10 +132,12 @@ class ResponseReader:
         written = [it for it in self._written_calls if not made or it.name not in {"", *names}]
         calls: dict[str, ToolCall] = {}
         for draft in (*made, *written):
-            call_id = mend(str(draft.id))
+            call_id, name, arguments = repair_surrogates(
+                (str(draft.id), str(draft.name), draft.arguments)
+            )
             if not call_id or call_id in calls:
                 call_id = f"call_{secrets.token_hex(8)}"
             # No arguments means none are needed, unless the token cap got there first.
-            arguments = draft.arguments or ("" if stop == "length" else "{}")
-            calls[call_id] = ToolCall(call_id, mend(str(draft.name)), mend(arguments))
+            arguments = arguments or ("" if stop == "length" else "{}")
+            calls[call_id] = ToolCall(call_id, name, arguments)
         return list(calls.values())

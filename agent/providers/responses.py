@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agent.messages import Message, Usage, calls_of
-from agent.providers.base import CallDraft, Exchange, Json, NextMessage, Request, Stop
+from agent.providers.base import Exchange, Json, NextMessage, PartialCall, Request, Stop
 from agent.providers.chat_completions import openai_address
 from agent.providers.needs import Need
 from agent.providers.responses_options import translated
@@ -16,6 +16,8 @@ _REPLAYED = ("type", "summary", "content", "encrypted_content")  # an `id` would
 
 @dataclass(slots=True)
 class ResponsesExchange(Exchange):
+    """One request and its response in the Responses protocol."""
+
     protocol = "responses"
 
     # The response's items in order: reasoning as it came, and the type alone of any other.
@@ -144,7 +146,7 @@ class ResponsesExchange(Exchange):
     def _call(self, item: Json) -> None:
         call_id = item.get("call_id") or item.get("id") or ""
         if not (call := next((it for it in self.calls if it.id == call_id), None)):
-            self.calls.append(call := CallDraft(call_id))
+            self.calls.append(call := PartialCall(call_id))
         call.name = item.get("name") or call.name
         call.arguments = item.get("arguments") or call.arguments
 

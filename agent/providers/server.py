@@ -6,7 +6,7 @@ import time
 import structlog
 
 from agent.providers.catalog import Survey
-from agent.providers.needs import HOUR, NO_TOOLS, Need, Needs, Note, Sign
+from agent.providers.needs import HOUR, NO_TOOLS, Need, NeedPattern, Needs, Note
 
 log = structlog.get_logger()
 
@@ -14,7 +14,10 @@ ROOMY = 32_000  # tokens; a smaller context is worth raising
 
 
 class ServerKnowledge:
-    """Whatever an operator can change at the server is forgotten after an hour at most."""
+    """One endpoint's learned needs, context size and pending notes.
+
+    Whatever an operator can change at the server is forgotten after an hour at most.
+    """
 
     def __init__(self, name: str, context_tokens: int) -> None:
         self.not_before = 0.0  # on the monotonic clock, as its last `retry-after` asked
@@ -28,7 +31,7 @@ class ServerKnowledge:
         self._observed = (0, 0.0)  # a size that a request ran into, and when that expires
         self._advice = ""
         self._needs: dict[Need, tuple[int, float]] = {}
-        self._told: dict[Note, bool] = {}  # each note, and whether an owner has had it
+        self._delivered: dict[Note, bool] = {}  # each note, and whether an owner has had it
 
     @property
     def needs(self) -> Needs:
@@ -39,28 +42,29 @@ class ServerKnowledge:
     def takes_tools(self) -> bool:
         return Need.NO_TOOLS not in self.needs
 
-    def learn(self, sign: Sign, number: int = 0) -> None:
-        self._needs[sign.need] = (number, time.monotonic() + sign.lasts)
-        if sign.note:
-            self.note(sign.note)
+    def learn(self, pattern: NeedPattern, number: int = 0) -> None:
+        """Remember a need for as long as its pattern says."""
+        self._needs[pattern.need] = (number, time.monotonic() + pattern.lifetime)
+        if pattern.note:
+            self.note(pattern.note)
 
-    def surveyed(self, survey: Survey) -> None:
+    def record_survey(self, survey: Survey) -> None:
         self.survey, self.survey_expires = survey, time.monotonic() + HOUR
 
-    def offering_tools(self) -> None:
-        """Called before a request that has tools, which this server may be known to drop."""
+    def check_tool_support(self) -> None:
+        """Stop sending tools if the survey found that this server would drop them silently."""
         if self.survey.without_tools:
             self.learn(NO_TOOLS)
 
     @property
     def context_tokens(self) -> int:
-        """The server can only lower the configured size, since a larger one costs more."""
+        """The context size in use. A server can only lower the configured one, which caps cost."""
         observed, until = self._observed
         observed = observed if until > time.monotonic() else 0
         return min(filter(None, (self._configured, self.survey.context_tokens, observed)))
 
     def observe_context(self, tokens: int, advice: str = "") -> None:
-        """A request has run into this size. `advice` says how to raise it, if that can be done."""
+        """Record a size that a request ran into. `advice` says how to raise it, if it can be."""
         self._observed, self._advice = (tokens, time.monotonic() + HOUR), advice
 
     def context_advice(self) -> Note | None:
@@ -75,12 +79,13 @@ class ServerKnowledge:
         )
 
     def note(self, note: Note) -> None:
-        if note not in self._told:
+        """Log a limit and keep it for an owner, unless it has been noted before."""
+        if note not in self._delivered:
             log.warning("the model has a limit", model=self._name, limit=note.what, fix=note.fix)
-            self._told[note] = False
+            self._delivered[note] = False
 
     def take_notes(self) -> list[Note]:
-        """The notes that no owner has had. Each is returned once."""
-        untold = [note for note, told in self._told.items() if not told]
-        self._told = dict.fromkeys(self._told, True)
-        return untold
+        """Return the notes that no owner has been shown. Each is returned once."""
+        undelivered = [note for note, told in self._delivered.items() if not told]
+        self._delivered = dict.fromkeys(self._delivered, True)
+        return undelivered

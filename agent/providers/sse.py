@@ -21,7 +21,7 @@ KEEP_ALIVE_PATIENCE = 5  # times the timeout, for a server that sends only signs
 # A pool may hold several closed sockets. One that fails later than this had taken the request.
 STALE_SOCKETS, STALE_SECONDS = 3, 2
 _LAST_EVENTS = (DONE, "message_stop", "response.completed", "response.incomplete")
-BUSY_STREAMS, BEAT_SECONDS = 16, 0.125
+BUSY_STREAMS, THROTTLE_SECONDS = 16, 0.125
 
 _open: set[aiohttp.ClientResponse] = set()
 
@@ -58,8 +58,10 @@ async def post(
 async def _send(
     http: aiohttp.ClientSession, url: str, headers: dict[str, str], data: bytes, timeout: float
 ) -> aiohttp.ClientResponse:
-    """A server may close a kept-alive socket just as it is used again, as llama.cpp does. That is
-    no fault of the server's, so the request goes out again at once."""
+    """Post the request, and repeat it at once if a kept-alive socket turns out to be closed.
+
+    A server may close one just as it is used again, as llama.cpp does, and that is no failure.
+    """
     send = partial(
         http.post,
         url,
@@ -87,6 +89,7 @@ def encode(data: Any) -> bytes:
 
 
 def garbled(detail: str) -> ModelError:
+    """Make the error for a response that cannot be parsed, which is worth a retry."""
     return ModelError("The model provider's answer could not be read.", "transient", detail)
 
 
@@ -101,7 +104,7 @@ async def _events(
     response: aiohttp.ClientResponse, timeout: float
 ) -> AsyncGenerator[Json | None, None]:
     frames = _Frames(whole=response.content_type == "application/json")
-    heard = time.monotonic()
+    last_event_at = time.monotonic()
     while True:
         chunk = await response.content.readany()
         for data in frames.feed(chunk):
@@ -109,7 +112,7 @@ async def _events(
             if event.get("type") == "ping":
                 continue
             yield event
-            heard = time.monotonic()
+            last_event_at = time.monotonic()
             if event.get("type") in _LAST_EVENTS:
                 # A connection is reused only if read to its end, which some servers never send.
                 with contextlib.suppress(TimeoutError, aiohttp.ClientError):
@@ -120,19 +123,19 @@ async def _events(
             return
         if response.content.total_bytes > MAX_BYTES:
             raise ModelError("The model's answer was too large to read.")
-        if time.monotonic() - heard > timeout * KEEP_ALIVE_PATIENCE:
+        if time.monotonic() - last_event_at > timeout * KEEP_ALIVE_PATIENCE:
             raise TimeoutError
         yield None
-        await _let_gather(response)
+        await _throttle(response)
 
 
-async def _let_gather(response: aiohttp.ClientResponse) -> None:
-    """Waking costs more than reading, so a busy process reads all its streams on one beat."""
+async def _throttle(response: aiohttp.ClientResponse) -> None:
+    """Make a busy process read all its streams at the same ticks, since waking is what costs."""
     transport = response.connection and response.connection.transport
     if len(_open) >= BUSY_STREAMS and transport:
         transport.pause_reading()
         try:
-            await asyncio.sleep(-time.monotonic() % BEAT_SECONDS)
+            await asyncio.sleep(-time.monotonic() % THROTTLE_SECONDS)
         finally:
             transport.resume_reading()
 

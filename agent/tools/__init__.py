@@ -1,4 +1,17 @@
-"""Tools: the registry that tool files write to, and the built-ins."""
+"""Tools: how they are declared, found and run.
+
+A `Tool` is a schema and a handler. Users declare one with `registry.register` or `@tool`, and
+`discovery` imports their files. A `Toolbox` gathers those, the `builtin` tools, plugins' tools and
+the `mcp` servers. It takes each call from end to end: it checks the `Caller`'s toolsets, validates
+the arguments, gets any approval, and has `running` call the handler.
+
+These must always hold:
+
+- A call runs only if the caller has its toolset, and with exactly the arguments that were approved.
+- Whatever a handler does, including a hang or `sys.exit`, becomes a result for the model.
+- Sluice's own credentials are masked in every result's text.
+- A file that is not text is sent only if the operator allows it, since no filter can read it.
+"""
 
 from agent.tools.decorator import tool
 from agent.tools.registry import registry

@@ -11,8 +11,11 @@ from typing import Any
 
 
 @dataclass
-class Watched:
-    """Equal for the same function, so that stuck calls of it are counted together."""
+class WatchedCall:
+    """Wraps a function so that the processes it starts can be found.
+
+    Two wrappers of one function are equal, so that its stuck calls are counted together.
+    """
 
     function: Callable[..., Any]
     # Threads are reused, and what an earlier call left running on purpose must stay.
@@ -28,7 +31,7 @@ class Watched:
             self._thread = 0
 
     def processes(self) -> list[int]:
-        """Those of a call that is still running, parents first."""
+        """List the call's processes, parents first. There are none once it has returned."""
         found = list(_children("self", self._thread) - self._earlier) if self._thread else []
         for parent in found:  # which grows
             with suppress(OSError):

@@ -35,7 +35,7 @@ def install_package(home: Path) -> None:
 
 
 def discover(home: Path) -> tuple[list[Tool], list[str]]:
-    """The tools that the files register, and what went wrong."""
+    """Import the tool files, and return their tools and a sentence for each that failed."""
     install_package(home)
     paths = sorted(home.absolute().glob("tools/[!_.]*.py"))
     with registry.collecting() as tools:
@@ -44,6 +44,7 @@ def discover(home: Path) -> tuple[list[Tool], list[str]]:
 
 
 def _run(path: Path) -> str | None:
+    """Import one tool file, and return why it failed, or None."""
     if path.stem == "registry" or "." in path.stem:
         return "a tool file cannot have this name"
     name = f"tools.{path.stem}"

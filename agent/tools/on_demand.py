@@ -1,4 +1,4 @@
-"""Stands one search tool in for MCP schemas that would cost too many tokens.
+"""Offers one search tool in place of MCP schemas that would cost too many tokens.
 
 What has been loaded is read back from history, so it survives a restart and needs no state.
 """
@@ -20,7 +20,7 @@ MAX_LOADED = 20
 
 
 def offered(tools: list[Tool], history: Sequence[Message]) -> list[Tool]:
-    """All of `tools` if they are cheap, or else the finder and those last found or called."""
+    """Return all of `tools` if they are small, or else the finder and those lately used."""
     schemas = [tool.schema for tool in tools]
     if len(tools) <= MAX_FOUND or len(msgspec.json.encode(schemas)) <= BUDGET_BYTES:
         return tools
@@ -38,6 +38,8 @@ def offered(tools: list[Tool], history: Sequence[Message]) -> list[Tool]:
 
 
 def finder(tools: list[Tool]) -> Tool:
+    """Make the tool that searches `tools` by keywords."""
+
     def find_tools(query: str) -> dict[str, object]:
         if found := _search(tools, query):
             return {"loaded": {tool.name: tool.schema["description"][:200] for tool in found}}

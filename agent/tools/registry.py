@@ -11,6 +11,8 @@ from typing import Any
 
 import msgspec
 
+from hooks.surrogates import repair_surrogates
+
 Arguments = dict[str, Any]
 Schema = dict[str, Any]
 Declared = Iterable[str | Mapping[str, Any]]
@@ -31,6 +33,7 @@ class Variable:
 
 
 def declared_variables(declared: Declared) -> list[Variable]:
+    """Parse `requires_env`, whose entries are names or tables."""
     entries = [declared] if isinstance(declared, str) else declared
     tables = ({"name": entry} if isinstance(entry, str) else dict(entry) for entry in entries)
     given = [{key: value for key, value in it.items() if value is not None} for it in tables]
@@ -39,7 +42,10 @@ def declared_variables(declared: Declared) -> list[Variable]:
 
 @dataclass(eq=False)
 class Tool:
-    """The positional fields are in the order that tools written for Hermes Agent pass them."""
+    """A schema for the model, and the handler that runs its calls. Raises `ValueError` if invalid.
+
+    The positional fields are in the order that tools written for Hermes Agent pass them.
+    """
 
     name: str
     toolset: str
@@ -70,13 +76,13 @@ class Tool:
                 raise ValueError("handler must be callable")
             if self.check_fn is not None and not callable(self.check_fn):
                 raise ValueError("check_fn must be a function, not its result")
-            self.schema = _function_object(self.name, self.schema, description)
+            self.schema = repair_surrogates(_function_object(self.name, self.schema, description))
             self.needs = declared_variables(self.requires_env or ())
         except (TypeError, ValueError) as error:
             raise ValueError(f"tool {self.name!r}: {error}") from None
 
     def refusal(self) -> str:
-        """What another tool of the same name is told."""
+        """Return the error for another tool that wants this one's name."""
         return (
             f"tool {self.name!r} is already in toolset {self.toolset!r}; "
             "rename yours or pass override=True"
@@ -100,6 +106,8 @@ def _function_object(name: str, schema: object, description: str) -> Schema:
 
 
 class Registry:
+    """The tools that a program or a tool file has registered."""
+
     def __init__(self) -> None:
         self.tools: dict[str, Tool] = {}
         self._collected: ContextVar[list[Tool] | None] = ContextVar("collected", default=None)
@@ -109,6 +117,7 @@ class Registry:
         self.add(Tool(*args, **kwargs))
 
     def add(self, tool: Tool) -> None:
+        """Add a tool. Taking a name from another toolset needs `override`."""
         if (collected := self._collected.get()) is not None:
             collected.append(tool)
             return

@@ -24,7 +24,7 @@ class ToolOutput:
 
 
 def tool_result(data: Any = None, **fields: Any) -> str:
-    """`data`, or else the keywords, as JSON."""
+    """Encode `data`, or else the keywords, as a handler's JSON result."""
     return json.dumps(fields if data is None else data, ensure_ascii=False, default=_plain)
 
 
@@ -33,10 +33,12 @@ def _plain(value: object) -> Any:
 
 
 def tool_error(message: object, **extra: Any) -> str:
+    """Encode a result that tells the model that the call failed."""
     return tool_result({"error": str(message), **extra})
 
 
-def as_output(returned: object) -> ToolOutput:
+def to_tool_output(returned: object) -> ToolOutput:
+    """Check and convert what a handler returned. Raises `ToolError` if it is of no known form."""
     match returned:
         case str():
             output = ToolOutput(returned)
@@ -58,7 +60,7 @@ def as_output(returned: object) -> ToolOutput:
 
 
 def reported_error(text: str) -> str | None:
-    """The message, if `text` is what `tool_error` makes."""
+    """Return the error's message if `text` has the form that `tool_error` makes."""
     if '"error"' not in text:
         return None
     try:
@@ -77,6 +79,7 @@ def as_text(data: bytes) -> str | None:
 
 
 def describe(error: BaseException) -> str:
+    """Describe an error for the model. A `ToolError` gives its message alone."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ToolError) and str(error):

@@ -1,4 +1,4 @@
-"""Runs a tool's check and handler, so that all they do is a value or an ordinary exception."""
+"""Runs a tool's check and handler, so that each ends in a value or an ordinary exception."""
 
 import asyncio
 import importlib
@@ -14,8 +14,9 @@ import structlog
 from agent.messages import parse_arguments
 from agent.tools import children
 from agent.tools.registry import Arguments, Tool
-from agent.tools.results import ToolError, ToolOutput, as_output, as_text, describe, tool_error
+from agent.tools.results import ToolError, ToolOutput, as_text, describe, to_tool_output, tool_error
 from agent.tools.settings import ToolSettings
+from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
 
 log = structlog.get_logger()
@@ -27,11 +28,11 @@ VALIDATE_SECONDS = 20
 _preloaded: set[str] = set()
 
 
-async def _foreign(
+async def _call_contained(
     function: Callable[..., Any], seconds: float, *args: Any, on_loop: bool = False, **keywords: Any
 ) -> Any:
     """Call `function`, on a thread unless it is async, and abandon it after `seconds`."""
-    watched = children.Watched(function)
+    watched = children.WatchedCall(function)
 
     async def contained() -> Any:
         try:
@@ -62,18 +63,22 @@ async def _foreign(
 
 
 async def preload(module: str) -> None:
-    """Import off the loop. A stopped turn must not interrupt that, and leave half a package."""
+    """Import a module off the event loop.
+
+    Unlike foreign code, the import is never interrupted, which would leave half a package.
+    """
     if module not in _preloaded:  # `sys.modules` also has one that is still being imported
         await asyncio.to_thread(importlib.import_module, module)
         _preloaded.add(module)
 
 
 async def validate(tool: Tool, arguments: str) -> Arguments:
+    """Parse a call's arguments and check them against the schema. Raises `ToolError`."""
     args = parse_arguments(arguments.strip() or "{}")
     if args is None:
         raise ToolError("the arguments are not a JSON object")
     await preload("jsonschema")
-    await _foreign(partial(_validate, tool.schema["parameters"], args), VALIDATE_SECONDS)
+    await _call_contained(partial(_validate, tool.schema["parameters"], args), VALIDATE_SECONDS)
     return args
 
 
@@ -102,8 +107,8 @@ async def run(
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         supplied = {key: value for key, value in supplied.items() if key in parameters}
     seconds = tool.timeout or settings.timeout
-    returned = await _foreign(tool.handler, seconds, args, on_loop=tool.is_async, **supplied)
-    output = as_output(returned)
+    returned = await _call_contained(tool.handler, seconds, args, on_loop=tool.is_async, **supplied)
+    output = to_tool_output(returned)
     binary = [name for name, data in output.files.items() if as_text(data) is None]
     if not binary or settings.send_binary_files:
         return output
@@ -121,7 +126,7 @@ class Availability:
         self._checks: dict[Tool, tuple[float, asyncio.Task[Tool]]] = {}
 
     async def checked(self, tools: Iterable[Tool]) -> list[Tool]:
-        """Each tool as it stands now: with `unavailable` set, or with its present schema."""
+        """Return each tool as it stands now: marked `unavailable`, or with its present schema."""
         started = [(tool, self._started(tool)) for tool in tools]
         if pending := [check for _, check in started if check and not check.done()]:
             # Sessions share a check, and `wait` leaves it running when one of them is stopped.
@@ -142,13 +147,15 @@ async def _check(tool: Tool) -> Tool:
     missing = ", ".join(variable.name for variable in tool.needs if variable.missing)
     try:
         # Where there is a check_fn it has the last word, since a variable may be optional.
-        if not (await _foreign(tool.check_fn, CHECK_SECONDS) if tool.check_fn else not missing):
+        if not (
+            await _call_contained(tool.check_fn, CHECK_SECONDS) if tool.check_fn else not missing
+        ):
             reason = f"needs {missing}" if missing else "its check returned false"
             return replace(tool, unavailable=reason)
         if not tool.dynamic_schema_overrides:
             return tool
-        overrides = await _foreign(tool.dynamic_schema_overrides, CHECK_SECONDS)
-        return replace(tool, schema=tool.schema | (overrides or {}))
+        overrides = await _call_contained(tool.dynamic_schema_overrides, CHECK_SECONDS)
+        return replace(tool, schema=tool.schema | repair_surrogates(overrides or {}))
     except Exception as error:  # noqa: BLE001 - the user's code
         log.debug("tool check failed", tool=tool.name, error=describe(error))
         return replace(tool, unavailable=f"its check failed: {describe(error)}")

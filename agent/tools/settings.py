@@ -38,6 +38,8 @@ class WebSettings(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class ToolSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The `tools` section."""
+
     toolsets: dict[str, list[str]] = {}  # a name, and the toolsets that it includes
     timeout: Seconds = 120
     workspace: str = "workspace"  # relative to the home folder
@@ -73,6 +75,8 @@ def _is_redirect_uri(text: str) -> bool:
 
 
 class McpServer(Struct, kw_only=True, forbid_unknown_fields=True):
+    """One entry of `mcp_servers`."""
+
     command: str = ""
     args: list[str] = []
     env: dict[str, str] = {}

@@ -19,6 +19,7 @@ from hooks.filters.rules import Literals, Rule
 from hooks.filters.secrets import redact_private_key_tails, secret_rules
 from hooks.filters.stream import REDACTED, WITHHELD, FilterStream
 from hooks.settings import FilterSettings
+from hooks.surrogates import repair_surrogates
 
 __all__ = ["REDACTED", "WITHHELD", "FilterStream", "Filters"]
 
@@ -83,7 +84,7 @@ class Filters:
         if "\\" not in text or not text.startswith(("{", "[", '"')):
             return text
         try:
-            data = json.loads(text)
+            data = repair_surrogates(json.loads(text))
             redacted = self.redact_data(data)
         except (ValueError, RecursionError):
             return text

@@ -7,6 +7,9 @@ gates and filters must judge the result.
 quotes and fences. `spans` decides whether a delimiter opens a formula. `formula` parses one, with
 the names in `symbols`, and `notation` and `environments` set its parts on a line. `escaping` makes
 that Markdown.
+
+Two things must always hold: the result is the same however the deltas cut the text, and whatever is
+not clearly a formula, such as a price or a shell variable, stays exactly as it was written.
 """
 
 from hooks.latex.stream import MathStream

@@ -90,3 +90,12 @@ async def test_the_example_in_the_manual_runs(bench):
     assert await process.communicate() == (b"Checking.\nRain.\nYes.\n", b"")
     assert bench.fake.asks[0].headers["Authorization"] == f"Bearer {KEY}"
     assert "Oslo" in bench.fake.asks[-1].messages[2]["content"]
+
+
+async def test_lone_surrogates_in_any_argument_are_repaired(bench):
+    half = "\ud83c"
+    bench.configure(name=f"m{half}")
+    bench.fake.replies("ok")
+    agent = Agent(bench.settings, system_prompt=half)
+    result = await agent.run_conversation(half, [{"role": "assistant", "content": half}])
+    assert [message["content"] for message in result.messages] == ["\ufffd", "\ufffd", "ok"]

@@ -9,7 +9,7 @@ from agent.messages import ToolCall, assistant_message, estimate_tokens, tool_me
 from agent.providers.anthropic import AnthropicExchange
 from agent.providers.base import Request
 from agent.providers.chat_completions import ChatExchange
-from agent.providers.history import sendable
+from agent.providers.history import normalize_history
 from agent.settings import ModelEntry
 from tests.agent.bench import only_anthropic
 from tests.fakes.model import Reply, anthropic_faults, openai_faults
@@ -139,6 +139,6 @@ messages = st.one_of(
 
 @given(st.lists(messages, max_size=8))
 def test_any_history_becomes_one_that_providers_accept(history):
-    request = Request("system", sendable(history))
+    request = Request("system", normalize_history(history))
     assert not any(openai_faults(ChatExchange(ModelEntry(), {}).body(request)))
     assert not any(anthropic_faults(AnthropicExchange(ModelEntry(), {}).body(request)))

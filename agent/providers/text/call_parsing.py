@@ -1,6 +1,6 @@
 """Reads tool calls out of the markup that a model wrote for them.
 
-Values that the markup leaves untyped stay strings. `agent.mending` types them by the schema.
+Values that the markup leaves untyped stay strings. `agent.call_repair` types them by the schema.
 """
 
 import ast
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent.loose_json import literal, loads
-from agent.providers.base import CallDraft
+from agent.providers.base import PartialCall
 
 Call = tuple[str, Any]  # a tool's name, and its arguments
 
@@ -30,7 +30,7 @@ _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 
 
-def read_calls(markup: str) -> tuple[list[CallDraft], str]:
+def read_calls(markup: str) -> tuple[list[PartialCall], str]:
     """The calls in `markup`, and any text that follows them.
 
     Markup that cannot be read gives one call without a name, which is answered with an error.
@@ -46,13 +46,13 @@ def read_calls(markup: str) -> tuple[list[CallDraft], str]:
     return [unreadable(markup)], ""
 
 
-def unreadable(markup: str) -> CallDraft:
-    return CallDraft(arguments=markup or "?")
+def unreadable(markup: str) -> PartialCall:
+    return PartialCall(arguments=markup or "?")
 
 
-def _draft(name: str, arguments: Any) -> CallDraft:
+def _draft(name: str, arguments: Any) -> PartialCall:
     text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return CallDraft(name=name, arguments=text)
+    return PartialCall(name=name, arguments=text)
 
 
 def _elements(markup: str) -> tuple[list[Call], str]:

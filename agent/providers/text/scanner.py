@@ -13,7 +13,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agent.providers.base import CallDraft
+from agent.providers.base import PartialCall
 from agent.providers.text import call_markup, examples
 from agent.providers.text.call_markup import CallStart
 from agent.providers.text.call_parsing import read_calls, unreadable
@@ -45,7 +45,7 @@ class TextScanner:
         With `hold`, nothing is released before a lone closing tag of reasoning, or the end.
         """
         self.began_inside = False  # a closing tag had no opening: what came before it is void
-        self.calls: list[CallDraft] = []
+        self.calls: list[PartialCall] = []
         self._tools, self._hold = tools, hold
         self._pending = ""  # not yet read, since it may be the start of markup
         self._ended = self._cut_off = False

@@ -17,6 +17,7 @@ _SPECIAL = tuple(map(ip_network, ("192.0.0.0/24", "192.88.99.0/24", "2001::/23",
 
 
 def is_public(address: Address) -> bool:
+    """Tell whether an address is on the internet. IPv4 inside IPv6 is judged as itself."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return is_public(IPv4Address(address.packed[-4:]))
@@ -34,12 +35,17 @@ async def resolve(host: str) -> list[str]:
 
 
 class AddressGuard:
+    """Refuses hosts that are neither public nor in the operator's allowed networks."""
+
     def __init__(self, allowed_networks: Iterable[str], resolver: Resolver) -> None:
         self._allowed = [ip_network(network) for network in allowed_networks]
         self._resolver = resolver
 
     async def addresses(self, host: str) -> list[Address]:
-        """Where `host` is. Connect to these: a second look-up could answer differently."""
+        """Resolve and check `host`. Raises `ToolError` if any of its addresses is refused.
+
+        Connect to the addresses returned, since a second look-up could answer differently.
+        """
         try:
             found = [ip_address(host)]
         except ValueError:

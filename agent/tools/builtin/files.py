@@ -18,7 +18,7 @@ SEARCH_SECONDS = 10
 
 
 def page(text: str, offset: int) -> dict[str, Any]:
-    """One piece of a long text, and where the next begins."""
+    """Return one page of a long text, and the offset of the next if there is more."""
     start = max(offset, 0)
     end = start + PAGE_CHARS
     more = {"next_offset": end, "total_chars": len(text)} if end < len(text) else {}
@@ -26,6 +26,8 @@ def page(text: str, offset: int) -> dict[str, Any]:
 
 
 class Files:
+    """The tools that read and write in the caller's part of the workspace."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         # A model's calls run side by side, and two edits of one file must both land.

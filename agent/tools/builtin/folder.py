@@ -23,18 +23,21 @@ _HOME_ENTRIES = (
 )
 
 
-def real(path: Path | str) -> Path:
-    """With every symlink resolved, dangling ones too."""
+def real_path(path: Path | str) -> Path:
+    """Resolve every symlink in a path, including dangling ones."""
     return Path(os.path.realpath(path))
 
 
 @dataclass(frozen=True, slots=True)
 class Folder:
+    """Reads and writes below `root`, except in `hidden`. Every refusal is a `ToolError`."""
+
     root: Path  # resolved, like the hidden paths
     hidden: frozenset[Path] = frozenset()
 
     def resolve(self, path: str) -> Path:
-        target = real(self.root / path)
+        """Return the real path of `path`, if it is one that may be used."""
+        target = real_path(self.root / path)
         if not target.is_relative_to(self.root):
             raise ToolError(f"{path} is outside the folder that this tool may use")
         if self.hides(target):
@@ -42,19 +45,21 @@ class Folder:
         return target
 
     def read(self, path: str) -> bytes:
+        """Read a regular file. A hard link is refused, since it may be a file from elsewhere."""
         target = self._file(path)
         with (
-            _explained(path),
-            self._entered(target.parent) as folder,
+            _as_tool_error(path),
+            self._open_folder(target.parent) as folder,
             open(target.name, "rb", opener=partial(_open_in, folder)) as file,
         ):
-            _require_plain(path, os.fstat(file.fileno()))
+            _require_regular_file(path, os.fstat(file.fileno()))
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise ToolError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB")
         return data
 
     def read_text(self, path: str) -> str:
+        """Read a text file in any encoding that `decode_text` knows."""
         return _decode(path, self.read(path)).text
 
     def replace_once(self, path: str, old: str, new: str) -> None:
@@ -74,28 +79,29 @@ class Folder:
         self.write(path, edited)
 
     def write(self, path: str, data: bytes) -> None:
+        """Create or replace a file atomically, and create the folders above it."""
         if len(data) > MAX_FILE_BYTES:
             raise ToolError(f"{path} would be larger than {MAX_FILE_BYTES // 2**20} MB")
         target = self._file(path)
-        with _explained(path), self._entered(target.parent, create=True) as folder:
-            # By way of a draft, so that a full disk or a stopped turn leaves the old file whole.
-            draft = f".{uuid.uuid4().hex}"
+        with _as_tool_error(path), self._open_folder(target.parent, create=True) as folder:
+            # A temporary file, so that a full disk or a stopped turn leaves the old one whole.
+            temporary = f".{uuid.uuid4().hex}"
             try:
-                with open(draft, "xb", opener=partial(_open_in, folder)) as file:
+                with open(temporary, "xb", opener=partial(_open_in, folder)) as file:
                     with contextlib.suppress(FileNotFoundError):
                         old = os.lstat(target.name, dir_fd=folder)
-                        _require_plain(path, old)
+                        _require_regular_file(path, old)
                         os.fchmod(file.fileno(), old.st_mode & 0o777)
                     file.write(data)
-                os.replace(draft, target.name, src_dir_fd=folder, dst_dir_fd=folder)
+                os.replace(temporary, target.name, src_dir_fd=folder, dst_dir_fd=folder)
             finally:
                 with contextlib.suppress(FileNotFoundError):
-                    os.unlink(draft, dir_fd=folder)
+                    os.unlink(temporary, dir_fd=folder)
 
     def entries(self, path: str) -> list[tuple[str, bool]]:
-        """Each entry's path from the root, and whether it is a folder and no link to one."""
+        """List each entry's path from the root, and whether it is a folder. A link is not."""
         target = self.resolve(path)
-        with _explained(path), self._entered(target) as folder, os.scandir(folder) as found:
+        with _as_tool_error(path), self._open_folder(target) as folder, os.scandir(folder) as found:
             return sorted(
                 (str(child.relative_to(self.root)), entry.is_dir(follow_symlinks=False))
                 for entry in found
@@ -103,9 +109,9 @@ class Folder:
             )
 
     def walk(self, path: str) -> Iterator[str]:
-        """The files at or below `path`."""
+        """Yield the files at or below `path`, skipping folders that cannot be read."""
         target = self.resolve(path)
-        with _explained(path):
+        with _as_tool_error(path):
             pending = [(path, stat.S_ISDIR(target.stat().st_mode))]
         while pending:
             name, is_folder = pending.pop()
@@ -131,7 +137,7 @@ class Folder:
         return target
 
     @contextlib.contextmanager
-    def _entered(self, folder: Path, *, create: bool = False) -> Iterator[int]:
+    def _open_folder(self, folder: Path, *, create: bool = False) -> Iterator[int]:
         """Open one step at a time, so that a link made after `resolve` is not followed."""
         descriptor = os.open(folder.anchor, os.O_RDONLY)
         try:
@@ -161,7 +167,7 @@ def _open_in(folder: int, name: str, flags: int) -> int:
     return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=folder)
 
 
-def _require_plain(path: str, status: os.stat_result) -> None:
+def _require_regular_file(path: str, status: os.stat_result) -> None:
     if not stat.S_ISREG(status.st_mode):
         raise ToolError(f"{path} is not a regular file")
     if status.st_nlink > 1:
@@ -169,7 +175,7 @@ def _require_plain(path: str, status: os.stat_result) -> None:
 
 
 @contextlib.contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _as_tool_error(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -180,19 +186,19 @@ class Workspace:
     """Where `files` and `terminal` work: all of it for owners, one folder of it for a guest."""
 
     def __init__(self, home: Path, configured: str) -> None:
-        self.home = real(home)
-        self.root = real(home / Path(configured).expanduser())
-        own = {real(home / name) for name in _HOME_ENTRIES}
+        self.home = real_path(home)
+        self.root = real_path(home / Path(configured).expanduser())
+        own = {real_path(home / name) for name in _HOME_ENTRIES}
         self.problem = None
         if self.root == self.home or any(self.root.is_relative_to(path) for path in own):
             self.problem = f"tools.workspace: {self.root} holds Sluice's own files; choose another"
         secret_files = {
-            real(value)
+            real_path(value)
             for name, value in os.environ.items()
             if name.endswith("_FILE") and not name.endswith("CERT_FILE") and value
         }
         # Whoever can write to Sluice's code can read its keys at the next start.
-        code = {real(sys.prefix), real(sys.base_prefix), real(__file__).parents[3]}
+        code = {real_path(sys.prefix), real_path(sys.base_prefix), real_path(__file__).parents[3]}
         self.hidden = frozenset(
             {self.home, *own, *secret_files} | {p for p in code if self.root in p.parents}
         )
@@ -206,13 +212,14 @@ class Workspace:
         return path.is_relative_to(self.root) and not Folder(self.root, self.hidden).hides(path)
 
     def folder(self) -> Folder:
+        """Return the current caller's folder, creating it if need be."""
         root, caller = self.root, current_caller.get()
         if not caller.owner:
             if not re.fullmatch(r"\w[\w.:@=-]*", caller.user):
                 raise ToolError("this guest has no folder")
             root = root / "guests" / caller.user
-        if real(root) != root:
+        if real_path(root) != root:
             raise ToolError("the workspace folder has been replaced by a link")
-        with _explained("the workspace"):
+        with _as_tool_error("the workspace"):
             root.mkdir(parents=True, exist_ok=True)
         return Folder(root, self.hidden)

@@ -36,7 +36,7 @@ _SYSTEM = tuple(map(Path, (*_PROGRAMS, *(f"/etc/{name}" for name in _ETC))))
 
 @functools.cache
 def trouble(network: bool) -> str | None:
-    """Why the sandbox cannot work on this machine, if it cannot."""
+    """Try the sandbox once, and return why it cannot work on this machine, or None."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
     try:
@@ -53,11 +53,11 @@ def trouble(network: bool) -> str | None:
     return None
 
 
-def confined(folder: Folder, network: bool, read_only: Iterable[Path] = ()) -> list[str]:
-    """What goes before a command's own arguments.
+def command_prefix(folder: Folder, network: bool, read_only: Iterable[Path] = ()) -> list[str]:
+    """Return the arguments that go before a command to confine it to `folder`.
 
-    The `read_only` folders appear at their own paths, even below a hidden one. A symlink in them
-    is resolved inside the sandbox, so it leads to nothing that a command could not see anyway.
+    The `read_only` folders appear at their own paths, even below a hidden one. A symlink in them is
+    resolved inside the sandbox, so it leads to nothing that a command could not see anyway.
     """
     argv = _base(network)
     hidden = sorted(path for path in folder.hidden if path.exists())
@@ -85,6 +85,7 @@ def confined(folder: Folder, network: bool, read_only: Iterable[Path] = ()) -> l
 
 
 def _cover(path: Path) -> list[str]:
+    """Return the arguments that mount something empty over a path."""
     return ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", "/dev/null", str(path)]
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import yaml
 
-from agent.tools.builtin.folder import Folder, Workspace, real
+from agent.tools.builtin.folder import Folder, Workspace, real_path
 from agent.tools.decorator import derive
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError
+from hooks.surrogates import repair_surrogates
 
 MAX_DESCRIPTION_CHARS = 1024  # the format's own limit
 MAX_LISTED = 100
@@ -42,8 +43,8 @@ class Skills:
         self.prompt = "\n".join([heading, *self._index]) if self._index else ""
         # All of `skills/`, since skills may share files, and the folders that are linked into it.
         roots = {it.root for it in self._folders.values()}
-        if roots and not workspace.lies_in(real(root)):
-            roots.add(real(root))
+        if roots and not workspace.lies_in(real_path(root)):
+            roots.add(real_path(root))
         self.paths = [path for path in roots if roots.isdisjoint(path.parents)]
 
     def tools(self) -> list[Tool]:
@@ -65,16 +66,16 @@ class Skills:
         return "\n".join([how_to_use, "", "Files:", *files, "", text])
 
     def _add(self, path: Path) -> None:
-        folder = Folder(real(path), self._workspace.hidden)
+        folder = Folder(real_path(path), self._workspace.hidden)
         if self._workspace.lies_in(folder.root):
             raise ToolError(f"it links to {folder.root}, which holds the home folder or workspace")
         fields = _front_matter(folder.read_text("SKILL.md"))
         if not isinstance(fields, dict) or not fields.get("description"):
             raise ToolError("SKILL.md must begin with front matter that has a description")
-        name = str(fields.get("name") or path.name)
+        name = repair_surrogates(str(fields.get("name") or path.name))
         if name in self._folders:
             raise ToolError(f"another skill is named {name!r}")
-        description = " ".join(str(fields["description"]).split())
+        description = " ".join(repair_surrogates(str(fields["description"])).split())
         self._folders[name] = folder
         self._index.append(f"- {name}: {description[:MAX_DESCRIPTION_CHARS]}")
 

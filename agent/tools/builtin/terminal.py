@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from agent.tools.builtin import sandbox
-from agent.tools.builtin.folder import Folder, Workspace, real
+from agent.tools.builtin.folder import Folder, Workspace, real_path
 from agent.tools.caller import Caller, current_caller
 from agent.tools.decorator import derive
 from agent.tools.registry import Arguments, Tool
@@ -26,12 +26,15 @@ MAX_SECONDS = 3_600
 JOBS_PER_SESSION = 4
 MAX_JOBS = 64
 # Stand-ins for programs that a system may lack. They come last, so that a real one wins.
-_FALLBACK_BIN = real(__file__).with_name("fallback_bin")
+_FALLBACK_BIN = real_path(__file__).with_name("fallback_bin")
 _PATH = f"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{_FALLBACK_BIN}"
 
 
-class Command(asyncio.SubprocessProtocol):
-    """One process group, which ends with its leader, and both ends of its output."""
+class ShellCommand(asyncio.SubprocessProtocol):
+    """A running command, and the start and end of its output.
+
+    When the shell exits, its whole process group is killed.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -70,12 +73,14 @@ class Command(asyncio.SubprocessProtocol):
         self.finished.set()
 
     def end(self, reason: str) -> None:
+        """Kill the command, and give `reason` as its error. It may still be starting."""
         if not self.finished.is_set():
             self._ended_by = reason
         if self._alive:
             self._kill()
 
     def state(self) -> dict[str, Any]:
+        """Return the tool's result for the command as it stands now."""
         cut = self._size - len(self._head) - len(self._tail)
         marker = f"\n[{cut} bytes cut]\n".encode() if cut else b""
         output = (self._head + marker + self._tail).decode(errors="replace")
@@ -93,6 +98,8 @@ class Command(asyncio.SubprocessProtocol):
 
 
 class Terminal:
+    """The tools that run shell commands, and the background jobs that they have started."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -104,25 +111,29 @@ class Terminal:
         self._readable = readable
         self._settings = settings.terminal
         self._timeout = settings.timeout
-        self._trouble = sandbox.trouble(self._settings.network)
-        self._running: dict[Command, str] = {}  # to its session
-        self._jobs: dict[tuple[str, str, int], Command] = {}  # by session, user and id
+        self._sandbox_problem = sandbox.trouble(self._settings.network)
+        self._running: dict[ShellCommand, str] = {}  # to its session
+        self._jobs: dict[tuple[str, str, int], ShellCommand] = {}  # by session, user and id
         self._ids = itertools.count(1)
         self._starting = asyncio.Lock()  # keeps the count of jobs true
 
     @property
     def problem(self) -> str | None:
-        if not self._trouble:
+        """What to tell the operator if the sandbox does not work here."""
+        if not (cause := self._sandbox_problem):
             return None
         if self._settings.unconfined:
-            return f"{self._trouble}, so commands run unconfined"
-        return f"{self._trouble}, so the terminal is off; tools.terminal.unconfined turns it on"
+            return f"{cause}, so commands run unconfined"
+        return f"{cause}, so the terminal is off; tools.terminal.unconfined turns it on"
 
     def tools(self) -> list[Tool]:
         reason = self._workspace.problem or (None if self._settings.unconfined else self.problem)
         tool = partial(derive, toolset="terminal", unavailable=reason)
         # A command keeps its own time, so that a timeout can still report the output.
-        return [tool(self.terminal, needs_approval=_action, timeout=math.inf), tool(self.job)]
+        return [
+            tool(self.terminal, needs_approval=_approval_text, timeout=math.inf),
+            tool(self.job),
+        ]
 
     async def terminal(
         self, command: str, timeout: float = 0, background: bool = False, *, session_id: str
@@ -156,6 +167,7 @@ class Terminal:
         return {"killed": id, "output": command.state()["output"]}
 
     async def stop(self, session_id: str) -> None:
+        """Kill a session's commands, including its background jobs."""
         await _stop([c for c, session in self._running.items() if session == session_id])
 
     async def close(self) -> None:
@@ -173,14 +185,14 @@ class Terminal:
         wanted = (_FALLBACK_BIN, *self._readable(current_caller.get()))
         # A command could swap a folder of the workspace for a link, which a mount would follow.
         read_only = [path for path in wanted if not self._workspace.contains(path)]
-        return sandbox.confined(folder, self._settings.network, read_only)
+        return sandbox.command_prefix(folder, self._settings.network, read_only)
 
-    async def _start(self, line: str, seconds: float, session_id: str) -> Command:
+    async def _start(self, line: str, seconds: float, session_id: str) -> ShellCommand:
         folder = self._workspace.folder()
-        argv = [] if self._trouble else self._sandbox(folder)
+        argv = [] if self._sandbox_problem else self._sandbox(folder)
         argv += [shutil.which("bash", path=_PATH) or "/bin/sh", "-c", line]
         env = {"PATH": _PATH, "HOME": str(folder.root), "LANG": "C.UTF-8", "TERM": "dumb"}
-        command = Command(seconds)
+        command = ShellCommand(seconds)
         # Listed before it starts, so that a stop in the meantime finds it.
         self._running = {c: s for c, s in self._running.items() if not c.finished.is_set()}
         self._running[command] = session_id
@@ -201,7 +213,7 @@ class Terminal:
         return command
 
 
-async def _stop(commands: list[Command]) -> None:
+async def _stop(commands: list[ShellCommand]) -> None:
     for command in commands:
         command.end("stopped")
     # A process stuck in the kernel outlives SIGKILL, and must not hold up the caller.
@@ -211,6 +223,6 @@ async def _stop(commands: list[Command]) -> None:
                 await command.finished.wait()
 
 
-def _action(args: Arguments) -> str:
+def _approval_text(args: Arguments) -> str:
     command: str = args["command"]
     return f"# in the background\n{command}" if args.get("background") else command

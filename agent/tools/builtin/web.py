@@ -29,6 +29,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 @dataclass(frozen=True, slots=True)
 class Download:
+    """A response's body, up to `MAX_BYTES`, and the address that it finally came from."""
+
     url: URL
     content_type: str
     charset: str | None
@@ -40,6 +42,8 @@ class Download:
 
 
 class Web:
+    """The tools that fetch pages and search."""
+
     def __init__(self, settings: ToolSettings, resolver: Resolver = resolve) -> None:
         self._guard = AddressGuard(settings.web.allowed_networks, resolver)
         self._search = settings.web.search

@@ -24,7 +24,7 @@ from hooks.filters.secrets import telling
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import Tool as Listed
+    from mcp.types import Tool as ListedTool
 
 log = structlog.get_logger()
 
@@ -177,12 +177,12 @@ class Connection:
         tools = []
         for entry in listed[:MAX_TOOLS]:
             try:
-                tools.append(self._adopt(entry, transport))
+                tools.append(self._to_tool(entry, transport))
             except ValueError as error:
                 log.warning("MCP tool left out", server=self.name, reason=self.masked(str(error)))
         return {tool.name: tool for tool in tools}
 
-    def _adopt(self, entry: Listed, transport: Transport) -> Tool:
+    def _to_tool(self, entry: ListedTool, transport: Transport) -> Tool:
         schema = {"description": entry.description, "parameters": entry.input_schema}
         return Tool(
             tool_name(self.name, entry.name),

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.providers import model
-from agent.providers.adapting import flat_schema
+from agent.providers.adapting import flatten_schema
 from agent.providers.errors import refusal
 from agent.settings import ModelEntry
 from agent.tools import registry
@@ -147,7 +147,7 @@ COMBINED = st.dictionaries(
 @given(OBJECTS, COMBINED, st.dictionaries(KEYS, st.sampled_from([1, "x"])))
 def test_a_flat_schema_keeps_every_property_and_asks_for_no_more(own, combined, arguments):
     schema = own | combined
-    flat = flat_schema({"parameters": schema})["parameters"]
+    flat = flatten_schema({"parameters": schema})["parameters"]
     parts = [own, *(part for group in combined.values() for part in group)]
     assert flat["properties"].keys() == {key for part in parts for key in part["properties"]}
     assert not flat.keys() & combined.keys()

@@ -74,11 +74,6 @@ class Bench:
         return next(row.unavailable for row in await self.box.report() if row.name == name)
 
 
-def simple(name, handler, toolset="mine", **options):
-    """The keywords of one registration."""
-    return {"name": name, "toolset": toolset, "schema": {}, "handler": handler, **options}
-
-
 @pytest.fixture
 async def bench(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "tools", {})

@@ -5,7 +5,7 @@ import pytest
 from agent.tools.caller import Caller, NotApproved
 from hooks.loading import load_pipeline
 from hooks.settings import FilterSettings, PluginSettings
-from tests.agent.tools.conftest import simple
+from tests.agent.tools.registrations import simple
 
 
 def plug(bench, **callbacks):

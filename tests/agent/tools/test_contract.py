@@ -13,7 +13,7 @@ from agent.tools.caller import current_caller
 from agent.tools.registry import Tool
 from agent.tools.running import Availability
 from agent.tools.toolbox import Toolbox
-from tests.agent.tools.conftest import simple
+from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
 
 HERMES = """

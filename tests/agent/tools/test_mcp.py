@@ -10,7 +10,7 @@ from aiohttp.test_utils import unused_port
 
 from agent.messages import ToolCall, assistant_message
 from agent.tools.mcp.content import tool_name
-from tests.agent.tools.conftest import simple
+from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))

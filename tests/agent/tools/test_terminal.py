@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from agent.tools.builtin import sandbox
-from tests.agent.tools.conftest import simple
+from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
 from tests.fakes.server import serving
 

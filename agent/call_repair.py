@@ -1,7 +1,7 @@
-"""Mends the harmless slips in a tool call, by the schema that the model was shown.
+"""Repairs the harmless slips in a tool call, by the schema that the model was shown.
 
-A call is mended before it is stored, so that plugins, approvals and history all see the call that
-runs. A call without a slip is left exactly as it is, and validation still has the last word.
+A call is repaired before it is stored, so that plugins, approvals and history all see the call that
+runs. A call without a slip is left exactly as it is, and every call is still validated afterwards.
 """
 
 import json
@@ -11,7 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 from agent import loose_json
-from agent.messages import ToolCall, mend, parse_arguments
+from agent.messages import ToolCall, parse_arguments
+from hooks.surrogates import repair_surrogates
 
 Schema = dict[str, Any]
 
@@ -27,37 +28,38 @@ _JSON_TYPES: dict[type, set[str]] = {
 }
 
 
-def mended(call: ToolCall, tools: Sequence[Schema]) -> ToolCall:
-    """The call that the model plainly meant, among the `tools` that it was offered."""
+def repair_call(call: ToolCall, tools: Sequence[Schema]) -> ToolCall:
+    """Return the call that the model plainly meant, among the `tools` that it was offered."""
     schemas = {tool["name"]: tool.get("parameters") or {} for tool in tools}
     # Some models put a namespace before the name, or a special token or an index after it.
     qualified = re.split(r"<|:\d+\Z", call.name)[0]
-    name = _meant(re.split("[.:]", qualified)[-1], schemas)
+    name = _closest_name(re.split("[.:]", qualified)[-1], schemas)
     if name is None:
         return call
     written = parse_arguments(call.arguments)
-    arguments = written if written is not None else _loosely(call.arguments)
+    arguments = written if written is not None else _parse_loosely(call.arguments)
     if arguments is None:
         return ToolCall(call.id, name, call.arguments)
     # A schema is the user's, and may be of any shape. Validation reports a broken one.
     with suppress(AttributeError, LookupError, TypeError, RecursionError):
-        arguments = _value(arguments, schemas[name], schemas[name])
+        arguments = _repair_value(arguments, schemas[name], schemas[name])
     text = call.arguments if arguments == written else json.dumps(arguments, ensure_ascii=False)
-    return ToolCall(call.id, name, mend(text))
+    # Parsing has turned escapes into characters, which may be lone surrogates.
+    return ToolCall(call.id, name, repair_surrogates(text))
 
 
-def _meant(word: str, known: Iterable[str]) -> str | None:
+def _closest_name(word: str, known: Iterable[str]) -> str | None:
     """The one known word that differs from `word` only in case, spaces and separators."""
 
-    def skeleton(text: str) -> str:
+    def normalized(text: str) -> str:
         return re.sub(r"""[\s_"'`-]""", "", text).casefold()
 
-    alike = [it for it in known if skeleton(it) == skeleton(word)]
+    alike = [it for it in known if normalized(it) == normalized(word)]
     return word if word in alike else alike[0] if len(alike) == 1 else None
 
 
-def _loosely(arguments: str) -> dict[str, Any] | None:
-    """Arguments that are fenced, encoded twice or not quite JSON."""
+def _parse_loosely(arguments: str) -> dict[str, Any] | None:
+    """Parse arguments that are fenced, encoded twice or not quite JSON."""
     with suppress(ValueError):
         value = loose_json.loads(re.sub(r"\A\s*```\w*|```\s*\Z", "", arguments))
         value = loose_json.loads(value) if isinstance(value, str) else value
@@ -65,16 +67,16 @@ def _loosely(arguments: str) -> dict[str, Any] | None:
     return None
 
 
-def _value(value: Any, schema: Schema, root: Schema) -> Any:
+def _repair_value(value: Any, schema: Schema, root: Schema) -> Any:
     options = list(_options(schema, root))
     types = _types(options)
     if types and not types & _JSON_TYPES[type(value)]:
         value = _converted(value, types)
     if isinstance(value, dict):
-        return _object(value, options, root)
+        return _repair_object(value, options, root)
     if isinstance(value, list):
         items = {"anyOf": [it["items"] for it in options if isinstance(it.get("items"), dict)]}
-        return [_value(item, items, root) for item in value]
+        return [_repair_value(item, items, root) for item in value]
     any_text = any(it.get("type") == "string" and "enum" not in it for it in options)
     if isinstance(value, str) and not any_text:
         choices = [word for it in options for word in it.get("enum", ()) if isinstance(word, str)]
@@ -83,7 +85,7 @@ def _value(value: Any, schema: Schema, root: Schema) -> Any:
     return value
 
 
-def _object(value: dict[str, Any], options: list[Schema], root: Schema) -> dict[str, Any]:
+def _repair_object(value: dict[str, Any], options: list[Schema], root: Schema) -> dict[str, Any]:
     properties: dict[str, list[Schema]] = {}
     for option in options:
         for key, schema in option.get("properties", {}).items():
@@ -97,7 +99,7 @@ def _object(value: dict[str, Any], options: list[Schema], root: Schema) -> dict[
         # Models fill in an optional argument that they have no use for.
         unset = item is None or (item == "" and "string" not in types)
         if not (unset and types and "null" not in types and key not in required):
-            result[key] = _value(item, schema, root)
+            result[key] = _repair_value(item, schema, root)
     return result
 
 

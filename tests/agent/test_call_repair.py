@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent.mending import mended
+from agent.call_repair import repair_call
 from agent.messages import ToolCall
 from agent.tools import tool
 from tests.fakes.model import Reply
@@ -23,7 +23,7 @@ TOOLS = [{"name": "read_file", "parameters": {"properties": PROPERTIES, "$defs":
 
 def mend(arguments, name="read_file"):
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return mended(ToolCall("a", name, text), TOOLS)
+    return repair_call(ToolCall("a", name, text), TOOLS)
 
 
 @pytest.mark.parametrize(
