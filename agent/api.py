@@ -96,15 +96,7 @@ class Agent:
             try:
                 await run_turn(turn, report)
             finally:
-                await close_turn(
-                    pipeline,
-                    origin,
-                    result.messages,
-                    result.content_segments,
-                    answer=result.final_response,
-                    completed=result.stop_reason == "answered",
-                    interrupted=not result.stop_reason,
-                )
+                await close_turn(pipeline, origin, result, interrupted=not result.stop_reason)
         return result
 
     async def chat(self, text: str, history: Sequence[Message] | None = None) -> str:

@@ -9,8 +9,7 @@ from itertools import groupby
 from agent.context import clip
 from agent.events import SentFile, ToolFinished
 from agent.messages import ToolCall, ToolCallRecord, mend, parse_arguments, tool_message
-from agent.providers.base import Response
-from agent.tools.caller import ToolResult
+from agent.tools.caller import CallDeferred, ToolResult
 from agent.tools.results import as_text
 from agent.turn import Turn
 from hooks.cleared import Cleared
@@ -22,12 +21,18 @@ UNREADABLE = '{"error": "This call could not be read, so nothing ran. Make it ag
 
 
 async def run_calls(
-    turn: Turn, response: Response, report: Callable[[ToolFinished], Awaitable[None]]
+    turn: Turn,
+    calls: Sequence[ToolCall],
+    report: Callable[[ToolFinished], Awaitable[None]],
+    cut_off: bool = False,
 ) -> None:
-    """Run all at once, and report in the order of the calls."""
+    """Run all at once, and report in the order of the calls.
+
+    If any of them must wait for an answer, raises `CallDeferred` once the others have ended.
+    """
 
     async def run(call: ToolCall) -> ToolFinished:
-        if response.stop == "length" and parse_arguments(call.arguments) is None:
+        if cut_off and parse_arguments(call.arguments) is None:
             return finished(call, ToolResult(CUT_OFF, "error", 0.0))
         if not call.name:
             return finished(call, ToolResult(UNREADABLE, "error", 0.0))
@@ -38,14 +43,20 @@ async def run_calls(
         result = replace(result, content=clip(result.content, turn.model.context_tokens // 2))
         return finished(call, result, [await _clear_file(turn, *file) for file in result.files])
 
-    tasks = [asyncio.create_task(run(call)) for call in response.calls]
+    tasks = [asyncio.create_task(run(call)) for call in calls]
+    deferred = False
     try:
         for task in tasks:
-            await report(await asyncio.shield(task))  # so that a cancellation reaches all at once
+            try:
+                await report(await asyncio.shield(task))  # so a cancellation reaches all at once
+            except CallDeferred:
+                deferred = True
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+    if deferred:
+        raise CallDeferred
 
 
 def finished(

@@ -13,6 +13,7 @@ from agent.messages import ContentSegment, Message, ToolCallRecord, Usage
 from hooks.cleared import Cleared
 
 Ending = Literal["answered", "silent", "empty", "step_limit", "failed"]
+WENT_WELL = ("answered", "silent")
 
 
 class Preview(Struct, frozen=True):
@@ -81,7 +82,7 @@ class Finished(Struct, frozen=True):
 
     @property
     def went_well(self) -> bool:
-        return self.reason in ("answered", "silent")
+        return self.reason in WENT_WELL
 
 
 Event = Preview | Retracted | Discarded | Compacted | Steered | Responded | ToolFinished | Finished

@@ -24,6 +24,7 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     began: float
     max_turns: int
     max_tokens: int | None = None
+    overtook: tuple[str, ...] = ()  # waiting commands that were sent before it, and so spare it
     subgoals: tuple[str, ...] = ()
     status: Literal["active", "paused", "done"] = "active"
     reason: str = ""  # why it is paused
@@ -78,7 +79,8 @@ def pause(goal: Goal, reason: str, explained: str = "") -> Move:
 
 
 def resume(goal: Goal) -> Move:
-    kept = ("id", "text", "creator", "began", "max_turns", "max_tokens", "subgoals", "acted")
+    given = ("id", "text", "creator", "began", "max_turns", "max_tokens", "overtook")
+    kept = (*given, "subgoals", "acted")
     fresh = Goal(**{name: getattr(goal, name) for name in kept}, opened=True)
     return Move(fresh, Prompt(), status_line(fresh))
 

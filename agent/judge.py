@@ -38,11 +38,19 @@ class Call:
 
 
 async def judge(
-    model: Model, goal: Goal, segments: Sequence[str], calls: Sequence[Call], now: float
+    model: Model,
+    goal: Goal,
+    segments: Sequence[str],
+    calls: Sequence[Call],
+    now: float,
+    can_wait: bool = False,
 ) -> tuple[Verdict, Usage]:
+    """A failed call is a verdict too. With `can_wait`, an outage raises `ModelError` instead."""
     try:
         answer, usage = await model.complete(INSTRUCTIONS, _evidence(goal, segments, calls, now))
     except ModelError as error:
+        if can_wait and error.is_outage:
+            raise
         log.warning("the judge call failed", reason=str(error))
         return Verdict("failed"), Usage()
     return read_verdict(answer, now), usage

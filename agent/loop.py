@@ -40,8 +40,19 @@ from hooks.settings import Surface
 EMPTY_RETRIES = 2
 
 
+class ModelUnavailable(Exception):
+    """The model may answer later. `usage` was spent in this step, and is in no event."""
+
+    def __init__(self, error: ModelError, usage: Usage) -> None:
+        self.error, self.usage = error, usage
+
+
 async def run_turn(turn: Turn, report: Report) -> None:
-    """Report a turn as events, of which the last is `Finished`. `turn` is left as it was."""
+    """Report a turn as events, of which the last is `Finished`. `turn` is left as it was.
+
+    A turn that has to wait raises `CallDeferred` or `ModelUnavailable` in place of that event. It
+    goes on when it is run again, with the history that its events have made.
+    """
     await report(await _Run(turn, report).run())
 
 
@@ -55,8 +66,7 @@ class _Run:
 
     async def run(self) -> Finished:
         turn, report = self.turn, self._report
-        for call in open_calls(turn.history):  # left by a crash, and they may have run
-            await self._add_result(finished(call, ToolResult(OUTCOME_UNKNOWN, "unknown", 0.0)))
+        await self._answer_open_calls()
         if turn.nudge is not None:
             self._spend_nudge("", turn.nudge)
 
@@ -70,9 +80,7 @@ class _Run:
             try:
                 response = await step.run()
             except ModelError as error:
-                owner = turn.caller.owner
-                why = await notices.failure(error, turn.pipeline, turn.origin, for_owner=owner)
-                return await self._give_up("failed", why, step.unreported)
+                return await self._fail(error, step.unreported)
             self._notices += [notices.NO_IMAGES] * step.dropped_images
             self._notices += [notices.READ_IN_PART] * response.prompt_cut
             turn.origin = replace(turn.origin, model=response.model)
@@ -81,11 +89,19 @@ class _Run:
 
         return await self._give_up("step_limit", notices.STEP_LIMIT.format(turn.max_steps), Usage())
 
+    async def _answer_open_calls(self) -> None:
+        """Those that were not held back were left by a crash, and may have run."""
+        turn, calls = self.turn, open_calls(self.turn.history)
+        for call in (call for call in calls if call.id not in turn.held_calls):
+            await self._add_result(finished(call, ToolResult(OUTCOME_UNKNOWN, "unknown", 0.0)))
+        if held := [call for call in calls if call.id in turn.held_calls]:
+            await run_calls(turn, held, self._add_result)
+
     async def _act_on(self, response: Response, streamed: bool) -> Finished | None:
         """Returns None if the model is to be asked again."""
         if response.calls:
             await self._comment(response, streamed)
-            await run_calls(self.turn, response, self._add_result)
+            await run_calls(self.turn, response.calls, self._add_result, response.stop == "length")
             return None
         if response.text.strip() and response.phase != "commentary":
             return await self._answer(response, streamed)
@@ -186,6 +202,13 @@ class _Run:
         segment = ContentSegment(shown.text, False) if shown else None
         notice = await self._notice(*self._notices)
         return Finished(reason, message, shown, segment, response.usage, response.model, notice)
+
+    async def _fail(self, error: ModelError, usage: Usage) -> Finished:
+        turn = self.turn
+        if error.is_outage and turn.can_wait:
+            raise ModelUnavailable(error, usage)
+        why = await notices.failure(error, turn.pipeline, turn.origin, for_owner=turn.caller.owner)
+        return await self._give_up("failed", why, usage)
 
     async def _give_up(self, reason: Ending, why: str, usage: Usage) -> Finished:
         return Finished(reason, None, await self._notice(why), None, usage, self.turn.origin.model)

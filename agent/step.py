@@ -118,7 +118,9 @@ class Step:
         request = Request(system, messages, tools, catch_calls=turn.origin.in_chat)
         resume = turn.origin.live == "append" and not turn.pipeline.holders(turn.origin)
         self._begin_segment()
-        response = await turn.model.respond(request, self._on_streamed, resume=resume)
+        response = await turn.model.respond(
+            request, self._on_streamed, resume=resume, hurried=turn.can_wait
+        )
         if history is not turn.history:
             await self._commit_history()
         return response

@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agent.messages import ContentSegment, Message, ToolCall, mend, user_message
+from agent.events import WENT_WELL
+from agent.messages import Message, ToolCall, mend, user_message
 from agent.providers import Model
+from agent.result import ConversationResult
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
 from hooks.outcome import Origin
@@ -32,6 +34,8 @@ class Turn:
     nudge: str | None = None  # the hint that the turn's one nudge was spent on
     progress: Literal["off", "names", "arguments"] = "names"
     tools_so_far: list[str] = field(default_factory=list)
+    held_calls: Sequence[str] = ()  # the ids of open calls that are known not to have started
+    can_wait: bool = False  # its caller can run it again later, if the model is unavailable
     steer: Callable[[], Awaitable[list[Message]]] = _no_steering  # asked between steps
     shows_commentary: bool = True
     # Whether a call only keeps a record, so that text beside it can be the whole answer.
@@ -43,7 +47,6 @@ async def open_turn(
     origin: Origin,
     text: str,
     history: Sequence[Message],
-    *,
     images: Sequence[str] = (),
     sender: str = "",
 ) -> Message:
@@ -67,23 +70,18 @@ async def open_turn(
 
 
 async def close_turn(
-    pipeline: Pipeline,
-    origin: Origin,
-    history: Sequence[Message],
-    segments: Sequence[ContentSegment],
-    *,
-    answer: str,
-    completed: bool,
-    interrupted: bool,
+    pipeline: Pipeline, origin: Origin, result: ConversationResult, *, interrupted: bool
 ) -> None:
-    if answer and not interrupted and pipeline.wants("post_llm_call"):
+    """Tell plugins how the turn ended."""
+    if result.final_response and not interrupted and pipeline.wants("post_llm_call"):
         await pipeline.emit(
             "post_llm_call",
             origin,
-            assistant_response=answer,
-            conversation_history=_for_plugins(history),
-            content_segments=list(segments),
+            assistant_response=result.final_response,
+            conversation_history=_for_plugins(result.messages),
+            content_segments=list(result.content_segments),
         )
+    completed = result.stop_reason in WENT_WELL
     await pipeline.emit("on_session_end", origin, completed=completed, interrupted=interrupted)
 
 

@@ -19,9 +19,9 @@ from msgspec.structs import replace
 
 from adapters.terminal import open_chat
 from agent.goals import status_line
+from gateway import app
 from gateway.cli.common import configured
 from gateway.config.settings import AgentSettings, Config, Settings
-from gateway.runtime import node
 from gateway.store import sessions
 
 PATIENCE = 900  # seconds, since a judge may ask for a wait of any length
@@ -34,7 +34,7 @@ REPLIES = "SELECT text FROM messages WHERE role = 'assistant' AND original = 1 O
 
 async def pursue(config: Config, name: str) -> bool:
     route, terminal = f"terminal@{name}", open_chat(name, f"/goal {GOALS[name]}")
-    async with node.attached(config, route, terminal) as running:
+    async with app.attached(config, route, terminal) as running:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(running.leaving.wait(), PATIENCE)
         db = running.services.db

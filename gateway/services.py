@@ -1,26 +1,23 @@
-"""What the parts of one running node share."""
-
-from __future__ import annotations
+"""What the parts of one running node share. Nothing here can be changed by those who use it."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import aiohttp
 
 from adapters.base import Adapter
 from gateway.clock import Clock
+from gateway.config.active import ActiveConfig
 from gateway.metrics import Metrics
 from gateway.store.database import Database
-
-if TYPE_CHECKING:  # its tools work through these services
-    from gateway.config.active import ActiveConfig
+from gateway.store.room import Room
 
 
 @dataclass(slots=True)
-class Link:
-    """How a platform that this node holds is doing."""
+class PlatformStatus:
+    """How a platform that this node holds is doing. Its listener keeps it up to date."""
 
     heard: float = field(default_factory=time.monotonic)
     connected: bool = False
@@ -28,21 +25,37 @@ class Link:
     failed: bool = False  # it has given up until a restart
 
 
-@dataclass(slots=True, kw_only=True)
-class Services:
-    node: str
-    db: Database
-    http: aiohttp.ClientSession
-    clock: Clock
-    adapters: dict[str, Adapter]  # by route
-    loadout: ActiveConfig  # the newest
-    reload: Callable[[], Awaitable[str]]
-    metrics: Metrics = field(default_factory=Metrics)
-    links: dict[str, Link] = field(default_factory=dict)  # by route
-    lease_ends: float = 0  # on the monotonic clock, which runs on while a process is frozen
-    unlike_nodes: list[str] = field(default_factory=list)  # whose hooks differ from ours
+class NodeView(Protocol):
+    """The running node, as the layers below it see it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def config(self) -> ActiveConfig:
+        """The newest. A reload replaces it, so take it once for anything that must agree."""
 
     @property
     def leased(self) -> bool:
         """Whether the other nodes still count this one as alive."""
-        return time.monotonic() < self.lease_ends
+
+    @property
+    def platforms(self) -> Mapping[str, PlatformStatus]:
+        """The routes that this node holds."""
+
+    async def reload(self) -> str:
+        """Read the config, hooks and tools again, and return a report for an owner."""
+
+    async def describe_health(self) -> list[str]:
+        """One line for each part, for an owner."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Services:
+    node: NodeView
+    db: Database
+    room: Room
+    http: aiohttp.ClientSession
+    clock: Clock
+    adapters: Mapping[str, Adapter]  # by route
+    metrics: Metrics = field(default_factory=Metrics)

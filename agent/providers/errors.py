@@ -44,6 +44,18 @@ class ModelError(Exception):
         self.reason = ""  # the provider's own sentence; only an owner may read it, and filtered
         self.retry_after = 0.0
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether the server is busy, down or out of reach, and not just answering badly."""
+        return self.kind == "transient" and (bool(self.status) or isinstance(self, Unreachable))
+
+
+class Unreachable(ModelError):
+    """The connection failed or fell silent."""
+
+    def __init__(self, sentence: str, detail: str = "") -> None:
+        super().__init__(sentence, "transient", detail)
+
 
 def refusal(status: int, headers: Mapping[str, str], body: str) -> ModelError:
     sentence, kind = _sort(status, body.lower())

@@ -76,18 +76,24 @@ class Model:
         return response.text, response.usage
 
     async def respond(
-        self, request: Request, listen: Listener = unheard, *, resume: bool = False
+        self,
+        request: Request,
+        listen: Listener = unheard,
+        *,
+        resume: bool = False,
+        hurried: bool = False,
     ) -> Response:
         """Raises `ModelError`.
 
         After a stream that broke, `listen` hears a `Restart`. With `resume` the text stands
-        instead, and the next attempt continues it.
+        instead, and the next attempt continues it. A caller that is `hurried` has a better way to
+        wait out a long delay, and gets the error instead.
         """
         answer = _Answer(listen)
         errors = []
         endpoints = self._available()
         for endpoint in endpoints:
-            patience = NOTICE_AFTER if endpoint is endpoints[-1] else FALLBACK_AFTER
+            patience = NOTICE_AFTER if endpoint is endpoints[-1] and not hurried else FALLBACK_AFTER
             for tries in range(endpoint.entry.retries + 1):
                 try:
                     response = await answer.extend(endpoint, request)
@@ -107,7 +113,7 @@ class Model:
                 if not await _wait_to_retry(endpoint, failure, tries, patience):
                     break
             errors.append(failure)
-        raise errors[0]
+        raise next((error for error in errors if error.is_outage), errors[0])
 
     def _available(self) -> list[Endpoint]:
         """Those that have not asked to be left alone, or else the one whose wait ends first."""

@@ -17,6 +17,11 @@ class ApprovalRequest:
     action: str  # exactly what will run
     rule: str  # what "for the session" and "always" remember
     reason: str = ""  # a plugin's words on why it asks
+    call_id: str = ""
+
+
+class CallDeferred(Exception):
+    """The call waits for an answer, and has not started. It is made again when the turn goes on."""
 
 
 class NotApproved(ToolError):
@@ -33,9 +38,13 @@ class Caller:
     owner: bool = True
     user: str = ""  # opaque and safe as a folder name; a guest's files live under it
     approve: Callable[[ApprovalRequest], Awaitable[None]] = _nobody_to_ask
+    denial: Callable[[str], str | None] = lambda call_id: None  # why a deferred call must not run
+    host: object = None  # what the program that runs the loop hands to its own tools
 
-    async def permit(self, tool: Tool, args: Arguments, answers: Iterable[Any]) -> None:
-        """Raise `NotApproved`, or return. `answers` are those of plugins' `pre_tool_call`."""
+    async def permit(
+        self, tool: Tool, call_id: str, args: Arguments, answers: Iterable[Any]
+    ) -> None:
+        """Return if the call may run. `answers` are those of plugins' `pre_tool_call`."""
         directive: dict[str, Any] = next(filter(_is_directive, answers), {})
         if directive.get("action") == "block":
             raise NotApproved(str(directive["message"]))
@@ -50,7 +59,7 @@ class Caller:
             key = None if tool.needs_approval else directive.get("rule_key")
             rule = f"plugin/{tool.name}/{key}" if key else f"plugin/{rule}"
         reason = str(directive.get("message") or "")
-        await self.approve(ApprovalRequest(tool.name, action, rule, reason))
+        await self.approve(ApprovalRequest(tool.name, action, rule, reason, call_id))
 
 
 def _is_directive(answer: object) -> bool:

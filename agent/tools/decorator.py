@@ -33,12 +33,31 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 def derive(
     function: Callable[..., Any], toolset: str = "", *, name: str = "", **options: Any
 ) -> Tool:
-    name = name or function.__name__
+    return _derive(Tool, function, _SUPPLIED, toolset, name or function.__name__, options)
+
+
+class HostTool(Tool):
+    """A tool of the program that runs the loop. It is handed `Caller.host`, as no other is."""
+
+
+def host_tool(function: Callable[..., Any]) -> Tool:
+    """A toolset of one, from a function whose parameter `context` takes the caller's `host`."""
+    return _derive(HostTool, function, ("context",), function.__name__, function.__name__, {})
+
+
+def _derive(
+    kind: type[Tool],
+    function: Callable[..., Any],
+    hidden: tuple[str, ...],
+    toolset: str,
+    name: str,
+    options: dict[str, Any],
+) -> Tool:
     accepted = inspect.signature(function).parameters
     fields = [
         parameter
         for parameter in accepted.values()
-        if parameter.name not in _SUPPLIED
+        if parameter.name not in hidden
         and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
     hints = get_type_hints(function, include_extras=True)
@@ -64,7 +83,7 @@ def derive(
     is_async = inspect.iscoroutinefunction(function)
     schema = {"description": options.pop("description", summary), "parameters": parameters}
     toolset = toolset or function.__module__.rpartition(".")[2]
-    return Tool(name, toolset, schema, run_async if is_async else run, is_async=is_async, **options)
+    return kind(name, toolset, schema, run_async if is_async else run, is_async=is_async, **options)
 
 
 def _encoded(value: object) -> str | ToolOutput:

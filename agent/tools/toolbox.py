@@ -18,7 +18,8 @@ from agent.tools.builtin.folder import Workspace
 from agent.tools.builtin.skills import Skills
 from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
-from agent.tools.caller import Caller, NotApproved, ToolResult, current_caller
+from agent.tools.caller import CallDeferred, Caller, NotApproved, ToolResult, current_caller
+from agent.tools.decorator import HostTool
 from agent.tools.discovery import discover
 from agent.tools.mcp.connection import Connection
 from agent.tools.registry import Schema, Tool, registry
@@ -176,7 +177,7 @@ class Toolbox:
         *,
         user_task: str = "",
     ) -> ToolResult:
-        """Run one call. Whatever goes wrong is a result for the model."""
+        """Run one call. Whatever goes wrong is a result for the model. May raise `CallDeferred`."""
         session = {"task_id": origin.session_id, "session_id": origin.session_id}
         about = {**session, "tool_name": call.name, "tool_call_id": call.id}
         about |= {"turn_id": origin.turn_id, "api_request_id": ""}
@@ -192,13 +193,18 @@ class Toolbox:
         began = time.monotonic()
         token = current_caller.set(caller)
         try:
+            if denial := caller.denial(call.id):
+                raise NotApproved(denial)
             tool = await self._usable(call.name, caller)
             args = await running.validate(tool, call.arguments)
-            await caller.permit(tool, args, await emit("pre_tool_call", middleware_trace=[]))
+            answers = await emit("pre_tool_call", middleware_trace=[])
+            await caller.permit(tool, call.id, args, answers)
             began = time.monotonic()
-            supplied = {**session, "user_task": user_task}
+            supplied = _supplied(tool, caller, {**session, "user_task": user_task})
             output = await running.run(tool, args, supplied, self._settings)
             text = _cut(self._masked(output.text), tool.max_result_size_chars)
+        except CallDeferred:
+            raise
         except Exception as error:  # noqa: BLE001 - the user's code
             if not isinstance(error, ToolError):
                 log.warning("tool raised", tool=call.name, error=type(error).__name__)
@@ -253,6 +259,15 @@ class Toolbox:
     async def close(self) -> None:
         parts = filter(None, (self._terminal, *self._servers))
         await asyncio.gather(*(part.close() for part in parts))
+
+
+def _supplied(tool: Tool, caller: Caller, public: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that a handler may take beside the model's arguments."""
+    if not isinstance(tool, HostTool):
+        return public
+    if caller.host is None:
+        raise ToolError("this tool works only in a conversation; try it with `sluice chat`")
+    return {"context": caller.host}
 
 
 def _cut(text: str, limit: float | None) -> str:

@@ -26,6 +26,7 @@ from gateway.config.active import ActiveConfig
 from gateway.config.settings import Config, Settings, StartError
 from gateway.runtime import home
 from gateway.runtime.http_client import client_session
+from gateway.runtime.loading import activate
 from gateway.store import schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, read_only
@@ -67,7 +68,9 @@ def doctor() -> None:
     # Apart, since importing the operator's code would use up the time of the others.
     samples = [SampleTurn()]
     well = examine(config, checks)
-    well &= examine(config, {"A hook or tool": partial(check_loadout, sampled=samples.append)})
+    well &= examine(
+        config, {"A hook or tool": partial(check_hooks_and_tools, sampled=samples.append)}
+    )
     main, judge = config.settings.model, config.settings.goals.judge
     models = {
         f"Model {number}, {entry.name},": (entry, samples[-1])
@@ -194,13 +197,13 @@ async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
             yield finding
 
 
-def loadout_despite_faults(config: Config) -> ActiveConfig:
+def activate_despite_faults(config: Config) -> ActiveConfig:
     """Leaves out what would refuse the start, so that one fault does not hide the rest."""
     settings = (config := copy.deepcopy(config)).settings
     for entry in (*settings.agent.post_response_hooks, *settings.plugins.entries.values()):
         entry.on_error = "skip"
     settings.filters.patterns = [it for it in settings.filters.patterns if not _fault(it)]
-    return ActiveConfig.load(config)
+    return activate(config)
 
 
 def _fault(pattern: str) -> str | None:
@@ -211,49 +214,49 @@ def _fault(pattern: str) -> str | None:
     return None
 
 
-async def check_loadout(
+async def check_hooks_and_tools(
     config: Config, sampled: Callable[[SampleTurn], None] = lambda _: None
 ) -> AsyncIterator[Finding]:
     """`sampled` is handed what a turn would send, so that the tools need be loaded only once."""
     for fault in filter(None, map(_fault, config.settings.filters.patterns)):
         yield error(fault, "Correct it under filters.patterns.")
-    loadout = loadout_despite_faults(config)
+    active = activate_despite_faults(config)
     try:
-        for finding in _hooks(loadout):
+        for finding in _hooks(active):
             yield finding
-        async for finding in _tools(loadout):
+        async for finding in _tools(active):
             yield finding
-        sampled(await SampleTurn.of(loadout))
+        sampled(await SampleTurn.of(active))
     finally:
-        await loadout.close()
+        await active.close()
 
 
-def _hooks(loadout: ActiveConfig) -> Iterator[Finding]:
-    for hook in loadout.pipeline.hooks:
+def _hooks(active: ActiveConfig) -> Iterator[Finding]:
+    for hook in active.pipeline.hooks:
         if not hook.error:
             yield ok(f"The {hook.kind} {hook.name} is loaded")
     holders: dict[str, None] = {}
-    connected = [name for name, it in bots(loadout.config).items() if it.configured]
+    connected = [name for name, it in bots(active.config).items() if it.configured]
     for name in connected or ["terminal"]:
-        terms = loadout.terms(name, Place(""))
-        hooks = None if terms.hooks is None else frozenset(terms.hooks)
-        if terms.streaming:
+        chat = active.chat(name, Place(""))
+        hooks = None if chat.hooks is None else frozenset(chat.hooks)
+        if chat.streaming:
             origin = Origin(platform=name, live="edit", hooks=hooks)
-            holders |= dict.fromkeys(loadout.pipeline.holders(origin))
+            holders |= dict.fromkeys(active.pipeline.holders(origin))
     if holders:
         yield warning(f"The live preview is held by {', '.join(holders)}", PREVIEW_FIX)
 
 
-async def _tools(loadout: ActiveConfig) -> AsyncIterator[Finding]:
-    trouble = sandbox.trouble(loadout.settings.tools.terminal.network)
+async def _tools(active: ActiveConfig) -> AsyncIterator[Finding]:
+    trouble = sandbox.trouble(active.settings.tools.terminal.network)
     if not trouble:
         yield ok("The terminal's commands are confined by bubblewrap")
-    for problem in loadout.problems():
+    for problem in active.problems():
         if trouble and problem.startswith(trouble):
             yield warning(problem, "Install bubblewrap, and let it create user namespaces.")
         else:
             yield error(problem, "Correct that, or remove it from the config or the home folder.")
-    tools = await loadout.toolbox.report()
+    tools = await active.toolbox.report()
     ready = sum(not tool.unavailable for tool in tools)
     yield ok(f"{ready} of {len(tools)} tools are ready; see `sluice tools list`")
     for tool in (it for it in tools if it.unavailable):

@@ -13,8 +13,8 @@ from agent.tools.discovery import install_package
 from gateway.cli.common import configured, create, set_up_logging, since_option
 from gateway.cli.output import Output, forms
 from gateway.cli.replay import Report, check_cases, check_history, diff
-from gateway.config.active import ActiveConfig
 from gateway.config.settings import Config
+from gateway.runtime.loading import activate
 from hooks.loading import find_plugins
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
@@ -54,7 +54,7 @@ def list_(form: str | None) -> None:
     """Show the enabled hooks in their order, and then those that are off."""
     config = configured("critical")
     out, gates = Output(config), config.settings.agent.post_response_hooks
-    pipeline = ActiveConfig.load(config).pipeline
+    pipeline = activate(config).pipeline
     files = sorted(path.stem for path in config.home.glob("hooks/[!_.]*.py"))
     found = [("gate", name) for name in (*(it.module for it in gates), *files)]
     found += [("plugin", folder.key) for folder in find_plugins(config.home)]

@@ -31,10 +31,10 @@ class SampleTurn:
     tools: Sequence[Json] = ()
 
     @classmethod
-    async def of(cls, loadout: ActiveConfig) -> Self:
+    async def of(cls, active: ActiveConfig) -> Self:
         """With every tool that an owner has in any chat, since one bad schema fails a request."""
-        toolbox, agent = loadout.toolbox, loadout.settings.agent
-        chosen = (name for profile in profiles(loadout.settings) for name in profile.toolsets or ())
+        toolbox, agent = active.toolbox, active.settings.agent
+        chosen = (name for profile in profiles(active.settings) for name in profile.toolsets or ())
         caller = Caller(frozenset({*agent.toolsets, *chosen}))
         system = "\n\n".join(filter(None, (agent.system_prompt, toolbox.prompt_for(caller))))
         return cls(system, await toolbox.schemas(caller, []))

@@ -115,9 +115,9 @@ def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
 
 
 def check_history(pipeline: Pipeline, config: Config, since: float, report: Report) -> None:
-    loadout = ActiveConfig(config, pipeline, Toolbox())
+    active = ActiveConfig(config, pipeline, Toolbox())
     length, turn = read(config, reports.count_turns, since), ""
-    drafts = (it for row in pages(config, reports.turns, since) for it in _drafts(loadout, row))
+    drafts = (it for row in pages(config, reports.turns, since) for it in _drafts(active, row))
     hidden, steps = not sys.stderr.isatty(), length // 1000 + 1
     with click.progressbar(
         length=length, file=sys.stderr, hidden=hidden, update_min_steps=steps
@@ -128,16 +128,16 @@ def check_history(pipeline: Pipeline, config: Config, since: float, report: Repo
             turn = finding.draft.origin.turn_id
 
 
-def _drafts(loadout: ActiveConfig, turn: Row) -> Iterator[Draft]:
+def _drafts(active: ActiveConfig, turn: Row) -> Iterator[Draft]:
     context = {key: turn[key] for key in ("platform", "model", "user_message")}
     earlier: tuple[str, ...] = ()
     for text, final in turn["responses"]:
         origin = Origin(turn["conversation"], turn["id"], segments=earlier, **context)
-        yield Draft(text, "final" if final else _interim(loadout, turn), origin)
+        yield Draft(text, "final" if final else _interim(active, turn), origin)
         earlier += (text,)
 
 
-def _interim(loadout: ActiveConfig, turn: Row) -> Surface:
+def _interim(active: ActiveConfig, turn: Row) -> Surface:
     """History does not say whether a chat streamed, so its present settings do."""
-    terms = loadout.terms(turn["platform"], Place(turn["chat"]))
-    return "commentary" if terms.streaming and terms.commentary else "status"
+    chat = active.chat(turn["platform"], Place(turn["chat"]))
+    return "commentary" if chat.streaming and chat.commentary else "status"

@@ -16,9 +16,10 @@ from typing import Any, NoReturn
 import click
 import structlog
 
+from gateway import app
 from gateway.cli.common import configured, set_up_logging
 from gateway.config.settings import Config, StartError
-from gateway.runtime import home, node
+from gateway.runtime import home
 from gateway.store.sessions import new_id
 
 log = structlog.get_logger()
@@ -77,11 +78,11 @@ async def _serve(config: Config) -> int:
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, stopping)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
-    async with node.gateway(config) as running:
+    async with app.gateway(config) as running:
         running.on_config = set_up_logging
         loop.add_signal_handler(signal.SIGHUP, running.reload_soon)
         tune_collector()
-        log.info("started", home=str(config.home), node=running.services.node)
+        log.info("started", home=str(config.home), node=running.services.node.name)
         await _first(stop, running.leaving)
         log.info("stopping")
     return int(running.broken)
@@ -92,7 +93,7 @@ async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> 
 
     terminal = open_chat(seat, query, as_json)
     _set_on(terminal.interrupted, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-    async with node.attached(config, f"terminal@{seat}", terminal) as running:
+    async with app.attached(config, f"terminal@{seat}", terminal) as running:
         running.on_config = partial(set_up_logging, level="error")
         await running.leaving.wait()
     return 130 if terminal.interrupted.is_set() else int(terminal.failed or running.broken)

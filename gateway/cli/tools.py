@@ -12,6 +12,7 @@ from agent.tools.registry import Tool
 from gateway.cli.common import configured, create
 from gateway.cli.output import CELL_CHARS, Output, forms
 from gateway.config.active import ActiveConfig
+from gateway.runtime.loading import activate
 from hooks.outcome import Origin
 
 TEMPLATE = '''\
@@ -59,13 +60,13 @@ def tools() -> None:
 @forms
 def list_(form: str | None) -> None:
     """Show every tool, and why any is unavailable."""
-    out, loadout = _load()
+    out, active = _load()
 
     async def report() -> list[Tool]:
         try:
-            return await loadout.toolbox.report()
+            return await active.toolbox.report()
         finally:
-            await loadout.close()
+            await active.close()
 
     found = asyncio.run(report())
     out.rows(map(_row, found), form, ("name", "toolset", "unavailable"))
@@ -75,7 +76,7 @@ def list_(form: str | None) -> None:
         for reason, name in reasons.items():
             if len(reason) > CELL_CHARS:
                 out.aside(f"{name}: {reason}")
-    for problem in loadout.toolbox.problems:
+    for problem in active.toolbox.problems:
         out.aside(problem)
 
 
@@ -83,10 +84,10 @@ def list_(form: str | None) -> None:
 @click.argument("name")
 def new(name: str) -> None:
     """Write a working tool to start from."""
-    out, loadout = _load()
-    if name == "registry" or name in loadout.toolbox.toolsets or loadout.toolbox.knows(name):
+    out, active = _load()
+    if name == "registry" or name in active.toolbox.toolsets or active.toolbox.knows(name):
         raise click.ClickException(f"the name {name} is taken; see `sluice tools list`")
-    path = create(loadout.config.home / "tools", name, TEMPLATE.format(name=name))
+    path = create(active.config.home / "tools", name, TEMPLATE.format(name=name))
     out.line(f"""Wrote {path}. Try it: sluice tools call {name} '{{"text": "hello"}}'""")
     out.line("It is on for owners from the next start, or once you send /reload.")
 
@@ -101,13 +102,13 @@ def call(name: str, arguments: str) -> None:
     except (ValueError, RecursionError) as error:
         example = """such as '{"city": "Oslo"}'"""
         raise click.ClickException(f"the arguments are not JSON, {example}: {error}") from None
-    out, loadout = _load()
-    result = asyncio.run(_call(loadout, ToolCall("cli", mend(name), mend(arguments))))
+    out, active = _load()
+    result = asyncio.run(_call(active, ToolCall("cli", mend(name), mend(arguments))))
     out.line(out.filters.redact_data(result.content))
     for file, data in result.files:
         out.aside(f"A chat would also get {file} ({len(data):,} bytes).")
     if result.outcome != "ok":
-        for problem in () if loadout.toolbox.knows(name) else loadout.toolbox.problems:
+        for problem in () if active.toolbox.knows(name) else active.toolbox.problems:
             out.aside(problem)
         raise SystemExit(1)
 
@@ -124,18 +125,18 @@ def _row(tool: Tool) -> dict[str, object]:
 
 def _load() -> tuple[Output, ActiveConfig]:
     config = configured("critical")
-    return Output(config), ActiveConfig.load(config)
+    return Output(config), activate(config)
 
 
-async def _call(loadout: ActiveConfig, call: ToolCall) -> ToolResult:
+async def _call(active: ActiveConfig, call: ToolCall) -> ToolResult:
     async def approved(request: ApprovalRequest) -> None:
         """The operator wrote these very arguments."""
 
-    toolbox, origin = loadout.toolbox, Origin(session_id="cli", platform="terminal")
+    toolbox, origin = active.toolbox, Origin(session_id="cli", platform="terminal")
     try:
         if call.name.startswith("mcp_"):
             await toolbox.connected()
         caller = Caller(toolbox.toolsets, approve=approved)
-        return await toolbox.call(call, caller, loadout.pipeline, origin)
+        return await toolbox.call(call, caller, active.pipeline, origin)
     finally:
-        await loadout.close()
+        await active.close()

@@ -1,59 +1,35 @@
 """The config, hooks and tools that /reload swaps as one. A turn keeps the set it began with."""
 
 import dataclasses
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import aiohttp
 from msgspec.structs import asdict, replace
 
+from adapters.base import Abilities
 from adapters.settings import PlatformSettings
 from adapters.types import Place
 from agent.providers import Model
 from agent.settings import ModelEntry, ModelSettings
-from agent.tools.decorator import derive
-from agent.tools.discovery import install_package
 from agent.tools.toolbox import Toolbox
 from gateway.config.chat import ChatSettings, chat_settings, profiles
 from gateway.config.settings import Config, Settings
-from gateway.handlers import commands
-from gateway.handlers.tools.memory import memory
-from gateway.handlers.tools.scheduling import schedule
-from hooks.loading import load_pipeline
+from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 
 MODELS_KEPT = 64
-_importing = threading.Lock()  # loading replaces modules, which the whole process shares
 
 
 @dataclass(eq=False)
 class ActiveConfig:
+    """A config with its hooks and tools loaded. `gateway.runtime.loading` makes one."""
+
     config: Config
     pipeline: Pipeline
     toolbox: Toolbox
     _models: dict[str, Model] = field(default_factory=dict)
-
-    @classmethod
-    def load(cls, config: Config) -> Self:
-        """Runs the operator's code, and raises `HookLoadError` if a vital part of it fails."""
-        home, settings, secrets = config.home, config.settings, config.credentials
-        with _importing:
-            install_package(home)  # a plugin may import from it
-            gates = settings.agent.post_response_hooks
-            pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
-            for name in sorted(commands.BUILT_IN.keys() & pipeline.commands.keys()):
-                pipeline.commands.pop(name).hook.report(f"/{name} is one of Sluice's own commands")
-            extra: list[Any] = [
-                derive(memory, "memory"),
-                derive(schedule, "schedule"),
-                *pipeline.tools,
-            ]
-            toolbox = Toolbox.load(
-                home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
-            )
-        return cls(config, pipeline, toolbox)
 
     @property
     def settings(self) -> Settings:
@@ -62,7 +38,7 @@ class ActiveConfig:
     def platform(self, name: str) -> PlatformSettings:
         return self.settings.platforms[name]
 
-    def terms(self, platform: str, place: Place) -> ChatSettings:
+    def chat(self, platform: str, place: Place) -> ChatSettings:
         chat = chat_settings(self.settings, platform, place)
         # A misspelt name must not switch its hook off.
         return (
@@ -70,6 +46,14 @@ class ActiveConfig:
             if self._hook_names.issuperset(chat.hooks or ())
             else dataclasses.replace(chat, hooks=None)
         )
+
+    def origin(self, platform: str, chat: ChatSettings, abilities: Abilities, **ids: Any) -> Origin:
+        """What hooks are told of a text that is bound for this chat."""
+        # Live text cannot be told from commentary, so without commentary there is none.
+        live = abilities.live if chat.streaming and chat.commentary else "none"
+        hooks = None if chat.hooks is None else frozenset(chat.hooks)
+        in_chat = abilities.read_by_person
+        return Origin(platform=platform, live=live, hooks=hooks, in_chat=in_chat, **ids)
 
     def model(self, choice: str | ModelEntry | None, http: aiohttp.ClientSession) -> Model:
         """Kept between turns, since a `Model` learns its server's quirks and waits."""

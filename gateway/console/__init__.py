@@ -48,7 +48,7 @@ _CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
 
 
 async def serve(services: Services, request: web.Request) -> web.Response:
-    ticket = _ticket(services.loadout.settings.http.console_token)
+    ticket = _ticket(services.node.config.settings.http.console_token)
     by_link = hmac.compare_digest(_ticket(request.query.get("token", "")), ticket)
     by_cookie = hmac.compare_digest(_ticket(request.cookies.get(COOKIE, "")), _ticket(ticket))
     try:
@@ -81,7 +81,7 @@ async def _respond(services: Services, request: web.Request) -> web.Response:
         raise web.HTTPNotFound
     kind, handle = _CALLS[call]
     answer = await handle(services, await _arguments(request, kind))
-    filters = services.loadout.pipeline.filters
+    filters = services.node.config.pipeline.filters
     return web.json_response(await asyncio.to_thread(reports.filtered, filters, answer))
 
 

@@ -34,11 +34,11 @@ class Which(Struct):
 
 
 async def turns(services: Services, search: Search) -> Row:
-    return await services.db.read(_turns, services.loadout.pipeline.filters, search)
+    return await services.db.read(_turns, services.node.config.pipeline.filters, search)
 
 
 async def turn(services: Services, which: Which) -> Row:
-    if found := await services.db.read(_turn, services.loadout.pipeline.filters, which.id):
+    if found := await services.db.read(_turn, services.node.config.pipeline.filters, which.id):
         return found
     raise web.HTTPNotFound(text="There is no such turn. It may have been deleted.")
 

@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 from adapters.types import Inbound, Role
 from agent import goals
 from gateway.services import Services
-from gateway.store import goals as standing
 from gateway.store import jobs, pairing, sessions
 from gateway.store.database import Row, Superseded, Tx
+from gateway.store.goals import apply_move, creator_of, pause_goal
 
 log = structlog.get_logger()
 LISTED = 200
@@ -39,7 +39,7 @@ def _listing(tx: Tx, now: float) -> Row:
     pursuing = "SELECT * FROM sessions WHERE goal IS NOT NULL ORDER BY served DESC LIMIT ?"
     return {
         "goals": [
-            {"id": it.id, **_whose(it.route, standing.creator_of(it.goal))}
+            {"id": it.id, **_whose(it.route, creator_of(it.goal))}
             | {name: getattr(it.goal, name) for name in ("text", "status", "reason", "subgoals")}
             | {"turns": it.goal.turns, "max_turns": it.goal.max_turns}
             for it in map(sessions.from_row, tx.rows(pursuing, LISTED))
@@ -71,9 +71,9 @@ async def switch_goal(services: Services, asked: GoalSwitch) -> None:
         if session.goal is None or session.goal.status == "done":
             raise Superseded
         if asked.paused:
-            standing.pause_goal(tx, session, "paused by the operator", now)
+            pause_goal(tx, session, "paused by the operator", now)
         elif session.goal.status == "paused":
-            standing.apply(tx, session, goals.resume(session.goal), now)
+            apply_move(tx, session, goals.resume(session.goal), now)
 
     await services.db.write(switch, services.clock.now())
 

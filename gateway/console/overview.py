@@ -31,7 +31,7 @@ async def report(services: Services, asked: Period) -> Row:
     return {
         "checks": [asdict(check) for check in state.checks],
         "queues": state.queues,
-        "problems": services.loadout.problems(),
+        "problems": services.node.config.problems(),
         # Without a store there are no figures, and the checks say why.
         **(await services.db.read(figures) if state.queues else {"bars": [], "hooks": []}),
     }

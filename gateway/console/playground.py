@@ -24,7 +24,7 @@ class Trial(Struct):
 
 
 async def choices(services: Services, _: object) -> Row:
-    platforms = services.loadout.settings.platforms
+    platforms = services.node.config.settings.platforms
     bots_first = sorted(platforms, key=lambda name: (not platforms[name].configured, name == "api"))
     return {
         "surfaces": [{"id": name} for name in get_args(Surface)],
@@ -33,19 +33,19 @@ async def choices(services: Services, _: object) -> Row:
 
 
 async def run(services: Services, trial: Trial) -> Row:
-    loadout, live, name = services.loadout, services.loadout.pipeline, trial.platform
-    if name not in loadout.settings.platforms:
-        raise web.HTTPBadRequest(text=f"The platforms are {', '.join(loadout.settings.platforms)}.")
+    active, live, name = services.node.config, services.node.config.pipeline, trial.platform
+    if name not in active.settings.platforms:
+        raise web.HTTPBadRequest(text=f"The platforms are {', '.join(active.settings.platforms)}.")
     pipeline = live.rehearsal()
     decisions: list[Decision] = []
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
-    hooks = loadout.terms(name, Place("")).hooks
+    hooks = active.chat(name, Place("")).hooks
     # It never connects. Making it may import a client library, which would stall the loop.
-    adapter = await asyncio.to_thread(adapters.create, name, loadout.platform(name), services.http)
+    adapter = await asyncio.to_thread(adapters.create, name, active.platform(name), services.http)
     origin = Origin(
         session_id="playground",
         platform=name,
-        model=loadout.settings.model.name,
+        model=active.settings.model.name,
         hooks=None if hooks is None else frozenset(hooks),
         in_chat=adapter.abilities.read_by_person,
     )

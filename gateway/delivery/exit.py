@@ -17,9 +17,8 @@ from adapters.base import Adapter
 from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
 from adapters.types import Chunk, Inbound, Place, SendRequest, TurnEnd
 from gateway.delivery.pacer import Pacer
-from gateway.schedule import DAY
 from gateway.services import Services
-from gateway.store import approvals, leases, outbox
+from gateway.store import leases, outbox
 from gateway.store.database import Superseded, Tx
 from gateway.store.outbox import OutboxMessage, SentMessages
 from gateway.store.sessions import platform_of
@@ -44,7 +43,7 @@ class Delivery:
 
     @property
     def place(self) -> Place:
-        return self.letter.envelope.place
+        return self.letter.options.place
 
     def next_index(self) -> int | None:
         """The first message that is missing, out of date or one too many."""
@@ -69,7 +68,7 @@ class Exit:
     async def prepare(
         self, letter: OutboxMessage, bubble: SentMessages, *, finished: bool
     ) -> Delivery:
-        text, envelope, requests = letter.text, letter.envelope, []
+        text, envelope, requests = letter.text, letter.options, []
         if text is not None:
             chunks = [Chunk(_text(text))] if letter.file is not None else await self._render(text)
             requests = [
@@ -104,11 +103,11 @@ class Exit:
 
     async def notice(self, sentence: str) -> Cleared:
         origin = Origin(platform=platform_of(self._route))
-        return await self._services.loadout.pipeline.notice(sentence, origin)
+        return await self._services.node.config.pipeline.notice(sentence, origin)
 
     async def remark(self, letter: OutboxMessage, notice: Cleared) -> None:
         """Say something about a letter, ahead of it."""
-        place, key = letter.envelope.place, _digest((letter.key, notice.text))
+        place, key = letter.options.place, _digest((letter.key, notice.text))
         request = SendRequest(chunk=Chunk(_text(notice)), key=key, surface="notice")
         await self._put(place, partial(self._adapter.send, place), request)
 
@@ -131,11 +130,11 @@ class Exit:
             request = await self._marked(it, request)
 
         async def hand_over(request: SendRequest) -> str:
-            if not (self.abilities.idempotent or self.abilities.local):
-                bubble.in_doubt = True
+            bubble.in_doubt |= not (self.abilities.idempotent or self.abilities.local)
+            if request.buttons:  # before the send, as an answer can be quicker than its record
+                bubble.buttons_since = self._services.clock.now()
+            if bubble.in_doubt or request.buttons:
                 await self._save(it)
-            if request.buttons:  # before the send, as the answer can be quicker than its record
-                await self.write(approvals.set_shown, it.letter.key, self._services.clock.now())
             if it.letter.file is None:
                 return await self._adapter.send(place, request)
             name = it.requests[index].chunk.text
@@ -144,12 +143,10 @@ class Exit:
         try:
             message = await self._put(place, hand_over, request)
         except PlatformError as error:
-            if request.buttons:
-                await self.write(
-                    approvals.set_shown, it.letter.key, self._services.clock.now() + DAY
-                )
-            if bubble.in_doubt and not (isinstance(error, Transient) and error.maybe_sent):
+            if not (isinstance(error, Transient) and error.maybe_sent):
                 bubble.in_doubt = was_in_doubt
+            bubble.buttons_since = None
+            if request.buttons or not (self.abilities.idempotent or self.abilities.local):
                 await self._save(it)
             raise
         bubble.messages.append((message, digest))
@@ -204,7 +201,7 @@ class Exit:
     async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
         if self.closed:
             raise Superseded
-        if not self._services.leased:
+        if not self._services.node.leased:
             raise Transient("this node's lease has run out")
         try:
             return await call()
@@ -216,7 +213,7 @@ class Exit:
         bubble = it.bubble
         # A preview goes on changing after this, so its digests would not stay true.
         messages = [(message, digest if it.finished else "") for message, digest in bubble.messages]
-        await self.write(outbox.save_bubble, it.letter.key, replace(bubble, messages=messages))
+        await self.write(outbox.save_sent, it.letter.key, replace(bubble, messages=messages))
 
     async def write(self, change: Callable[..., T], *args: object) -> T:
         """Commit as the platform's holder, or raise `Superseded`."""

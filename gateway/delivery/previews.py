@@ -131,7 +131,7 @@ class Previews:
             await self._exit.draft(await self._exit.prepare(letter, SentMessages(), finished=False))
             return True
         if working.key not in self._bubbles:
-            self._bubbles[working.key] = await self._exit.write(outbox.bubble, working.key)
+            self._bubbles[working.key] = await self._exit.write(outbox.sent_messages, working.key)
         if self._bubbles[working.key].in_doubt:  # one more could leave a second copy
             return True
         showing = await self._exit.prepare(letter, self._bubbles[working.key], finished=False)

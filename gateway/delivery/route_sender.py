@@ -23,7 +23,7 @@ class RouteSender:
             case OutboxChanged():
                 self._line(signal.chat).posted = True
             case TurnRunning():
-                self._line(outbox.line_of(signal.place)).previews.update(signal)
+                self._line(outbox.queue_of(signal.place)).previews.update(signal)
             case TurnIdle():
                 for line in self._lines.values():
                     if line.previews.end(signal.turn):
@@ -31,7 +31,7 @@ class RouteSender:
 
     async def sweep(self) -> None:
         """Pick up letters that no signal announced: an earlier holder's, or a lost signal's."""
-        for chat in await self._services.db.write(outbox.chats, self._route):
+        for chat in await self._services.db.write(outbox.queues, self._route):
             self.notify(OutboxChanged(self._route, chat))
 
     async def stop(self, seconds: float) -> None:

@@ -12,7 +12,7 @@ import structlog
 
 from adapters.errors import PlatformError, RateLimited, Transient
 from adapters.types import Attachment
-from gateway.work.claim import Claim
+from gateway.work.context import WorkContext
 from hooks.threads import call_foreign
 
 log = structlog.get_logger()
@@ -33,22 +33,22 @@ class _Unreadable(Exception):
     pass
 
 
-async def read(claim: Claim, attachment: Attachment) -> Read:
+async def read(context: WorkContext, attachment: Attachment) -> Read:
     try:
-        return await _read(claim, attachment)
+        return await _read(context, attachment)
     except _Unreadable as why:
         return Read(trouble=str(why))
 
 
-async def _read(claim: Claim, attachment: Attachment) -> Read:
-    settings = claim.loadout.settings
+async def _read(context: WorkContext, attachment: Attachment) -> Read:
+    settings = context.config.settings
     if attachment.kind == "other":
         raise _Unreadable(f"I can't read {attachment.name or 'that kind of message'}.")
     if attachment.kind == "voice" and settings.transcription is None:
         raise _Unreadable("I can't listen to voice notes: transcription is not set up.")
-    data = await _download(claim, attachment)
+    data = await _download(context, attachment)
     if attachment.kind == "voice":
-        return Read(f"[Voice note] {await _transcript(claim, attachment, data)}")
+        return Read(f"[Voice note] {await _transcript(context, attachment, data)}")
     if kind := _image_kind(data):
         return Read(image=f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
     limit = settings.limits.message_chars
@@ -57,14 +57,14 @@ async def _read(claim: Claim, attachment: Attachment) -> Read:
     return Read(f"[File {attachment.name[:200]!r}]\n{text[:limit]}", trouble=cut)
 
 
-async def _download(claim: Claim, attachment: Attachment) -> bytes:
-    limit = claim.loadout.settings.limits.attachment_bytes
-    limit = min(limit, claim.adapter.abilities.download_bytes or limit)
+async def _download(context: WorkContext, attachment: Attachment) -> bytes:
+    limit = context.config.settings.limits.attachment_bytes
+    limit = min(limit, context.adapter.abilities.download_bytes or limit)
     if attachment.size > limit:
         raise _Unreadable(f"That file is too large: the limit is {limit / 2**20:.3g} MB.")
     for pause in (0.5, 2, None):
         try:
-            return await claim.adapter.download(attachment, limit)
+            return await context.adapter.download(attachment, limit)
         except PlatformError as error:
             log.warning("could not download an attachment", reason=str(error))
             if pause is None or not isinstance(error, Transient | RateLimited):
@@ -111,8 +111,8 @@ async def _pdf(data: bytes, limit: int) -> str:
     return str(text)
 
 
-async def _transcript(claim: Claim, attachment: Attachment, data: bytes) -> str:
-    speech = claim.loadout.settings.transcription
+async def _transcript(context: WorkContext, attachment: Attachment, data: bytes) -> str:
+    speech = context.config.settings.transcription
     assert speech is not None
     mime = attachment.mime.partition(";")[0] or "audio/ogg"
     # Services go by the name's ending, and some do not know .oga.
@@ -124,7 +124,7 @@ async def _transcript(claim: Claim, attachment: Attachment, data: bytes) -> str:
     try:
         async with (
             asyncio.timeout(TRANSCRIPTION_SECONDS),
-            claim.services.http.post(url, data=form, headers=headers) as response,
+            context.services.http.post(url, data=form, headers=headers) as response,
         ):
             response.raise_for_status()
             text = str((await response.json(content_type=None))["text"]).strip()

@@ -1,85 +1,153 @@
-"""A goal's side of a turn: whether the turn counts, and the judge's verdict on it."""
+"""A goal's two kinds of work: a turn towards it, and the judge's verdict on that turn."""
 
 import hashlib
 
 from msgspec.structs import replace
 
+from adapters.types import Inbound
 from agent import goals
+from agent.goals import Goal
 from agent.judge import Call, judge
-from agent.messages import calls_of
-from gateway.store import goals as standing
-from gateway.store import history, sessions
+from agent.providers import ModelError
+from gateway.handlers.prompt import Prompt
+from gateway.handlers.turn import TurnHandler
+from gateway.store import history, inbox, sessions
 from gateway.store.database import Tx, dump
-from gateway.store.inbox import Progress
-from gateway.work.claim import Claim
+from gateway.store.goals import apply_move, creator_of, pause_goal
+from gateway.store.work import GoalJudgement, GoalStep, Progress
+from gateway.work import outage
+from gateway.work.commit import Commit
+from gateway.work.context import WorkContext
+from gateway.work.handler import EarlyEnd, Handler
 
 _EXPLAINED = ("done", "wait")
 _ANSWERED = ("answered", "silent", "step_limit")
 
 
-def counts_towards(claim: Claim) -> str:
-    """The id of the goal that a turn which begins now belongs to, if any."""
-    goal, work = claim.session.goal, claim.work
-    if goal is None or goal.status != "active":
-        return ""
-    # A step left by an earlier goal has that creator's rights, and must not take up another's.
-    own = work.inbound.sender == standing.creator_of(goal).sender
-    joins = work.kind == "message" and goal.opened and goal.waits_until <= claim.now
-    return goal.id if own and (work.kind == "goal" or joins) else ""
+class GoalStepHandler(TurnHandler[GoalStep]):
+    @property
+    def asked(self) -> Inbound:
+        return replace(self.item.creator, text=self.journal.progress.goal_prompt)
+
+    @property
+    def yields_to_follow_up(self) -> bool:
+        return self.context.chat.busy == "interrupt" and self.is_open
+
+    async def is_wanted(self) -> bool:
+        """A turn that is under way is left to finish, but not one that waits for the model."""
+        work, present = self.context.work, own_active_goal(self.context)
+        if work.progress:
+            return work.waiting_since is None or bool(present and present.id == work.progress.goal)
+        return present is not None
+
+    async def opening(self) -> list[Prompt]:
+        present, progress = own_active_goal(self.context), self.journal.progress
+        assert present is not None  # or it would not be wanted
+        progress.goal = present.id
+        progress.goal_prompt = goals.user_message(present, self.item.missing)
+        return [Prompt(progress.goal_prompt)]
+
+    def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
+        count_turn(commit, self.journal.progress, outcome)
+
+    def after_early_end(self, commit: Commit, end: EarlyEnd) -> None:
+        super().after_early_end(commit, end)
+        _pause_unless_stopped(commit, end)
+
+    async def describe(self) -> str:
+        return "The goal's next step"
 
 
-def after_turn(tx: Tx, claim: Claim, progress: Progress, outcome: str) -> None:
-    # Read again, since this very commit may have paused it.
-    goal, turn = sessions.lock(tx, claim.session.id).goal, claim.work.turn
+class GoalJudgementHandler(Handler[GoalJudgement]):
+    @property
+    def spends_tokens(self) -> bool:
+        return True
+
+    async def run(self) -> None:
+        context, turn, goal = self.context, self.item.turn, self.context.session.goal
+        if goal is None:
+            await context.finish()
+            return
+        # The calls may be an earlier turn's, or a false claim would only have to be made twice.
+        segments, calls = await context.query(lambda tx: _evidence(tx, turn, goal.acted))
+        model = context.model(context.config.settings.goals.judge)
+        can_wait = context.adapter.abilities.delivers_later
+        try:
+            verdict, usage = await judge(model, goal, segments, calls, context.now, can_wait)
+        except ModelError as error:
+            await self._wait_for_model(error)
+            return
+        reason = None
+        explained = verdict.kind in _EXPLAINED and context.chat.progress != "off"
+        if verdict.reason and (explained or verdict.kind == "blocked"):
+            labelled = f"Judge: {verdict.reason}"  # or it would read as a second answer
+            pipeline = context.config.pipeline
+            reason = (await pipeline.clear(labelled, "progress", context.origin)).shown
+
+        def decide(commit: Commit) -> None:
+            commit.spend(usage)
+            present, seen = commit.session.goal, goal.subgoals
+            move = present and goals.after_verdict(present, turn, verdict, seen, usage.total_tokens)
+            if move:
+                if reason and move.notice:
+                    commit.send(reason)
+                apply_move(commit.tx, commit.session, move, commit.now)
+
+        await context.finish(decide)
+
+    async def _wait_for_model(self, error: ModelError) -> None:
+        """The judge may be a model of its own, so its wait leaves the lane open to messages."""
+        context = self.context
+        if wait := await outage.wait_or_give_up(self, error, context.work.waiting_since):
+            await context.release(lambda it: inbox.put_back(it.tx, it.work, due=wait.begin(it)))
+
+    def after_early_end(self, commit: Commit, end: EarlyEnd) -> None:
+        _pause_unless_stopped(commit, end)
+
+    async def describe(self) -> str:
+        return "The judging of the goal"
+
+
+def own_active_goal(context: WorkContext) -> Goal | None:
+    """The session's goal, if it is active and the work's author made it.
+
+    A step that an earlier goal left has that creator's rights, and must not take up another's.
+    """
+    goal = context.session.goal
+    active = goal is not None and goal.status == "active"
+    return goal if goal and active and creator_of(goal).sender == context.author.sender else None
+
+
+def count_turn(commit: Commit, progress: Progress, outcome: str) -> None:
+    """Move the goal on after a turn that counted towards it."""
+    if not progress.goal or outcome == "refused":
+        return
+    tx, turn, tokens = commit.tx, commit.work.turn, progress.usage.total_tokens
+    goal = sessions.lock(tx, commit.session.id).goal  # again, as this commit may have paused it
     if goal is None or goal.id != progress.goal:
         return
-    segments, calls = _evidence(tx, turn)
-    whole = dump([segments, calls]).encode(errors="replace")
-    reply = hashlib.sha256(whole).hexdigest()[:16] if outcome in _ANSWERED else ""
+    segments, calls = _evidence(tx, turn, turn)
     goal = replace(goal, acted=turn) if calls else goal
-    tokens = progress.usage.total_tokens
     if outcome == "stopped":
         move = goals.after_interruption(goal, tokens)
     else:
-        move = goals.after_turn(goal, turn, reply, tokens)
+        digest = hashlib.sha256(dump([segments, calls]).encode()).hexdigest()[:16]
+        move = goals.after_turn(goal, turn, digest if outcome in _ANSWERED else "", tokens)
     if move:
-        standing.apply(tx, claim.session, move, claim.now)
+        apply_move(tx, commit.session, move, commit.now)
 
 
-async def judge_turn(claim: Claim) -> None:
-    goal, turn = claim.session.goal, claim.work.about
-    if goal is None:
-        await claim.finish()
-        return
-    # The calls may be an earlier turn's, or a false claim would only have to be made twice.
-    segments, _ = await claim.look(lambda tx: _evidence(tx, turn))
-    _, calls = await claim.look(lambda tx: _evidence(tx, goal.acted))
-    model = claim.model(claim.loadout.settings.goals.judge)
-    verdict, usage = await judge(model, goal, segments, calls, claim.now)
-    reason = None
-    explained = verdict.kind in _EXPLAINED and claim.terms.progress != "off"
-    if verdict.reason and (explained or verdict.kind == "blocked"):
-        labelled = f"Judge: {verdict.reason}"  # or it would read as a second answer
-        reason = (await claim.pipeline.clear(labelled, "progress", claim.origin)).shown
-
-    def decide(tx: Tx) -> None:
-        claim.spend(tx, usage)
-        present, seen = claim.session.goal, goal.subgoals
-        move = present and goals.after_verdict(present, turn, verdict, seen, usage.total_tokens)
-        if move:
-            if reason and move.notice:
-                claim.post(tx, reason)
-            standing.apply(tx, claim.session, move, claim.now)
-
-    await claim.finish(decide)
+def _pause_unless_stopped(commit: Commit, end: EarlyEnd) -> None:
+    if end.outcome != "stopped":
+        pause_goal(commit.tx, commit.session, "its next step could not run", commit.now)
 
 
-def _evidence(tx: Tx, turn: str) -> tuple[list[str], list[Call]]:
-    entries = history.of_turn(tx, turn)
-    said = (it.message["content"] for it in entries if it.message["role"] == "assistant")
-    asked = (call for it in entries for call in calls_of(it.message))
-    results = (it for it in entries if it.message["role"] == "tool")
+def _evidence(tx: Tx, spoke: str, acted: str) -> tuple[list[str], list[Call]]:
+    """What the model said in the turn `spoke`, and the calls of the turn `acted`."""
+    entries = history.of_turn(tx, spoke)
+    said = [it.message["content"] for it in entries if it.message["role"] == "assistant"]
+    answered = history.answered_calls(entries if acted == spoke else history.of_turn(tx, acted))
     return list(filter(None, said)), [
         Call(call.name, call.arguments, result.outcome or "", result.message["content"])
-        for call, result in zip(asked, results, strict=False)
+        for call, result in answered
     ]

@@ -1,91 +1,125 @@
 """Makes a turn durable: what a step changes is noted first, and then committed as one."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import structlog
 from msgspec.structs import replace
 
+from adapters.types import Inbound, Limit
 from agent.messages import Usage
 from agent.result import ConversationResult
-from gateway.handlers import goal as pursuit
-from gateway.store import goals as standing
 from gateway.store import history, inbox
-from gateway.store.database import Tx
-from gateway.store.history import Entry
-from gateway.work.claim import Claim
+from gateway.store.history import Entry, TurnRecord
+from gateway.store.room import NoRoom
+from gateway.store.work import Progress
+from gateway.work.commit import Change, Commit
+from gateway.work.context import WorkContext
 from hooks.cleared import Cleared
 
 log = structlog.get_logger()
 
 
 class Journal:
-    def __init__(self, claim: Claim) -> None:
-        self._claim, self._work = claim, claim.work
-        self._began = claim.now
-        self._noted: list[Callable[[Tx], object]] = []
-        self.progress = claim.work.progress or inbox.Progress(goal=pursuit.counts_towards(claim))
+    """Each commit also saves `progress`, so the two never disagree."""
+
+    def __init__(self, context: WorkContext) -> None:
+        self._context = context
+        self._noted: list[Change] = []
+        self._saved = context.work.progress
+        self.progress = replace(self._saved) if self._saved else Progress(began=context.now)
 
     @property
-    def bubble(self) -> str:
+    def segment_key(self) -> str:
         """The key of the segment under way, which its previews share."""
-        return f"{self._work.turn}-{self.progress.bubbles}"
+        return f"{self._context.work.turn}-{self.progress.segment_number}"
 
     @property
-    def blank(self) -> bool:
-        return not (self._work.progress or self._noted)
+    def has_committed(self) -> bool:
+        """Whether the turn's opening message is in history."""
+        return self._saved is not None
 
-    def note(self, change: Callable[[Tx], object]) -> None:
+    @property
+    def is_blank(self) -> bool:
+        return not (self.has_committed or self._noted)
+
+    def note(self, change: Change) -> None:
         self._noted.append(change)
 
-    def remember(self, *entries: Entry) -> None:
-        self.note(lambda tx: history.append(tx, self._work, entries, self._claim.now))
+    def add_to_history(self, *entries: Entry) -> None:
+        self.note(lambda commit: history.append(commit.tx, commit.work, entries, commit.now))
 
     def spend(self, usage: Usage) -> None:
         self.progress.usage += usage
-        self.note(partial(self._claim.spend, usage=usage))
+        self.note(lambda commit: commit.spend(usage))
 
-    def post(self, text: Cleared | None, key: str = "", **how: Any) -> None:
+    def send(self, text: Cleared | None, key: str = "", **how: Any) -> None:
         if text:
-            self.note(partial(self._claim.post, text=text, key=key, **how))
+            self.note(lambda commit: commit.send(text, key, **how))
 
-    def close_bubble(self, text: Cleared | None) -> None:
-        """Put `text` in the place of any preview. None just removes the preview."""
-        self.note(partial(self._claim.post, text=text, key=self.bubble))
-        self.progress.bubbles += 1
+    def end_segment(self, text: Cleared | None) -> None:
+        """Put `text` in the place of any preview. None only removes the preview."""
+        key = self.segment_key
+        self.note(lambda commit: commit.send(text, key))
+        self.progress.segment_number += 1
 
     async def commit(self) -> None:
-        await self._claim.commit(self.take())
+        with self._undone_without_room():
+            await self._context.commit(self._take())
 
-    async def end_turn(self, outcome: str, result: ConversationResult, error: str = "") -> None:
-        claim, work, progress = self._claim, self._work, self.progress
+    async def release(self) -> None:
+        """Commit what was noted, which parks the work."""
+        with self._undone_without_room():
+            await self._context.release(self._take())
 
-        def record(tx: Tx) -> None:
-            session, model, now = claim.session, result.model_used, claim.now
-            history.record_turn(tx, session, work, outcome, model, progress.usage, self._began, now)
-            if work.kind in ("job", "reminder"):
-                standing.after_job(tx, session, work, bool(error), claim.role is None, now)
-            elif outcome != "refused":
-                pursuit.after_turn(tx, claim, progress, outcome)
+    async def discard_turn(self) -> None:
+        """Finish work that turned out to have nothing to do. A restart may have left a preview."""
+        self.end_segment(None)
+        await self._context.finish(self._take())
 
-        self.note(record)
-        wanted = claim.adapter.abilities.local and result.messages
-        report = claim.pipeline.filters.redact_data(result.as_dict()) if wanted else None
-        await claim.finish(self.take(), error=error, result=report)
-        seconds, tokens = claim.now - self._began, progress.usage.total_tokens
-        claim.services.metrics.count("turns", claim.session.platform, outcome)
-        claim.services.metrics.time_turn(seconds)
+    async def finish_turn(
+        self,
+        asked: Inbound,
+        outcome: str,
+        result: ConversationResult,
+        error: str = "",
+        limit: Limit = "",
+    ) -> None:
+        """Commit what was noted, record the turn and leave the inbox."""
+        context, progress = self._context, self.progress
+        seconds = context.now - progress.began
+        record = TurnRecord(asked, outcome, result.model_used, progress, seconds)
+        self.note(
+            lambda commit: history.record_turn(commit.tx, commit.session, commit.work, record)
+        )
+        wanted = context.adapter.abilities.local and result.messages
+        report = context.config.pipeline.filters.redact_data(result.as_dict()) if wanted else None
+        with self._undone_without_room():
+            await context.finish(self._take(), error=error, limit=limit, result=report)
+        context.services.metrics.count("turns", context.session.platform, outcome)
+        context.services.metrics.time_turn(seconds)
+        tokens = progress.usage.total_tokens
         log.info("turn ended", outcome=outcome, seconds=round(seconds, 3), tokens=tokens)
 
-    def take(self) -> Callable[[Tx], None]:
+    def _take(self) -> Change:
         """All that was noted. It counts as done, since a commit goes through even if cancelled."""
         changes, self._noted = self._noted, []
-        self._work.progress = progress = replace(self.progress)
+        self._saved = progress = replace(self.progress)
 
-        def apply(tx: Tx) -> None:
-            inbox.save_progress(tx, self._work, progress)
+        def apply(commit: Commit) -> None:
+            inbox.save_progress(commit.tx, commit.work, progress)
             for change in changes:
-                change(tx)
+                change(commit)
 
         return apply
+
+    @contextmanager
+    def _undone_without_room(self) -> Iterator[None]:
+        """Go back to the last commit if the next one does not fit."""
+        saved, began = self._saved, self.progress.began
+        try:
+            yield
+        except NoRoom:
+            self._saved, self.progress = saved, replace(saved or Progress(began=began))
+            raise

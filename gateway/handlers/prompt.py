@@ -1,45 +1,39 @@
 """What the model is told of a message: who speaks, what they quoted, and what they attached."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from adapters.types import Inbound
-from agent.goals import timestamp
-from gateway.handlers import attachments as media
-from gateway.work.claim import Claim
+from gateway.handlers import attachments
+from gateway.work.context import WorkContext
 
 QUOTE_CHARS = 2000
-LATE_SECONDS = 60
+EXCERPT_CHARS = 60
 
 
-@dataclass(slots=True)
-class Asked:
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One message for the model. With neither text nor images, there is nothing to answer."""
+
     text: str
-    images: list[str] = field(default_factory=list)
-    notice: str = ""  # for the user, on what could not be read
+    images: Sequence[str] = ()
+    notice: str = ""  # for the chat, such as what could not be read
 
 
-async def compose(claim: Claim) -> Asked:
-    work, inbound = claim.work, claim.work.inbound
-    if work.kind == "goal":
-        return Asked(inbound.text)
-    if work.kind == "job":
-        late = lateness(claim)
-        notice = f"⏰ Job {work.about}{late}" if late else ""
-        due = timestamp(inbound.at)
-        return Asked(f"[A job that you scheduled is due, at {due}.] {inbound.text}", notice=notice)
-    read = [await media.read(claim, attachment) for attachment in inbound.attachments]
+async def compose(context: WorkContext, inbound: Inbound) -> Prompt:
+    read = [await attachments.read(context, attachment) for attachment in inbound.attachments]
     images = [it.image for it in read if it.image]
     body = "\n\n".join(filter(None, [inbound.text, *(it.text for it in read)]))
     notice = " ".join(dict.fromkeys(it.trouble for it in read if it.trouble))
     if not (body or images or inbound.quote):
-        return Asked("", notice=notice)
+        return Prompt("", notice=notice)
     if notice:
         body += "\n\n[An attachment could not be read, and the user has been told.]"
-    return Asked(words(inbound, body), images, notice)
+    return Prompt(framed(inbound, body), images, notice)
 
 
-def words(inbound: Inbound, body: str | None = None) -> str:
-    text = inbound.text if body is None else body
+def framed(inbound: Inbound, text: str) -> str:
+    """`text` with its speaker's name in a group, and under what it answers."""
     if not inbound.place.private:
         text = f"[{_name(inbound.sender_name or inbound.sender)}] {text}"
     if inbound.quote:
@@ -48,9 +42,17 @@ def words(inbound: Inbound, body: str | None = None) -> str:
     return text
 
 
-def lateness(claim: Claim) -> str:
-    due = claim.work.inbound.at
-    return f" (late: it was due at {timestamp(due)})" if claim.now - due > LATE_SECONDS else ""
+async def quotation(context: WorkContext, text: str) -> str:
+    """The start of `text` in quotation marks after a space, or "" if the gates would not show it.
+
+    It is for a notice, which gates do not see by default.
+    """
+    pipeline = context.config.pipeline
+    # Redacted before it is cut, and cut between words, so that no check misses half of a match.
+    start = " ".join(pipeline.filters.redact(text[:2000]).split())
+    if len(start) > EXCERPT_CHARS:
+        start = start[:EXCERPT_CHARS].rpartition(" ")[0] + "…"
+    return f" “{start}”" if start and await pipeline.verbatim(start, context.origin) else ""
 
 
 def _name(chosen: str) -> str:

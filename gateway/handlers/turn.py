@@ -1,271 +1,260 @@
-"""Runs the agent's loop for a claim, and says what each event means for history and the chat."""
+"""What every kind of work that is a turn of the agent has in common."""
 
 import hashlib
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
-import msgspec
-
-from agent import events, goals
+from adapters.types import Inbound
 from agent.context import unanswered
-from agent.loop import run_turn
-from agent.messages import (
-    Message,
-    Usage,
-    assistant_message,
-    calls_of,
-    estimate_tokens,
-    user_message,
-)
-from agent.result import ConversationResult
-from agent.tools.caller import Caller
+from agent.events import WENT_WELL
+from agent.loop import ModelUnavailable, run_turn
+from agent.messages import Message, Usage, assistant_message, estimate_tokens
+from agent.tools.caller import CallDeferred, Caller
 from agent.turn import Turn, close_turn, open_turn
-from gateway.handlers import approvals, prompt
+from gateway.handlers import prompt
+from gateway.handlers.approvals import Approver
 from gateway.handlers.journal import Journal
+from gateway.handlers.prompt import Prompt
 from gateway.handlers.tools import memory
-from gateway.store import goals as standing
-from gateway.store import history, inbox
+from gateway.handlers.turn_events import TurnRecorder
+from gateway.store import history, inbox, parking
 from gateway.store.database import Tx
 from gateway.store.history import Entry
-from gateway.work.claim import Claim
-from gateway.work.live import LiveText
-from hooks.cleared import Cleared
+from gateway.store.work import UserMessage
+from gateway.work import outage
+from gateway.work.commit import Commit
+from gateway.work.context import WorkContext
+from gateway.work.handler import EarlyEnd, Handler, ItemT
+from hooks.outcome import Origin
 
-TURN_KINDS = ("message", "goal", "job", "reminder")
 
+class TurnHandler(Handler[ItemT]):
+    """A subclass says what opens the turn, and what follows from its end."""
 
-class TurnRun:
-    def __init__(self, claim: Claim) -> None:
-        self._claim, self._work = claim, claim.work
-        self._journal, self._live = Journal(claim), LiveText(claim)
-        self._result = ConversationResult()
+    def __init__(self, context: WorkContext, item: ItemT) -> None:
+        super().__init__(context, item)
+        self.journal = Journal(context)
+        self._recorder = TurnRecorder(context, self.journal)
+        self._approver = Approver(context, self.journal)
+        self._result = self._recorder.result
+        self._notes = ""  # what is remembered of the user
+        self._in_loop = False
 
     @property
-    def opened(self) -> bool:
-        """Whether its message has been read, attachments and all."""
-        return bool(self._result.messages)
+    @abstractmethod
+    def asked(self) -> Inbound:
+        """What the turn answers, as it is recorded and as /retry would send it again."""
+
+    @abstractmethod
+    async def opening(self) -> list[Prompt]:
+        """The messages that begin the turn."""
+
+    @abstractmethod
+    def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
+        """What else changes in the commit that ends the turn."""
+
+    async def is_wanted(self) -> bool:
+        """False if what the turn is for has gone since it was queued or parked."""
+        return True
+
+    @property
+    def spends_tokens(self) -> bool:
+        return True
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its opening has been read, attachments and all."""
+        return bool(self._result.messages) or self.journal.has_committed
 
     async def run(self) -> None:
-        claim, journal = self._claim, self._journal
-        await claim.announce(journal.bubble)
-        past, done, notes = await claim.look(self._load)
-        if self._work.progress:
-            journal.note(partial(approvals.withdraw_all, claim=claim))
-            await journal.commit()
-        elif opening := await self._open(past):
-            past += opening
-        else:
+        journal, held_calls = self.journal, tuple[str, ...]()
+        if not await self.is_wanted():
+            await (self.end_early(EarlyEnd("stopped")) if self.is_open else journal.discard_turn())
             return
-        self._result.messages = list(past)
-        if claim.terms.busy == "interrupt":
-            claim.poke()  # the next message may be here already
-        await run_turn(self._turn(past, done, notes), self._handle)
-        await self._tell_plugins(interrupted=False)
-
-    async def _handle(self, event: events.Event) -> None:
-        if isinstance(event, events.Preview):
-            self._live.add(self._journal.bubble, event.piece)
+        if not journal.has_committed:
+            await self._recorder.live.begin(journal.segment_key)
+            if not await self._open():
+                return
+        elif (released := await self._approver.resume()) is None:
+            await self._park(self._approver.waits_until)
             return
-        self._live.take()
-        self._result.record(event)
-        if isinstance(event, events.Finished):
-            await self._finish(event)
         else:
-            await self._step(event)
+            held_calls = released
+            await self._restore()
+            await self._recorder.live.begin(journal.segment_key)
+        if self.yields_to_follow_up:
+            self.context.claim.note_change()  # the next message may be here already
+        await self._converse(held_calls)
 
-    async def remind(self) -> None:
-        """A job that needs no model, and so waits for no turn."""
-        claim, journal = self._claim, self._journal
-        text = f"⏰ {self._work.inbound.text}{prompt.lateness(claim)}"
-        outcome = await claim.pipeline.clear(text, "final", claim.origin)
-        due = user_message("[A scheduled reminder is due.]")
-
-        def remember(tx: Tx) -> None:
-            """So that the user can answer it. Never into the middle of another turn."""
-            if not any(it.fence for it in inbox.lane(tx, claim.session.id, limit=1)):
-                said = [Entry(due), Entry(assistant_message(outcome.history))]
-                history.append(tx, self._work, said, claim.now)
-
-        journal.note(remember)
-        journal.post(outcome.shown)
-        await journal.end_turn("answered", self._result)
-
-    async def drop(self) -> None:
-        """End a step of a goal or job that has gone. A restart may have left its preview."""
-        self._journal.close_bubble(None)
-        await self._claim.finish(self._journal.take())
-
-    async def cut_short(self, outcome: str, why: str) -> None:
-        """End any kind of work early. What the user has seen of a stopped answer stays."""
-        claim, work, journal = self._claim, self._work, self._journal
-        stopped, released = outcome == "stopped", self._live.take()
-        seen = released if stopped else None
-        notice = await claim.notice(why) if why else None
-        error = notice.text if notice and not stopped else ""
-        if stopped and why and claim.owns_session:
-            await claim.loadout.toolbox.stop(claim.origin.session_id)
-        if stopped and self.opened and not unanswered(asked := self._result.messages):
+    async def end_early(self, end: EarlyEnd) -> None:
+        """What the chat has seen of a stopped answer stays, once the pipeline has cleared it."""
+        context, journal, stopped = self.context, self.journal, end.outcome == "stopped"
+        previewed, in_loop = self._recorder.live.take(), self._in_loop
+        if journal.has_committed and not self._result.messages:
+            await self._restore()
+        if stopped and end.notice and context.may_act_for(context.session.member):
+            await context.config.toolbox.stop(context.origin.session_id)
+        if stopped and in_loop and not unanswered(self._result.messages):
             # A call that is cut off reports no usage, and is paid for all the same.
-            journal.spend(Usage(estimate_tokens(asked), len(seen.text) // 3 if seen else 0))
-        if work.progress:
-            journal.note(self._answer_open_calls)
-        elif stopped and journal.blank and work.kind == "message" and work.inbound.text:
-            journal.remember(Entry(user_message(prompt.words(work.inbound))))
-        if seen:
-            journal.remember(Entry(assistant_message(seen.text)))
-        journal.note(partial(approvals.withdraw_all, claim=claim))
-        journal.close_bubble(seen)
-        journal.post(notice)
-        if work.kind in ("goal", "judge") and not stopped:
-            reason = "its next step could not run"
-            journal.note(lambda tx: standing.pause_goal(tx, claim.session, reason, claim.now))
-        if work.kind in TURN_KINDS:
-            await journal.end_turn(outcome, self._result, error)
-        else:
-            await claim.finish(journal.take(), error=error)
-        if self.opened:
-            await self._tell_plugins(interrupted=stopped)
+            written = len(previewed.text) // 3 if previewed else 0
+            journal.spend(Usage(estimate_tokens(self._result.messages), written))
+        if journal.has_committed:
+            journal.note(_answer_open_calls)
+        await self._end_last_segment(previewed.text if previewed and stopped else "")
+        journal.note(self._approver.withdraw)
+        notice = await context.clear_notice(end.notice) if end.notice else None
+        journal.send(notice)
+        journal.note(lambda commit: self.after_early_end(commit, end))
+        await self._finish(end.outcome, notice.text if notice and not stopped else "", end)
 
-    def _load(self, tx: Tx) -> tuple[list[Message], list[Entry], str]:
-        """The session's history, this turn's part of it, and what is remembered of the user."""
-        work = self._work
-        done = history.of_turn(tx, work.turn) if work.progress else []
-        return history.live(tx, work.session), done, memory.prompt(tx, self._claim)
-
-    async def _open(self, past: Sequence[Message]) -> list[Message]:
-        """The messages that begin the turn. With none, the work has been finished."""
-        claim, work, journal = self._claim, self._work, self._journal
-        if work.kind == "goal":
-            if claim.session.goal is None or not journal.progress.goal:  # it ended meanwhile
-                await self.drop()
-                return []
-            text = goals.user_message(claim.session.goal, work.about)
-            work.inbound = msgspec.structs.replace(work.inbound, text=text)
-            claim.origin = replace(claim.origin, user_message=text)
-        asked = await prompt.compose(claim)
-        if not asked.text and not asked.images:
-            await self.cut_short("refused", asked.notice or "That message is empty.")
-            return []
-        message = await open_turn(
-            claim.pipeline,
-            claim.origin,
-            asked.text,
-            past,
-            images=asked.images,
-            sender=work.inbound.sender,
-        )
-        if told := work.inbound.history:  # a client's account, which is no part of the record
-            journal.note(lambda tx: history.replace(tx, work, told, claim.now))
-        journal.remember(Entry(message))  # the inbox has it until the first commit
-        if asked.notice:
-            journal.post(await claim.notice(asked.notice))
+    async def _open(self) -> bool:
+        """False if there was nothing to answer, and the work has been ended."""
+        journal, (past, _) = self.journal, await self.context.query(self._load)
+        prompts = await self.opening()
+        notice = " ".join(filter(None, (it.notice for it in prompts)))
+        if not (prompts := [it for it in prompts if it.text or it.images]):
+            await self.end_early(EarlyEnd("refused", notice or "That message is empty."))
+            return False
+        opening = await self._enter(prompts, past)
+        if told := self.asked.history:  # a client's account, which is no part of the record
+            journal.note(lambda commit: history.replace(commit.tx, commit.work, told, commit.now))
+        journal.add_to_history(*map(Entry, opening))  # the inbox has it until the first commit
+        self._result.messages = [*past, *told, *opening]
+        if notice:
+            journal.send(await self.context.clear_notice(notice))
             await journal.commit()
-        return [*told, message]
+        return True
 
-    def _turn(self, messages: list[Message], done: list[Entry], notes: str) -> Turn:
-        claim, terms, progress = self._claim, self._claim.terms, self._journal.progress
-        said = [it.message["content"] for it in done if it.message["role"] == "assistant"]
-        called = [call.name for it in done for call in calls_of(it.message)]
-        owner = claim.role == "owner"
-        return Turn(
-            model=claim.model(),
-            pipeline=claim.pipeline,
-            toolbox=claim.loadout.toolbox,
-            caller=Caller(
-                frozenset(terms.toolsets if owner else terms.guest_toolsets),
-                owner,
-                hashlib.sha256(claim.person.encode()).hexdigest()[:16],
-                approvals.Approver(claim).ask,
-            ),
-            origin=replace(claim.origin, segments=tuple(filter(None, said))),
-            system_prompt=terms.system_prompt + notes,
-            history=messages,
-            max_steps=claim.loadout.settings.agent.max_steps,
-            steps=progress.steps,
-            nudge=progress.nudge,
-            progress=terms.progress,
-            tools_so_far=called[: sum(it.message["role"] == "tool" for it in done)],
-            steer=self._steer,
-            shows_commentary=terms.commentary,
-            only_records=memory.only_records,
-        )
+    async def _enter(self, prompts: Sequence[Prompt], past: Sequence[Message]) -> list[Message]:
+        """The one way in: turns what someone sent into messages for the model, through plugins."""
+        pipeline, sender = self.context.config.pipeline, self.context.author.sender
+        entered: list[Message] = []
+        for it in prompts:
+            before = [*past, *entered]
+            entered.append(
+                await open_turn(pipeline, self._origin, it.text, before, it.images, sender)
+            )
+        return entered
 
     async def _steer(self) -> list[Message]:
-        """The sender's next plain messages, which move from the inbox into history."""
-        claim, work = self._claim, self._work
-        if claim.terms.busy != "steer":
+        """The author's next plain messages, which move from the inbox into this turn."""
+        context, journal = self.context, self.journal
+        if context.chat.busy != "steer":
             return []
-        messages = []
-        for it in await claim.look(lambda tx: inbox.lane(tx, work.session)[1:]):
-            asked = it.inbound
-            plain = it.kind == "message" and not (asked.attachments or asked.more_follows)
-            if not plain or asked.sender != work.inbound.sender:
+        joining = []
+        for work in await context.query(lambda tx: inbox.lane(tx, context.session.id)[1:]):
+            sent = work.item.author
+            plain = not (sent.attachments or sent.more_follows)
+            is_own = sent.sender == context.author.sender
+            if not (isinstance(work.item, UserMessage) and plain and is_own):
                 break
-            messages.append(user_message(prompt.words(asked)))
-            self._journal.note(partial(inbox.remove, work=it, now=claim.now))
+            joining.append((work, sent))
+        prompts = [await prompt.compose(context, sent) for _, sent in joining]
+        messages = await self._enter(prompts, self._result.messages)
+
+        def leave_inbox(commit: Commit) -> None:
+            for work, _ in joining:
+                inbox.remove(commit.tx, work, commit.now)
+
+        journal.note(leave_inbox)  # only now, when nothing can keep them from entering history
+        journal.progress.steered += tuple(sent for _, sent in joining)
         return messages
 
-    async def _step(self, event: events.Event) -> None:
-        claim, work, journal = self._claim, self._work, self._journal
-        match event:
-            case events.Discarded():
-                journal.progress.steps += 1
-                if event.nudge is not None:
-                    journal.progress.nudge = event.nudge
-                journal.spend(event.usage)
-            case events.Compacted(messages):
-                journal.note(lambda tx: history.replace(tx, work, messages, claim.now))
-                journal.spend(event.usage)
-            case events.Steered():
-                journal.remember(*map(Entry, event.messages))
-            case events.Responded():
-                wanted = claim.terms.commentary or (event.shown and event.shown.surface == "final")
-                await self._show(event.shown if wanted else None)
-                journal.post(event.progress, f"{work.turn}-progress", revisable=True)
-                journal.progress.steps += not event.more_follows
-                journal.remember(Entry(event.message))
-                journal.spend(event.usage)
-            case events.ToolFinished():
-                journal.remember(Entry(event.message, event.record.outcome, event.record.duration))
-                for file in event.files:
-                    journal.post(file.name, file=file.data)
-        await journal.commit()
-        if isinstance(event, events.Retracted | events.Discarded | events.Responded):
-            await claim.announce(journal.bubble)  # the live text so far is done with
-
-    async def _finish(self, event: events.Finished) -> None:
-        journal = self._journal
-        await self._show(event.shown)
-        journal.post(event.notice)
-        if event.message:
-            journal.remember(Entry(event.message))
-        journal.spend(event.usage)
-        error = "" if event.went_well else self._result.notice
-        await journal.end_turn(event.reason, self._result, error)
-
-    async def _show(self, text: Cleared | None) -> None:
-        claim = self._claim
-        limit = claim.adapter.abilities.upload_bytes and claim.terms.file_over
-        if text and limit and len(text.text) > limit:
-            name = await claim.notice("answer.md")
-            self._journal.close_bubble(None)
-            self._journal.post(name, file=text.text.encode())
+    async def _converse(self, held_calls: Sequence[str]) -> None:
+        self._in_loop = True
+        try:
+            await run_turn(self._turn(held_calls), self._recorder.record)
+        except CallDeferred:
+            await self._park(self._approver.waits_until)
+        except ModelUnavailable as unavailable:
+            await self._wait_for_model(unavailable)
         else:
-            self._journal.close_bubble(text)
+            went_well = self._result.stop_reason in WENT_WELL
+            await self._finish(self._result.stop_reason, "" if went_well else self._result.notice)
 
-    def _answer_open_calls(self, tx: Tx) -> None:
-        missing = unanswered(history.live(tx, self._work.session))
-        history.append(tx, self._work, [Entry(it, "unknown") for it in missing], self._claim.now)
+    async def _wait_for_model(self, unavailable: ModelUnavailable) -> None:
+        journal, since, self._in_loop = self.journal, self._recorder.waiting_since, False
+        journal.spend(unavailable.usage)
+        told = journal.progress.told_of_outage
+        if wait := await outage.wait_or_give_up(self, unavailable.error, since, told=told):
+            journal.progress.told_of_outage = True
+            journal.note(lambda commit: parking.let_commands_overtake(commit.tx, commit.work))
+            await self._park(wait.begin)
 
-    async def _tell_plugins(self, *, interrupted: bool) -> None:
-        claim, result = self._claim, self._result
-        await close_turn(
-            claim.pipeline,
-            claim.origin,
-            result.messages,
-            result.content_segments,
-            answer=result.final_response,
-            completed=result.stop_reason in ("answered", "silent"),
-            interrupted=interrupted,
+    async def _park(self, until: Callable[[Commit], float]) -> None:
+        """`until` runs in the parking commit, so no news that would end the wait is missed."""
+        yields = self.yields_to_follow_up
+
+        def park(commit: Commit) -> None:
+            due = until(commit)
+            interrupted = yields and inbox.is_followed_up(commit.tx, commit.work)
+            parking.park(commit.tx, commit.work, 0 if interrupted else due)
+
+        self.journal.note(park)
+        await self.journal.release()
+
+    async def _end_last_segment(self, text: str) -> None:
+        pipeline = self.context.config.pipeline
+        outcome = await pipeline.clear(text, "final", self._origin, streamed=True)
+        if outcome.history:
+            self.journal.add_to_history(Entry(assistant_message(outcome.history)))
+        self.journal.end_segment(outcome.shown)
+
+    async def _finish(self, outcome: str, error: str, end: EarlyEnd | None = None) -> None:
+        result, limit = self._result, end.limit if end else ""
+        self.journal.note(lambda commit: self.after_turn(commit, outcome, bool(error)))
+        await self.journal.finish_turn(self.asked, outcome, result, error, limit)
+        if result.messages:
+            await close_turn(
+                self.context.config.pipeline, self._origin, result, interrupted=outcome == "stopped"
+            )
+
+    def _load(self, tx: Tx) -> tuple[list[Message], list[Entry]]:
+        """The session's history, and this turn's part of it."""
+        work, resumed = self.context.work, self.journal.has_committed
+        self._notes = memory.prompt(tx, self.context)
+        return history.live(tx, work.session), history.of_turn(tx, work.turn) if resumed else []
+
+    async def _restore(self) -> None:
+        self._recorder.restore(*await self.context.query(self._load))
+
+    @property
+    def _origin(self) -> Origin:
+        said = tuple(segment.content for segment in self.journal.progress.segments)
+        return replace(self.context.origin, user_message=self.asked.text, segments=said)
+
+    def _turn(self, held_calls: Sequence[str]) -> Turn:
+        context, chat, progress = self.context, self.context.chat, self.journal.progress
+        owner = context.role == "owner"
+        return Turn(
+            model=context.model(),
+            pipeline=context.config.pipeline,
+            toolbox=context.config.toolbox,
+            caller=Caller(
+                toolsets=frozenset(chat.toolsets if owner else chat.guest_toolsets),
+                owner=owner,
+                user=hashlib.sha256(context.person.encode()).hexdigest()[:16],
+                approve=self._approver.approve,
+                denial=self._approver.denial,
+                host=context,
+            ),
+            origin=self._origin,
+            system_prompt=chat.system_prompt + self._notes,
+            history=list(self._result.messages),
+            max_steps=context.config.settings.agent.max_steps,
+            steps=progress.steps,
+            nudge=progress.nudge,
+            progress=chat.progress,
+            tools_so_far=[call.name for call in self._result.tool_calls],
+            held_calls=held_calls,
+            steer=self._steer,
+            shows_commentary=chat.commentary,
+            only_records=memory.only_records,
+            can_wait=context.adapter.abilities.delivers_later,
         )
+
+
+def _answer_open_calls(commit: Commit) -> None:
+    missing = unanswered(history.live(commit.tx, commit.work.session))
+    history.append(commit.tx, commit.work, [Entry(it, "unknown") for it in missing], commit.now)

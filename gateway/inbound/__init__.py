@@ -1,1 +1,8 @@
-"""From an adapter to the inbox."""
+"""From an adapter to the inbox: who is admitted, into which session, and within what limits.
+
+An adapter hands each batch of messages to its route's `RouteIntake`, and confirms them to the
+platform only once that has returned. So a message is either in the store or still with the
+platform, and one that is delivered twice is dropped the second time.
+
+Intake runs no model and waits for no turn. What it refuses from an admitted sender gets a notice.
+"""

@@ -1,9 +1,11 @@
-"""From an adapter to the inbox: who is admitted, into which session, and within what limits."""
+"""What an adapter sees of the gateway. It decides which messages are for the bot, and from whom."""
 
+import json
 import time
 from collections import deque
 from collections.abc import Sequence
 
+import msgspec
 import structlog
 from msgspec.structs import replace
 
@@ -13,8 +15,9 @@ from adapters.types import Inbound, MenuItem, Place
 from agent.messages import mend
 from gateway.delivery.exit import open_thread
 from gateway.handlers import commands
+from gateway.inbound.queueing import MAX_ATTACHMENTS, PARTS_SECONDS, enqueue
 from gateway.services import Services
-from gateway.store import counters, inbox, outbox, pairing, sessions
+from gateway.store import arrivals, outbox, pairing
 from gateway.store.database import StoreError, Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, person, platform_of
@@ -22,9 +25,6 @@ from gateway.work.access import role_of
 from hooks.outcome import Origin
 
 log = structlog.get_logger()
-GATHER_SECONDS = 0.8  # how long a part of an album or of a split message waits for the next
-PARTS_SECONDS = 3  # parts that were written further apart are separate messages
-MAX_ATTACHMENTS = 20
 PAIRING = (
     "This bot is private. To be let in, give its operator the code `{code}`, which lasts an "
     "hour. They run `sluice pairing approve {code}`, and then you can write again."
@@ -42,7 +42,7 @@ class RouteIntake:
         self._passed: deque[tuple[str, float]] = deque(maxlen=256)  # cursors moved, and the minute
 
     async def accept(self, batch: Sequence[Inbound]) -> None:
-        parts = dict(self._parts)
+        parts, batch = dict(self._parts), [*map(_well_formed, batch)]
         try:
             wanted = [await self._placed(part) for it in batch for part in self._wanted(it)]
             passed = self._worth_passing(batch)
@@ -55,26 +55,24 @@ class RouteIntake:
 
     async def cursors(self) -> dict[str, str]:
         try:
-            return await self._services.db.write(inbox.cursors, self._route)
+            return await self._services.db.write(arrivals.cursors, self._route)
         except StoreError as error:
             raise IntakeError(str(error)) from error
 
     def heard(self) -> None:
-        if link := self._services.links.get(self._route):
-            if not link.connected:
+        if status := self._services.node.platforms.get(self._route):
+            if not status.connected:
                 log.info("connected", platform=self._platform)
-            link.heard, link.connected, link.trouble = time.monotonic(), True, ""
+            status.heard, status.connected, status.trouble = time.monotonic(), True, ""
 
     def trouble(self, reason: str) -> None:
-        if link := self._services.links.get(self._route):
-            if reason != link.trouble:
+        if status := self._services.node.platforms.get(self._route):
+            if reason != status.trouble:
                 log.warning("a platform is in trouble", platform=self._platform, reason=reason)
-            link.connected, link.trouble = False, reason
+            status.connected, status.trouble = False, reason
 
     def menu(self) -> Sequence[MenuItem]:
-        return [
-            command.item for command in commands.table(self._services.loadout.pipeline).values()
-        ]
+        return [command.item for command in commands.table(self._services.node.config).values()]
 
     def _wanted(self, inbound: Inbound) -> list[Inbound]:
         """Any one part of an album or a split message may name the bot. Repeats drop out later."""
@@ -88,10 +86,10 @@ class RouteIntake:
     def _is_for_the_bot(self, inbound: Inbound) -> bool:
         if inbound.addressed:
             return True
-        loadout = self._services.loadout
+        config = self._services.node.config
         if typed := commands.parse(inbound.text):  # an unknown one is most likely another bot's
-            return commands.find(loadout.pipeline, typed[0]) is not None
-        settings = loadout.platform(self._platform)
+            return typed[0] in commands.table(config)
+        settings = config.platform(self._platform)
         return isinstance(settings, BotSettings) and inbound.place.chat in settings.free_chats
 
     def _worth_passing(self, batch: Sequence[Inbound]) -> list[Inbound]:
@@ -105,32 +103,33 @@ class RouteIntake:
 
     async def _placed(self, inbound: Inbound) -> Inbound:
         """Move a new conversation into a thread of its own, where the platform is set to."""
-        place, loadout = inbound.place, self._services.loadout
+        place, config = inbound.place, self._services.node.config
         in_the_open = not place.private and not place.thread
         if not (self._adapter.abilities.opens_threads and in_the_open):
             return inbound
-        settings = loadout.platform(self._platform)
+        settings = config.platform(self._platform)
         role = await self._services.db.write(role_of, settings, self._route, inbound)
         if not role or commands.parse(inbound.text):
             return inbound
         # Filtered before it is cut, so that the cut cannot leave half of a secret.
-        opening = " ".join(loadout.pipeline.filters.redact(mend(inbound.text[:2000])).split())[:60]
+        opening = " ".join(config.pipeline.filters.redact(inbound.text[:2000]).split())[:60]
         origin = Origin(platform=self._platform)
-        name = await loadout.pipeline.verbatim(opening, origin) if opening else None
-        name = name or await loadout.pipeline.notice("Conversation", origin)
+        name = await config.pipeline.verbatim(opening, origin) if opening else None
+        name = name or await config.pipeline.notice("Conversation", origin)
         return replace(inbound, place=await open_thread(self._adapter, inbound, name))
 
     def _store(
         self, tx: Tx, batch: list[Inbound], passed: list[Inbound]
     ) -> list[tuple[Inbound, str]]:
         """Return the strangers who are due a pairing code."""
-        settings = self._services.loadout.platform(self._platform)
+        config = self._services.node.config
+        settings = config.platform(self._platform)
         pairs = isinstance(settings, BotSettings) and settings.pairing
         now, codes = self._services.clock.now(), []
         for inbound in batch:
             if role_of(tx, settings, self._route, inbound):
-                if inbox.first_sight(tx, self._route, inbound, now):
-                    self._enqueue(tx, inbound, now)
+                if arrivals.first_sight(tx, self._route, inbound, now):
+                    enqueue(tx, config, self._route, self._adapter.abilities, inbound, now)
                 continue
             log.warning(
                 "refused a sender; allowed_users admits them",
@@ -143,68 +142,21 @@ class RouteIntake:
             if may_ask and (code := pairing.ask(tx, who, inbound.sender_name, now)):
                 codes.append((inbound, code))
         for inbound in passed:  # under another id, as a later part may yet make it wanted
-            inbox.first_sight(tx, self._route, replace(inbound, id=f"past:{inbound.id}"), now)
+            arrivals.first_sight(tx, self._route, replace(inbound, id=f"past:{inbound.id}"), now)
         return codes
-
-    def _enqueue(self, tx: Tx, inbound: Inbound, now: float) -> None:
-        loadout, place = self._services.loadout, inbound.place
-        typed = commands.parse(inbound.text)
-        command = commands.find(loadout.pipeline, typed[0]) if typed else None
-        shared = not place.private and loadout.terms(self._platform, place).shared_session
-        session = sessions.enter(tx, self._route, place, "" if shared else inbound.sender, now)
-        urgent = bool(typed) and (command is None or command.urgent)
-        due = now + GATHER_SECONDS if inbound.more_follows and not typed else 0
-        if not urgent and self._gathered(tx, session, inbound, due, bool(typed)):
-            return
-        if len(inbound.text) > (longest := loadout.settings.limits.message_chars):
-            why = f"That message is too long: the limit is {longest:,} characters."
-            self._refuse(tx, session, inbound, "refusal", why, now)
-        elif excess := self._too_many(tx, session, inbound, urgent, now):
-            self._refuse(tx, session, inbound, "excess", excess, now)
-        else:
-            kind: inbox.Kind = "command" if typed else "message"
-            inbox.add(tx, session, self._route, kind, inbound, now, urgent=urgent, due=due)
-
-    def _gathered(self, tx: Tx, session: str, part: Inbound, due: float, apart: bool) -> bool:
-        """Join `part` to the message that was waiting for it, if there is one."""
-        waiting = inbox.end_gathering(tx, session)
-        if apart or waiting is None or waiting.inbound.sender != part.sender:
-            return False
-        first = waiting.inbound
-        text = "\n".join(filter(None, (first.text, part.text)))
-        attachments = first.attachments + part.attachments
-        too_long = len(text) > self._services.loadout.settings.limits.message_chars
-        if too_long or len(attachments) > MAX_ATTACHMENTS or part.at - first.at > PARTS_SECONDS:
-            return False
-        whole = replace(first, text=text, attachments=attachments, at=part.at)
-        inbox.rewrite(tx, waiting, whole, due)
-        return True
-
-    def _too_many(
-        self, tx: Tx, session: str, inbound: Inbound, urgent: bool, now: float
-    ) -> str | None:
-        limits = self._services.loadout.settings.limits
-        if inbox.depth(tx, session, urgent=urgent) >= limits.queued_messages:
-            return f"That message was skipped: {limits.queued_messages:,} are already waiting."
-        sent = counters.count_message(tx, person(self._route, inbound.sender), inbound.at, now)
-        if sent > limits.messages_per_minute and inbound.text != "/stop":
-            return (
-                f"You are over the limit of {limits.messages_per_minute} messages a minute. "
-                "Those past it are skipped, so please wait and send them again."
-            )
-        return None
-
-    def _refuse(
-        self, tx: Tx, session: str, inbound: Inbound, kind: inbox.Kind, why: str, now: float
-    ) -> None:
-        """A flood of refusals would be a flood too, so a sender gets a few each minute."""
-        refused = f"refused:{person(self._route, inbound.sender)}"
-        if self._adapter.abilities.local or counters.count_message(tx, refused, now, now) <= 3:
-            stub = replace(inbound, text="", quote="", attachments=(), history=())
-            inbox.add(tx, session, self._route, kind, stub, now, about=why, urgent=True)
 
     async def _offer_code(self, inbound: Inbound, code: str) -> None:
         services, origin = self._services, Origin(platform=self._platform)
-        text = await services.loadout.pipeline.notice(PAIRING.format(code=code), origin)
-        letter = OutboxMessage(new_id(), text, SendOptions(inbound.place, inbound.ref))
-        await services.db.write(outbox.post, self._route, "", letter, services.clock.now())
+        text = await services.node.config.pipeline.notice(PAIRING.format(code=code), origin)
+        message = OutboxMessage(new_id(), text, SendOptions(inbound.place, inbound.ref))
+        await services.db.write(outbox.post, self._route, "", message, services.clock.now())
+
+
+def _well_formed(inbound: Inbound) -> Inbound:
+    """Without lone surrogates, which nothing can store or send, wherever in it they are."""
+    try:
+        msgspec.json.encode(inbound)
+    except UnicodeEncodeError:
+        text = mend(json.dumps(msgspec.to_builtins(inbound), ensure_ascii=False))
+        return msgspec.json.decode(text, type=Inbound)
+    return inbound

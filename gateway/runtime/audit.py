@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from adapters.types import Inbound
 from gateway.services import Services
-from gateway.store import audit, inbox, sessions
+from gateway.store import audit, outbox, sessions
 from gateway.store.database import StoreError, Tx
 from gateway.work.access import role_of
 from hooks.outcome import Decision, Origin
@@ -73,8 +73,8 @@ class AuditWriter:
         routes = [route for route, it in services.adapters.items() if not it.abilities.local]
         for session in sessions.recent(tx, routes):
             asked = Inbound(id="", place=session.place, sender=session.member, text="", at=0)
-            settings = services.loadout.platform(session.platform)
+            settings = services.node.config.platform(session.platform)
             if role_of(tx, settings, session.route, asked) == "owner":
-                inbox.add_notice(tx, session, asked, text, services.clock.now())
+                outbox.post_notice(tx, session, text, services.clock.now())
                 return True
         return False

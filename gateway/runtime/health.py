@@ -4,8 +4,8 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from gateway.services import Link, Services
-from gateway.store import counters, inbox, outbox
+from gateway.services import PlatformStatus, Services
+from gateway.store import counters, inbox, outbox, parking
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
 
@@ -24,63 +24,71 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class HealthReport:
     checks: list[Check]
     queues: Queues
 
 
-async def report(services: Services) -> Report:
-    limit = services.loadout.settings.http.unhealthy_after
+async def report(services: Services) -> HealthReport:
+    limit = services.node.config.settings.http.unhealthy_after
     checks = [
-        _platform(platform_of(route), services.links.get(route), limit)
+        _platform(platform_of(route), services.node.platforms.get(route), limit)
         for route, adapter in services.adapters.items()
         if not adapter.abilities.local
     ]
     try:
         async with asyncio.timeout(STORE_SECONDS):
-            queues = await services.db.read(_queues, services)
+            queues, model_waits = await services.db.read(_figures, services)
             await _require_writes(services)
+            shortage = await services.room.shortage()
     except (StoreError, TimeoutError) as error:
         failing = Check("store", f"failed: {str(error) or 'no answer'}", False, False)
-        return Report([*checks, failing], {})
-    depth, age = queues["outbox"]
-    stuck = age > limit
-    return Report(
-        [
-            *checks,
-            Check("store", "ok" if services.leased else "no lease", ready=services.leased),
-            Check(
-                "outbox", f"stuck: {depth} waiting, for {age:.0f} s" if stuck else "ok", not stuck
-            ),
-        ],
-        queues,
+        return HealthReport([*checks, failing], {})
+    store = Check("store", "ok" if services.node.leased else "no lease", ready=services.node.leased)
+    if shortage:
+        store = Check("store", f"nearly full: no room for {shortage / 2**20:.1f} MB", healthy=False)
+    return HealthReport(
+        [*checks, store, _outbox(*queues["outbox"], limit), _model(*model_waits, limit)], queues
     )
 
 
-def _platform(name: str, link: Link | None, limit: float) -> Check:
-    if link is None:
+def _outbox(depth: int, age: float, limit: float) -> Check:
+    stuck = age > limit
+    return Check("outbox", f"stuck: {depth} waiting, for {age:.0f} s" if stuck else "ok", not stuck)
+
+
+def _model(sessions: int, seconds: float, limit: float) -> Check:
+    if not sessions:
+        return Check("model", "ok")
+    state = f"unavailable for {seconds:.0f} s, with work waiting in {sessions} of the sessions"
+    return Check("model", state, healthy=seconds <= min(limit, TROUBLE_SECONDS))
+
+
+def _platform(name: str, status: PlatformStatus | None, limit: float) -> Check:
+    if status is None:
         return Check(name, "not held by this node")
-    silence = time.monotonic() - link.heard
-    if link.failed:
-        return Check(name, f"failed: {link.trouble}", healthy=False)
-    if silence > (min(limit, TROUBLE_SECONDS) if link.trouble else limit):
-        why = f"not heard from for {silence:.0f} s: {link.trouble}".removesuffix(": ")
+    silence = time.monotonic() - status.heard
+    if status.failed:
+        return Check(name, f"failed: {status.trouble}", healthy=False)
+    if silence > (min(limit, TROUBLE_SECONDS) if status.trouble else limit):
+        why = f"not heard from for {silence:.0f} s: {status.trouble}".removesuffix(": ")
         return Check(name, why, healthy=False)
-    if not link.connected:
-        return Check(name, f"connecting: {link.trouble}".removesuffix(": "))
+    if not status.connected:
+        return Check(name, f"connecting: {status.trouble}".removesuffix(": "))
     return Check(name, "connected")
 
 
-def _queues(tx: Tx, services: Services) -> Queues:
+def _figures(tx: Tx, services: Services) -> tuple[Queues, tuple[int, float]]:
     routes, now = services.adapters.keys(), services.clock.now()
-    return {"inbox": inbox.waiting(tx, routes, now), "outbox": outbox.waiting(tx, routes, now)}
+    queues = {"inbox": inbox.backlog(tx, routes, now), "outbox": outbox.backlog(tx, routes, now)}
+    return queues, parking.model_waits(tx, routes, now)
 
 
 async def _require_writes(services: Services) -> None:
     """Only a write shows that trouble is over. Intake retries its own, which proves more than a
     small one here would: a damaged store, or a nearly full disk, may still take that."""
     db, now = services.db, services.clock.now()
-    if db.trouble in {link.trouble for link in services.links.values()}:
+    if db.trouble in {status.trouble for status in services.node.platforms.values()}:
         raise StoreError(db.trouble)
     if db.trouble:
-        await db.write(counters.count_message, services.node, now, now)
+        await db.write(counters.count_message, services.node.name, now, now)

@@ -15,15 +15,16 @@ log = structlog.get_logger()
 
 
 @contextlib.asynccontextmanager
-async def serving(services: Services, routes: list[web.RouteDef]) -> AsyncIterator[int | None]:
+async def serving(
+    services: Services, routes: list[web.RouteDef], console: web.RouteDef
+) -> AsyncIterator[int | None]:
     """Yield the port, or None if the default one is taken. `routes` are the adapters'."""
-    settings = services.loadout.settings.http
+    settings = services.node.config.settings.http
     app = web.Application()
-    app.add_routes(routes)
+    app.add_routes([*routes, console])
     app.router.add_get("/healthz", partial(_verdict, services, "healthy"))
     app.router.add_get("/readyz", partial(_verdict, services, "ready"))
     app.router.add_get("/metrics", partial(_metrics, services))
-    app.router.add_route("*", "/console{path:(/.*)?}", partial(_console, services))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
     port: int | None = DEFAULT_PORT if settings.port is None else settings.port
@@ -44,18 +45,10 @@ async def serving(services: Services, routes: list[web.RouteDef]) -> AsyncIterat
         await runner.cleanup()
 
 
-async def _console(services: Services, request: web.Request) -> web.Response:
-    if not services.loadout.settings.http.console_token:
-        raise web.HTTPNotFound
-    from gateway import console
-
-    return await console.serve(services, request)
-
-
 async def _verdict(services: Services, quality: str, _: web.Request) -> web.Response:
     checks = (await health.report(services)).checks
     failing = [check.part for check in checks if not getattr(check, quality)]
-    redact = services.loadout.pipeline.filters.redact
+    redact = services.node.config.pipeline.filters.redact
     body = {"ok": not failing, "checks": {check.part: redact(check.state) for check in checks}}
     return web.json_response(body, status=503 if failing else 200)
 

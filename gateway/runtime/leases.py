@@ -1,4 +1,4 @@
-"""Keeps this node's lease, and runs the listener and the courier of each route that it holds.
+"""Keeps this node's lease, and runs the listener and the sender of each route that it holds.
 
 With SQLite there is one node for a route, so the lease is taken once and never runs out.
 """
@@ -14,8 +14,8 @@ from adapters.errors import Misconfigured
 from gateway import clock
 from gateway.delivery.route_sender import RouteSender
 from gateway.inbound.intake import RouteIntake
-from gateway.services import Link, Services
-from gateway.store import inbox, leases, outbox
+from gateway.services import PlatformStatus, Services
+from gateway.store import claims, leases, outbox
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
 from gateway.store.signals import OutboxChanged, TurnIdle, TurnRunning
@@ -29,7 +29,7 @@ FOR_EVER = 1e12
 @dataclass(frozen=True, slots=True)
 class _Held:
     fence: int
-    courier: RouteSender
+    sender: RouteSender
     listener: asyncio.Task[None]
 
 
@@ -37,38 +37,50 @@ class Leases:
     def __init__(self, services: Services, seat: str, leave: asyncio.Event) -> None:
         self._services, self._seat, self._leave = services, seat, leave
         self._held: dict[str, _Held] = {}
-        self._working: dict[str, TurnIdle] = {}  # each turn on show, and the signal that ends it
+        self._running_turns: dict[
+            str, TurnIdle
+        ] = {}  # each turn on show, and the signal that ends it
         self._listeners = Tasks()
         self._taking = True
+        self._ends = 0.0  # on the monotonic clock, which runs on while a process is frozen
+        self.platforms: dict[str, PlatformStatus] = {}  # by route
+        self.unlike_nodes: list[str] = []  # whose hooks differ from ours
         self.wake = asyncio.Event()
+
+    @property
+    def valid(self) -> bool:
+        """Whether the other nodes still count this one as alive."""
+        return time.monotonic() < self._ends
 
     def notify(self, signal: OutboxChanged | TurnRunning | TurnIdle) -> None:
         if not (held := self._held.get(signal.route)):
             return
         if isinstance(signal, TurnIdle):
-            self._working.pop(signal.turn, None)
+            self._running_turns.pop(signal.turn, None)
         elif isinstance(signal, TurnRunning) and self._services.db.shared:
-            self._working[signal.turn] = TurnIdle(signal.route, signal.place.chat, signal.turn)
-            if not signal.text:  # no preview may overtake a letter whose signal is late or lost
-                held.courier.notify(OutboxChanged(signal.route, outbox.line_of(signal.place)))
-        held.courier.notify(signal)
+            self._running_turns[signal.turn] = TurnIdle(
+                signal.route, signal.place.chat, signal.turn
+            )
+            if not signal.text:  # no preview may overtake a message whose signal is late or lost
+                held.sender.notify(OutboxChanged(signal.route, outbox.queue_of(signal.place)))
+        held.sender.notify(signal)
 
     async def renew(self) -> None:
         services, asked = self._services, time.monotonic()
         seconds = LEASE_SECONDS if services.db.shared else FOR_EVER
         fences, unlike = await services.db.write(self._renew, seconds)
-        services.lease_ends = asked + seconds
-        if unlike and unlike != services.unlike_nodes:
+        self._ends = asked + seconds
+        if unlike and unlike != self.unlike_nodes:
             log.warning("this node's hooks differ from those of other nodes", others=unlike)
-        services.unlike_nodes = unlike
+        self.unlike_nodes = unlike
         await self._release([r for r, held in self._held.items() if fences.get(r) != held.fence])
         for route in fences.keys() - self._held.keys() if self._taking else ():
             self._take(route, fences[route])
         for held in list(self._held.values()):
-            await held.courier.sweep()
-        if self._working:  # a lost signal must not leave a chat typing
-            for turn in await services.db.write(inbox.ended, set(self._working)):
-                if rested := self._working.pop(turn, None):
+            await held.sender.sweep()
+        if self._running_turns:  # a lost signal must not leave a chat typing
+            for turn in await services.db.write(claims.not_running, set(self._running_turns)):
+                if rested := self._running_turns.pop(turn, None):
                     self.notify(rested)
 
     async def keep(self, renewed: asyncio.Event) -> None:
@@ -77,12 +89,12 @@ class Leases:
             await clock.wait(self.wake, RENEWAL_SECONDS)
             self.wake.clear()
             # A database that never answers must not keep us listening beside the next holder.
-            patience = services.lease_ends - time.monotonic() if self._held else None
+            patience = self._ends - time.monotonic() if self._held else None
             with contextlib.suppress(StoreError, TimeoutError):  # the store has logged its error
                 async with asyncio.timeout(patience):
                     await self.renew()
                 renewed.set()
-            if not services.leased:
+            if not self.valid:
                 await self._release(list(self._held))
 
     async def stop_listening(self) -> None:
@@ -90,25 +102,25 @@ class Leases:
         await self._listeners.finish(0)
 
     async def stop_delivering(self, seconds: float) -> None:
-        await asyncio.gather(*(held.courier.stop(seconds) for held in self._held.values()))
+        await asyncio.gather(*(held.sender.stop(seconds) for held in self._held.values()))
         self._held.clear()
 
     def _renew(self, tx: Tx, seconds: float) -> tuple[dict[str, int], list[str]]:
         services = self._services
-        hooks = services.loadout.pipeline.digest
-        leases.renew(tx, services.node, self._seat, hooks, seconds)
+        hooks = services.node.config.pipeline.digest
+        leases.renew(tx, services.node.name, self._seat, hooks, seconds)
         unlike = leases.with_other_hooks(tx, hooks) if services.db.shared else []
         # Another node may have what this one lacks, such as a token that was just replaced.
-        links = services.links.copy() if services.db.shared else {}
-        failed = {route for route, link in links.items() if link.failed}
+        statuses = self.platforms.copy() if services.db.shared else {}
+        failed = {route for route, status in statuses.items() if status.failed}
         for route in failed:
-            leases.resign(tx, services.node, route)
-        return leases.hold(tx, services.node, services.adapters.keys() - failed), unlike
+            leases.resign(tx, services.node.name, route)
+        return leases.hold(tx, services.node.name, services.adapters.keys() - failed), unlike
 
     def _take(self, route: str, fence: int) -> None:
         log.debug("holding a platform", platform=platform_of(route))
-        link = self._services.links[route] = Link()
-        listener = self._listeners.start(self._listen(route, link))
+        status = self.platforms[route] = PlatformStatus()
+        listener = self._listeners.start(self._listen(route, status))
         self._held[route] = _Held(fence, RouteSender(self._services, route, fence), listener)
 
     async def _release(self, routes: list[str]) -> None:
@@ -116,13 +128,13 @@ class Leases:
             if not (held := self._held.pop(route, None)):
                 return  # the node has stopped meanwhile
             log.warning("lost the hold on a platform", platform=platform_of(route))
-            if not self._services.links[route].failed:  # which health goes on reporting
-                del self._services.links[route]
-            held.listener.cancel()  # now, as this may be cancelled while the courier stops
-            await held.courier.stop(0)
+            if not self.platforms[route].failed:  # which health goes on reporting
+                del self.platforms[route]
+            held.listener.cancel()  # now, as this may be cancelled while the sender stops
+            await held.sender.stop(0)
             await asyncio.wait([held.listener], timeout=1)
 
-    async def _listen(self, route: str, link: Link) -> None:
+    async def _listen(self, route: str, status: PlatformStatus) -> None:
         """One platform's failure leaves the others up."""
         adapter, name = self._services.adapters[route], platform_of(route)
         while True:
@@ -130,11 +142,11 @@ class Leases:
                 await adapter.listen(RouteIntake(self._services, route))
             except Misconfigured as error:
                 log.error("a platform has failed", platform=name, reason=str(error))
-                link.connected, link.failed, link.trouble = False, True, str(error)
+                status.connected, status.failed, status.trouble = False, True, str(error)
                 return
             except Exception:
                 log.exception("a platform's listener broke, and starts again", platform=name)
-                link.connected, link.trouble = False, "its listener broke"
+                status.connected, status.trouble = False, "its listener broke"
                 await asyncio.sleep(5)
             else:
                 self._leave.set()  # the reader at the terminal has left

@@ -9,6 +9,7 @@ from adapters.settings import BotSettings
 from gateway.config import ConfigError, load_config
 from gateway.config.active import ActiveConfig
 from gateway.config.settings import Settings
+from gateway.runtime.loading import activate
 from gateway.services import Services
 from gateway.tasks import Tasks
 from hooks.importing import undone_on_failure
@@ -35,11 +36,11 @@ class Reloader:
     async def reload(self, services: Services) -> str:
         """Return a report for the owner."""
         async with self._one_at_a_time:
-            old = services.loadout
+            old = services.node.config
             try:
                 with undone_on_failure():
                     new: ActiveConfig = await call_foreign(
-                        lambda: ActiveConfig.load(load_config(old.config.home)),
+                        lambda: activate(load_config(old.config.home)),
                         timeout=LOAD_SECONDS,
                     )
                     await _keep_working_hooks(old, new)
@@ -57,12 +58,12 @@ class Reloader:
     async def close(self) -> None:
         await self._retiring.finish(0)
 
-    async def _retire(self, loadout: ActiveConfig) -> None:
+    async def _retire(self, active: ActiveConfig) -> None:
         try:
-            while self._in_use(loadout):  # noqa: ASYNC110 - rare, and in no hurry
+            while self._in_use(active):  # noqa: ASYNC110 - rare, and in no hurry
                 await asyncio.sleep(0.5)
         finally:
-            await loadout.close()
+            await active.close()
 
 
 async def _keep_working_hooks(old: ActiveConfig, new: ActiveConfig) -> None:

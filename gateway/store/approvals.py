@@ -3,77 +3,91 @@
 import hashlib
 from typing import Literal
 
-from gateway.store import leases
+import msgspec
+from msgspec import Struct
+
+from gateway.store import outbox, parking
 from gateway.store.database import Tx
-from gateway.store.inbox import Work
 from gateway.store.sessions import Session
-from gateway.store.signals import WorkChanged
+from gateway.store.work import Work
 
-Answer = Literal["once", "session", "always", "deny"]
-
-
-def ask(tx: Tx, approval: str, work: Work, shown: float) -> None:
-    tx.insert("approvals", id=approval, session=work.session, turn=work.turn, at=shown)
+ApprovalAnswer = Literal["once", "session", "always", "deny"]
 
 
-def set_shown(tx: Tx, approval: str, shown: float) -> None:
-    """When the question went to the chat. Until it has, that is a time in the future."""
-    tx.execute("UPDATE approvals SET at = ? WHERE id = ?", shown, approval)
+class Approval(Struct, frozen=True):
+    """A question about one call. Its id is also the key of its message in the chat."""
+
+    id: str
+    session: str
+    call_id: str
+    grants: dict[str, tuple[str, str]]  # for each lasting answer, the grant's id and scope
+    question: str  # as it was cleared
+    expires: float
+    answer: ApprovalAnswer | None = None
 
 
-def pending(tx: Tx, session: Session, command: Work, named: str = "") -> list[str]:
-    """The questions in this session's chat, whoever's turn it is, that `command` can answer.
-
-    That is the one `named` by a button, or else those shown before it came. Never one whose turn
-    has died.
-    """
-    seen = "a.id = ?" if named else "a.at <= (SELECT at FROM inbox WHERE id = ?)"
-    rows = tx.rows(
-        "SELECT a.id FROM approvals a JOIN sessions s ON s.id = a.session"
-        " JOIN inbox i ON i.session = a.session AND i.turn = a.turn"
-        " WHERE a.answer IS NULL AND s.route = ? AND s.chat = ? AND s.thread = ?"
-        f" AND {seen} AND i.node IN ({leases.ALIVE})",
-        *(session.route, session.place.chat, session.place.thread, named or command.id),
+def ask(tx: Tx, approval: Approval, work: Work, now: float) -> None:
+    details = msgspec.json.encode(approval).decode()
+    tx.insert(
+        "approvals", id=approval.id, session=work.session, turn=work.turn, details=details, at=now
     )
-    return [row["id"] for row in rows]
 
 
-def answer(tx: Tx, approval: str, given: Answer) -> bool:
-    """False if it was answered or withdrawn before."""
-    sql = "UPDATE approvals SET answer = ? WHERE id = ? AND answer IS NULL RETURNING session"
-    if session := tx.value(sql, given, approval):
-        tx.signal(WorkChanged(session))
-    return bool(session)
+def of_turn(tx: Tx, work: Work) -> Approval | None:
+    """A turn asks one question at a time, so that a bare /approve has one meaning."""
+    found = _select(tx, "turn = ?", work.turn)
+    return found[0] if found else None
 
 
-def answered(tx: Tx, approval: str) -> bool:
-    return bool(tx.value("SELECT answer FROM approvals WHERE id = ?", approval))
+def answerable(tx: Tx, session: Session, command: Work, named: str = "") -> list[Approval]:
+    """The open questions in this session's chat, whoever's turn it is, that `command` can answer.
+
+    That is the one `named` by a button, or else those that were shown before the command came.
+    """
+    came = tx.value("SELECT at FROM inbox WHERE id = ?", command.id)
+    here = "session IN (SELECT id FROM sessions WHERE route = ? AND chat = ? AND thread = ?)"
+    place = session.place
+    waiting = _select(tx, f"answer IS NULL AND {here}", session.route, place.chat, place.thread)
+
+    def is_meant(approval: Approval) -> bool:
+        if named:
+            return approval.id == named
+        shown = outbox.sent_messages(tx, approval.id).buttons_since
+        return shown is not None and shown <= came
+
+    return [approval for approval in waiting if approval.expires > came and is_meant(approval)]
 
 
-def withdraw(tx: Tx, approval: str) -> Answer | None:
-    given: Answer | None = tx.value("DELETE FROM approvals WHERE id = ? RETURNING answer", approval)
-    return given
+def answer(tx: Tx, approval: Approval, given: ApprovalAnswer) -> bool:
+    """Record the answer and wake the turn. False if it was answered or withdrawn before."""
+    parking.wake(tx, approval.session)  # first, since the turn takes its locks in this order
+    sql = "UPDATE approvals SET answer = ? WHERE id = ? AND answer IS NULL"
+    return bool(tx.execute(sql, given, approval.id))
 
 
-def withdraw_all(tx: Tx, work: Work) -> list[str]:
-    rows = tx.rows("DELETE FROM approvals WHERE turn = ? RETURNING id", work.turn)
-    return [row["id"] for row in rows]
+def remove(tx: Tx, approval: Approval) -> None:
+    tx.execute("DELETE FROM approvals WHERE id = ?", approval.id)
 
 
-def grant(tx: Tx, scope: str, rule: str, now: float) -> None:
+def grant_id(scope: str, rule: str) -> str:
+    """A digest, since a rule can hold a command and a command can hold a secret."""
+    return hashlib.sha256(f"{scope}\n{rule}".encode(errors="replace")).hexdigest()
+
+
+def grant(tx: Tx, grant_id: str, scope: str, now: float) -> None:
     """`scope` is a conversation or a person."""
-    sql = "INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-    tx.execute(sql, _grant_id(scope, rule), scope, now)
+    tx.execute("INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING", grant_id, scope, now)
 
 
-def granted(tx: Tx, scopes: list[str], rule: str) -> bool:
-    return any(tx.value("SELECT 1 FROM grants WHERE id = ?", _grant_id(s, rule)) for s in scopes)
+def is_granted(tx: Tx, grant_id: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM grants WHERE id = ?", grant_id))
 
 
 def revoke_all(tx: Tx) -> int:
     return tx.execute("DELETE FROM grants")
 
 
-def _grant_id(scope: str, rule: str) -> str:
-    """A digest, since a rule can hold a command and a command can hold a secret."""
-    return hashlib.sha256(f"{scope}\n{rule}".encode(errors="replace")).hexdigest()
+def _select(tx: Tx, where: str, *values: object) -> list[Approval]:
+    rows = tx.rows(f"SELECT details, answer FROM approvals WHERE {where}", *values)
+    stored = (msgspec.json.decode(row["details"]) | {"answer": row["answer"]} for row in rows)
+    return [msgspec.convert(each, Approval) for each in stored]

@@ -36,6 +36,7 @@ class Tx(ABC):
 
     def __init__(self) -> None:
         self.signals: list[Signal] = []
+        self.size = 0  # roughly how many bytes it has written
 
     @abstractmethod
     def _execute(self, sql: str, params: Sequence[object]) -> Any:
@@ -43,6 +44,7 @@ class Tx(ABC):
 
     def execute(self, sql: str, *params: object) -> int:
         """Return how many rows changed."""
+        self.size += sum(len(it) for it in params if isinstance(it, str | bytes))
         return int(self._execute(sql, [_storable(p) for p in params]).rowcount)
 
     def rows(self, sql: str, *params: object) -> list[Row]:

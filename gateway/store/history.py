@@ -4,30 +4,41 @@ The model reads the `live` messages. The `original` ones are the record of what 
 search, exports and replay read. Compaction ends the life of the first kind and adds copies.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 
 from adapters.types import Inbound
-from agent.messages import Message, Usage
+from agent.messages import Message, ToolCall, ToolOutcome, Usage, calls_of
 from gateway.store.database import Row, Tx, dump, marks
-from gateway.store.inbox import Work
 from gateway.store.sessions import Session
+from gateway.store.work import KINDS, Item, Progress, Work, tag_of
 
 
 class Entry(Struct, frozen=True):
     """A message of the record. Only a tool's result has an outcome and a duration."""
 
     message: Message
-    outcome: str | None = None
+    outcome: ToolOutcome | None = None
     seconds: float | None = None
+
+
+class TurnRecord(Struct, frozen=True):
+    """How a turn ended."""
+
+    asked: Inbound
+    outcome: str
+    model: str
+    progress: Progress
+    seconds: float
 
 
 class PastTurn(Struct, frozen=True):
     id: str
-    kind: str
+    kind: type[Item]
     inbound: Inbound
+    steered: tuple[Inbound, ...]
 
 
 def message_of(row: Row) -> Message:
@@ -42,6 +53,15 @@ def live(tx: Tx, session: str) -> list[Message]:
 def of_turn(tx: Tx, turn: str) -> list[Entry]:
     rows = tx.rows("SELECT * FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn)
     return [Entry(message_of(row), row["outcome"], row["seconds"]) for row in rows]
+
+
+def answered_calls(entries: Iterable[Entry]) -> Iterator[tuple[ToolCall, Entry]]:
+    """Each call that has a result, with it. One that waited for approval has its result late."""
+    calls: dict[str, ToolCall] = {}
+    for entry in entries:
+        calls |= {call.id: call for call in calls_of(entry.message)}
+        if call := calls.get(entry.message.get("tool_call_id", "")):
+            yield call, entry
 
 
 def append(tx: Tx, work: Work, entries: Iterable[Entry], now: float, original: bool = True) -> None:
@@ -71,13 +91,15 @@ def replace(tx: Tx, work: Work, messages: Sequence[Message], now: float) -> None
 
 def last_turn(tx: Tx, session: Session) -> PastTurn | None:
     row = tx.row(
-        "SELECT id, kind, inbound FROM turns WHERE session = ? AND conversation = ?"
+        "SELECT id, kind, inbound, steered FROM turns WHERE session = ? AND conversation = ?"
         " AND outcome <> 'undone' ORDER BY at DESC LIMIT 1",
         *(session.id, session.conversation),
     )
     if row is None:
         return None
-    return PastTurn(row["id"], row["kind"], msgspec.json.decode(row["inbound"], type=Inbound))
+    inbound = msgspec.json.decode(row["inbound"], type=Inbound)
+    steered = msgspec.json.decode(row["steered"], type=tuple[Inbound, ...])
+    return PastTurn(row["id"], KINDS[row["kind"]], inbound, steered)
 
 
 def undo(tx: Tx, session: str, turn: str) -> bool:
@@ -98,31 +120,25 @@ def undo(tx: Tx, session: str, turn: str) -> bool:
     return True
 
 
-def record_turn(
-    tx: Tx,
-    session: Session,
-    work: Work,
-    outcome: str,
-    model: str,
-    usage: Usage,
-    began: float,
-    now: float,
-) -> None:
-    inbound = msgspec.structs.replace(work.inbound, history=(), cursor=None, ref="")
+def record_turn(tx: Tx, session: Session, work: Work, turn: TurnRecord) -> None:
+    def kept(inbound: Inbound) -> Inbound:
+        return msgspec.structs.replace(inbound, history=(), cursor=None, ref="")
+
     tx.insert(
         "turns",
         id=work.turn,
         session=session.id,
         conversation=session.conversation,
-        kind=work.kind,
-        sender=inbound.sender,
-        inbound=dump(inbound),
-        outcome=outcome,
-        model=model,
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        at=began,
-        seconds=now - began,
+        kind=tag_of(type(work.item)),
+        sender=turn.asked.sender,
+        inbound=dump(kept(turn.asked)),
+        steered=dump([kept(it) for it in turn.progress.steered]),
+        outcome=turn.outcome,
+        model=turn.model,
+        input_tokens=turn.progress.usage.input_tokens,
+        output_tokens=turn.progress.usage.output_tokens,
+        at=turn.progress.began,
+        seconds=turn.seconds,
     )
 
 

@@ -11,6 +11,7 @@ from gateway.store import inbox
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session, person
 from gateway.store.signals import WorkChanged
+from gateway.store.work import JobRun, Reminder
 
 
 class Job(Struct, frozen=True):
@@ -90,12 +91,11 @@ def fire_due(tx: Tx, routes: Collection[str], now: float) -> float | None:
     for row in tx.rows(f"SELECT * {ours} AND due <= ? LIMIT 100 {{lock_or_skip}}", *routes, now):
         job = _job(row)
         tx.execute("UPDATE jobs SET due = ? WHERE id = ?", job.schedule.next_after(now), job.id)
-        kind: inbox.Kind = "job" if job.agent else "reminder"
-        unfinished = "SELECT 1 FROM inbox WHERE session = ? AND kind = ? AND about = ?"
-        if not tx.value(unfinished, job.session, kind, str(job.id)):
-            run = msgspec.structs.replace(job.inbound, at=row["due"])
-            inbox.add(
-                tx, job.session, job.route, kind, run, now, about=str(job.id), urgent=not job.agent
-            )
+        kind: type[JobRun | Reminder] = JobRun if job.agent else Reminder
+        unfinished = (work.item for work in inbox.of_kind(tx, job.session, kind))
+        if not any(isinstance(it, kind) and it.job == job.id for it in unfinished):
+            creator = msgspec.structs.replace(job.inbound, text="")
+            firing = kind(creator, job.id, job.inbound.text, row["due"])
+            inbox.add(tx, job.session, job.route, firing, now, urgent=not job.agent)
     following: float | None = tx.value(first, *routes)
     return following

@@ -51,7 +51,7 @@ def with_other_hooks(tx: Tx, hooks: str) -> list[str]:
 
 
 def leave(tx: Tx, node: str) -> None:
-    """Park this node's work, which does not count as a crash, and free its platforms."""
+    """Give up this node's work, which does not count as a crash, and free its platforms."""
     tx.execute("UPDATE inbox SET node = NULL, fence = fence + 1 WHERE node = ?", node)
     tx.execute("DELETE FROM nodes WHERE id = ?", node)
     tx.signal(WorkChanged(EVERY_SESSION))

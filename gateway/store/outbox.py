@@ -1,7 +1,12 @@
-"""What has been cleared for a chat and is not known to have arrived.
+"""What is bound for a chat and is not known to have arrived.
 
-A *bubble* is all the messages that show one text. A preview, the finished text and any later
-version of it share a key, so that each corrects the same messages, across a restart too.
+Each text has a key. Its preview, its finished form and any later version share that key, and
+`SentMessages` records the platform's messages that show it. So each version corrects the same
+messages, across a restart too.
+
+All that a model wrote is cleared before it is committed here. Sluice's own notices may wait here
+uncleared, since hooks cannot run inside the transaction that words them. They are a different
+type, which delivery has to take through the pipeline before the exit will have it.
 """
 
 from collections.abc import Collection
@@ -11,110 +16,174 @@ from msgspec import Struct
 
 from adapters.types import Button, Place, TurnEnd
 from gateway.store.database import Row, Tx, dump, marks
+from gateway.store.sessions import Session, new_id
 from gateway.store.signals import OutboxChanged, TurnRunning
 from hooks.cleared import Cleared, seal
+from hooks.settings import Surface
 
 
 class SendOptions(Struct, frozen=True, omit_defaults=True):
     place: Place
     reply_to: str = ""
     buttons: tuple[Button, ...] = ()
-    revisable: bool = False  # a later version may follow, so the bubble is remembered
-    end: TurnEnd | None = None
+    revisable: bool = False  # a later version may follow, so its messages are remembered
+    end: TurnEnd | None = None  # for a local reader, who gets it after any text
 
 
 class OutboxMessage(Struct, frozen=True):
-    """No text withdraws the bubble. With a file, the text is its name."""
+    """Without text, it withdraws what its key shows. With a file, the text is the file's name."""
 
     key: str
     text: Cleared | None
-    envelope: SendOptions
+    options: SendOptions
     file: bytes | None = None
 
 
+class Notice(Struct, frozen=True, omit_defaults=True):
+    """Sluice's own words, not yet cleared, with what hooks are told of where they come from."""
+
+    text: str
+    conversation: str = ""
+    turn: str = ""
+    model: str | None = None  # the session's choice
+
+
 class SentMessages(Struct, omit_defaults=True):
+    """The platform's messages that show one key."""
+
     messages: list[tuple[str, str]] = []  # each one's id, and a digest if its text is finished
     sends: int = 0  # how many were ever made, which keys the next
     in_doubt: bool = False  # a send began and its outcome is unknown
+    buttons_since: float | None = None  # from when a reader may have seen its buttons
 
 
-def line_of(place: Place) -> str:
-    """What `chat` holds here. Each thread keeps its own order, so that none waits for another."""
+class Head(Struct, frozen=True):
+    """The next thing to deliver to a chat."""
+
+    id: int
+    message: OutboxMessage
+    sent: SentMessages
+    notice: Notice | None  # if there is one, the message gets its text once that is cleared
+    tries: int  # how often a notice has been taken up, this time included
+
+
+def queue_of(place: Place) -> str:
+    """What the column `chat` holds. Each thread has its own order, so none waits for another."""
     return f"{place.chat}/{place.thread}" if place.thread else place.chat
 
 
-def post(tx: Tx, route: str, session: str, letter: OutboxMessage, now: float) -> None:
-    chat, text = line_of(letter.envelope.place), letter.text
-    if letter.envelope.revisable:  # a version that is still waiting is not worth a call
+def post(tx: Tx, route: str, session: str, message: OutboxMessage, now: float) -> None:
+    if message.options.revisable:  # a version that is still waiting is not worth a call
         sql = "DELETE FROM outbox WHERE route = ? AND chat = ? AND key = ?"
-        tx.execute(sql, route, chat, letter.key)
+        tx.execute(sql, route, queue_of(message.options.place), message.key)
+    _insert(tx, route, session, message, None, now)
+
+
+def post_notice(
+    tx: Tx,
+    session: Session,
+    text: str,
+    now: float,
+    *,
+    reply_to: str = "",
+    turn: str = "",
+    end: TurnEnd | None = None,
+) -> None:
+    """With `end`, the notice stands in for an answer, and becomes that end's error."""
+    message = OutboxMessage(new_id(), None, SendOptions(session.place, reply_to, end=end))
+    notice = Notice(text, session.conversation, turn, session.model)
+    _insert(tx, session.route, session.id, message, notice, now)
+
+
+def _insert(
+    tx: Tx, route: str, session: str, message: OutboxMessage, notice: Notice | None, now: float
+) -> None:
+    chat, text = queue_of(message.options.place), message.text
     tx.insert(
         "outbox",
         route=route,
         chat=chat,
         session=session,
-        key=letter.key,
+        key=message.key,
         surface=text.surface if text else "",
         text=text.text if text else "",
-        file=letter.file,
-        envelope=dump(letter.envelope),
+        notice=notice and dump(notice),
+        file=message.file,
+        options=dump(message.options),
         at=now,
     )
     tx.signal(OutboxChanged(route, chat))
 
 
-def _letter(row: Row) -> OutboxMessage:
-    text = seal(row["text"], row["surface"]) if row["surface"] else None
-    envelope = msgspec.json.decode(row["envelope"], type=SendOptions)
-    return OutboxMessage(row["key"], text, envelope, row["file"])
+def restored(text: str, surface: Surface) -> Cleared:
+    """A text that was cleared before it was stored."""
+    return seal(text, surface)
 
 
-def preview(working: TurnRunning) -> OutboxMessage:
-    envelope = SendOptions(working.place, working.reply_to)
-    return OutboxMessage(working.key, seal(working.text, "final"), envelope)
+def preview(running: TurnRunning) -> OutboxMessage:
+    options = SendOptions(running.place, running.reply_to)
+    return OutboxMessage(running.key, restored(running.text, "final"), options)
 
 
-def head(tx: Tx, route: str, chat: str) -> tuple[int, OutboxMessage, SentMessages] | None:
-    row = tx.row(
-        "SELECT * FROM outbox WHERE route = ? AND chat = ? ORDER BY id LIMIT 1", route, chat
+def take_head(tx: Tx, route: str, chat: str) -> Head | None:
+    """The chat's oldest row, which stays in the outbox until it is removed."""
+    sql = "SELECT * FROM outbox WHERE route = ? AND chat = ? ORDER BY id LIMIT 1"
+    if (row := tx.row(sql, route, chat)) is None:
+        return None
+    notice = msgspec.json.decode(row["notice"], type=Notice) if row["notice"] else None
+    if notice:
+        tx.execute("UPDATE outbox SET tries = tries + 1 WHERE id = ?", row["id"])
+    return Head(row["id"], _message(row), sent_messages(tx, row["key"]), notice, row["tries"] + 1)
+
+
+def _message(row: Row) -> OutboxMessage:
+    text = restored(row["text"], row["surface"]) if row["surface"] else None
+    options = msgspec.json.decode(row["options"], type=SendOptions)
+    return OutboxMessage(row["key"], text, options, row["file"])
+
+
+def settle_notice(tx: Tx, row: int, text: Cleared, options: SendOptions) -> None:
+    """Put a notice's cleared text in its place."""
+    tx.execute(
+        "UPDATE outbox SET notice = NULL, surface = ?, text = ?, options = ? WHERE id = ?",
+        *(text.surface, text.text, dump(options), row),
     )
-    return (row["id"], _letter(row), bubble(tx, row["key"])) if row else None
 
 
-def remove(tx: Tx, number: int) -> None:
-    tx.execute("DELETE FROM outbox WHERE id = ?", number)
+def remove(tx: Tx, row: int) -> None:
+    tx.execute("DELETE FROM outbox WHERE id = ?", row)
 
 
-def readdress(tx: Tx, number: int, envelope: SendOptions) -> None:
-    tx.execute("UPDATE outbox SET envelope = ? WHERE id = ?", dump(envelope), number)
+def readdress(tx: Tx, row: int, options: SendOptions) -> None:
+    tx.execute("UPDATE outbox SET options = ? WHERE id = ?", dump(options), row)
 
 
-def unfile(tx: Tx, number: int, answer: bytes) -> None:
+def send_as_text(tx: Tx, row: int, answer: bytes) -> None:
     """Turn an answer that was to go as a file back into its text."""
     sql = "UPDATE outbox SET surface = 'final', text = ?, file = NULL WHERE id = ?"
-    tx.execute(sql, answer.decode(), number)
+    tx.execute(sql, answer.decode(), row)
 
 
-def chats(tx: Tx, route: str) -> list[str]:
+def queues(tx: Tx, route: str) -> list[str]:
     return [r["chat"] for r in tx.rows("SELECT DISTINCT chat FROM outbox WHERE route = ?", route)]
 
 
-def bubble(tx: Tx, key: str) -> SentMessages:
-    shown = tx.value("SELECT shown FROM bubbles WHERE id = ?", key)
+def sent_messages(tx: Tx, key: str) -> SentMessages:
+    shown = tx.value("SELECT shown FROM sent_messages WHERE id = ?", key)
     return msgspec.json.decode(shown or "{}", type=SentMessages)
 
 
-def save_bubble(tx: Tx, key: str, shown: SentMessages) -> None:
+def save_sent(tx: Tx, key: str, sent: SentMessages) -> None:
     again = "ON CONFLICT (id) DO UPDATE SET shown = excluded.shown, at = excluded.at"
-    tx.execute("INSERT INTO bubbles VALUES (?, ?, {now}) " + again, key, dump(shown))
+    tx.execute("INSERT INTO sent_messages VALUES (?, ?, {now}) " + again, key, dump(sent))
 
 
-def forget_bubble(tx: Tx, key: str) -> None:
-    tx.execute("DELETE FROM bubbles WHERE id = ?", key)
+def forget_sent(tx: Tx, key: str) -> None:
+    tx.execute("DELETE FROM sent_messages WHERE id = ?", key)
 
 
-def waiting(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:
-    """How many letters wait, and the age of the oldest."""
+def backlog(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:
+    """How many rows wait, and the age of the oldest."""
     where = f"route IN ({marks([*routes])})"
     row = tx.rows(f"SELECT count(*) AS depth, min(at) AS since FROM outbox WHERE {where}", *routes)
     return row[0]["depth"], now - (row[0]["since"] or now)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from agent.messages import calls_of
+from agent.silence import is_silence
 from gateway.store.database import Row, Tx, marks
 from gateway.store.history import message_of
 from gateway.store.sessions import platform_of
@@ -95,7 +96,9 @@ def turns(tx: Tx, last: Row | None, since: float) -> list[Row]:
         *responses,
     ):
         # Any other is history that a client of the chat API sent along.
-        if (interim := calls_of(message_of(said))) or said["ends"]:
+        message = message_of(said)
+        interim = calls_of(message) or message.get("native", {}).get("phase") == "commentary"
+        if (interim or said["ends"]) and not is_silence(said["text"]):
             responses[said["turn"]].append((said["text"], not interim))
     for row in rows:
         row["user_message"] = msgspec.json.decode(row.pop("inbound")).get("text", "")

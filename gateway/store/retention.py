@@ -5,7 +5,7 @@ from gateway.schedule import DAY
 from gateway.store.database import Tx
 
 BATCH = 500
-UNSERVED_DAYS = 30  # for work and letters of a platform that is gone from the config
+UNSERVED_DAYS = 30  # for work and messages of a platform that is gone from the config
 
 _UNUSED_SESSION = " AND ".join(
     f"NOT EXISTS (SELECT 1 FROM {table} WHERE {table}.{column} = sessions.id)"
@@ -28,7 +28,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
     rules: list[tuple[str, str, float | None]] = [
         ("seen", "at < ?", 7),  # platforms redeliver for a day at most
         ("counters", "at < ?", 2),
-        ("bubbles", "at < ?", UNSERVED_DAYS),
+        ("sent_messages", "at < ?", UNSERVED_DAYS),
         ("approvals", "at < ?", UNSERVED_DAYS),
         ("inbox", "at < ? AND due < ?", UNSERVED_DAYS),
         ("outbox", "at < ?", UNSERVED_DAYS),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from gateway.store import conversions
 from gateway.store.database import Row, StoreError, Tx, marks
 
 MIGRATIONS = [
@@ -87,9 +88,27 @@ MIGRATIONS = [
     CREATE INDEX audit_by_turn ON audit (turn);
     CREATE INDEX audit_by_age ON audit (at);
     """,
+    """
+    ALTER TABLE inbox ADD COLUMN item TEXT NOT NULL DEFAULT '';
+    ALTER TABLE inbox ADD COLUMN overtakes BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE inbox ADD COLUMN waiting_since DOUBLE PRECISION;
+    ALTER TABLE turns ADD COLUMN steered TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE approvals ADD COLUMN details TEXT NOT NULL DEFAULT '';
+
+    ALTER TABLE outbox RENAME COLUMN envelope TO options;
+    ALTER TABLE outbox ADD COLUMN notice TEXT;
+    ALTER TABLE outbox ADD COLUMN tries BIGINT NOT NULL DEFAULT 0;
+    CREATE TABLE sent_messages (
+        id TEXT PRIMARY KEY, shown TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    INSERT INTO sent_messages SELECT * FROM bubbles;
+    DROP TABLE bubbles;
+
+    CREATE TABLE probes (data {blob} NOT NULL);
+    """,
 ]
 VERSION = len(MIGRATIONS)
-_OF_THE_MOMENT = {"schema_version", "nodes", "holders"}
+_CONVERSIONS = {2: conversions.to_format_2}  # each follows the SQL of its format
+_OF_THE_MOMENT = {"schema_version", "nodes", "holders", "probes"}
 _PAGE = 500
 
 
@@ -105,16 +124,20 @@ def known(version: object) -> int:
 
 
 def migrate(tx: Tx, current: int, target: int) -> None:
-    for migration in MIGRATIONS[current:target]:
+    for version, migration in enumerate(MIGRATIONS[current:target], current + 1):
         for statement in filter(str.strip, migration.split(";")):
             tx.execute(statement)
+        if convert := _CONVERSIONS.get(version):
+            convert(tx)
     tx.execute("UPDATE schema_version SET version = ?", target)
 
 
 def tables(version: int = VERSION) -> dict[str, bool]:
     """Those that a copy carries, and whether each numbers its own rows. All have an `id`."""
-    found = re.findall(r"CREATE TABLE (\w+) \(\s*(id \{id\})?", "".join(MIGRATIONS[:version]))
-    return {name: bool(numbered) for name, numbered in found if name not in _OF_THE_MOMENT}
+    sql = "".join(MIGRATIONS[:version])
+    found = re.findall(r"CREATE TABLE (\w+) \(\s*(id \{id\})?", sql)
+    left_out = {*_OF_THE_MOMENT, *re.findall(r"DROP TABLE (\w+)", sql)}
+    return {name: bool(numbered) for name, numbered in found if name not in left_out}
 
 
 def pages(tx: Tx, table: str) -> Iterator[list[Row]]:

@@ -35,12 +35,16 @@ class TurnRunning(Struct, frozen=True, tag=True):
 
 
 class TurnIdle(Struct, frozen=True, tag=True):
+    """A turn has ended or is parked, so its typing and previews end."""
+
     route: str
     chat: str
     turn: str
 
 
 class Reloaded(Struct, frozen=True, tag=True):
+    """A node has read its config again, and the others should too."""
+
     node: str
 
 

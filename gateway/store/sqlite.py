@@ -18,6 +18,7 @@ from gateway.store.signals import Signal
 
 BUSY_SECONDS = 3
 BATCH = 64
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second is a quota's
 
 
 @lru_cache(maxsize=512)
@@ -78,6 +79,7 @@ class Sqlite(Database):
         super().__init__()
         self._path = path
         self._left_as: tuple[int, int] | None = None  # the file, after the last commit
+        self._connection: sqlite3.Connection | None = None  # the writer thread's own
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._serve, name="store", daemon=True)
@@ -136,26 +138,36 @@ class Sqlite(Database):
             raise StoreError(f"{self._path}: {error}") from error
 
     def _serve(self) -> None:
-        connection = None
         while batch := self._next_batch():
-            try:
-                # Cached pages would go on taking commits for a file that is overwritten or gone.
-                if self._left_as and self._left_as != _stamp(self._path) and connection:
-                    connection.close()
-                    connection = None
-                connection = connection or _connect(self._path)
-                self._commit(connection, batch)
-                self._left_as = _stamp(self._path)
-            except (sqlite3.Error, OSError) as error:
+            # One write that does not fit must not fail those that share its commit.
+            failure = self._try(batch)
+            if len(batch) > 1 and getattr(failure, "sqlite_errorcode", 0) in _NO_ROOM:
                 for write in batch:
-                    write.error = StoreError(f"{self._path}: {error}")
-                if connection:
-                    connection.close()  # which rolls back
-                    connection = None
+                    self._try([write])
             with contextlib.suppress(RuntimeError):  # the loop has ended
                 self._loop.call_soon_threadsafe(self._settle, batch)
-        if connection:
-            connection.close()
+        self._disconnect()
+
+    def _try(self, batch: list[_Write]) -> Exception | None:
+        """Commit the batch. A failure is given to each of its writes, and returned."""
+        try:
+            # Cached pages would go on taking commits for a file that is overwritten or gone.
+            if self._left_as and self._left_as != _stamp(self._path):
+                self._disconnect()
+            self._connection = self._connection or _connect(self._path)
+            self._commit(self._connection, batch)
+            self._left_as = _stamp(self._path)
+        except (sqlite3.Error, OSError) as error:
+            for write in batch:
+                write.error = StoreError(f"{self._path}: {error}")
+            self._disconnect()  # which rolls back
+            return error
+        return None
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
     def _next_batch(self) -> list[_Write]:
         batch: list[_Write] = []
@@ -173,7 +185,7 @@ class Sqlite(Database):
             tx = SqliteTx(connection)
             connection.execute("SAVEPOINT one")
             try:
-                write.result, write.signals = write.query(tx), tx.signals
+                write.result, write.signals, write.error = write.query(tx), tx.signals, None
             except Exception as error:
                 if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
                     raise  # the disk or the file, which fails the whole batch

@@ -1,53 +1,59 @@
-"""Claims due work and starts a worker for each row. It is also the one timer."""
+"""Claims due work and starts a worker for each row. It is also the node's one timer."""
 
 import asyncio
 
 from gateway import clock
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import inbox, jobs
+from gateway.store import claims, jobs
 from gateway.store.database import StoreError, Tx
-from gateway.store.inbox import Work
 from gateway.store.sessions import Session
 from gateway.store.signals import EVERY_SESSION
+from gateway.store.work import Work
 from gateway.tasks import Tasks
 from gateway.work import worker
 from gateway.work.claim import Claim
 
 
 class Dispatcher:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._running: dict[int, Claim] = {}
+    def __init__(self, services: Services, make_handler: worker.MakeHandler) -> None:
+        self._services, self._make_handler = services, make_handler
+        self._running: dict[int, tuple[Claim, ActiveConfig]] = {}
         self._workers = Tasks()
         self.wake = asyncio.Event()
 
-    def poke(self, session: str) -> None:
-        self.wake.set()
-        for claim in self._running.values():
-            if session in (claim.work.session, EVERY_SESSION):
-                claim.poke()
+    @property
+    def running(self) -> int:
+        """How many pieces of work have a worker on this node."""
+        return len(self._running)
 
-    def uses(self, loadout: ActiveConfig) -> bool:
-        return any(claim.loadout is loadout for claim in self._running.values())
+    def note_change(self, session: str) -> None:
+        """The session has new work, or news for the work that is running."""
+        self.wake.set()
+        for claim, _ in self._running.values():
+            if session in (claim.work.session, EVERY_SESSION):
+                claim.note_change()
+
+    def uses(self, config: ActiveConfig) -> bool:
+        return any(used is config for _, used in self._running.values())
 
     async def run(self) -> None:
-        services = self._services
+        services, node = self._services, self._services.node
         while True:
             self.wake.clear()
-            if not services.leased:
+            if not node.leased:
                 await self.wake.wait()  # renewing the lease sets it
                 continue
-            turns = sum(not claim.work.urgent for claim in self._running.values())
-            room = services.loadout.settings.limits.concurrent_turns - turns
+            turns = sum(not claim.work.urgent for claim, _ in self._running.values())
+            room = node.config.settings.limits.concurrent_turns - turns
             try:
                 claimed, due = await services.db.write(self._claim, set(self._running), room)
             except StoreError:
                 await clock.wait(self.wake, 1)
                 continue
             for session, work in claimed:
-                claim = self._running[work.id] = Claim(services, session, work)
-                self._workers.start(self._work(claim))
+                self._running[work.id] = Claim(services.db, services.room, work), node.config
+                self._workers.start(self._work(session, *self._running[work.id]))
             await services.clock.wait(self.wake, due)
 
     async def stop(self, seconds: float) -> None:
@@ -57,15 +63,17 @@ class Dispatcher:
     def _claim(
         self, tx: Tx, running: set[int], room: int
     ) -> tuple[list[tuple[Session, Work]], float | None]:
+        """The work that was taken, and when the next will be due."""
         services = self._services
         routes, now = services.adapters.keys(), services.clock.now()
         next_job = jobs.fire_due(tx, routes, now)
-        claimed = inbox.claim(tx, services.node, routes, running, room, now)
-        return claimed, min(filter(None, (next_job, inbox.next_due(tx, routes, now))), default=None)
+        claimed = claims.claim(tx, services.node.name, routes, running, room, now)
+        times = (next_job, claims.next_due(tx, routes, now))
+        return claimed, min(filter(None, times), default=None)
 
-    async def _work(self, claim: Claim) -> None:
+    async def _work(self, session: Session, claim: Claim, config: ActiveConfig) -> None:
         try:
-            await worker.run(claim)
+            await worker.run(self._services, config, claim, session, self._make_handler)
         finally:
             del self._running[claim.work.id]
             self.wake.set()

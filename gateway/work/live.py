@@ -1,9 +1,10 @@
-"""Gathers a segment's released pieces, and passes them on no faster than is of use."""
+"""Tells delivery that a turn is running, and what the pipeline has released of its next segment."""
 
 import asyncio
 import time
 
-from gateway.work.claim import Claim
+from gateway.store.signals import TurnRunning
+from gateway.work.context import WorkContext
 from hooks.cleared import Cleared, joined
 
 FIRST_DELAY = 0.012  # an answer that is whole by then needs no preview
@@ -12,33 +13,49 @@ PREVIEW_MESSAGES = 4  # a longer text waits for its end, so that cost stays line
 
 
 class LiveText:
-    def __init__(self, claim: Claim) -> None:
-        self._claim = claim
-        abilities = claim.adapter.abilities
+    """Gathers a segment's pieces, and passes them on no faster than a reader can use them."""
+
+    def __init__(self, context: WorkContext) -> None:
+        self._context = context
+        abilities = context.adapter.abilities
         self._interval = LOCAL_INTERVAL if abilities.local else CHAT_INTERVAL
         self._room = abilities.length * PREVIEW_MESSAGES if abilities.length else float("inf")
         self._pieces: list[Cleared] = []
         self._size = 0
-        self._announcing: asyncio.Task[None] | None = None
+        self._publishing: asyncio.Task[None] | None = None
+
+    async def begin(self, key: str) -> None:
+        """Show that the turn is working on the segment `key`, which has no text yet."""
+        await self._publish(key, "")
 
     def add(self, key: str, piece: Cleared) -> None:
         first = not self._pieces
         self._pieces.append(piece)
-        if self._size < self._room and (self._announcing is None or self._announcing.done()):
-            self._announcing = asyncio.create_task(self._announce(key, first))
+        if self._size < self._room and (self._publishing is None or self._publishing.done()):
+            self._publishing = asyncio.create_task(self._keep_publishing(key, first))
         self._size += len(piece.text)
 
     def take(self) -> Cleared | None:
         """End the segment, and return what was released of it."""
-        if self._announcing:
-            self._announcing.cancel()
-        pieces, self._pieces, self._size, self._announcing = self._pieces, [], 0, None
+        if self._publishing:
+            self._publishing.cancel()
+        pieces, self._pieces, self._size, self._publishing = self._pieces, [], 0, None
         return joined(pieces) if pieces else None
 
-    async def _announce(self, key: str, first: bool) -> None:
-        announced = 0
-        while announced < min(self._size, self._room):
+    async def _keep_publishing(self, key: str, first: bool) -> None:
+        published = 0
+        while published < min(self._size, self._room):
             # On a beat that all turns share, so that they cost one waking between them.
             await asyncio.sleep(FIRST_DELAY if first else -time.monotonic() % self._interval)
-            announced, first = self._size, False
-            await self._claim.announce(key, joined(self._pieces))
+            published, first = self._size, False
+            await self._publish(key, joined(self._pieces).text)
+
+    async def _publish(self, key: str, text: str) -> None:
+        context, services = self._context, self._context.services
+        route, place = context.session.route, context.session.place
+        running = TurnRunning(route, place, context.work.turn, context.author.ref, key, text)
+        held_here = services.node.platforms.get(route)
+        if not held_here or held_here.failed:
+            await context.claim.signal(running)
+        elif services.node.leased and not context.claim.released:
+            services.db.dispatch(running)

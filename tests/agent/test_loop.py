@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from agent import ContentSegment
+from agent import ContentSegment, ConversationResult
 from agent.events import Discarded, Responded, Steered, ToolFinished
 from agent.messages import ToolCall, assistant_message, tool_message, user_message
 from agent.tools import ToolOutput, tool
@@ -200,8 +200,8 @@ async def test_plugins_add_context_and_hear_how_the_turn_ended(bench):
     )
     message = await open_turn(bench.pipeline, Origin(), "hi", [])
     segments = [ContentSegment("Hello.", False)]
-    ending = {"answer": "Hello.", "completed": True, "interrupted": False}
-    await close_turn(bench.pipeline, Origin(), [], segments, **ending)
+    result = ConversationResult("Hello.", segments, stop_reason="answered")
+    await close_turn(bench.pipeline, Origin(), result, interrupted=False)
     bench.history = [message]
     assert "rains" not in json.dumps((await bench.resume()).as_dict())
     assert bench.fake.asks[0].last_user == "hi\n\nIt rains."

@@ -9,23 +9,32 @@ from gateway.delivery.exit import RESENT
 
 # Recovery broken from outside: work that a crash interrupted is dropped without a word.
 FORGETFUL = """
+from gateway.store import inbox
 from gateway.work import worker
 
 run = worker.run
-worker.run = lambda claim: claim.finish() if claim.work.crashes else run(claim)
+
+async def forgetful(services, config, claim, session, make):
+    if claim.work.crashes:
+        await claim.commit(lambda tx, _: inbox.remove(tx, claim.work, 0), releases=True)
+    else:
+        await run(services, config, claim, session, make)
+
+worker.run = forgetful
 """
 # Or it starts again from its beginning, as though no step had been committed.
 HASTY = """
+from msgspec.structs import replace
 from gateway.store import history
 from gateway.work import worker
 
 run = worker.run
 
-async def from_the_start(claim):
+async def from_the_start(services, config, claim, session, make):
     if claim.work.progress:
-        await claim.commit(lambda tx: history.undo(tx, claim.work.session, claim.work.turn))
-        claim.work.progress = None
-    await run(claim)
+        await claim.commit(lambda tx, _: history.undo(tx, claim.work.session, claim.work.turn))
+        claim.work = replace(claim.work, progress=None)
+    await run(services, config, claim, session, make)
 
 worker.run = from_the_start
 """

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
+from gateway import app
 from gateway.clock import Clock, wait
 from gateway.config import load_config
-from gateway.runtime import node
 from tests.fakes.chat import until
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import NAME, FakeModel
@@ -159,10 +159,14 @@ class World:
         return [it.text for key, it in chat.messages.items() if key not in before]
 
     async def settled(self):
-        """Wait until nothing is due in the inbox or waiting in the outbox."""
-        busy = "SELECT 1 FROM inbox WHERE due <= ? UNION ALL SELECT 1 FROM outbox LIMIT 1"
+        """Wait until the outbox is empty, and all work has ended, is parked or is behind that."""
+        busy = (
+            "SELECT 1 FROM inbox i WHERE due <= ? AND NOT EXISTS (SELECT 1 FROM inbox p"
+            " WHERE (p.session, p.urgent) = (i.session, i.urgent) AND p.fence > 0 AND p.due > ?)"
+            " UNION ALL SELECT 1 FROM outbox LIMIT 1"
+        )
         async with asyncio.timeout(30):
-            while await self.query(busy, self.clock.now()):  # noqa: ASYNC110
+            while await self.query(busy, *[self.clock.now()] * 2):  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
 
     async def query(self, sql, *params):
@@ -174,7 +178,7 @@ class World:
         await self.stop()
 
     async def _enter(self):
-        gateway = node.gateway(load_config(self.home), self.clock)
+        gateway = app.gateway(load_config(self.home), self.clock)
         self.node = await self._running.enter_async_context(gateway)
 
     async def _connecting(self, begin, config, files, platform):

@@ -52,7 +52,7 @@ def setup() -> None:
         config = _connect(config, name)
     click.secho("\nHooks and tools", bold=True)
     config = _ask_for_variables(config)
-    doctor.examine(config, {"A hook or tool": doctor.check_loadout})
+    doctor.examine(config, {"A hook or tool": doctor.check_hooks_and_tools})
 
     click.secho("\nDone.", bold=True)
     if any(it.configured for it in config.settings.platforms.values()):
@@ -98,12 +98,12 @@ def _settle(
 
 
 async def _sample(config: Config) -> SampleTurn:
-    loadout = doctor.loadout_despite_faults(config)
+    active = doctor.activate_despite_faults(config)
     try:
-        await loadout.toolbox.connected()
-        return await SampleTurn.of(loadout)
+        await active.toolbox.connected()
+        return await SampleTurn.of(active)
     finally:
-        await loadout.close()
+        await active.close()
 
 
 def _model_works(sample: SampleTurn, config: Config) -> bool:
@@ -142,10 +142,10 @@ def _ask_for_variables(config: Config) -> Config:
 
 async def _needs(config: Config) -> list[Variable]:
     settings = replace(config.settings, mcp_servers={})  # none need be started for this
-    loadout = doctor.loadout_despite_faults(replace(config, settings=settings))
-    needs = [it for tool in await loadout.toolbox.report() for it in tool.needs]
-    await loadout.close()
-    enabled = {hook.key for hook in loadout.pipeline.hooks}
+    active = doctor.activate_despite_faults(replace(config, settings=settings))
+    needs = [it for tool in await active.toolbox.report() for it in tool.needs]
+    await active.close()
+    enabled = {hook.key for hook in active.pipeline.hooks}
     for plugin in find_plugins(config.home):
         if plugin.key in enabled:
             with contextlib.suppress(TypeError, ValueError):  # which doctor reports

@@ -17,8 +17,9 @@ from gateway.cli.doctor import adapter_for, bots
 from gateway.config.settings import Config
 from gateway.handlers import commands
 from gateway.runtime import home
-from gateway.store import inbox, sessions
+from gateway.store import arrivals, inbox, sessions
 from gateway.store.database import Tx
+from gateway.store.work import Command, UserMessage
 
 
 def find_owners(config: Config, name: str) -> list[int]:
@@ -93,7 +94,7 @@ class _FirstMessage:
 
 
 def _keep(tx: Tx, route: str, inbound: Inbound) -> None:
-    if inbox.first_sight(tx, route, inbound, now := time.time()):
+    if arrivals.first_sight(tx, route, inbound, now := time.time()):
         session = sessions.enter(tx, route, inbound.place, inbound.sender, now)
-        kind: inbox.Kind = "command" if commands.parse(inbound.text) else "message"
-        inbox.add(tx, session, route, kind, inbound, now)
+        item = Command(inbound) if commands.parse(inbound.text) else UserMessage(inbound)
+        inbox.add(tx, session, route, item, now)

@@ -5,27 +5,25 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-import structlog
-
 from adapters.types import MenuItem
+from gateway.config.active import ActiveConfig
 from gateway.handlers.commands import control, conversation, goal, model
-from gateway.handlers.commands.rules import CommandError
-from gateway.work.claim import Claim
-from hooks.pipeline import Pipeline
+from gateway.work.context import WorkContext
 
-log = structlog.get_logger()
 _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ChatCommand:
     usage: str  # its name, and then its arguments
     summary: str
     run: Callable[
-        [Claim, str], Awaitable[None]
-    ]  # which finishes the claim, or raises `CommandError`
+        [WorkContext, str], Awaitable[None]
+    ]  # which finishes the work, or raises `CommandError`
     urgent: bool = True  # False waits its turn, as whatever changes history must
+    overtakes: bool = False  # though it waits its turn, it does not wait for a model that is down
     owner_only: bool = False
+    spends_tokens: bool = False
 
     @property
     def item(self) -> MenuItem:
@@ -33,60 +31,75 @@ class Command:
         return MenuItem(name, self.summary, arguments)
 
 
-async def _help(claim: Claim, _: str) -> None:
+async def _help(context: WorkContext, _: str) -> None:
     allowed = [
-        it for it in table(claim.pipeline).values() if claim.role == "owner" or not it.owner_only
+        it for it in table(context.config).values() if context.role == "owner" or not it.owner_only
     ]
     lines = [
         f"- /{item.name} {f'`{item.arguments}` ' if item.arguments else ''}— {item.summary}"
         for item in (command.item for command in allowed)
     ]
-    await claim.reply("\n".join(["Write to me and I will answer. Commands:", "", *lines]))
+    await context.finish_with_notice(
+        "\n".join(["Write to me and I will answer. Commands:", "", *lines])
+    )
 
 
 _COMMANDS = [
-    Command("start", "Begin", _help),
-    Command("help", "List the commands", _help),
-    Command("new", "Start a new conversation", conversation.new, urgent=False),
-    Command("stop", "Stop the running turn and pause the goal", control.stop),
-    Command("status", "Show the model, the queue, hooks and platforms", control.status),
-    Command("retry", "Answer the last message again", conversation.retry, urgent=False),
-    Command("undo", "Forget the last turn", conversation.undo, urgent=False),
-    Command("compress", "Shorten the history by summary", conversation.compress, urgent=False),
-    Command("usage", "Show the tokens used", conversation.usage, urgent=False),
-    Command(
+    ChatCommand("start", "Begin", _help),
+    ChatCommand("help", "List the commands", _help),
+    ChatCommand("new", "Start a new conversation", conversation.new, urgent=False, overtakes=True),
+    ChatCommand("stop", "Stop the running turn and pause the goal", control.stop),
+    ChatCommand("status", "Show the model, the queue, hooks and platforms", control.status),
+    ChatCommand("retry", "Answer the last message again", conversation.retry, urgent=False),
+    ChatCommand("undo", "Forget the last turn", conversation.undo, urgent=False),
+    ChatCommand(
+        "compress",
+        "Shorten the history by summary",
+        conversation.compress,
+        urgent=False,
+        spends_tokens=True,
+    ),
+    ChatCommand("usage", "Show the tokens used", conversation.usage, urgent=False),
+    ChatCommand(
         "model [NAME | default]",
         "Show or change the model",
         model.model,
         urgent=False,
+        overtakes=True,
         owner_only=True,
     ),
-    Command(
+    ChatCommand(
         "goal [--max-turns N] TEXT | status | pause | resume | clear",
         "Keep working until a goal is met",
         goal.goal,
     ),
-    Command(
+    ChatCommand(
         "subgoal TEXT | status | remove N | clear", "Add a criterion to the goal", goal.subgoal
     ),
-    Command("cron list | pause N | resume N | remove N", "Manage reminders and jobs", control.cron),
-    Command(
+    ChatCommand(
+        "cron list | pause N | resume N | remove N", "Manage reminders and jobs", control.cron
+    ),
+    ChatCommand(
         "approve [once | session | always | reset]",
         "Let the waiting tool call run",
         control.approve,
         owner_only=True,
     ),
-    Command("deny", "Refuse the waiting tool call", control.deny, owner_only=True),
-    Command("reload", "Read the config, hooks and tools again", control.reload, owner_only=True),
+    ChatCommand("deny", "Refuse the waiting tool call", control.deny, owner_only=True),
+    ChatCommand(
+        "reload", "Read the config, hooks and tools again", control.reload, owner_only=True
+    ),
 ]
 BUILT_IN = {command.item.name: command for command in _COMMANDS}
 
 
-def table(pipeline: Pipeline) -> dict[str, Command]:
+def table(config: ActiveConfig) -> dict[str, ChatCommand]:
     commands = dict(BUILT_IN)
-    for name, it in pipeline.commands.items():
+    for name, it in config.pipeline.commands.items():
         usage, run = f"{name} {it.args_hint}", partial(_plugin_command, it.run)
-        commands[name] = Command(usage, it.description or name, run, urgent=False, owner_only=True)
+        commands[name] = ChatCommand(
+            usage, it.description or name, run, urgent=False, owner_only=True
+        )
     return commands
 
 
@@ -97,24 +110,7 @@ def parse(text: str) -> tuple[str, str] | None:
     return (typed[1].lower().replace("-", "_"), typed[2] or "") if typed else None
 
 
-def find(pipeline: Pipeline, name: str) -> Command | None:
-    return table(pipeline).get(name)
-
-
-async def run(claim: Claim) -> None:
-    name, arguments = parse(claim.work.inbound.text) or ("", "")
-    command = find(claim.pipeline, name)
-    try:
-        if command is None:
-            raise CommandError(f"There is no command /{name}. /help lists them.")
-        if command.owner_only and claim.role != "owner":
-            raise CommandError(f"Only an owner can use /{name}.")
-        await command.run(claim, arguments)
-    except CommandError as wrong:
-        await claim.reply(str(wrong), failed=True)
-
-
 async def _plugin_command(
-    call: Callable[[str], Awaitable[str | None]], claim: Claim, arguments: str
+    call: Callable[[str], Awaitable[str | None]], context: WorkContext, arguments: str
 ) -> None:
-    await claim.reply(await call(arguments) or "Done.")
+    await context.finish_with_notice(await call(arguments) or "Done.")

@@ -4,84 +4,106 @@ from msgspec.structs import replace
 
 from agent.context import compact
 from agent.messages import estimate_tokens
-from gateway.handlers.commands.rules import CommandError, require_own
+from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.store import counters, history, inbox, sessions
-from gateway.store import goals as standing
 from gateway.store.database import Tx
+from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
-from gateway.work.claim import Claim
+from gateway.store.work import Reminder, UserMessage
+from gateway.work.commit import Commit
+from gateway.work.context import WorkContext
 
 
-async def new(claim: Claim, _: str) -> None:
-    require_own(claim, claim.session.member, "conversation")
-    await claim.loadout.toolbox.stop(claim.origin.session_id)
+async def new(context: WorkContext, _: str) -> None:
+    require_own(context, context.session.member, "conversation")
+    if context.work.urgent:
+        await context.release(_clear_the_way)
+        return
+    await context.config.toolbox.stop(context.origin.session_id)
 
-    def start_over(tx: Tx) -> None:
-        session, goal = claim.session, claim.session.goal
-        history.replace(tx, claim.work, [], claim.now)
+    def start_over(commit: Commit) -> None:
+        tx, session = commit.tx, commit.session
+        history.replace(tx, commit.work, [], commit.now)
         sessions.start_over(tx, session)
-        if goal and int(goal.id) < claim.work.id:  # a later /goal may have overtaken this
-            standing.drop_goal(tx, session)
-        claim.notify(tx, "Started a new conversation.")
+        if session.goal and commit.work.turn not in session.goal.overtook:
+            drop_goal(tx, session)
+        commit.send_notice("Started a new conversation.")
 
-    await claim.finish(start_over)
-
-
-async def undo(claim: Claim, _: str) -> None:
-    def forget(tx: Tx) -> None:
-        _take_back(tx, claim)
-        claim.notify(tx, "The last turn is undone.")
-
-    await claim.finish(forget)
+    await context.finish(start_over)
 
 
-async def retry(claim: Claim, _: str) -> None:
-    def again(tx: Tx) -> None:
-        session, ref = claim.session, claim.work.inbound.ref
-        if (turn := _take_back(tx, claim)).kind == "reminder":  # whose text is no request
+def _clear_the_way(commit: Commit) -> None:
+    """/new has overtaken work that waits for a model. It ends that work, and then runs in order,
+    so that nothing of the old conversation is written into the new one."""
+    tx, session, dropped = commit.tx, commit.session.id, 0
+    for work in inbox.lane(tx, session, limit=inbox.depth(tx, session)):
+        if work.started:
+            inbox.stop(tx, work)
+        elif work.id < commit.work.id and isinstance(work.item, UserMessage):
+            inbox.remove(tx, work, commit.now)
+            dropped += 1
+    if dropped:
+        what = "One message that was" if dropped == 1 else f"{dropped} messages that were"
+        commit.send_notice(f"{what} waiting for the model will not be answered.")
+    inbox.put_back(tx, commit.work)
+
+
+async def undo(context: WorkContext, _: str) -> None:
+    def forget(commit: Commit) -> None:
+        _take_back(context, commit)
+        commit.send_notice("The last turn is undone.")
+
+    await context.finish(forget)
+
+
+async def retry(context: WorkContext, _: str) -> None:
+    def again(commit: Commit) -> None:
+        session, turn = commit.session, _take_back(context, commit)
+        if turn.kind is Reminder:  # whose text is no request
             raise CommandError(
                 "The last turn was a reminder. /undo forgets it, and then /retry works."
             )
-        asked = replace(turn.inbound, at=claim.now, ref=ref)
-        inbox.add(tx, session.id, session.route, "message", asked, claim.now, priority=inbox.FIRST)
+        asked = replace(turn.inbound, at=commit.now, ref=context.author.ref)
+        message = UserMessage(asked, turn.steered)
+        inbox.add(commit.tx, session.id, session.route, message, commit.now, priority=inbox.FIRST)
 
-    await claim.finish(again)
+    await context.finish(again)
 
 
-def _take_back(tx: Tx, claim: Claim) -> PastTurn:
-    if (turn := history.last_turn(tx, claim.session)) is None:
+def _take_back(context: WorkContext, commit: Commit) -> PastTurn:
+    if (turn := history.last_turn(commit.tx, commit.session)) is None:
         raise CommandError("There is no earlier turn in this conversation.")
-    require_own(claim, turn.inbound.sender, "turn")
-    if not history.undo(tx, claim.session.id, turn.id):
+    require_own(context, turn.inbound.sender, "turn")
+    if not history.undo(commit.tx, commit.session.id, turn.id):
         raise CommandError("That turn has gone into a summary. /new starts afresh.")
     return turn
 
 
-async def compress(claim: Claim, _: str) -> None:
-    require_own(claim, claim.session.member, "conversation")
-    before = await claim.look(lambda tx: history.live(tx, claim.session.id))
+async def compress(context: WorkContext, _: str) -> None:
+    require_own(context, context.session.member, "conversation")
+    before = await context.query(lambda tx: history.live(tx, context.session.id))
     if not before:
         raise CommandError("There is nothing to compress yet.")
-    after, spent = await compact(claim.model(), before)
+    after, spent = await compact(context.model(), before)
     old, new = estimate_tokens(before), estimate_tokens(after)
 
-    def rewrite(tx: Tx) -> None:
-        claim.spend(tx, spent)
-        history.replace(tx, claim.work, after, claim.now)
-        claim.notify(tx, f"Compressed the history from about {old:,} to {new:,} tokens.")
+    def rewrite(commit: Commit) -> None:
+        commit.spend(spent)
+        history.replace(commit.tx, commit.work, after, commit.now)
+        commit.send_notice(f"Compressed the history from about {old:,} to {new:,} tokens.")
 
-    await claim.finish(rewrite)
+    await context.finish(rewrite)
 
 
-async def usage(claim: Claim, _: str) -> None:
+async def usage(context: WorkContext, _: str) -> None:
     def report(tx: Tx) -> str:
-        turns, used = history.conversation_usage(tx, claim.session)
-        today = counters.tokens_today(tx, claim.person, claim.now)
-        limit = claim.loadout.settings.limits.user_tokens_per_day
+        turns, used = history.conversation_usage(tx, context.session)
+        today = counters.tokens_today(tx, context.person, context.now)
+        limit = context.config.settings.limits.user_tokens_per_day
         return (
             f"This conversation: {turns} turn{'s' * (turns != 1)}, {used.total_tokens:,} tokens "
             f"({used.input_tokens:,} in, {used.output_tokens:,} out).\n"
             f"You today: {today:,}{f' of {limit:,}' if limit else ''} tokens."
         )
 
-    await claim.reply(await claim.look(report))
+    await context.finish_with_notice(await context.query(report))

@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from agent import goals
 from agent.goals import Goal, Move
-from gateway.handlers.commands.rules import CommandError, require_own
-from gateway.store import goals as standing
+from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.store import inbox, sessions
-from gateway.store.database import Tx, dump
-from gateway.work.claim import Claim
+from gateway.store.database import dump
+from gateway.store.goals import apply_move, as_creator, creator_of, drop_goal
+from gateway.store.work import Command
+from gateway.work.commit import Commit
+from gateway.work.context import WorkContext
 
 NO_GOAL = "No goal is set. /goal TEXT sets one."
 DONE = "The goal is done. /goal TEXT sets a new one."
@@ -21,38 +23,44 @@ _BUDGETS = ("max-turns", "max-tokens")
 _NO_GOALS = ("stop", "done", "cancel", "continue", "show", "list", "help")
 
 
-async def goal(claim: Claim, arguments: str) -> None:
-    await claim.finish(lambda tx: _goal(tx, claim, arguments))
+async def goal(context: WorkContext, arguments: str) -> None:
+    await context.finish(lambda commit: _goal(context, commit, arguments))
 
 
-async def subgoal(claim: Claim, arguments: str) -> None:
-    await claim.finish(lambda tx: claim.notify(tx, _subgoal(tx, claim, arguments)))
+async def subgoal(context: WorkContext, arguments: str) -> None:
+    await context.finish(lambda commit: commit.send_notice(_subgoal(context, commit, arguments)))
 
 
-def _goal(tx: Tx, claim: Claim, arguments: str) -> None:
-    present, word = claim.session.goal, arguments.lower()
+def _goal(context: WorkContext, commit: Commit, arguments: str) -> None:
+    present, word = commit.session.goal, arguments.lower()
     if word in ("", "status"):
-        claim.notify(tx, goals.status_line(present) if present else NO_GOAL)
+        commit.send_notice(goals.status_line(present) if present else NO_GOAL)
     elif word == "clear":
-        _own_goal(claim)
-        standing.drop_goal(tx, claim.session)
-        claim.notify(tx, "Goal cleared.")
+        _own_goal(context, commit)
+        drop_goal(commit.tx, commit.session)
+        commit.send_notice("Goal cleared.")
     elif word in _NO_GOALS:
         raise CommandError(
             f"There is no /goal {word}. It takes status, pause, resume, clear or a goal."
         )
     else:
-        standing.apply(tx, claim.session, _move(claim, arguments), claim.now, claim.work.inbound)
-        inbox.keep_place(tx, claim.work)
+        apply_move(
+            commit.tx,
+            commit.session,
+            _move(context, commit, arguments),
+            commit.now,
+            context.author.ref,
+        )
+        inbox.keep_goal_in_place(commit.tx, context.work)
 
 
-def _move(claim: Claim, arguments: str) -> Move:
+def _move(context: WorkContext, commit: Commit, arguments: str) -> Move:
     word = arguments.lower()
     if word not in ("pause", "resume"):
-        if claim.session.goal and claim.session.goal.status != "done":
-            _own_goal(claim)
-        return goals.start(_new_goal(claim, arguments))
-    present = _own_goal(claim)
+        if commit.session.goal and commit.session.goal.status != "done":
+            _own_goal(context, commit)
+        return goals.start(_new_goal(context, commit, arguments))
+    present = _own_goal(context, commit)
     if present.status == "done":
         raise CommandError(DONE)
     if word == "resume":
@@ -62,7 +70,7 @@ def _move(claim: Claim, arguments: str) -> Move:
     return goals.pause(present, "user-paused")
 
 
-def _new_goal(claim: Claim, text: str) -> Goal:
+def _new_goal(context: WorkContext, commit: Commit, text: str) -> Goal:
     budgets: dict[str, int] = {}
     while option := _OPTION.match(text):
         name, value = option[1].lower().replace("_", "-"), option[2] or ""
@@ -75,21 +83,23 @@ def _new_goal(claim: Claim, text: str) -> Goal:
         budgets[name], text = int(value), text[option.end() :]
     if not text:
         raise CommandError("The goal's text is missing: /goal [--max-turns N] TEXT")
-    defaults = claim.loadout.settings.goals
+    waiting = inbox.of_kind(commit.tx, commit.session.id, Command)
+    defaults = context.config.settings.goals
     return Goal(
-        id=str(claim.work.id),
+        id=commit.work.turn,
+        overtook=tuple(work.turn for work in waiting if work.id < commit.work.id),
         text=text,
-        creator=dump(standing.as_creator(claim.work.inbound)),
-        began=claim.now,
+        creator=dump(as_creator(context.author)),
+        began=context.now,
         max_turns=budgets.get("max-turns", defaults.max_turns),
         max_tokens=budgets.get("max-tokens", defaults.max_tokens),
     )
 
 
-def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
-    if claim.session.goal is None:
+def _subgoal(context: WorkContext, commit: Commit, arguments: str) -> str:
+    if commit.session.goal is None:
         raise CommandError(NO_GOAL)
-    kept, words = claim.session.goal.subgoals, arguments.lower().split()
+    kept, words = commit.session.goal.subgoals, arguments.lower().split()
     match words:
         case [] | ["status"]:
             return f"Subgoals:\n\n{goals.numbered(kept)}" if kept else "No subgoals are set."
@@ -99,13 +109,15 @@ def _subgoal(tx: Tx, claim: Claim, arguments: str) -> str:
             index = _index(words[-1], len(kept))
             said = f"Removed subgoal {index + 1}: {kept[index]}"
             kept = kept[:index] + kept[index + 1 :]
-        case _ if claim.session.goal.status == "done":
+        case _ if commit.session.goal.status == "done":
             raise CommandError(DONE)
         case _ if len(kept) >= goals.MAX_SUBGOALS:
             raise CommandError(f"A goal can have {goals.MAX_SUBGOALS} subgoals. Remove one first.")
         case _:
             kept, said = (*kept, arguments), f"Added subgoal {len(kept) + 1}: {arguments}"
-    sessions.set_goal(tx, claim.session.id, replace(_own_goal(claim), subgoals=kept))
+    sessions.set_goal(
+        commit.tx, commit.session.id, replace(_own_goal(context, commit), subgoals=kept)
+    )
     return said
 
 
@@ -117,8 +129,8 @@ def _index(typed: str, count: int) -> int:
     return int(typed) - 1
 
 
-def _own_goal(claim: Claim) -> Goal:
-    if claim.session.goal is None:
+def _own_goal(context: WorkContext, commit: Commit) -> Goal:
+    if commit.session.goal is None:
         raise CommandError(NO_GOAL)
-    require_own(claim, standing.creator_of(claim.session.goal).sender, "goal")
-    return claim.session.goal
+    require_own(context, creator_of(commit.session.goal).sender, "goal")
+    return commit.session.goal

@@ -1,1 +1,1 @@
-"""The built-in toolsets that need the store. Their docstrings are what the model reads."""
+"""The built-in tools that need the store. Each takes the `WorkContext` of its turn."""

@@ -7,27 +7,29 @@ from agent.messages import ToolCall, parse_arguments
 from agent.tools.results import ToolError
 from gateway.store import history, notes, sessions
 from gateway.store.database import Tx
-from gateway.work.claim import Claim, running_claim
+from gateway.work.context import WorkContext
 
 MAX_CHARS = 4000  # of one keeper's notes, which are in every request
 HITS, EXCERPT_CHARS = 10, 400
 
 
-def prompt(tx: Tx, claim: Claim) -> str:
-    settled = notes.settled(tx, _keeper(claim), claim.session.id)
+def prompt(tx: Tx, context: WorkContext) -> str:
+    settled = notes.settled(tx, _keeper(context), context.session.id)
     kept = "".join(f"\n{number}. {text}" for number, text in settled.items())
     return f"\n\nYour notes from earlier conversations:{kept}" if kept else ""
 
 
-async def memory(action: Literal["save", "forget", "search"], text: str) -> dict[str, object]:
+async def memory(
+    context: WorkContext, action: Literal["save", "forget", "search"], text: str
+) -> dict[str, object]:
     """Save a lasting note about the user, forget one by its number, or search past conversations
     for words."""
-    claim, text = running_claim(), text.strip()
+    text = text.strip()
     if not text:
         raise ToolError("text is empty")
     if action == "search":
-        return {"found": await claim.services.db.read(_search, claim, text)}
-    return {"notes": await claim.commit(lambda tx: _change(tx, claim, action, text))}
+        return {"found": await context.services.db.read(_search, context, text)}
+    return {"notes": await context.commit(lambda commit: _change(commit.tx, context, action, text))}
 
 
 def only_records(call: ToolCall) -> bool:
@@ -36,8 +38,8 @@ def only_records(call: ToolCall) -> bool:
     return call.name == memory.__name__ and action in ("save", "forget")
 
 
-def _change(tx: Tx, claim: Claim, action: str, text: str) -> dict[int, str]:
-    keeper = _keeper(claim)
+def _change(tx: Tx, context: WorkContext, action: str, text: str) -> dict[int, str]:
+    keeper = _keeper(context)
     kept = notes.of(tx, keeper)
     if action == "forget":
         number = next((n for n, note in kept.items() if text in (str(n), note)), None)
@@ -47,16 +49,16 @@ def _change(tx: Tx, claim: Claim, action: str, text: str) -> dict[int, str]:
     elif text not in kept.values():
         if sum(map(len, kept.values())) + len(text) > MAX_CHARS:
             raise ToolError(f"notes may hold {MAX_CHARS} characters in all; forget one first")
-        notes.add(tx, keeper, text, claim.now)
+        notes.add(tx, keeper, text, context.now)
     return notes.of(tx, keeper)
 
 
-def _search(tx: Tx, claim: Claim, words: str) -> list[dict[str, str]]:
-    rows = history.search(tx, words, HITS, sessions.alike(tx, claim.session))
+def _search(tx: Tx, context: WorkContext, words: str) -> list[dict[str, str]]:
+    rows = history.search(tx, words, HITS, sessions.alike(tx, context.session))
     return [
         {"when": timestamp(row["at"]), "role": row["role"], "text": _excerpt(row["text"], words)}
         for row in rows
-        if row["turn"] != claim.work.turn
+        if row["turn"] != context.work.turn
     ]
 
 
@@ -65,6 +67,6 @@ def _excerpt(text: str, words: str) -> str:
     return text[start : start + EXCERPT_CHARS]
 
 
-def _keeper(claim: Claim) -> str:
+def _keeper(context: WorkContext) -> str:
     """What was said in private stays there, and what was said in a group stays in its session."""
-    return claim.person if claim.session.place.private else claim.session.id
+    return context.person if context.session.place.private else context.session.id

@@ -4,20 +4,22 @@ from typing import Literal
 
 from agent.tools.results import ToolError
 from gateway.schedule import Schedule, known_zone, parse
-from gateway.store import goals as standing
 from gateway.store import jobs
 from gateway.store.database import Tx
+from gateway.store.goals import as_creator
 from gateway.store.jobs import Job
-from gateway.work.claim import Claim, running_claim
+from gateway.store.work import JobRun
+from gateway.work.commit import Commit
+from gateway.work.context import WorkContext
 
 TEXT_CHARS = 4000
 
 
-def own_jobs(tx: Tx, claim: Claim) -> list[Job]:
+def own_jobs(tx: Tx, context: WorkContext) -> list[Job]:
     """In a group, only those that were made there, so that private ones stay private."""
-    everywhere = claim.session.place.private
-    mine = jobs.of_person(tx, claim.person)
-    return [job for job in mine if everywhere or job.session == claim.session.id]
+    everywhere = context.session.place.private
+    mine = jobs.of_person(tx, context.person)
+    return [job for job in mine if everywhere or job.session == context.session.id]
 
 
 def timing(job: Job) -> str:
@@ -26,18 +28,19 @@ def timing(job: Job) -> str:
     return f"Job {job.id}, {job.schedule.describe()}: {'paused' if job.paused else state}"
 
 
-def change(tx: Tx, claim: Claim, action: str, number: str) -> str:
+def change(tx: Tx, context: WorkContext, action: str, number: str) -> str:
     """Pause, resume or remove a job. Raises `ToolError` if there is none of that number."""
-    job = next((it for it in own_jobs(tx, claim) if str(it.id) == number), None)
+    job = next((it for it in own_jobs(tx, context) if str(it.id) == number), None)
     if job is None:
         raise ToolError("You have no job with that number. /cron list shows yours.")
     if action == "resume":
-        return timing(jobs.resume(tx, job, claim.now)) + "."
+        return timing(jobs.resume(tx, job, context.now)) + "."
     (jobs.pause if action == "pause" else jobs.remove)(tx, job)
     return f"Job {job.id} is {action}d."
 
 
 async def schedule(
+    context: WorkContext,
     action: Literal["add", "list", "pause", "resume", "remove"],
     when: str = "",
     text: str = "",
@@ -54,37 +57,39 @@ async def schedule(
         agent: true: text is a task for you. false: it is sent as it is
         timezone: IANA name
     """
-    claim = running_claim()
-    zone = timezone or claim.loadout.settings.schedules.timezone
+    zone = timezone or context.config.settings.schedules.timezone
     try:
         if action == "add":
-            return {"scheduled": await _add(claim, when, zone, text.strip(), agent)}
+            return {"scheduled": await _add(context, when, zone, text.strip(), agent)}
         if action == "list":
-            mine = await claim.look(lambda tx: own_jobs(tx, claim))
-            now = Schedule(known_zone(zone)).local_time(claim.now)
+            mine = await context.query(lambda tx: own_jobs(tx, context))
+            now = Schedule(known_zone(zone)).local_time(context.now)
             return {"now": now, "jobs": [f"{timing(job)}: {job.inbound.text}" for job in mine]}
     except ValueError as unreadable:
         raise ToolError(str(unreadable)) from None
-    return {"done": await claim.commit(lambda tx: change(tx, claim, action, str(id)))}
+    return {
+        "done": await context.commit(lambda commit: change(commit.tx, context, action, str(id)))
+    }
 
 
-async def _add(claim: Claim, when: str, zone: str, text: str, agent: bool) -> str:
-    limits, now = claim.loadout.settings.schedules, claim.now
-    if claim.adapter.abilities.local and claim.adapter.abilities.live == "append":
+async def _add(context: WorkContext, when: str, zone: str, text: str, agent: bool) -> str:
+    limits, now = context.config.settings.schedules, context.now
+    if not context.adapter.abilities.delivers_later:
         raise ToolError("this chat ends with its answer, so a job could not be delivered")
     if not 0 < len(text) <= TEXT_CHARS:
         raise ToolError(f"text must have 1 to {TEXT_CHARS} characters")
     runs = parse(when, zone, now, limits.min_interval)
     due = runs.next_after(now) or now
-    if claim.work.kind == "job" and due < now + limits.min_interval:  # or jobs could chain
+    from_a_job = isinstance(context.work.item, JobRun)
+    if from_a_job and due < now + limits.min_interval:  # or jobs could chain
         raise ToolError(f"a job may add another at least {limits.min_interval:g} seconds ahead")
 
-    def add(tx: Tx) -> str:
-        if len(jobs.of_person(tx, claim.person)) >= limits.max_jobs:
+    def add(commit: Commit) -> str:
+        if len(jobs.of_person(commit.tx, context.person)) >= limits.max_jobs:
             raise ToolError(f"a user may have {limits.max_jobs} jobs; remove one first")
-        creator = standing.as_creator(claim.work.inbound, text)
-        job = jobs.add(tx, claim.session, creator, agent, runs, due)
-        claim.notify(tx, f"⏰ {timing(job)}.")
+        creator = as_creator(context.author, text)
+        job = jobs.add(commit.tx, commit.session, creator, agent, runs, due)
+        commit.send_notice(f"⏰ {timing(job)}.")
         return timing(job)
 
-    return await claim.commit(add)
+    return await context.commit(add)

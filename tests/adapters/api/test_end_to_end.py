@@ -296,7 +296,7 @@ async def test_a_turn_whose_denial_meets_the_rate_limit_is_stopped(start, world,
 async def test_a_gateway_that_stops_tells_its_open_requests(
     start, world, model, monkeypatch, stream
 ):
-    monkeypatch.setattr("gateway.runtime.node.TURN_GRACE", 0)
+    monkeypatch.setattr("gateway.app.TURN_GRACE", 0)
     client, never = await start(), asyncio.Event()
     model.replies(Reply(pieces=["Working ", never]))
     asking = asyncio.create_task(answer(client, "hello", stream))

@@ -161,7 +161,7 @@ async def test_a_call_that_needs_a_new_sign_in_fails_at_once_and_says_so(world, 
     server = await serve()
     await login(world)
     await world.start()
-    await world.node.services.loadout.toolbox.connected(60)
+    await world.node.services.node.config.toolbox.connected(60)
     server.authority.revoke_all()
     assert "run `sluice mcp login calc`" in await use(world, "mcp_calc_add", a=1, b=2)
 

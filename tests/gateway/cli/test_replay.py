@@ -7,7 +7,7 @@ import pytest
 from gateway.store import reports
 from tests.fakes.model import Reply
 from tests.gateway.cli.shell import data, gate, plugin, printed, refusal
-from tests.gateway.test_conversation import ECHO
+from tests.gateway.handlers.test_conversation import ECHO
 from tests.gateway.world import OTHER_OWNER
 from tests.postgres import fresh
 

@@ -62,7 +62,7 @@ class Console:
 
     async def audited(self):
         """The trail is written a moment after the turn."""
-        await self.world.node._trail.flush()
+        await self.world.node.audit.flush()
 
     async def add_job(self, text):
         job = {"action": "add", "when": "every 2h", "text": text}

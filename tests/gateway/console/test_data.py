@@ -36,7 +36,7 @@ async def test_the_overview_counts_turns_tokens_and_verdicts(console, world):
     assert {it["part"]: it["state"] for it in overview["checks"]}["telegram"] == "connected"
     assert overview["queues"]["inbox"][0] == 0
     gate = {it["verdict"]: it["calls"] for it in overview["hooks"] if it["stage"] == "gate"}
-    assert gate == {"pass": 1, "block": 1}
+    assert gate == {"pass": 2, "block": 1}  # one is the provider's reason
 
 
 @on_both_stores

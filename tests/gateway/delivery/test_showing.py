@@ -82,7 +82,7 @@ async def test_the_preview_of_a_broken_stream_gives_way_to_the_next_try(each):
     [([Reply("Anew.")], ["Anew."]), ([Reply(calls=ECHO), Reply("Done.")], ["Done."])],
 )
 async def test_a_resumed_turn_replaces_or_removes_its_old_preview(each, monkeypatch, resumed, left):
-    monkeypatch.setattr("gateway.runtime.node.TURN_GRACE", 0)
+    monkeypatch.setattr("gateway.app.TURN_GRACE", 0)
     monkeypatch.setattr("gateway.runtime.node.DELIVERY_GRACE", 0.2)
     go = await mid_answer(await without_drafts(each).start(None, TOOLS, {"progress": "off"}))
     each.model.replies(*resumed)

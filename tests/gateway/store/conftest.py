@@ -8,8 +8,9 @@ import time
 import pytest
 
 from adapters.types import Inbound, Place
-from gateway.store import inbox, leases, sessions
+from gateway.store import claims, inbox, leases, sessions
 from gateway.store.opening import open_store
+from gateway.store.work import UserMessage
 from tests import postgres
 from tests.fakes.chat import until
 
@@ -86,15 +87,15 @@ def enter(tx, chat="1", now=NOW):
     return sessions.lock(tx, sessions.enter(tx, ROUTE, Place(chat, "", True), chat, now))
 
 
-def queue(tx, text="hello", chat="1", kind="message", now=NOW, **how):
+def queue(tx, text="hello", chat="1", kind=UserMessage, now=NOW, **how):
     session = enter(tx, chat, now)
-    inbox.add(tx, session.id, ROUTE, kind, message(text, chat), now, **how)
+    inbox.add(tx, session.id, ROUTE, kind(message(text, chat)), now, **how)
     return session
 
 
 def claim(tx, node="a", running=(), room=10, now=NOW):
     leases.renew(tx, node, node, "", 600)
-    return [work for _, work in inbox.claim(tx, node, [ROUTE], running, room, now)]
+    return [work for _, work in claims.claim(tx, node, [ROUTE], running, room, now)]
 
 
 def expire(tx, node):
@@ -102,7 +103,7 @@ def expire(tx, node):
 
 
 def texts(claimed):
-    return [work.inbound.text for work in claimed]
+    return [work.item.author.text for work in claimed]
 
 
 def count(tx, table):

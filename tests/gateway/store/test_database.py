@@ -156,10 +156,11 @@ def test_a_sqlite_user_imports_no_psycopg(tmp_path):
 import asyncio, pathlib, sys
 from gateway import cli
 from gateway import config
+from gateway import app
 from gateway.runtime import node
 
 async def main():
-    async with node.gateway(config.load_config(pathlib.Path(sys.argv[1]))):
+    async with app.gateway(config.load_config(pathlib.Path(sys.argv[1]))):
         print(*sys.modules)
 
 asyncio.run(main())

@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 
-from gateway.store import inbox, leases, sessions
+from gateway.store import arrivals, claims, inbox, leases, parking, sessions
 from gateway.store.database import Superseded
 from gateway.store.signals import WorkChanged
+from gateway.store.work import GoalJudgement, GoalStep, Progress, UserMessage
 from tests.fakes.chat import until
 from tests.gateway.store.conftest import (
     NOW,
@@ -21,9 +22,9 @@ from tests.gateway.store.conftest import (
 
 async def test_a_message_is_accepted_once_and_moves_its_cursor(db):
     first, second = message("a", cursor=("chat", "1")), message("b", cursor=("chat", "2"))
-    sights = [await db.write(inbox.first_sight, ROUTE, it, NOW) for it in (first, second, first)]
+    sights = [await db.write(arrivals.first_sight, ROUTE, it, NOW) for it in (first, second, first)]
     assert sights == [True, True, False]
-    assert await db.read(inbox.cursors, ROUTE) == {"chat": "2"}
+    assert await db.read(arrivals.cursors, ROUTE) == {"chat": "2"}
 
 
 async def test_a_session_runs_one_row_at_a_time_by_priority_and_then_age(db):
@@ -57,35 +58,36 @@ async def test_the_session_served_longest_ago_goes_first(db):
 async def test_work_waits_until_it_is_due_or_its_gathering_ends(db):
     session = await db.write(queue, due=NOW + 5)
     assert await db.write(claim) == []
-    assert await db.read(inbox.next_due, [ROUTE], NOW) == NOW + 5
-    await db.write(inbox.rewrite, await db.write(inbox.end_gathering, session.id), message("all"))
-    assert await db.read(inbox.waiting, [ROUTE], NOW + 2) == (1, 2)
+    assert await db.read(claims.next_due, [ROUTE], NOW) == NOW + 5
+    waiting = await db.write(inbox.end_gathering, session.id)
+    await db.write(inbox.rewrite, waiting, UserMessage(message("all")))
+    assert await db.read(inbox.backlog, [ROUTE], NOW + 2) == (1, 2)
     assert texts(await db.write(claim)) == ["all"]
 
 
 async def test_a_dead_nodes_work_resumes_elsewhere_and_it_can_commit_no_more(db):
     session = await db.write(queue)
     [old] = await db.write(claim)
-    await db.write(inbox.save_progress, old, inbox.Progress(steps=2))
+    await db.write(inbox.save_progress, old, Progress(steps=2))
     await db.write(expire, "a")
     [new] = await db.write(claim, "b")
     assert (new.crashes, new.progress.steps) == (1, 2)
     with pytest.raises(Superseded):
-        await db.write(inbox.advance, old, old.fence)
-    await db.write(inbox.advance, new, new.fence)
+        await db.write(claims.advance, old, old.fence)
+    await db.write(claims.advance, new, new.fence)
     assert await until(lambda: db.heard[1:]) == [WorkChanged(session.id)]
 
 
 async def test_a_step_whose_outcome_was_unknown_is_not_written_twice(db):
     await db.write(queue)
     [work] = await db.write(claim)
-    await db.write(inbox.advance, work, work.fence)
+    await db.write(claims.advance, work, work.fence)
     with pytest.raises(Superseded):
-        await db.write(inbox.advance, work, work.fence)
+        await db.write(claims.advance, work, work.fence)
     assert [it.crashes for it in await db.write(claim)] == [0]
 
 
-async def test_leaving_parks_work_and_is_no_crash(db):
+async def test_leaving_frees_work_and_is_no_crash(db):
     await db.write(queue)
     await db.write(claim)
     await db.write(leases.leave, "a")
@@ -109,23 +111,46 @@ async def test_rows_that_were_running_in_two_crashes_run_apart(db):
         await db.write(expire, node)
     await db.write(queue, "innocent", "3", now=NOW + 1)
     suspect, innocent = await db.write(claim, "c")
-    assert (suspect.crashes, innocent.inbound.text) == (2, "innocent")
+    assert (suspect.crashes, innocent.item.inbound.text) == (2, "innocent")
     assert await db.write(claim, "c", [suspect.id, innocent.id]) == []
 
 
 async def test_a_stop_is_seen_by_whoever_runs_the_row(db):
     await db.write(queue)
     [work] = await db.write(claim)
-    assert not await db.write(inbox.is_stopped, work, work.fence)
+    assert not await db.write(claims.is_stopped, work, work.fence)
     await db.write(inbox.stop, work)
-    assert await db.write(inbox.is_stopped, work, work.fence)
+    assert await db.write(claims.is_stopped, work, work.fence)
+
+
+async def test_parked_work_holds_its_lane_until_it_is_due_or_woken(db):
+    session = await db.write(queue, "parked")
+    [work] = await db.write(claim)
+    await db.write(queue, "behind it")
+    await db.write(queue, "elsewhere", "2")
+    await db.write(parking.park, work, NOW + 60)
+    [other] = await db.write(claim, "b")
+    assert texts([other]) == ["elsewhere"]
+    [due] = await db.write(claim, "b", [other.id], now=NOW + 60)
+    assert (texts([due]), due.crashes) == (["parked"], 0)
+    await db.write(parking.park, due, NOW + 120)
+    await db.write(parking.wake, session.id)
+    assert texts(await db.write(claim)) == ["parked"]
+
+
+async def test_work_that_is_stopped_as_it_parks_stays_due(db):
+    await db.write(queue)
+    [work] = await db.write(claim)
+    await db.write(inbox.stop, work)
+    await db.write(parking.park, work, NOW + 60)
+    assert [it.stopped for it in await db.write(claim)] == [True]
 
 
 async def test_dropping_a_goal_spares_its_running_turn(db):
-    session = await db.write(queue, "running", kind="goal")
+    session = await db.write(queue, "running", kind=GoalStep)
     await db.write(claim)
-    for kind in ("goal", "judge", "message"):
-        await db.write(queue, kind, kind=kind)
+    for kind in (GoalStep, lambda creator: GoalJudgement(creator, "a turn"), UserMessage):
+        await db.write(queue, "message", kind=kind)
     await db.write(inbox.drop_goal_steps, session.id)
     assert texts(await db.read(inbox.lane, session.id)) == ["running", "message"]
 

@@ -8,6 +8,7 @@ from gateway.config.settings import StorageSettings
 from gateway.schedule import Schedule
 from gateway.store import (
     approvals,
+    arrivals,
     audit,
     counters,
     history,
@@ -21,9 +22,11 @@ from gateway.store import (
     schema,
     sessions,
 )
-from gateway.store.history import Entry
+from gateway.store.approvals import Approval
+from gateway.store.history import Entry, TurnRecord
 from gateway.store.outbox import OutboxMessage, SendOptions, SentMessages
 from gateway.store.retention import DAY
+from gateway.store.work import Progress
 from hooks.cleared import seal
 from hooks.outcome import Decision, Origin
 from tests.gateway.store.conftest import NOW, ROUTE, claim, count, enter, message, midway, queue
@@ -35,25 +38,31 @@ def converse(tx, asked, said, now=NOW, chat="1"):
     session = queue(tx, asked, chat, now=now)
     [work] = claim(tx)
     history.append(tx, work, [Entry(user_message(asked)), Entry(assistant_message(said))], now)
-    history.record_turn(tx, session, work, "answered", "model", Usage(100, 10), now, now + 1)
+    progress = Progress(began=now, usage=Usage(100, 10))
+    record = TurnRecord(work.item.inbound, "answered", "model", progress, 1)
+    history.record_turn(tx, session, work, record)
     inbox.remove(tx, work, now)
     return session, work
 
 
-def letter(key, text, file=None, revisable=False):
+def outgoing(key, text, file=None, revisable=False):
     return OutboxMessage(
         key, seal(text, "final"), SendOptions(Place("1", "", True), "", (), revisable), file
     )
 
 
+def question(session):
+    return Approval("question", session.id, "call", {}, "May I?", NOW + 60)
+
+
 def fill(tx):
     """Give a session a row in every table that can have one."""
     session, work = converse(tx, "hello", "hi")
-    inbox.first_sight(tx, ROUTE, message(cursor=("1", "1")), NOW)
+    arrivals.first_sight(tx, ROUTE, message(cursor=("1", "1")), NOW)
     queue(tx)
-    outbox.post(tx, ROUTE, session.id, letter("key", "hi"), NOW)
-    approvals.ask(tx, "question", work, NOW)
-    approvals.grant(tx, session.conversation, "rule", NOW)
+    outbox.post(tx, ROUTE, session.id, outgoing("key", "hi"), NOW)
+    approvals.ask(tx, question(session), work, NOW)
+    approvals.grant(tx, "rule", session.conversation, NOW)
     counters.count_message(tx, "me", NOW, NOW)
     origin = Origin(session.conversation, work.turn, ROUTE)
     audit.record(tx, [(origin, Decision("hook", "gate", "final", "block", 0.1, before="a"), NOW)])
@@ -92,28 +101,28 @@ async def test_search_ignores_case_and_takes_wildcards_literally(db):
 
 
 async def test_letters_leave_in_order_and_a_revision_replaces_the_one_that_waits(db):
-    letters = [
-        letter("a", "old", None, True),
-        letter("b", "f", b"\0\xff"),
-        letter("a", "new", None, True),
+    posted = [
+        outgoing("a", "old", None, True),
+        outgoing("b", "f", b"\0\xff"),
+        outgoing("a", "new", None, True),
     ]
-    for it in letters:
+    for it in posted:
         await db.write(outbox.post, ROUTE, "", it, NOW)
-    assert await db.read(outbox.chats, ROUTE) == ["1"]
-    assert await db.read(outbox.waiting, [ROUTE], NOW + 3) == (2, 3)
+    assert await db.read(outbox.queues, ROUTE) == ["1"]
+    assert await db.read(outbox.backlog, [ROUTE], NOW + 3) == (2, 3)
     left = []
-    while head := await db.read(outbox.head, ROUTE, "1"):
-        left.append((head[1].text.text, head[1].file))
-        await db.write(outbox.remove, head[0])
+    while head := await db.write(outbox.take_head, ROUTE, "1"):
+        left.append((head.message.text.text, head.message.file))
+        await db.write(outbox.remove, head.id)
     assert left == [("f", b"\0\xff"), ("new", None)]
 
 
-async def test_a_bubble_is_remembered_until_it_is_forgotten(db):
+async def test_what_was_sent_is_remembered_until_it_is_forgotten(db):
     for shown in (SentMessages(in_doubt=True), SentMessages([("7", "digest")], 1)):
-        await db.write(outbox.save_bubble, "key", shown)
-        assert await db.read(outbox.bubble, "key") == shown
-    await db.write(outbox.forget_bubble, "key")
-    assert await db.read(outbox.bubble, "key") == SentMessages()
+        await db.write(outbox.save_sent, "key", shown)
+        assert await db.read(outbox.sent_messages, "key") == shown
+    await db.write(outbox.forget_sent, "key")
+    assert await db.read(outbox.sent_messages, "key") == SentMessages()
 
 
 async def test_a_session_is_made_once_however_many_enter_at_once(db):
@@ -137,7 +146,7 @@ async def test_deleting_a_session_leaves_none_of_its_text(db):
 async def test_a_job_fires_once_however_many_nodes_look(db):
     job = await db.write(jobs.add, await db.write(enter), message(), True, HOURLY, NOW)
     await asyncio.gather(*(db.write(jobs.fire_due, [ROUTE], NOW + 1) for _ in range(8)))
-    assert [work.about for work in await db.read(inbox.lane, job.session)] == [str(job.id)]
+    assert [work.item.job for work in await db.read(inbox.lane, job.session)] == [job.id]
     assert await db.write(jobs.fire_due, [ROUTE], NOW + 1) == NOW + 3600
 
 
@@ -153,21 +162,23 @@ async def test_a_paused_job_skips_its_runs(db):
 async def test_an_approval_takes_one_answer(db):
     session = await db.write(queue)
     [turn] = await db.write(claim)
-    await db.write(approvals.ask, "question", turn, NOW)
+    await db.write(approvals.ask, asked := question(session), turn, NOW)
     await db.write(queue, "/approve", urgent=True)
     [command] = await db.write(claim, running=[turn.id])
-    assert await db.read(approvals.pending, session, command) == ["question"]
+    assert await db.read(approvals.answerable, session, command) == []
+    await db.write(outbox.save_sent, asked.id, SentMessages(buttons_since=NOW))
+    assert await db.read(approvals.answerable, session, command) == [asked]
     answers = ("once", "deny", "always")
-    taken = await asyncio.gather(*(db.write(approvals.answer, "question", it) for it in answers))
+    taken = await asyncio.gather(*(db.write(approvals.answer, asked, it) for it in answers))
     assert sum(taken) == 1
-    assert await db.write(approvals.withdraw, "question") == answers[taken.index(True)]
+    assert (await db.read(approvals.of_turn, turn)).answer == answers[taken.index(True)]
 
 
 async def test_a_grant_covers_one_rule_in_one_scope(db):
     for _ in range(2):
-        await db.write(approvals.grant, "me", "ls", NOW)
+        await db.write(approvals.grant, approvals.grant_id("me", "ls"), "me", NOW)
     asked = [("me", "ls"), ("me", "rm"), ("you", "ls")]
-    granted = [await db.read(approvals.granted, [scope], rule) for scope, rule in asked]
+    granted = [await db.read(approvals.is_granted, approvals.grant_id(*it)) for it in asked]
     assert granted == [True, False, False]
 
 

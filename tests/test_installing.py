@@ -13,7 +13,7 @@ from gateway.config import load_config
 from tests.agent.providers.test_local import needs_extra
 from tests.fakes.chat import until
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[1]
 PACKAGES = ("adapters", "agent", "gateway", "hooks")
 
 

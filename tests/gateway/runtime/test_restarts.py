@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
-from tests.gateway.operations.outside import idle, sql
+from tests.gateway.outside import idle, sql
 from tests.gateway.world import OTHER_OWNER, OWNER
 
 TOOLS = """
@@ -59,7 +59,7 @@ async def test_turns_resume_and_leave_no_stale_preview_and_rerun_no_tool(make_wo
         await world.say("work", OTHER_OWNER)
         await world.sees("Part one")
     await until(lambda: ran.read_text().count("slow") == 2)
-    recorded = "SELECT 1 FROM bubbles WHERE shown LIKE '%messages%'"
+    recorded = "SELECT 1 FROM sent_messages WHERE shown LIKE '%messages%'"
     await until(lambda: len(sql(world.home / "sluice.db", recorded)) == 2)
     assert await world.kill(how=how) == (0 if how == signal.SIGTERM else -how)
 

@@ -1,6 +1,6 @@
 """Makes the store that all later releases must carry on from. Run it once for each format:
 
-python -m tests.gateway.operations.make_store
+python -m tests.gateway.store.make_store
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from gateway.store import pairing, schema
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.fakes.server import serving
-from tests.gateway.operations.outside import sql
+from tests.gateway.outside import sql
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER, World
 
 STORES = Path(__file__).with_name("stores")

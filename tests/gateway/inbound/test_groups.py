@@ -163,7 +163,7 @@ async def test_a_chat_selects_its_hooks_and_a_misspelt_name_switches_none_off(ea
 
 
 async def test_the_config_in_the_docs_works(world):
-    page = (Path(__file__).parents[2] / "docs/chats.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/chats.md").read_text()
     await world.start(yaml.safe_load(page.split("```yaml")[1].split("```")[0]))
     await world.ask("hi", chat=world.platform.group, mention=True)
     assert world.model.asks[0].system.startswith("You help the kitchen team.")

@@ -1,7 +1,6 @@
 """Every table has a bound, and nothing goes that is still wanted."""
 
 import asyncio
-import re
 
 import pytest
 
@@ -12,21 +11,22 @@ from gateway.store.opening import open_store
 from gateway.store.retention import DAY
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.operations.make_store import STORES
-from tests.gateway.operations.outside import sql
+from tests.gateway.outside import sql
+from tests.gateway.store.make_store import STORES
 from tests.gateway.world import OTHER_OWNER
 from tests.postgres import fresh
 
 CAPPED = {
     "schema_version": "one row",
+    "probes": "one row",
     "jobs": "schedules.max_jobs for each user",
     "notes": "4,000 characters for each keeper",
     "paired": "the operator admits each",
     "pairing_codes": "20",
 }
 AGED = """
-    INSERT INTO bubbles VALUES ('b', '', {at});
-    INSERT INTO approvals VALUES ('a', '', '', NULL, {at});
+    INSERT INTO sent_messages VALUES ('b', '', {at});
+    INSERT INTO approvals VALUES ('a', '', '', NULL, {at}, '');
     INSERT INTO grants VALUES ('g', '', {at});
     INSERT INTO cursors VALUES ('c', '', '', '', {at});
     INSERT INTO nodes VALUES ('dead', '', '', {at});
@@ -41,7 +41,8 @@ async def after(request, tmp_path):
     copy = tmp_path / "copy.db"
     copy.write_bytes((STORES / f"format-{schema.VERSION}.db").read_bytes())
     [(made,)] = sql(copy, "SELECT max(at) FROM messages")
-    tables = re.findall(r"CREATE TABLE (\w+)", "".join(schema.MIGRATIONS))
+    listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    tables = [name for (name,) in sql(copy, listed)]
 
     async def prune(days, **settings):
         for _ in range(3):  # one table's rows can keep another's until the next pass

@@ -40,7 +40,7 @@ async def test_text_beside_a_tool_call_stays_when_a_sign_off_follows(each):
 
 async def test_commentary_stays_when_the_next_model_call_fails(each):
     await each.start({"model": {"retries": 0}}, {"tools/echo.py": ECHO}, {"progress": "off"})
-    each.model.replies(Reply("A long report.", calls=[("echo", {})]), Reply("boom", status=500))
+    each.model.replies(Reply("A long report.", calls=[("echo", {})]), Reply("boom", status=401))
     first, notice = await each.ask("report and save")
     assert first == "A long report."
     assert "model" in notice

@@ -19,7 +19,7 @@ from gateway.store.database import StoreError
 from gateway.store.opening import open_store
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.operations.outside import damage, events, health, idle, sql
+from tests.gateway.outside import damage, events, health, idle, sql
 from tests.postgres import fresh
 
 AS_ANOTHER_USER = """
@@ -86,7 +86,9 @@ async def test_a_corrupt_store_confirms_nothing_until_it_is_restored(each):
     damage(each.home / "sluice.db", "seen")
     await each.start()
     await each.say("hello")
-    await until(lambda: "malformed" in each.node.services.links[each.platform.name].trouble)
+    await until(
+        lambda: "malformed" in each.node.services.node.platforms[each.platform.name].trouble
+    )
     assert "malformed" in (await health(each, 503))["store"]
     await each.stop()
 

@@ -20,7 +20,7 @@ PHOTO = ("photo.jpg", "image/jpeg", b"\xff\xd8\xff a photo")
 
 @pytest.fixture(autouse=True)
 def _short_gathering(monkeypatch):
-    monkeypatch.setattr("gateway.inbound.intake.GATHER_SECONDS", 0.2)
+    monkeypatch.setattr("gateway.inbound.queueing.GATHER_SECONDS", 0.2)
 
 
 async def queued(world, count):
@@ -128,7 +128,7 @@ async def test_a_message_that_the_client_split_is_one_turn(world, in_group):
 
 
 async def test_an_ordinary_message_does_not_wait_for_more(each, monkeypatch):
-    monkeypatch.setattr("gateway.inbound.intake.GATHER_SECONDS", 3600)
+    monkeypatch.setattr("gateway.inbound.queueing.GATHER_SECONDS", 3600)
     assert await (await each.start()).ask("hello") == ["ready"]
 
 

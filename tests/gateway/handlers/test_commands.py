@@ -38,8 +38,8 @@ async def test_help_and_the_manual_name_every_command(each):
     await each.start()
     [text] = await each.ask("/help")
     assert await each.ask("/start") == [text]
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
-    names = set(commands.table(each.node.services.loadout.pipeline))
+    manual = (Path(__file__).parents[3] / "docs/commands.md").read_text()
+    names = set(commands.table(each.node.services.node.config))
     assert set(re.findall(r"/(\w+)", text)) == names
     assert set(re.findall(r"^\| `/(\w+)", manual, re.M)) == names
     assert each.model.asks == []
@@ -100,7 +100,7 @@ async def test_retry_answers_the_last_message_in_place_of_its_answer(each):
 
 async def test_retry_mends_a_failed_turn(world):
     await world.start({"model": {"retries": 0}})
-    world.model.replies(Reply("down", status=500), "up")
+    world.model.replies(Reply("down", status=401), "up")
     await world.ask("hello")
     assert await world.ask("/retry") == ["up"]
     assert context(world) == ["hello"]
@@ -243,7 +243,7 @@ async def test_a_guests_stop_leaves_a_shared_sessions_commands_running(shared, m
     async def stop(session):
         stopped.append(session)
 
-    monkeypatch.setattr(shared.node.services.loadout.toolbox, "stop", stop)
+    monkeypatch.setattr(shared.node.services.node.config.toolbox, "stop", stop)
     cast = Cast(shared, [Reply(pieces=[asyncio.Event()])])
     for user in (GUEST, OWNER):
         asked = len(cast.turns)

@@ -6,18 +6,17 @@ import shutil
 
 import pytest
 
-from gateway.store import schema
 from gateway.store.opening import open_store
 from tests.fakes.model import Reply
-from tests.gateway.operations.make_store import STORES
-from tests.gateway.operations.outside import sql
+from tests.gateway.outside import sql
+from tests.gateway.store.make_store import STORES
 from tests.gateway.world import GUEST, OTHER_OWNER
 from tests.postgres import fresh
 
 
-@pytest.fixture(params=range(1, schema.VERSION + 1), ids="format-{}".format)
+@pytest.fixture(params=sorted(it.name for it in STORES.glob("format-?.db")))
 def store(request, world):
-    return shutil.copy(STORES / f"format-{request.param}.db", world.home / "sluice.db")
+    return shutil.copy(STORES / request.param, world.home / "sluice.db")
 
 
 def script(ask):

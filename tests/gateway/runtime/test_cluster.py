@@ -8,10 +8,10 @@ import threading
 import aiohttp
 import pytest
 
+from gateway import app
 from gateway.config import load_config
-from gateway.runtime import leases as holding
-from gateway.runtime import node
-from gateway.store import inbox
+from gateway.runtime import leases
+from gateway.store import claims
 from gateway.store.database import StoreError
 from gateway.store.signals import TurnRunning
 from tests import postgres
@@ -48,14 +48,14 @@ class Cluster:
         self.server, world.storage = fresh.server, fresh.url
         self._running = {}
         self._pinned = {}
-        claim_head = inbox._claim_head
+        claim_head = claims.claim_head
 
         def if_pinned(tx, name, session, urgent, now):
             if self._pinned.get(bool(urgent), name) == name:
                 return claim_head(tx, name, session, urgent, now)
 
-        monkeypatch.setattr(inbox, "_claim_head", if_pinned)
-        monkeypatch.setattr(holding, "RENEWAL_SECONDS", 0.1)
+        monkeypatch.setattr(claims, "claim_head", if_pinned)
+        monkeypatch.setattr(leases, "RENEWAL_SECONDS", 0.1)
 
     async def start(self, config=None, platform=None):
         """Return two nodes, of which the first holds the platforms."""
@@ -67,7 +67,7 @@ class Cluster:
 
     async def add(self):
         stack, world = contextlib.AsyncExitStack(), self.world
-        gateway = node.gateway(load_config(world.home), world.clock)
+        gateway = app.gateway(load_config(world.home), world.clock)
         world.node = await stack.enter_async_context(gateway)
         self._running[world.node] = stack
         return world.node
@@ -76,7 +76,10 @@ class Cluster:
         await asyncio.gather(*(self._running.pop(it).aclose() for it in nodes or [*self._running]))
 
     def pin(self, turns, commands=None):
-        self._pinned = {False: turns.services.node, True: (commands or turns).services.node}
+        self._pinned = {
+            False: turns.services.node.name,
+            True: (commands or turns).services.node.name,
+        }
 
     def freeze(self, frozen):
         """Nothing passes between it and the database until the returned event is set."""
@@ -125,7 +128,7 @@ async def test_a_killed_nodes_platforms_and_sessions_move_within_15_seconds(make
         await platform.say(user, "before")
     await until(lambda: len(world.model.asks) == 2)
     world.model.script = echo
-    async with node.gateway(load_config(world.home)) as world.node:
+    async with app.gateway(load_config(world.home)) as world.node:
         await world.kill(doomed)
         for platform, user in zip(world.platforms, (OWNER, OTHER_OWNER), strict=True):
             await platform.say(user, "after")
@@ -137,7 +140,7 @@ async def test_a_killed_nodes_platforms_and_sessions_move_within_15_seconds(make
 async def test_a_node_that_was_frozen_past_its_lease_commits_and_sends_nothing(
     cluster, monkeypatch
 ):
-    monkeypatch.setattr(holding, "LEASE_SECONDS", 1.5)
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 1.5)
     world, go = cluster.world, asyncio.Event()
     frozen, other = await cluster.start()
     world.model.replies(Reply(pieces=[go, "Stale."], calls=[("mark", {})]), "Fresh.")
@@ -148,10 +151,10 @@ async def test_a_node_that_was_frozen_past_its_lease_commits_and_sends_nothing(
     cluster.pin(other)
     await world.sees("Fresh.")
     go.set()
-    [stale] = frozen._dispatcher._running.values()
+    [(stale, _)] = frozen.dispatcher._running.values()
     await until(stale._one_at_a_time.locked)
     thawed.set()
-    await until(lambda: not frozen._dispatcher._running and not frozen.services.links)
+    await until(lambda: not frozen.dispatcher.running and not frozen.services.node.platforms)
     await world.settled()
     assert (world.chat().shown, cluster.runs) == (["Fresh."], 0)
     said = await world.query("SELECT text FROM messages ORDER BY id")
@@ -161,10 +164,10 @@ async def test_a_node_that_was_frozen_past_its_lease_commits_and_sends_nothing(
 
 
 async def test_a_node_whose_database_never_answers_lets_go_of_its_platform(cluster, monkeypatch):
-    monkeypatch.setattr(holding, "LEASE_SECONDS", 1)
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 1)
     holder, _ = await cluster.start()
     thawed = cluster.freeze(holder)
-    await until(lambda: not holder.services.links)
+    await until(lambda: not holder.services.node.platforms)
     assert await cluster.world.ask("hello") == ["ready"]
     thawed.set()
 
@@ -200,11 +203,11 @@ async def test_a_node_with_other_hooks_says_so_until_a_reload_reaches_all(cluste
     holder, other = await cluster.start()
     world.configure(WITH_GATE)
     newest = await cluster.add()
-    await until(lambda: holder.services.unlike_nodes == [newest.services.node])
+    await until(lambda: holder.leases.unlike_nodes == [newest.services.node.name])
     cluster.pin(other, commands=holder)
-    assert f"differ from those of: {newest.services.node}" in (await world.ask("/status"))[0]
+    assert f"differ from those of: {newest.services.node.name}" in (await world.ask("/status"))[0]
     await world.ask("/reload")
-    await until(lambda: not newest.services.unlike_nodes)
+    await until(lambda: not newest.leases.unlike_nodes)
     assert await world.ask("hello") == ["Vetoed."]
 
 
@@ -269,7 +272,7 @@ async def test_the_nodes_together_keep_to_a_chats_rate(cluster):
         cluster.pin((holder, other)[number % 2])
         await world.ask(str(number))
     assert world.chat().texts == [f"re {number}" for number in range(5)]
-    assert other.services.links == {}
+    assert other.services.node.platforms == {}
 
 
 async def test_without_its_database_a_node_confirms_nothing_and_then_recovers(cluster):
@@ -322,12 +325,12 @@ async def test_lost_signals_cost_neither_the_order_nor_an_end_to_typing(cluster,
     await world.say("hello")
     await until(lambda: world.model.asks)
     monkeypatch.setattr(holder.services.db, "_dispatch_all", lambda _: None)
-    monkeypatch.setattr(holding, "RENEWAL_SECONDS", 1)
+    monkeypatch.setattr(leases, "RENEWAL_SECONDS", 1)
     await asyncio.sleep(0.15)  # for the last renewal at the quick pace
     go.set()
     await world.sees("Two.", times=9)
     assert world.chat().texts[0] == "One."
-    await until(lambda: not holder._holdings._held["discord"].courier._lines)
+    await until(lambda: not holder.leases._held["discord"].sender._lines)
 
 
 async def test_a_slow_preview_cannot_follow_the_end_of_its_turn(cluster, monkeypatch):
@@ -396,9 +399,9 @@ async def test_a_holder_whose_token_is_refused_leaves_the_platform_to_another(cl
     world = cluster.world
     world.configure(platform={"token": "7000001:" + "stale" * 7})
     stale = await cluster.add()
-    await until(lambda: stale.services.links["telegram"].failed)
+    await until(lambda: stale.services.node.platforms["telegram"].failed)
     world.configure()
     await cluster.add()
     assert await world.ask("hello") == ["ready"]
-    assert stale.services.links["telegram"].failed
+    assert stale.services.node.platforms["telegram"].failed
     world.platform.refused.clear()  # the stale token's calls

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
-from tests.gateway.operations.outside import idle, sql
+from tests.gateway.outside import idle, sql
 
 pytestmark = pytest.mark.paced
 TOOLS = """

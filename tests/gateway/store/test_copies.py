@@ -16,8 +16,8 @@ from gateway.store import schema, sqlite
 from gateway.store.opening import open_store
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.operations.make_store import STORES
-from tests.gateway.operations.outside import damage, sql
+from tests.gateway.outside import damage, sql
+from tests.gateway.store.make_store import STORES
 from tests.postgres import fresh
 
 KEPT = STORES / f"format-{schema.VERSION}.db"

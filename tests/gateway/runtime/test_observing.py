@@ -15,7 +15,7 @@ from gateway.config.settings import StartError
 from gateway.runtime import http
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
-from tests.gateway.operations.outside import events, get, health, idle
+from tests.gateway.outside import events, get, health, idle
 from tests.gateway.world import STRANGER
 
 HEALTHCHECK = Path(__file__).parents[3] / "deploy/healthcheck.py"
@@ -71,7 +71,7 @@ async def test_a_known_fault_fails_health_sooner_than_silence_does(world):
     await world.start()
     world.platform.fault = lambda request: CONFLICT if request.kind == "getUpdates" else None
     await world.ask("hello")  # which ends the poll that was under way
-    link = world.node.services.links["telegram"]
+    link = world.node.services.node.platforms["telegram"]
     await until(lambda: link.trouble)
     await health(world, 200)
     link.heard -= 46

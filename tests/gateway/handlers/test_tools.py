@@ -152,7 +152,7 @@ async def test_the_web_tool_reaches_a_private_address_only_where_allowed(world, 
 
 async def test_an_mcp_tool_works_beside_a_dead_server(world):
     await world.start({"mcp_servers": {"calc": STDIO, "dead": {"command": "false"}}})
-    await world.node.services.loadout.toolbox.connected(60)
+    await world.node.services.node.config.toolbox.connected(60)
     assert "42" in await use(world, "mcp_calc_add", a=40, b=2)
 
 

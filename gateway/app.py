@@ -1,0 +1,97 @@
+"""Puts a whole gateway together: its config, store, adapters, node, HTTP server and console."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import aiohttp
+
+from adapters import create
+from adapters.base import Adapter
+from gateway.clock import Clock
+from gateway.config.active import ActiveConfig
+from gateway.config.settings import Config
+from gateway.inbound.intake import RouteIntake
+from gateway.runtime import home
+from gateway.runtime.http_client import client_session
+from gateway.runtime.loading import activate
+from gateway.runtime.node import Node
+from gateway.services import Services
+from gateway.store.database import Database
+from gateway.store.opening import open_store
+from gateway.store.sessions import new_id
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+TURN_GRACE, LOCAL_TURN_GRACE = 2.5, 0.2  # seconds that running turns get when the node stops
+
+
+@contextlib.asynccontextmanager
+async def gateway(config: Config, clock: Clock | None = None) -> AsyncIterator[Node]:
+    """Run every configured platform, and the HTTP server."""
+    from aiohttp import web  # which a terminal chat never needs
+
+    from gateway.runtime import http
+
+    with contextlib.ExitStack() as locks:
+        # Nodes on PostgreSQL may share a home, since their leases keep them apart.
+        if not config.settings.storage.url:
+            locks.enter_context(home.seated(config.home, "gateway"))
+        async with _parts(config) as (active, db, session):
+            adapters = _adapters(config, session)
+            node = Node(active, db, session, clock or Clock(), "gateway", adapters)
+            services = node.services
+            routes = [
+                each
+                for route, adapter in adapters.items()
+                for each in adapter.routes(RouteIntake(services, route))
+            ]
+            console = web.route("*", "/console{path:(/.*)?}", partial(_console, services))
+            async with (
+                http.serving(services, routes, console) as node.port,
+                node.running(TURN_GRACE),
+            ):
+                yield node
+
+
+@contextlib.asynccontextmanager
+async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterator[Node]:
+    """Run a node for one local adapter alone. It can run beside a gateway, on the same store."""
+    async with _parts(config) as (active, db, session):
+        await active.toolbox.connected()  # the first message may be the only one
+        node = Node(active, db, session, Clock(), route, {route: adapter})
+        async with node.running(LOCAL_TURN_GRACE):
+            yield node
+
+
+@contextlib.asynccontextmanager
+async def _parts(
+    config: Config,
+) -> AsyncIterator[tuple[ActiveConfig, Database, aiohttp.ClientSession]]:
+    with home.store_lock(config.home, alone=False):
+        active, url = activate(config), config.settings.storage.url
+        async with open_store(config.home, url, patient=True) as db, client_session() as http:
+            yield active, db, http
+
+
+def _adapters(config: Config, http: aiohttp.ClientSession) -> dict[str, Adapter]:
+    adapters = {}
+    for name, settings in config.settings.platforms.items():
+        if settings.configured:
+            adapter = create(name, settings, http)
+            # A local reader is attached to this process, so no other may take its route.
+            adapters[f"{name}@{new_id()}" if adapter.abilities.local else name] = adapter
+    return adapters
+
+
+async def _console(services: Services, request: "web.Request") -> "web.Response":
+    """The console is imported when it is first opened, and never if it has no token."""
+    from aiohttp import web
+
+    if not services.node.config.settings.http.console_token:
+        raise web.HTTPNotFound
+    from gateway import console
+
+    return await console.serve(services, request)

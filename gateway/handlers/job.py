@@ -1,0 +1,105 @@
+"""A scheduled job's two kinds of work: a turn of the agent, and a plain reminder."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from adapters.types import Inbound
+from agent.goals import timestamp
+from agent.messages import assistant_message, user_message
+from agent.result import ConversationResult
+from gateway.handlers.journal import Journal
+from gateway.handlers.prompt import Prompt, quotation
+from gateway.handlers.turn import TurnHandler
+from gateway.store import history, inbox, jobs
+from gateway.store.history import Entry
+from gateway.store.work import JobRun, Reminder
+from gateway.work.commit import Commit
+from gateway.work.context import WorkContext
+from gateway.work.handler import EarlyEnd, Handler
+
+STRIKES = 3
+LATE_SECONDS = 60
+
+
+class JobRunHandler(TurnHandler[JobRun]):
+    @property
+    def asked(self) -> Inbound:
+        return _asked(self.item)
+
+    async def is_wanted(self) -> bool:
+        """A turn that is under way is left to finish, but not one that waits for the model."""
+        work = self.context.work
+        under_way = work.progress is not None and work.waiting_since is None
+        return under_way or await _still_stands(self.context, self.item)
+
+    async def opening(self) -> list[Prompt]:
+        item, late = self.item, _lateness(self.item, self.context.now)
+        text = f"[A job that you scheduled is due, at {timestamp(item.due)}.] {item.text}"
+        return [Prompt(text, notice=f"⏰ Job {item.job}{late}" if late else "")]
+
+    def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
+        _count_run(commit, self.item, failed, barred=self.context.role is None)
+
+    async def describe(self) -> str:
+        return f"Job {self.item.job}{await quotation(self.context, self.item.text)}"
+
+
+class ReminderHandler(Handler[Reminder]):
+    """It needs no model, so it runs in the urgent lane and waits for no turn."""
+
+    async def run(self) -> None:
+        context, item, journal = self.context, self.item, Journal(self.context)
+        if not await _still_stands(context, item):
+            await context.finish()
+            return
+        text = f"⏰ {item.text}{_lateness(item, context.now)}"
+        origin = dataclasses.replace(context.origin, user_message=item.text)
+        outcome = await context.config.pipeline.clear(text, "final", origin)
+        said = [user_message("[A scheduled reminder is due.]"), assistant_message(outcome.history)]
+
+        def add_to_history(commit: Commit) -> None:
+            """So that the user can answer it. It never goes into the middle of another turn."""
+            if not any(it.started for it in inbox.lane(commit.tx, commit.session.id, limit=1)):
+                history.append(commit.tx, commit.work, map(Entry, said), commit.now)
+
+        journal.note(add_to_history)
+        journal.send(outcome.shown)
+        journal.note(lambda commit: _count_run(commit, item, failed=False, barred=False))
+        await journal.finish_turn(_asked(item), "answered", ConversationResult())
+
+    def after_early_end(self, commit: Commit, end: EarlyEnd) -> None:
+        _count_run(commit, self.item, end.outcome != "stopped", barred=self.context.role is None)
+
+
+def _asked(item: JobRun | Reminder) -> Inbound:
+    return replace(item.creator, text=item.text, at=item.due)
+
+
+def _lateness(item: JobRun | Reminder, now: float) -> str:
+    return f" (late: it was due at {timestamp(item.due)})" if now - item.due > LATE_SECONDS else ""
+
+
+async def _still_stands(context: WorkContext, item: JobRun | Reminder) -> bool:
+    """Whether the job has been left alone since it fired."""
+    job = await context.query(lambda tx: jobs.find(tx, item.job))
+    return job is not None and (job.due is None or not job.paused)
+
+
+def _count_run(commit: Commit, item: JobRun | Reminder, failed: bool, *, barred: bool) -> None:
+    """`barred` means that its creator has lost their access, so the next run would fail too."""
+    tx = commit.tx
+    if (job := jobs.find(tx, item.job)) is None:
+        return
+    failures = job.failures + 1 if failed else 0
+    jobs.set_failures(tx, job, failures)
+    if job.due is None:
+        jobs.remove(tx, job)
+        if failed and not barred:
+            commit.send_notice(f"⏰ Job {job.id} has failed, and was due only this once.")
+    elif failed and (barred or failures >= STRIKES):
+        jobs.pause(tx, job)
+        why = "since it may not run" if barred else f"after {failures} failed runs in a row"
+        commit.send_notice(
+            f"⏸ Job {job.id} is paused {why}. Use /cron resume {job.id} to try again."
+        )

@@ -1,0 +1,25 @@
+"""Which handler runs which kind of work."""
+
+from typing import Any
+
+from gateway.handlers.command import CommandHandler
+from gateway.handlers.goal import GoalJudgementHandler, GoalStepHandler
+from gateway.handlers.job import JobRunHandler, ReminderHandler
+from gateway.handlers.message import MessageHandler
+from gateway.store import work
+from gateway.work.context import WorkContext
+from gateway.work.handler import Handler
+
+HANDLERS: dict[type[work.Item], type[Handler[Any]]] = {
+    work.UserMessage: MessageHandler,
+    work.Command: CommandHandler,
+    work.GoalStep: GoalStepHandler,
+    work.GoalJudgement: GoalJudgementHandler,
+    work.JobRun: JobRunHandler,
+    work.Reminder: ReminderHandler,
+}
+
+
+def handler_for(context: WorkContext) -> Handler[Any]:
+    item = context.work.item
+    return HANDLERS[type(item)](context, item)

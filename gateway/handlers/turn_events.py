@@ -1,0 +1,102 @@
+"""Says what each event of the agent's loop means for history and for the chat."""
+
+from agent import events
+from agent.messages import Message, ToolCallRecord, parse_arguments
+from agent.result import ConversationResult
+from gateway.handlers.journal import Journal
+from gateway.store import history, parking
+from gateway.store.history import Entry
+from gateway.work.context import WorkContext
+from gateway.work.live import LiveText
+from hooks.cleared import Cleared
+
+
+class TurnRecorder:
+    """Commits each event before the loop goes on, except the last, which it only notes."""
+
+    def __init__(self, context: WorkContext, journal: Journal) -> None:
+        self._context, self._journal = context, journal
+        self.live = LiveText(context)
+        self.result = ConversationResult()
+        self.waiting_since = context.work.waiting_since  # None once the model has responded
+
+    def restore(self, messages: list[Message], done: list[Entry]) -> None:
+        """Take up the result where an earlier claim left it. `done` is that turn's history."""
+        progress, result = self._journal.progress, self.result
+        result.messages, result.content_segments = messages, list(progress.segments)
+        result.total_turns, result.usage = progress.steps, progress.usage
+        for call, entry in history.answered_calls(done):
+            parsed = parse_arguments(call.arguments)
+            arguments = call.arguments if parsed is None else parsed
+            outcome, seconds = entry.outcome or "unknown", entry.seconds or 0.0
+            result.tool_calls.append(ToolCallRecord(call.name, arguments, outcome, seconds))
+
+    async def record(self, event: events.Event) -> None:
+        journal = self._journal
+        if isinstance(event, events.Preview):
+            self.live.add(journal.segment_key, event.piece)
+            return
+        previewed = self.live.take()
+        self.result.record(event)
+        match event:
+            case events.Finished():
+                await self._note_end(event)
+                return
+            case events.Responded():
+                await self._note_response(event)
+            case events.Retracted():
+                journal.end_segment(None)
+            case events.Discarded():
+                self._note_discarded(event, previewed)
+            case events.Compacted(messages):
+                journal.note(lambda it: history.replace(it.tx, it.work, messages, it.now))
+                journal.spend(event.usage)
+            case events.Steered():
+                journal.add_to_history(*map(Entry, event.messages))
+            case events.ToolFinished(message, record):
+                journal.add_to_history(Entry(message, record.outcome, record.duration))
+                for file in event.files:
+                    journal.send(file.name, file=file.data)
+        await journal.commit()
+        if isinstance(event, events.Retracted | events.Discarded | events.Responded):
+            await self.live.begin(journal.segment_key)
+
+    async def _note_response(self, event: events.Responded) -> None:
+        context, journal = self._context, self._journal
+        wanted = context.chat.commentary or (event.shown and event.shown.surface == "final")
+        await self._end_segment(event.shown if wanted else None)
+        journal.send(event.progress, f"{context.work.turn}-progress", revisable=True)
+        journal.progress.steps += not event.more_follows
+        journal.progress.segments = tuple(self.result.content_segments)
+        journal.add_to_history(Entry(event.message))
+        journal.spend(event.usage)
+        if self.waiting_since is not None:
+            self.waiting_since = None
+            journal.note(lambda commit: parking.end_model_wait(commit.tx, commit.work))
+
+    def _note_discarded(self, event: events.Discarded, previewed: Cleared | None) -> None:
+        journal = self._journal
+        if previewed:
+            journal.end_segment(None)
+        journal.progress.steps += 1
+        if event.nudge is not None:
+            journal.progress.nudge = event.nudge
+        journal.spend(event.usage)
+
+    async def _note_end(self, event: events.Finished) -> None:
+        journal = self._journal
+        await self._end_segment(event.shown)
+        journal.send(event.notice)
+        if event.message:
+            journal.add_to_history(Entry(event.message))
+        journal.spend(event.usage)
+
+    async def _end_segment(self, text: Cleared | None) -> None:
+        context, journal = self._context, self._journal
+        limit = context.adapter.abilities.upload_bytes and context.chat.file_over
+        if text and limit and len(text.text) > limit:
+            name = await context.clear_notice("answer.md")
+            journal.end_segment(None)
+            journal.send(name, file=text.text.encode())
+        else:
+            journal.end_segment(text)

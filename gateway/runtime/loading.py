@@ -1,0 +1,32 @@
+"""Loads the hooks and tools that a config names, beside Sluice's own."""
+
+import threading
+from typing import Any
+
+from agent.tools.decorator import host_tool
+from agent.tools.discovery import install_package
+from agent.tools.toolbox import Toolbox
+from gateway.config.active import ActiveConfig
+from gateway.config.settings import Config
+from gateway.handlers import commands
+from gateway.handlers.tools.memory import memory
+from gateway.handlers.tools.scheduling import schedule
+from hooks.loading import load_pipeline
+
+_importing = threading.Lock()  # loading replaces modules, which the whole process shares
+
+
+def activate(config: Config) -> ActiveConfig:
+    """Runs the operator's code, and raises `HookLoadError` if a vital part of it fails."""
+    home, settings, secrets = config.home, config.settings, config.credentials
+    with _importing:
+        install_package(home)  # a plugin may import from it
+        gates = settings.agent.post_response_hooks
+        pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
+        for name in sorted(commands.BUILT_IN.keys() & pipeline.commands.keys()):
+            pipeline.commands.pop(name).hook.report(f"/{name} is one of Sluice's own commands")
+        extra: list[Any] = [host_tool(memory), host_tool(schedule), *pipeline.tools]
+        toolbox = Toolbox.load(
+            home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
+        )
+    return ActiveConfig(config, pipeline, toolbox)

@@ -1,0 +1,73 @@
+"""The parts of migrations that rewrite JSON, which SQL cannot do in one form for both databases.
+
+They work on plain data and import no type, since the types go on changing and they must not.
+"""
+
+import json
+from typing import Any
+
+from gateway.store.database import Row, Tx
+
+Json = dict[str, Any]
+
+
+def to_format_2(tx: Tx) -> None:
+    """Give each piece of work its type, and move notices on to the outbox."""
+    for row in tx.rows(
+        "SELECT i.*, s.conversation, s.model FROM inbox i JOIN sessions s ON s.id = i.session"
+        " ORDER BY i.id"
+    ):
+        if row["kind"] in ("notice", "refusal", "excess"):
+            _move_notice(tx, row)
+        else:
+            sql = "UPDATE inbox SET item = ?, progress = ? WHERE id = ?"
+            tx.execute(sql, json.dumps(_item(row)), _progress(row), row["id"])
+    tx.execute("DELETE FROM inbox WHERE item = ''")
+    for column in ("inbound", "about"):
+        tx.execute(f"ALTER TABLE inbox DROP COLUMN {column}")
+    # Format 1 does not record which call a question was about, so each counts as expired.
+    for row in tx.rows("SELECT id, session FROM approvals"):
+        details = row | {"call_id": "", "grants": {}, "question": "", "expires": 0}
+        sql = "UPDATE approvals SET details = ?, answer = NULL WHERE id = ?"
+        tx.execute(sql, json.dumps(details), row["id"])
+
+
+def _item(row: Row) -> Json:
+    inbound, about = json.loads(row["inbound"]), row["about"]
+    fields: Json = {"inbound": inbound}
+    match row["kind"]:
+        case "goal":
+            fields = {"creator": inbound, "missing": about}
+        case "judge":
+            fields = {"creator": inbound, "turn": about}
+        case "job" | "reminder":
+            firing = {"job": int(about), "text": inbound["text"], "due": inbound["at"]}
+            fields = {"creator": inbound | {"text": ""}, **firing}
+    return {"kind": row["kind"], **fields}
+
+
+def _progress(row: Row) -> str | None:
+    if row["progress"] is None:
+        return None
+    progress = json.loads(row["progress"])
+    return json.dumps(
+        {"segment_number": progress.pop("bubbles", 0), "began": row["at"], **progress}
+    )
+
+
+def _move_notice(tx: Tx, row: Row) -> None:
+    inbound = json.loads(row["inbound"])
+    place = inbound["place"]
+    notice = {"text": row["about"], "conversation": row["conversation"], "model": row["model"]}
+    tx.insert(
+        "outbox",
+        route=row["route"],
+        chat="/".join(filter(None, (place["chat"], place.get("thread")))),
+        session=row["session"],
+        key=row["turn"],
+        surface="",
+        text="",
+        notice=json.dumps(notice),
+        options=json.dumps({"place": place, "reply_to": inbound.get("ref", "")}),
+        at=row["at"],
+    )

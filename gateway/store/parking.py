@@ -1,0 +1,72 @@
+"""Work that waits for a person, a time or a model, and holds no worker meanwhile.
+
+A parked row has started, has no node, and is due in the future. It keeps its lane closed, so that
+what was sent after it is still answered after it. Waking it is making it due.
+"""
+
+from collections.abc import Collection
+
+from gateway.store.database import Tx, marks
+from gateway.store.sessions import Session
+from gateway.store.signals import WorkChanged
+from gateway.store.work import Work
+
+
+def park(tx: Tx, work: Work, until: float) -> None:
+    """Work that has been stopped meanwhile stays due, so that its handler can end it."""
+    sql = "UPDATE inbox SET node = NULL, due = CASE WHEN stopped = 1 THEN 0 ELSE ? END WHERE id = ?"
+    tx.execute(sql, float(until), work.id)
+    tx.signal(WorkChanged(work.session))
+
+
+def wake(tx: Tx, session: str) -> None:
+    """Make the session's started turn due, and any work of it that waits for a model.
+
+    A turn that is running is included, so that this waits for a commit that is parking it.
+    """
+    waiting = "urgent = 0 AND (fence > 0 OR waiting_since IS NOT NULL)"
+    tx.execute(f"UPDATE inbox SET due = 0 WHERE session = ? AND {waiting}", session)
+    tx.signal(WorkChanged(session))
+
+
+def begin_model_wait(tx: Tx, work: Work, since: float) -> None:
+    tx.execute("UPDATE inbox SET waiting_since = ? WHERE id = ?", since, work.id)
+
+
+def let_commands_overtake(tx: Tx, work: Work) -> None:
+    """Move the commands that need not wait for a model into the urgent lane."""
+    tx.execute("UPDATE inbox SET urgent = 1 WHERE session = ? AND overtakes = 1", work.session)
+
+
+def end_model_wait(tx: Tx, work: Work) -> None:
+    tx.execute("UPDATE inbox SET waiting_since = NULL WHERE id = ?", work.id)
+
+
+def pass_on_model_wait(tx: Tx, work: Work, since: float, now: float) -> None:
+    """For work that leaves before the model is back. What is queued has been waiting too."""
+    tx.execute(
+        "UPDATE inbox SET waiting_since = CASE WHEN at > ? THEN at ELSE ? END WHERE session = ?"
+        " AND urgent = 0 AND due <= ? AND waiting_since IS NULL",
+        *(since, since, work.session, now),
+    )
+
+
+def chat_waits_for_model(tx: Tx, session: Session) -> bool:
+    """Whether any work in this session's chat does, whoever's it is."""
+    return bool(
+        tx.value(
+            "SELECT 1 FROM sessions s JOIN inbox i ON i.session = s.id WHERE s.route = ?"
+            " AND s.chat = ? AND s.thread = ? AND i.waiting_since IS NOT NULL LIMIT 1",
+            *(session.route, session.place.chat, session.place.thread),
+        )
+    )
+
+
+def model_waits(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:
+    """How many sessions wait for a model, and for how long the first of them has."""
+    row = tx.rows(
+        "SELECT count(DISTINCT session) AS sessions, min(waiting_since) AS since FROM inbox"
+        f" WHERE waiting_since IS NOT NULL AND route IN ({marks([*routes])})",
+        *routes,
+    )[0]
+    return row["sessions"], now - (row["since"] or now)

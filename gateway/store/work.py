@@ -1,0 +1,113 @@
+"""The kinds of work that the inbox holds.
+
+`Item` is the closed union of them, and its tags are the only place where a kind is a string. A new
+kind of work is a type here and a handler in `gateway.handlers`.
+"""
+
+from typing import Any, get_args
+
+from msgspec import Struct
+
+from adapters.types import Inbound
+from agent.messages import ContentSegment, Usage
+
+
+class _Item(Struct, frozen=True, tag_field="kind", omit_defaults=True):
+    pass
+
+
+class Written(_Item, frozen=True):
+    """Work that someone has asked for just now."""
+
+    inbound: Inbound
+
+    @property
+    def author(self) -> Inbound:
+        """Whose rights it runs with, and where its answer goes."""
+        return self.inbound
+
+
+class _Standing(_Item, frozen=True):
+    """Work that runs later, in the name of whoever set it up."""
+
+    creator: Inbound
+
+    @property
+    def author(self) -> Inbound:
+        return self.creator
+
+
+class UserMessage(Written, frozen=True, tag="message"):
+    additions: tuple[Inbound, ...] = ()  # in a retry, the messages that steered the first try
+
+
+class Command(Written, frozen=True, tag="command"):
+    pass
+
+
+class GoalStep(_Standing, frozen=True, tag="goal"):
+    missing: str = ""  # what the judge found wanting
+
+
+class GoalJudgement(_Standing, frozen=True, tag="judge"):
+    turn: str
+
+
+class _JobFiring(_Standing, frozen=True):
+    job: int
+    text: str
+    due: float
+
+
+class JobRun(_JobFiring, frozen=True, tag="job"):
+    """A job whose text is a task for the agent."""
+
+
+class Reminder(_JobFiring, frozen=True, tag="reminder"):
+    """A job whose text is sent as it is."""
+
+
+Item = UserMessage | Command | GoalStep | GoalJudgement | JobRun | Reminder
+
+
+def tag_of(kind: type[Item]) -> str:
+    """How the `kind` columns spell a type."""
+    return str(kind.__struct_config__.tag)
+
+
+KINDS: dict[str, type[Any]] = {tag_of(kind): kind for kind in get_args(Item)}
+
+
+class Progress(Struct, omit_defaults=True):
+    """What a turn needs, beside its history, to go on after it was parked or interrupted."""
+
+    began: float = 0
+    steps: int = 0
+    segment_number: int = 0  # of the segment under way, which keys its messages in the chat
+    segments: tuple[ContentSegment, ...] = ()
+    nudge: str | None = None
+    usage: Usage = Usage()
+    goal: str = ""  # the id of the goal that this turn counts towards
+    goal_prompt: str = ""  # what a goal's step asked of the model
+    steered: tuple[Inbound, ...] = ()
+    held_calls: tuple[str, ...] = ()  # the ids of calls that are known not to have started
+    told_of_outage: bool = False
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """A row of the inbox, as it stood when it was read."""
+
+    id: int  # orders the rows that are in the inbox together, and means nothing beyond that
+    turn: str  # random, so it can be shown, key a message and be remembered
+    session: str
+    item: Item
+    urgent: bool
+    fence: int
+    crashes: int
+    stopped: bool
+    waiting_since: float | None  # since when its model has been unavailable
+    progress: Progress | None  # None until the turn's opening message is in history
+
+    @property
+    def started(self) -> bool:
+        return self.fence > 0

@@ -1,0 +1,83 @@
+"""Decides, each time that work is claimed, in whose name and under what settings it may run."""
+
+import contextlib
+from typing import Any
+
+import structlog
+from msgspec.structs import replace
+
+from adapters.errors import PlatformError
+from gateway.config.active import ActiveConfig
+from gateway.services import Services
+from gateway.store import claims, counters
+from gateway.store.database import Tx
+from gateway.store.sessions import Session
+from gateway.store.work import Written
+from gateway.work.access import role_of
+from gateway.work.claim import Claim
+from gateway.work.context import WorkContext
+from gateway.work.handler import EarlyEnd, Handler
+
+log = structlog.get_logger()
+
+
+async def open_context(
+    services: Services, config: ActiveConfig, claim: Claim, session: Session
+) -> WorkContext:
+    """Look up the author's present rights, which may have changed since the work was accepted."""
+    work, adapter = claim.work, services.adapters[session.route]
+    author = work.item.author
+    if author.role and not isinstance(work.item, Written):
+        with contextlib.suppress(PlatformError):  # in an outage, the last word stands
+            author = replace(author, role=await adapter.vouch(author))
+    platform = config.platform(session.platform)
+    role = await claim.query(lambda tx: role_of(tx, platform, session.route, author))
+    chat = config.chat(session.platform, session.place)
+    return WorkContext(
+        services=services,
+        claim=claim,
+        config=config,
+        session=session,
+        chat=chat,
+        role=role,
+        origin=config.origin(
+            session.platform,
+            chat,
+            adapter.abilities,
+            session_id=session.conversation,
+            turn_id=work.turn,
+            model=config.model(session.model or chat.model, services.http).name,
+            user_message=author.text,
+        ),
+    )
+
+
+async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
+    """Why the work may not run now, if it may not."""
+    context, work = handler.context, handler.context.work
+    if work.crashes >= claims.MAX_CRASHES:
+        log.error("set aside work that was running in every crash", crashes=work.crashes)
+        why = f"I crashed {work.crashes} times while working on that, so I have set it aside."
+        return EarlyEnd("refused", why)
+    age = context.now - context.author.at
+    too_old = age > context.config.settings.limits.message_age
+    if isinstance(work.item, Written) and too_old and not work.progress:
+        why = f"Your message from {age / 3600:.1f} hours ago was too old by the time I got to it."
+        return EarlyEnd("refused", f"{why} Please send it again if you still need it.")
+    if context.role is None:
+        return EarlyEnd("refused", "You no longer have access to this bot.")
+    if handler.spends_tokens:
+        return await context.query(lambda tx: _out_of_tokens(tx, context))
+    return None
+
+
+def _out_of_tokens(tx: Tx, context: WorkContext) -> EarlyEnd | None:
+    limits = context.config.settings.limits
+    for who, limit, whose in (
+        (context.person, limits.user_tokens_per_day, "your"),
+        (counters.WHOLE_BOT, limits.bot_tokens_per_day, "this bot's"),
+    ):
+        if limit and counters.tokens_today(tx, who, context.now) >= limit:
+            why = f"That is {whose} limit of {limit:,} tokens a day. It resets at 00:00 UTC."
+            return EarlyEnd("refused", why, "tokens")
+    return None

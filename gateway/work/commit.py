@@ -1,0 +1,59 @@
+"""One fenced transaction of a piece of work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from adapters.types import Button
+from agent.messages import Usage
+from gateway.metrics import Metrics
+from gateway.store import counters, outbox, sessions
+from gateway.store.database import Tx
+from gateway.store.outbox import OutboxMessage, SendOptions
+from gateway.store.sessions import Session, new_id
+from gateway.store.work import Work
+from hooks.cleared import Cleared
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """All that is done through it happens together, or not at all."""
+
+    tx: Tx
+    session: Session  # locked, and as it stood when the transaction began
+    work: Work
+    now: float
+    metrics: Metrics
+
+    def send(
+        self,
+        text: Cleared | None,
+        key: str = "",
+        *,
+        revisable: bool = False,
+        buttons: tuple[Button, ...] = (),
+        file: bytes | None = None,
+    ) -> None:
+        """Post cleared text to the work's chat. None withdraws what `key` shows."""
+        session = self.session
+        options = SendOptions(session.place, self.work.item.author.ref, buttons, revisable)
+        message = OutboxMessage(key or new_id(), text, options, file)
+        outbox.post(self.tx, session.route, session.id, message, self.now)
+
+    def send_notice(self, text: str) -> None:
+        """Post Sluice's own words, which the pipeline clears on their way out."""
+        reply_to, turn = self.work.item.author.ref, self.work.turn
+        outbox.post_notice(self.tx, self.session, text, self.now, reply_to=reply_to, turn=turn)
+
+    def spend(self, usage: Usage) -> None:
+        """Count tokens against the limits of the work's author."""
+        person = sessions.person(self.session.route, self.work.item.author.sender)
+        counters.spend_tokens(self.tx, person, usage.total_tokens, self.now)
+        self.metrics.count("tokens", "input", amount=usage.input_tokens)
+        self.metrics.count("tokens", "output", amount=usage.output_tokens)
+
+
+Change = Callable[[Commit], object]
+
+
+def no_change(_: Commit) -> None:
+    pass

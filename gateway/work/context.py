@@ -1,0 +1,112 @@
+"""All that a handler knows of one piece of work, and the ways in which it can end that work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from adapters.base import Adapter
+from adapters.types import Inbound, Limit, Role, TurnEnd
+from agent.providers import Model
+from agent.settings import ModelEntry
+from gateway.config.active import ActiveConfig
+from gateway.config.chat import ChatSettings
+from gateway.services import Services
+from gateway.store import inbox, outbox, sessions
+from gateway.store.database import Tx
+from gateway.store.outbox import OutboxMessage, SendOptions
+from gateway.store.sessions import Session, new_id
+from gateway.store.signals import TurnIdle
+from gateway.store.work import Work
+from gateway.work.claim import Claim
+from gateway.work.commit import Change, Commit, no_change
+from hooks.cleared import Cleared
+from hooks.outcome import Origin
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkContext:
+    """It is fixed when the work is claimed. A commit sees the session as it is by then."""
+
+    services: Services
+    claim: Claim
+    config: ActiveConfig
+    session: Session
+    chat: ChatSettings
+    role: Role | None  # its author's, or None if they have lost their access
+    origin: Origin
+
+    @property
+    def work(self) -> Work:
+        return self.claim.work
+
+    @property
+    def author(self) -> Inbound:
+        return self.work.item.author
+
+    @property
+    def person(self) -> str:
+        return sessions.person(self.session.route, self.author.sender)
+
+    @property
+    def adapter(self) -> Adapter:
+        return self.services.adapters[self.session.route]
+
+    @property
+    def now(self) -> float:
+        return self.services.clock.now()
+
+    def may_act_for(self, sender: str) -> bool:
+        """Whether the author may change what is `sender`'s. It matters in a shared session."""
+        return self.role == "owner" or sender == self.author.sender
+
+    def model(self, choice: str | ModelEntry | None = None) -> Model:
+        choice = choice or self.session.model or self.chat.model
+        return self.config.model(choice, self.services.http)
+
+    async def clear_notice(self, text: str) -> Cleared:
+        return await self.config.pipeline.notice(text, self.origin)
+
+    async def query(self, query: Callable[[Tx], T]) -> T:
+        return await self.claim.query(query)
+
+    async def commit(self, change: Callable[[Commit], T]) -> T:
+        return await self.claim.commit(lambda tx, session: change(self._begin(tx, session)))
+
+    async def release(self, change: Change) -> None:
+        """Commit the last change under this claim, which must finish, park or put back the work."""
+
+        def and_go_idle(tx: Tx, session: Session) -> None:
+            change(self._begin(tx, session))
+            tx.signal(TurnIdle(session.route, session.place.chat, self.work.turn))
+
+        await self.claim.commit(and_go_idle, releases=True)
+
+    async def finish(
+        self,
+        change: Change = no_change,
+        *,
+        error: str = "",
+        limit: Limit = "",
+        result: dict[str, Any] | None = None,
+    ) -> None:
+        """Commit `change` and leave the inbox. The keywords are for a local reader's `TurnEnd`."""
+
+        def and_leave(commit: Commit) -> None:
+            change(commit)
+            tx, session = commit.tx, commit.session
+            inbox.remove(tx, self.work, commit.now)
+            if self.adapter.abilities.local:
+                end = TurnEnd(inbox.has_work(tx, session.id), error, limit, result)
+                message = OutboxMessage(new_id(), None, SendOptions(session.place, end=end))
+                outbox.post(tx, session.route, session.id, message, commit.now)
+
+        await self.release(and_leave)
+
+    async def finish_with_notice(self, text: str, *, failed: bool = False) -> None:
+        cleared = await self.clear_notice(text)
+        await self.finish(lambda commit: commit.send(cleared), error=cleared.text if failed else "")
+
+    def _begin(self, tx: Tx, session: Session) -> Commit:
+        return Commit(tx, session, self.work, self.now, self.services.metrics)
