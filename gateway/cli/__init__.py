@@ -1,4 +1,9 @@
-"""The `sluice` command. Each subcommand's module is imported only when it runs."""
+"""The `sluice` command.
+
+Each subcommand has a module, which is imported only when it runs, so that the bot starts quickly.
+A command works beside a running gateway, through the store, unless it would replace the store.
+Wrong input gets one line that names the cause, and stored text is filtered before it is printed.
+"""
 
 import importlib
 import importlib.util

@@ -1,4 +1,9 @@
-"""The operator's web console: who gets in, and the filters on everything that goes out."""
+"""The operator's web console: static pages, and the JSON calls behind them.
+
+Every request passes `serve`, which checks the token and runs the filters over everything that goes
+out. So a call only reads or changes the store, and cannot forget either. The package is imported
+when the console is first opened.
+"""
 
 import asyncio
 import hmac
