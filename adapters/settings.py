@@ -1,33 +1,53 @@
-"""The keys that every platform's section of `config.yaml` has."""
+"""What a platform declares about its section of `config.yaml`.
 
-from typing import Literal
+These are the keys that concern the connection and who may use it. The gateway adds its own keys to
+the same section, and no adapter reads those.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
 
 from msgspec import Struct
 
 
-class Id(str):
-    """A platform's id. The config may give it as a number, and a list of them with commas."""
+@dataclass(frozen=True, slots=True)
+class IdForm:
+    """What one kind of id looks like, so that a name given in its place is refused with advice.
 
-    __slots__ = ()
+    Ids are always text, and their case matters. As metadata, in `Annotated[str, form]`, a form
+    checks a setting of the platform's own. An id cannot hold white space, a comma, a semicolon,
+    a square bracket or a quote, since those separate the ids of a list.
+    """
 
+    pattern: str  # must match the whole id
+    description: str  # completes the sentence "allowed_users takes ..."
 
-class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
-    """What a platform or one chat may set for itself. None takes the wider setting."""
-
-    system_prompt: str | None = None
-    model: str | None = None
-    toolsets: list[str] | None = None
-    guest_toolsets: list[str] | None = None
-    hooks: list[str] | None = None
-    busy: Literal["queue", "steer", "interrupt"] | None = None
-    shared_session: bool | None = None
-    streaming: bool | None = None
-    commentary: bool | None = None
-    progress: Literal["off", "names", "arguments"] | None = None
-    file_over: int | None = None  # characters from which an answer goes as a file
+    def matches(self, text: str) -> bool:
+        return re.fullmatch(self.pattern, text) is not None
 
 
-class PlatformSettings(Profile, kw_only=True):
+ANY_ID = IdForm(r"\S+", "ids without spaces")
+NUMERIC_ID = IdForm(r"-?[1-9][0-9]*", "numeric ids with all their digits, not names")
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectionSetting:
+    """A setting that a bot cannot connect without. Setup asks for it, and a variable can set it."""
+
+    key: str
+    label: str  # setup's prompt, after the platform's name
+    suffix: str  # the variable's name, after the platform's name and an underscore
+    secret: bool = True
+
+
+BOT_TOKEN = ConnectionSetting("token", "bot token", "BOT_TOKEN")
+
+
+class PlatformSettings(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The base of every platform's `Settings`."""
+
     @property
     def configured(self) -> bool:
         """Whether `sluice run` should start this platform."""
@@ -35,18 +55,28 @@ class PlatformSettings(Profile, kw_only=True):
 
     @property
     def credentials(self) -> list[str]:
-        """What the secret filter must never let out."""
+        """The values that the secret filter must never let out."""
         return []
 
 
 class BotSettings(PlatformSettings, kw_only=True):
+    """The settings of a platform where strangers can reach the bot, so that access is by id.
+
+    A platform overrides the class variables to describe itself to the config reader and to setup.
+    """
+
+    user_id: ClassVar[IdForm] = ANY_ID
+    chat_id: ClassVar[IdForm] = ANY_ID
+    connection: ClassVar[tuple[ConnectionSetting, ...]] = (BOT_TOKEN,)
+    setup_help: ClassVar[str] = ""  # tells the operator where to get the connection settings
+
     token: str = ""
-    allowed_users: list[Id] = []
-    allowed_chats: list[Id] = []
-    free_chats: list[Id] = []  # groups where the bot answers without being addressed
+    allowed_users: list[str] = []
+    allowed_chats: list[str] = []
+    free_chats: list[str] = []  # groups where the bot answers without being addressed
     pairing: bool = True
     link_previews: bool = False
-    chats: dict[Id, Profile] = {}
+    chats: Mapping[str, object] = {}  # by chat id; the values are the gateway's business
 
     @property
     def configured(self) -> bool:
@@ -54,4 +84,9 @@ class BotSettings(PlatformSettings, kw_only=True):
 
     @property
     def credentials(self) -> list[str]:
-        return [self.token]
+        return [getattr(self, setting.key) for setting in self.connection if setting.secret]
+
+    @property
+    def receives_by_http(self) -> bool:
+        """Whether messages come through the gateway's HTTP server, and not through `listen`."""
+        return False

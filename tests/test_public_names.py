@@ -13,13 +13,14 @@ from agent import vendors
 from agent.tools.registry import Tool
 from gateway import config, metrics
 from gateway.cli import main
+from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Settings
 from gateway.handlers import commands
 from hooks import plugins
 from hooks.gates import GateContext
 from hooks.outcome import Decision, Origin, Outcome
 from hooks.step import Draft
-from tests.gateway.cli.test_configuration_page import fields_of
+from tests.gateway.settings_fields import fields_of
 
 RECORD = Path(__file__).with_name("public_names.txt")
 REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text()
@@ -71,7 +72,7 @@ def python_names():
 
 
 def present():
-    bots = config._bot_variables(config._platforms())
+    bots = bot_variables(section_types())
     variables = {config.API_KEY, *config.OVERRIDES, *bots, *vendors.VARIABLES}
     return {
         *(f"python {name}" for name in python_names()),

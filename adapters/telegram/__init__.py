@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from adapters.settings import BotSettings
+from adapters.settings import NUMERIC_ID, BotSettings
 from adapters.telegram.lean import import_library
 
 if TYPE_CHECKING:
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 
 class Settings(BotSettings, kw_only=True):
+    user_id = chat_id = NUMERIC_ID
+    setup_help = "Send /newbot to https://t.me/BotFather for a token."
+
     base_url: str = "https://api.telegram.org"
     webhook_url: str = ""  # empty polls
     webhook_secret: str = ""
@@ -26,6 +29,10 @@ class Settings(BotSettings, kw_only=True):
     @property
     def credentials(self) -> list[str]:
         return [secret for secret in (self.token, self.webhook_secret) if secret]
+
+    @property
+    def receives_by_http(self) -> bool:
+        return bool(self.webhook_url)
 
 
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:

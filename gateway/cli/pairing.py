@@ -49,7 +49,9 @@ def approve(code: str, owner: bool) -> None:
 def revoke(who: str) -> None:
     """Take a pairing back. WHO is an id from the list, such as telegram:1234."""
     config = configured()
-    found = [it["id"] for it in read(config, store.paired) if f":{it['id']}".endswith(f":{who}")]
+    paired = [it["id"] for it in read(config, store.paired)]
+    # The platform may be left out. Only the first colon ends it, since an id can hold more.
+    found = [it for it in paired if who in (it, it.partition(":")[2])]
     if len(found) != 1:
         cause = f"could be {' or '.join(found)}" if found else "is not in `sluice pairing list`"
         raise click.ClickException(f"{who!r} {cause}")

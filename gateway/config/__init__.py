@@ -1,26 +1,24 @@
 """Reads a home folder's `config.yaml` and `.env`, and the environment, into a `Config`."""
 
-import importlib
 import os
-import pkgutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import adapters
-from adapters.settings import BotSettings, PlatformSettings
+from adapters.settings import PlatformSettings
 from agent import vendors
 from agent.settings import ModelEntry
 from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secrets
 from gateway.config.document import Node, read_document
 from gateway.config.environment import ConfigError, Environment
+from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Config, Settings
 from gateway.config.values import build, section
 
 __all__ = ["ConfigError", "default_home", "load_config"]
 
 API_KEY = "SLUICE_API_KEY"
-# Sluice's own variables win over the file. Each bot platform adds two.
+# Sluice's own variables win over the file. Each bot platform adds its own.
 OVERRIDES = {
     "SLUICE_MODEL": "model.name",
     "SLUICE_CONSOLE_TOKEN": "http.console_token",
@@ -42,8 +40,8 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     home = home or default_home()
     path = home / "config.yaml"
     env = Environment(home / ".env")
-    platforms = _platforms()
-    overrides = OVERRIDES | _bot_variables(platforms)
+    platforms = section_types()
+    overrides = OVERRIDES | bot_variables(platforms)
     # A file may name all of the usual variables, however few of them this machine sets.
     optional = {API_KEY, *overrides, *vendors.VARIABLES}
     root = read_document(path, partial(env.expand, optional=optional))
@@ -55,21 +53,6 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
     return Config(home, settings, frozenset(secrets))
-
-
-def _platforms() -> dict[str, type[PlatformSettings]]:
-    names = (module.name for module in pkgutil.iter_modules(adapters.__path__) if module.ispkg)
-    packages = {name: importlib.import_module(f"adapters.{name}") for name in names}
-    return {name: each.Settings for name, each in packages.items() if hasattr(each, "Settings")}
-
-
-def _bot_variables(platforms: dict[str, type[PlatformSettings]]) -> dict[str, str]:
-    return {
-        f"{name.upper()}_{suffix}": f"platforms.{name}.{key}"
-        for name, kind in platforms.items()
-        if issubclass(kind, BotSettings)
-        for suffix, key in (("BOT_TOKEN", "token"), ("ALLOWED_USERS", "allowed_users"))
-    }
 
 
 def _override(root: Node, overrides: dict[str, str], env: Environment) -> None:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from adapters.settings import Profile
 from adapters.types import Place
+from gateway.config.platforms import chat_profiles, platform_profile
+from gateway.config.profile import Profile
 from gateway.config.settings import Settings
 
 
@@ -27,10 +28,11 @@ class ChatSettings:
 
 def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettings:
     section, agent = settings.platforms[platform], settings.agent
-    chats: dict[str, Profile] = getattr(section, "chats", {})
     general = ("system_prompt", "toolsets", "guest_toolsets", "busy")
     values: dict[str, Any] = {name: getattr(agent, name) for name in general}
-    for profile in filter(None, (section, chats.get(place.chat))):
+    for profile in filter(
+        None, (platform_profile(section), chat_profiles(section).get(place.chat))
+    ):
         given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
         values |= {name: value for name, value in given if value is not None}
     return ChatSettings(**values)
@@ -38,6 +40,6 @@ def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettin
 
 def profiles(settings: Settings) -> list[Profile]:
     """Every platform's own settings, and every chat's."""
-    platforms = settings.platforms.values()
-    chats = [chat for it in platforms for chat in getattr(it, "chats", {}).values()]
-    return [*platforms, *chats]
+    sections = settings.platforms.values()
+    chats = [chat for section in sections for chat in chat_profiles(section).values()]
+    return [*map(platform_profile, sections), *chats]

@@ -90,6 +90,8 @@ def _broken(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     cause = str(error.problem)
     if re.match(r" *\t", lines[line]):
         cause = "indented with a tab; use spaces"
+    elif error.problem_mark and lines[line].startswith("@", error.problem_mark.column):
+        cause = "put a value that starts with '@' in quotes"
     elif error.context_mark and error.context_mark.line != line:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     return ConfigError(f"{path}, line {line + 1}: broken YAML: {cause}")
@@ -106,7 +108,9 @@ class _Reader:
     def node(self, source: yaml.Node) -> Node:
         node = Node(None, self._where(source), source.tag)
         if source.tag.removeprefix(_YAML) not in _TAGS:
-            raise node.error("YAML tags are not supported; quote a value that starts with '!'")
+            raise node.error(
+                "YAML tags are not supported; quote a key or value that starts with '!'"
+            )
         if isinstance(source, yaml.MappingNode):
             node.value = self._mapping(source)
         elif isinstance(source, yaml.SequenceNode):

@@ -11,13 +11,12 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from adapters.settings import Id
+from adapters.settings import IdForm
 from gateway.config.document import Node, quoted
 from gateway.schedule import known_zone
 
 _BOOLEANS = yaml.constructor.SafeConstructor.bool_values | {"1": True, "0": False}
 _ITEM = re.compile(r"""[^\s,;\[\]"']+""")
-_ID = re.compile(r"-?[1-9][0-9]*")
 
 
 def build(node: Node, kind: Any, path: str = "") -> Any:
@@ -96,8 +95,8 @@ def _items(node: Node, kind: Any, path: str) -> list[Any]:
     if isinstance(node.value, dict) or (isinstance(node.value, str) and _is_struct(kind)):
         raise node.error(f"{path} takes a list; start each entry with '- '")
     items = node.value if isinstance(node.value, list) else [node]
-    if kind is Id:
-        return [_id(item, word, path) for item in items for word in _words(item, path)]
+    if form := _id_form(kind):
+        return [_id(item, word, form, path) for item in items for word in _words(item, path)]
     if isinstance(node.value, str):
         if get_origin(kind) is Literal:
             items = [Node(word, node.where) for word in _words(node, path)]
@@ -112,10 +111,14 @@ def _words(node: Node, path: str) -> list[str]:
     return _ITEM.findall(node.value or "")
 
 
-def _id(node: Node, text: str, path: str) -> Id:
-    if not _ID.fullmatch(text):
-        raise node.error(f"{path} takes numeric ids with all their digits, not names")
-    return Id(text)
+def _id_form(kind: Any) -> IdForm | None:
+    return next((it for it in get_args(kind) if isinstance(it, IdForm)), None)
+
+
+def _id(node: Node, text: str, form: IdForm, path: str) -> str:
+    if not form.matches(text):
+        raise node.error(f"{path} takes {form.description}")
+    return text
 
 
 def _free(node: Node) -> Any:
@@ -134,9 +137,9 @@ def _free(node: Node) -> Any:
 
 
 def _scalar(node: Node, text: str, kind: Any, path: str) -> Any:
+    if form := _id_form(kind):
+        return _id(node, text.strip(), form, path)
     word = text.strip().lower()
-    if kind is Id:
-        return _id(node, word, path)
     if kind is bool:
         if word not in _BOOLEANS:
             raise node.error(f"{path} takes true or false")

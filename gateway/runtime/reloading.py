@@ -8,6 +8,7 @@ import structlog
 from adapters.settings import BotSettings
 from gateway.config import ConfigError, load_config
 from gateway.config.active import ActiveConfig
+from gateway.config.profile import Profile
 from gateway.config.settings import Settings
 from gateway.runtime.loading import activate
 from gateway.services import Services
@@ -19,7 +20,10 @@ from hooks.threads import call_foreign
 log = structlog.get_logger()
 LOAD_SECONDS = 120
 # The gateway reads these for every message. An adapter was built from the rest.
-_READ_LIVE = set(BotSettings.__struct_fields__) - {"token", "link_previews"}
+_READ_LIVE = {*BotSettings.__struct_fields__, *Profile.__struct_fields__} - {
+    "token",
+    "link_previews",
+}
 
 
 class Reloader:

@@ -1,11 +1,9 @@
 import os
 import secrets
-import sys
 from unittest import mock
 
 import pytest
 
-import adapters
 from gateway.config import ConfigError, default_home, load_config
 
 SECRET = "zq7" + secrets.token_hex(14)
@@ -76,19 +74,6 @@ def test_the_environment_is_enough_and_wins_over_the_file(load, tmp_path):
     assert [(each.key, each.role) for each in keys] == [("guest-key", "guest"), (OTHER, "owner")]
     assert (settings.http.console_token, settings.http.host) == ("quoted", "::")
     assert (settings.storage.url, settings.log_level) == ("postgresql:///sluice", "debug")
-
-
-def test_a_new_platform_package_gets_its_section_and_variables(load, tmp_path, monkeypatch):
-    (tmp_path / "pigeon").mkdir()
-    (tmp_path / "pigeon/__init__.py").write_text(
-        "from adapters.settings import BotSettings\n"
-        "class Settings(BotSettings, kw_only=True):\n    loft: int = 0\n"
-    )
-    monkeypatch.setattr(adapters, "__path__", [*adapters.__path__, str(tmp_path)])
-    config = load("platforms: {pigeon: {loft: 3}}", PIGEON_BOT_TOKEN=SECRET)
-    del sys.modules["adapters.pigeon"]
-    assert config.settings.platforms["pigeon"].loft == 3
-    assert SECRET in config.credentials
 
 
 ROUTER = "https://openrouter.ai/api/v1"

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from adapters.settings import NUMERIC_ID
 from adapters.terminal.view import harmless
 from agent.tools.registry import Variable, declared_variables
 from gateway.cli import doctor
@@ -21,16 +22,12 @@ from gateway.cli.setup.model import ask_model
 from gateway.cli.setup.owner import find_owners
 from gateway.cli.setup.prompts import ask, choose
 from gateway.config import ConfigError, load_config
+from gateway.config.platforms import variable_name
 from gateway.config.settings import Config
 from gateway.runtime import home
 from hooks.loading import find_plugins
 
 AFTER_A_FAILURE = ("change", "retry", "keep", "skip")
-TOKEN_SOURCES = {
-    "telegram": "Send /newbot to https://t.me/BotFather for a token.",
-    "discord": "At https://discord.com/developers/applications, create an application. Under Bot, "
-    "switch on Message Content Intent and choose Reset Token.",
-}
 
 
 @click.command()
@@ -114,22 +111,31 @@ def _connect(config: Config, name: str) -> Config:
     click.secho(f"\n{name.title()}", bold=True)
     present = doctor.bots(config)[name].configured
     works = partial(doctor.examine, checks={"It": partial(doctor.check_bot, name)})
-    config = _settle(config, present, partial(_ask_token, name), works)
+    config = _settle(config, present, partial(_ask_connection, name), works)
     bot = doctor.bots(config)[name]
     if not bot.configured or bot.allowed_users:
         return config
-    if owners := find_owners(config, name):
+    if ids := find_owners(config, name):
+        # YAML would quote an id of digits, which is not how anybody writes one.
+        owners = [int(it) if NUMERIC_ID.matches(it) else it for it in ids]
         return Edit(config.home, {f"platforms.{name}.allowed_users": owners}, {}).save()
     click.echo("The bot has no owner yet. Run this again, or see `sluice pairing --help`.")
     return config
 
 
-def _ask_token(name: str, config: Config) -> Edit | None:
-    click.echo(TOKEN_SOURCES.get(name, ""))
-    if not (token := ask(f"{name.title()} bot token (Enter skips)", secret=True)):
-        return None
-    variable = f"{name.upper()}_BOT_TOKEN"
-    return Edit(config.home, {f"platforms.{name}.token": f"${{{variable}}}"}, {variable: token})
+def _ask_connection(name: str, config: Config) -> Edit | None:
+    """Ask for each setting that the bot needs to connect. An empty answer skips the platform."""
+    bot, settings, variables = doctor.bots(config)[name], {}, {}
+    click.echo(bot.setup_help)
+    for setting in bot.connection:
+        question = f"{name.title()} {setting.label} (Enter skips)"
+        if not (answer := ask(question, secret=setting.secret)):
+            return None
+        if setting.secret:
+            variable = variable_name(name, setting.suffix)
+            variables[variable], answer = answer, f"${{{variable}}}"
+        settings[f"platforms.{name}.{setting.key}"] = answer
+    return Edit(config.home, settings, variables)
 
 
 def _ask_for_variables(config: Config) -> Config:

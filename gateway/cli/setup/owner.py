@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
-import re
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
 from adapters.errors import Misconfigured
+from adapters.settings import IdForm
 from adapters.terminal.view import harmless
 from adapters.types import Inbound, MenuItem
 from gateway.cli.common import write
@@ -22,26 +23,29 @@ from gateway.store.database import Tx
 from gateway.store.work import Command, UserMessage
 
 
-def find_owners(config: Config, name: str) -> list[int]:
+def find_owners(config: Config, name: str) -> list[str]:
+    """Return the owners' ids, from a message that the operator confirms or else as typed."""
+    bot = bots(config)[name]
     others: set[str] = set()
     # A second listener would take a running gateway's messages, and a webhook needs its server.
     with contextlib.suppress(home.SeatTaken), home.seated(config.home, "gateway"):
-        can_listen = sys.stdin.isatty() and not getattr(bots(config)[name], "webhook_url", "")
+        can_listen = sys.stdin.isatty() and not bot.receives_by_http
         while can_listen and (first := asyncio.run(_listen(config, name, others))):
-            who = f"{harmless(' '.join(first.sender_name.split()))!r}, id {first.sender}"
+            who = f"{harmless(' '.join(first.sender_name.split()))!r}, id {harmless(first.sender)}"
             if click.confirm(f"A message came from {who}. Is that you?", default=None):
                 if first.cursor:  # such a platform sends nothing twice
                     write(config, _keep, name, first)
-                return [int(first.sender)]
+                return [first.sender]
             others.add(first.sender)
-    return click.prompt("Your user id (Enter skips)", "", show_default=False, value_proc=_ids)
+    parse = partial(_parse_ids, bot.user_id)
+    return click.prompt("Your user id (Enter skips)", "", show_default=False, value_proc=parse)
 
 
-def _ids(typed: str) -> list[int]:
+def _parse_ids(form: IdForm, typed: str) -> list[str]:
     words = typed.replace(",", " ").split()
-    if not all(re.fullmatch(r"[1-9][0-9]{0,19}", word) for word in words):
-        raise click.UsageError("an id is a number, not a name")
-    return [*map(int, words)]
+    if not all(map(form.matches, words)):
+        raise click.UsageError(f"this takes {form.description}")
+    return words
 
 
 async def _listen(config: Config, name: str, others: set[str]) -> Inbound | None:

@@ -6,36 +6,17 @@ A table's keys stand under the names in the "Under ..." paragraph before it, if 
 import os
 import re
 from pathlib import Path
-from typing import get_args, get_origin
 from unittest import mock
 
-import msgspec
 import yaml
 
 from agent import vendors
 from gateway import config
+from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Settings
+from tests.gateway.settings_fields import fields_of
 
 PAGE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
-
-
-def structs_in(kind, name):
-    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
-        yield kind, name
-    for inner in get_args(kind):
-        yield from structs_in(inner, name + {list: "[]", dict: ".NAME"}.get(get_origin(kind), ""))
-
-
-def fields_of(struct, prefix=""):
-    """Each setting's name, its field, and whether it only holds further settings."""
-    for field in msgspec.structs.fields(struct):
-        name = prefix + field.encode_name
-        inner = list(structs_in(field.type, name))
-        if name == "platforms":
-            inner = [(kind, f"platforms.{it}") for it, kind in config._platforms().items()]
-        yield name, field, bool(inner)
-        for kind, path in inner:
-            yield from fields_of(kind, f"{path}.")
 
 
 def documented():
@@ -65,7 +46,7 @@ def test_the_defaults_that_the_page_gives_as_code_are_the_real_ones():
 
 
 def test_the_page_has_every_variable():
-    bots = config._bot_variables(config._platforms())
+    bots = bot_variables(section_types())
     names = {config.API_KEY, *config.OVERRIDES, *bots, *vendors.VARIABLES}
     assert {name for name in names if f"`{name}`" not in PAGE} == set()
 

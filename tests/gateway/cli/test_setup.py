@@ -25,9 +25,9 @@ registry.register("weather", "weather", {"description": "d", "parameters": {"typ
 
 @pytest.fixture(autouse=True)
 def bare_environment(make_world, tmp_path):
-    path = os.environ["PATH"]
+    kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
     os.environ.clear()
-    os.environ.update(PATH=path, HERMES_HOME=str(tmp_path / "hermes"))
+    os.environ.update(kept, HERMES_HOME=str(tmp_path / "hermes"))
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ async def test_ctrl_c_keeps_the_steps_before_it_and_an_id_can_be_typed_while_it_
         await terminal.answer("Keep this?", "")
         await terminal.answer("Keep this?", "")
         await terminal.answer("Connecting", "@me")
-        await terminal.answer("not a name", "55, 66")
+        await terminal.answer("not names", "55, 66")
         await terminal.answer("Discord bot token", "")
         assert await terminal.status() == 0
     assert load_config(blank.home).settings.platforms["telegram"].allowed_users == ["55", "66"]

@@ -1,0 +1,26 @@
+"""Lists every setting that the config's structs define."""
+
+from typing import get_args, get_origin
+
+import msgspec
+
+from gateway.config.platforms import section_types
+
+
+def structs_in(kind, name):
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        yield kind, name
+    for inner in get_args(kind):
+        yield from structs_in(inner, name + {list: "[]", dict: ".NAME"}.get(get_origin(kind), ""))
+
+
+def fields_of(struct, prefix=""):
+    """Each setting's name, its field, and whether it only holds further settings."""
+    for field in msgspec.structs.fields(struct):
+        name = prefix + field.encode_name
+        inner = list(structs_in(field.type, name))
+        if name == "platforms":
+            inner = [(kind, f"platforms.{it}") for it, kind in section_types().items()]
+        yield name, field, bool(inner)
+        for kind, path in inner:
+            yield from fields_of(kind, f"{path}.")
