@@ -1,4 +1,24 @@
-"""One package for each platform. `adapters.base` is all that the gateway knows of them."""
+"""Translates between each chat platform and Sluice's neutral types.
+
+A platform is a package here. Its `__init__.py` has a `Settings` struct (see `settings`) and
+`create(settings, http)`, which imports the client library and returns an `Adapter` (see `base`).
+The gateway calls `listen`, and the adapter hands it each message as an `Inbound`. To answer, the
+gateway has the adapter `render` Markdown into chunks, and then `send` each one. `remote` has what
+network platforms share, `local` what the terminal and the HTTP API share, and `render` the
+Markdown.
+
+These must always hold:
+
+- An adapter knows no model, prompt or toolset, and imports nothing else of Sluice.
+- A message is confirmed to the platform only after `Intake.accept` has returned, and its id is the
+  same when it is delivered again.
+- Each outgoing call makes one attempt and raises only what `errors` defines. Order, pacing, retries
+  and previews belong to the gateway.
+- What differs between platforms is data, in `Abilities` and `Settings`. The gateway never asks
+  which platform it has.
+- No error or log line holds a token, and no outgoing text notifies anyone.
+- A platform that is not configured never loads its client library.
+"""
 
 from __future__ import annotations
 
@@ -13,5 +33,6 @@ if TYPE_CHECKING:
 
 
 def create(name: str, settings: PlatformSettings, http: aiohttp.ClientSession) -> Adapter:
+    """Build the adapter of the platform `name`. It makes no connection yet."""
     adapter: Adapter = importlib.import_module(f"adapters.{name}").create(settings, http)
     return adapter

@@ -1,8 +1,4 @@
-"""What a platform implements. Pacing, retries and previews are the gateway's business.
-
-A platform is a package in `adapters/` whose `__init__.py` has a `Settings` struct and
-`create(settings, http) -> Adapter`, and leaves importing its client library to `create`.
-"""
+"""The contract between a platform and the gateway: `Adapter`, `Abilities` and `Intake`."""
 
 from __future__ import annotations
 
@@ -30,12 +26,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Rate:
+    """A token bucket, which holds `burst` calls and refills at `per_second`."""
+
     per_second: float
     burst: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Abilities:
+    """What a platform can do and within which limits. The gateway asks for nothing else."""
+
     length: int | None = None  # characters in one message
     live: Literal["edit", "append"] = "edit"  # whether shown text can be corrected
     drafts: bool = False  # in private chats
@@ -63,20 +63,20 @@ class Intake(Protocol):
         """Return once the batch is committed, or raise `IntakeError`. Repeats are dropped."""
 
     async def cursors(self) -> dict[str, str]:
-        """The newest `Inbound.cursor` of each name. May raise `IntakeError`."""
+        """Return the newest stored `Inbound.cursor` of each name, or raise `IntakeError`."""
 
     def heard(self) -> None:
-        """The platform has just shown that it is listening to this bot."""
+        """Report that the platform has just shown the connection to work."""
 
     def trouble(self, reason: str) -> None:
-        """Why it has not, for health checks and `/status`."""
+        """Report why the connection does not work, for health checks and `/status`."""
 
     def menu(self) -> Sequence[MenuItem]:
-        """The commands to offer."""
+        """Return the commands for the platform's menu. A reload can change them."""
 
 
 class Adapter(ABC):
-    """Each call makes one attempt, and raises only what `adapters.errors` defines."""
+    """One platform. Each call makes one attempt, and raises only `adapters.errors`."""
 
     abilities: Abilities
 
@@ -89,14 +89,14 @@ class Adapter(ABC):
 
     @abstractmethod
     def render(self, markdown: str) -> list[Chunk]:
-        """Chunks that the platform will take; none for a blank text."""
+        """Convert Markdown into chunks that each fit one message. A blank text gives none."""
 
     @abstractmethod
-    async def send(self, place: Place, parcel: SendRequest) -> str:
-        """Return the new message's id."""
+    async def send(self, place: Place, request: SendRequest) -> str:
+        """Send one message and return its id."""
 
     @abstractmethod
-    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
+    async def edit(self, place: Place, message: str, request: SendRequest) -> None:
         """An edit that changes nothing succeeds."""
 
     @abstractmethod
@@ -104,38 +104,44 @@ class Adapter(ABC):
         """Deleting a message that is gone succeeds."""
 
     def plain(self, chunk: Chunk) -> Chunk:
-        """The chunk without formatting, for when the platform rejects it."""
+        """Return the chunk without formatting, to send after `FormatRejected`."""
         return Chunk(chunk.text)
 
-    async def draft(self, place: Place, parcel: SendRequest) -> None:
+    async def draft(self, place: Place, request: SendRequest) -> None:
         raise Unsupported("drafts")
 
     async def typing(self, place: Place) -> None:
+        """Show the typing indicator, which the gateway renews every `typing_seconds`."""
         raise Unsupported("a typing indicator")
 
     async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
+        """Upload a file and return its message's id. `key` is as in `SendRequest`."""
         raise Unsupported("sending files")
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
-        """Any node may call this. Raises `PlatformError` past `limit` bytes."""
+        """Fetch an attachment, or raise `PlatformError` if it is over `limit` bytes.
+
+        Any node may call this, and not only the one that received the message.
+        """
         raise Unsupported("attachments")
 
     async def open_thread(self, inbound: Inbound, name: str) -> Place:
-        """The thread that starts at this message, made now or earlier."""
+        """Return the thread that starts at this message, creating it if there is none."""
         raise Unsupported("threads")
 
     async def vouch(self, inbound: Inbound) -> Role | None:
-        """What `inbound.role` would be now, for a goal or job that outlives its message."""
+        """Look up what `inbound.role` would be now, for work that outlives its message."""
         return inbound.role
 
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
+        """Tell a local reader that all of one piece of work has been sent."""
         raise Unsupported("turn ends")
 
     def reconfigure(self, settings: Any) -> None:  # noqa: B027 - most settings take a restart
-        """Take what can be taken of the platform's `Settings` after a reload."""
+        """Apply those of the reloaded `Settings` that need no restart."""
 
     def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
-        """What every node serves for this platform on the gateway's HTTP server."""
+        """Return the routes that every node's HTTP server serves for this platform."""
         return ()
 
     async def check(self) -> list[Finding]:

@@ -1,12 +1,15 @@
-"""How a platform can refuse. Adapters raise nothing else, and no message here holds a token."""
+"""The errors that an adapter may raise. The type tells the gateway what to do next.
+
+Their messages are logged and shown, so none may hold a token.
+"""
 
 
 class PlatformError(Exception):
-    """A refusal that no retry will change."""
+    """The base of these errors. Raised as it is, it is a refusal that no retry will change."""
 
 
 class Transient(PlatformError):
-    """An outage or a timeout."""
+    """An outage or a timeout. With `maybe_sent`, the call may have taken effect all the same."""
 
     def __init__(self, reason: str, *, maybe_sent: bool = False) -> None:
         super().__init__(reason)
@@ -14,6 +17,8 @@ class Transient(PlatformError):
 
 
 class RateLimited(PlatformError):
+    """The platform asks for a wait, in this chat or for the whole bot."""
+
     def __init__(self, seconds: float, *, whole_bot: bool = False) -> None:
         super().__init__(f"rate limited for {seconds:g} s")
         self.seconds = seconds
@@ -21,7 +26,7 @@ class RateLimited(PlatformError):
 
 
 class FormatRejected(PlatformError):
-    """The same chunk may pass as plain text."""
+    """The platform refused the chunk's formatting, and may take it as plain text."""
 
 
 class MessageGone(PlatformError):

@@ -41,7 +41,7 @@ def well_formed(payload: Json) -> Json:
 
 
 @contextlib.contextmanager
-def reaching(platform: str) -> Iterator[None]:
+def translate_network_errors(platform: str) -> Iterator[None]:
     """Turn network errors into `Transient`, without their text: a URL can hold a token."""
     try:
         yield
@@ -51,19 +51,22 @@ def reaching(platform: str) -> Iterator[None]:
         raise Transient(reason, maybe_sent=not isinstance(error, unsent)) from None
 
 
-def check_outage(platform: str, status: int) -> None:
+def raise_for_outage(platform: str, status: int) -> None:
+    """Raise `Transient` if the HTTP status means that the platform is down."""
     if status >= 500 or status == 408:
         # These come from a proxy that gave up waiting, while the work may have gone on.
         raise Transient(f"{platform} answered {status}", maybe_sent=status in (504, 524))
 
 
 def failed_check(platform: str, error: PlatformError) -> Finding:
+    """Describe for `sluice doctor` why the platform could not be asked about the bot."""
     if isinstance(error, Misconfigured):
         return Finding("error", f"{platform} refuses the token", str(error))
     return Finding("error", str(error), "Check the network, HTTPS_PROXY and base_url.")
 
 
-def attachment(ref: str, name: str, mime: str, size: int) -> Attachment:
+def classify_attachment(ref: str, name: str, mime: str, size: int) -> Attachment:
+    """Build an `Attachment` whose kind follows from its MIME type."""
     mime = mime.partition(";")[0].lower()
     if mime.startswith("video/") and mime != "video/mp2t":  # as which TypeScript is labelled
         return Attachment("other", "", "a video")
@@ -73,10 +76,11 @@ def attachment(ref: str, name: str, mime: str, size: int) -> Attachment:
 
 
 async def fetch(http: aiohttp.ClientSession, platform: str, url: str, limit: int) -> bytes:
+    """Download a file, and stop with `PlatformError` as soon as it passes `limit` bytes."""
     data = bytearray()
-    with reaching(platform):
+    with translate_network_errors(platform):
         async with http.get(url, timeout=FILE_TIMEOUT) as response:
-            check_outage(platform, response.status)
+            raise_for_outage(platform, response.status)
             if response.status != 200:
                 raise LinkExpired(f"{platform} no longer has the file ({response.status})")
             check_size(response.content_length or 0, limit)
@@ -91,8 +95,11 @@ def check_size(size: int, limit: int) -> None:
         raise PlatformError(f"the file is larger than {limit:,} bytes")
 
 
-async def persist(attempt: Callable[[], Awaitable[T]], intake: Intake) -> T:
-    """Try with growing pauses until it works, or until only the operator can help."""
+async def retry_forever(attempt: Callable[[], Awaitable[T]], intake: Intake) -> T:
+    """Repeat `attempt` with growing pauses until it works, and report each failure to `intake`.
+
+    Only `Misconfigured` ends it, since no retry can mend that.
+    """
     pause = FIRST_PAUSE
     while True:
         try:
@@ -106,7 +113,7 @@ async def persist(attempt: Callable[[], Awaitable[T]], intake: Intake) -> T:
 
 
 @contextlib.contextmanager
-def offering_menu(
+def publishing_menu(
     intake: Intake, publish: Callable[[Sequence[MenuItem]], Awaitable[None]]
 ) -> Iterator[None]:
     """Keep the platform's menu current in the background, since a reload can change it."""

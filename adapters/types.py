@@ -10,7 +10,7 @@ Limit = Literal["", "messages", "tokens"]
 
 
 class Place(Struct, frozen=True, omit_defaults=True):
-    """Where a message is. A Discord thread's `chat` is its parent channel."""
+    """Where a message is. A thread's `chat` is the channel or group that holds it."""
 
     chat: str
     thread: str = ""
@@ -18,6 +18,8 @@ class Place(Struct, frozen=True, omit_defaults=True):
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):
+    """A file that came with a message. It is downloaded only when a turn needs it."""
+
     kind: Literal["image", "voice", "file", "other"]
     ref: str  # what the adapter needs to download it, holding no credential
     name: str = ""  # for "other", what it is: "a sticker", "a video"
@@ -63,12 +65,14 @@ class Chunk(Struct, frozen=True):
 
 
 class Button(Struct, frozen=True):
+    """A choice under a message. Pressing it is the same as typing its command."""
+
     label: str
     command: str  # a press arrives as an `Inbound` with this text; 64 bytes at most
 
 
 class SendRequest(Struct, frozen=True, kw_only=True):
-    """One send or edit."""
+    """The content of one message, to send it, edit it or show it as a draft."""
 
     chunk: Chunk
     key: str  # at most 25 characters, and the same on every try of this message
@@ -89,6 +93,8 @@ class TurnEnd(Struct, frozen=True):
 
 
 class MenuItem(Struct, frozen=True):
+    """A command in the platform's menu. Its name has no slash."""
+
     name: str
     summary: str
     arguments: str = ""

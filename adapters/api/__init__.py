@@ -1,4 +1,9 @@
-"""An OpenAI-compatible chat API on the gateway's HTTP server."""
+"""An OpenAI-compatible chat API on the gateway's HTTP server.
+
+`adapter` authenticates each request, `wire` parses it, and a `completion` submits it as a message
+in a chat of its own and writes the response. The chat ends with the request, so a client that
+leaves stops its turn, and nothing can be delivered later.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +20,15 @@ if TYPE_CHECKING:
     from adapters.base import Adapter
 
 
-class Key(Struct, kw_only=True, forbid_unknown_fields=True):
+class ApiKey(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A bearer token, and the role of whoever presents it."""
+
     key: str = ""  # an empty one, as from a variable that is not set, admits nobody
     role: Role = "guest"
 
 
 class Settings(PlatformSettings, kw_only=True):
-    keys: list[Key] = []  # noqa: RUF012 - msgspec copies an empty default
+    keys: list[ApiKey] = []  # noqa: RUF012 - msgspec copies an empty default
 
     @property
     def configured(self) -> bool:
@@ -33,6 +40,6 @@ class Settings(PlatformSettings, kw_only=True):
 
 
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
-    from adapters.api.adapter import Api
+    from adapters.api.adapter import ApiAdapter
 
-    return Api(settings)
+    return ApiAdapter(settings)

@@ -9,25 +9,27 @@ from functools import partial
 from aiohttp import web
 
 from adapters.api import Settings
-from adapters.api.exchange import MODEL, Exchange
+from adapters.api.completion import MODEL, Completion
 from adapters.api.wire import ApiError, parse
 from adapters.base import Abilities, Intake
 from adapters.errors import PlatformError, Unreachable
-from adapters.transcript import Local
+from adapters.local import LocalAdapter
 from adapters.types import Attachment, Place, Role, SendRequest, TurnEnd
 
 BODY_BYTES = 16 * 2**20
 OPEN_REQUESTS = 1024
 
 
-class Api(Local):
+class ApiAdapter(LocalAdapter):
+    """Serves `/v1`, and passes what the gateway sends to the request that it belongs to."""
+
     abilities = Abilities(
         local=True, live="append", delivers_later=False, download_bytes=BODY_BYTES
     )
 
     def __init__(self, settings: Settings) -> None:
         self._keys = settings.keys
-        self._open: dict[str, Exchange] = {}
+        self._open: dict[str, Completion] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def reconfigure(self, settings: Settings) -> None:
@@ -38,12 +40,12 @@ class Api(Local):
 
     async def _serve(self, intake: Intake, request: web.Request) -> web.StreamResponse:
         try:
-            who = self._identify(request)
+            who = self._authenticate(request)
             model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "sluice"}
             match request.method, request.match_info["path"].rstrip("/").split("/"):
                 case "POST", ["chat", "completions"]:
-                    question = parse(await _read(request))
-                    return await self._answer(request, Exchange(intake, question, *who))
+                    chat_request = parse(await _read(request))
+                    return await self._answer(request, Completion(intake, chat_request, *who))
                 case "GET", ["models"]:
                     return web.json_response({"object": "list", "data": [model]})
                 case "GET", ["models", name] if name == MODEL:
@@ -54,7 +56,8 @@ class Api(Local):
         except ConnectionError:
             return web.Response(status=499)  # nobody is left to read it
 
-    def _identify(self, request: web.Request) -> tuple[str, Role]:
+    def _authenticate(self, request: web.Request) -> tuple[str, Role]:
+        """Return the sender's id and role. The id is a digest, so that no key is stored."""
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
         given = _digest(key.strip())
         for entry in self._keys if scheme.lower() == "bearer" else ():
@@ -62,26 +65,29 @@ class Api(Local):
                 return f"key-{given[:12]}", entry.role
         raise ApiError(401, "invalid_api_key", "Send a valid key as a Bearer token.")
 
-    async def _answer(self, request: web.Request, exchange: Exchange) -> web.StreamResponse:
+    async def _answer(self, request: web.Request, completion: Completion) -> web.StreamResponse:
         if len(self._open) >= OPEN_REQUESTS:
             raise ApiError(503, "overloaded", "Too many requests are open. Try again shortly.")
-        self._open[exchange.place.chat] = exchange
+        self._open[completion.place.chat] = completion
         try:
-            await asyncio.shield(self._keep(exchange.ask()))
+            await asyncio.shield(self._track(completion.start()))
             return await (
-                exchange.stream(request) if exchange.question.stream else exchange.whole()
+                completion.stream(request)
+                if completion.chat_request.stream
+                else completion.respond()
             )
         finally:
-            del self._open[exchange.place.chat]
-            if exchange.waiting:
-                self._keep(exchange.command("/stop"))
+            del self._open[completion.place.chat]
+            if completion.pending:
+                self._track(completion.command("/stop"))
 
-    def _keep(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+    def _track(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        """Keep a reference to a task that may outlive its request, so that `close` can wait."""
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    def _exchange(self, chat: str) -> Exchange:
+    def _completion(self, chat: str) -> Completion:
         if chat not in self._open:
             raise Unreachable("the request has ended")
         return self._open[chat]
@@ -90,30 +96,30 @@ class Api(Local):
         intake.heard()
         await asyncio.Future()  # requests come through `routes`
 
-    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
-        exchange = self._exchange(place.chat)
-        if parcel.buttons:  # the protocol has no way to ask, and the last button is the refusal
-            self._keep(exchange.command(parcel.buttons[-1].command))
+    async def edit(self, place: Place, message: str, request: SendRequest) -> None:
+        completion = self._completion(place.chat)
+        if request.buttons:  # the protocol has no way to ask, and the last button is the refusal
+            self._track(completion.command(request.buttons[-1].command))
         else:
-            exchange.show(message, parcel)
+            completion.show(message, request)
 
     async def delete(self, place: Place, message: str) -> None:
         """What has been streamed stays."""
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         chat, _, number = attachment.ref.partition("/")
-        _, data = self._exchange(chat).question.images[int(number)]
+        _, data = self._completion(chat).chat_request.images[int(number)]
         if len(data) > limit:
             raise PlatformError(f"the image is larger than {limit} bytes")
         return data
 
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
-        if exchange := self._open.get(place.chat):
-            exchange.end(end)
+        if completion := self._open.get(place.chat):
+            completion.end(end)
 
     async def close(self) -> None:
-        for exchange in self._open.values():
-            exchange.fail(ApiError(502, "turn_failed", "Sluice stopped before the turn ended."))
+        for completion in self._open.values():
+            completion.fail(ApiError(502, "turn_failed", "Sluice stopped before the turn ended."))
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
 

@@ -18,6 +18,8 @@ _LIMITS = {"messages": "rate_limit_exceeded", "tokens": "insufficient_quota"}
 
 
 class ApiError(Exception):
+    """An error response in OpenAI's format."""
+
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -34,6 +36,7 @@ class ApiError(Exception):
 
 
 def refusal(end: TurnEnd) -> ApiError:
+    """Return the error for a message that the gateway refused before any model ran."""
     code = _LIMITS.get(end.limit)
     return ApiError(429, code, end.error) if code else ApiError(400, "message_refused", end.error)
 
@@ -79,7 +82,9 @@ class _Body(Struct):
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class ChatRequest:
+    """A request body's last user message, with the messages before it as history."""
+
     text: str
     images: list[tuple[str, bytes]]  # MIME type and content
     history: tuple[dict[str, Any], ...]
@@ -87,9 +92,10 @@ class Question:
     include_usage: bool
 
 
-def parse(data: bytes) -> Question:
+def parse(data: bytes) -> ChatRequest:
+    """Read a request body, or raise an `ApiError` that says what is wrong with it."""
     try:
-        body = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=_Body)
+        body = msgspec.json.decode(data.decode("utf-8-sig"), type=_Body)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise _invalid(f"The body is not a valid chat request: {error}") from None
     spoken = [message for message in body.messages if message.role not in ("system", "developer")]
@@ -98,8 +104,8 @@ def parse(data: bytes) -> Question:
     last = spoken[-1] if spoken else None
     if last is None or last.role != "user" or not (last.text.strip() or last.images):
         raise _invalid("`messages` must end with a user message that has text or an image.")
-    earlier = (_earlier(message) for message in body.messages if message is not last)
-    return Question(
+    earlier = (_history_message(message) for message in body.messages if message is not last)
+    return ChatRequest(
         text=last.text,
         images=[_image(url) for url in last.images],
         history=tuple(each for each in earlier if each["content"].strip() or "images" in each),
@@ -108,7 +114,7 @@ def parse(data: bytes) -> Question:
     )
 
 
-def _earlier(message: _Message) -> dict[str, Any]:
+def _history_message(message: _Message) -> dict[str, Any]:
     if message.role == "assistant":
         return {"role": "assistant", "content": message.text}
     if message.role != "user":  # a client speaks with a user's authority, not the operator's

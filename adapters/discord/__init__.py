@@ -1,4 +1,11 @@
-"""Discord, through discord.py."""
+"""Discord, through discord.py.
+
+The library only keeps the socket alive (`connection`). Messages from it go through `feed`, which
+reads a channel's history back wherever some may be missing, and commands and button presses through
+`interactions`. `events` turns both into `Inbound` values. Calls go through `rest`. Discord has no
+way to confirm a message, so each channel's cursor is stored with its messages, and never passes one
+that is not stored. Each send carries a nonce, so a repeat posts nothing.
+"""
 
 from __future__ import annotations
 

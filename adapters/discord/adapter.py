@@ -13,18 +13,18 @@ import discord
 from adapters import errors, remote
 from adapters.base import Abilities, Adapter, Intake, Rate
 from adapters.discord import Settings
-from adapters.discord.connection import INTENT_FIX, Handlers, hold_session
-from adapters.discord.directory import Directory
-from adapters.discord.feed import Feed
+from adapters.discord.channels import ChannelCache
+from adapters.discord.connection import INTENT_FIX, Handlers, run_session
+from adapters.discord.events import EventParser, role_of
+from adapters.discord.feed import MessageFeed
 from adapters.discord.interactions import DEFERRALS, Interactions
-from adapters.discord.reader import Reader, role_of
-from adapters.discord.rest import ChannelGone, ReplyRefused, Rest, ThreadExists
+from adapters.discord.rest import ChannelGone, ReplyRefused, RestClient, ThreadExists
 from adapters.remote import Json
 from adapters.types import Attachment, Chunk, Finding, Inbound, Place, Role, SendRequest
 
 NO_EMBEDS, SILENT = 1 << 2, 1 << 12
 CONTENT_INTENT = 1 << 18 | 1 << 19  # the application's flags, reviewed and not
-NOBODY: Json = {"allowed_mentions": {"parse": [], "replied_user": False}}
+NO_MENTIONS: Json = {"allowed_mentions": {"parse": [], "replied_user": False}}
 PERMISSIONS = discord.Permissions(
     view_channel=True,
     send_messages=True,
@@ -37,6 +37,8 @@ PERMISSIONS = discord.Permissions(
 
 
 class Discord(Adapter):
+    """Sends Markdown that mentions nobody, and previews by editing."""
+
     abilities = Abilities(
         length=2000,
         idempotent=True,
@@ -52,49 +54,51 @@ class Discord(Adapter):
         self.abilities = dataclasses.replace(self.abilities, opens_threads=settings.auto_thread)
         self._settings = settings
         self._http = http
-        self._rest = Rest(settings.token, settings.base_url, http)
+        self._rest = RestClient(settings.token, settings.base_url, http)
         self._interactions = Interactions(self._rest)
-        self._gone: deque[str] = deque(maxlen=256)  # messages whose nonce Discord may still know
+        self._deleted: deque[str] = deque(maxlen=256)  # messages whose nonce Discord may still know
 
     async def listen(self, intake: Intake) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 handlers = self._handlers(intake, tasks)
-                hold = functools.partial(hold_session, self._settings, self._rest, intake, handlers)
-                with remote.offering_menu(intake, self._interactions.register):
+                session_once = functools.partial(
+                    run_session, self._settings, self._rest, intake, handlers
+                )
+                with remote.publishing_menu(intake, self._interactions.register):
                     while True:
-                        await remote.persist(hold, intake)
+                        await remote.retry_forever(session_once, intake)
         except* errors.Misconfigured as group:
             raise group.exceptions[0] from None
 
     def _handlers(self, intake: Intake, tasks: asyncio.TaskGroup) -> Handlers:
-        directory = Directory(self._rest)
-        reader = Reader(self._settings, directory)
-        feed = Feed(self._rest, reader, intake, tasks)
+        channels = ChannelCache(self._rest)
+        parser = EventParser(self._settings, channels)
+        feed = MessageFeed(self._rest, parser, intake, tasks)
 
         def ready(session: Json) -> None:
-            directory.me = session["user"]["id"]
+            channels.bot_id = session["user"]["id"]
             feed.begin_session()
 
         def guild(server: Json) -> None:
-            directory.note_guild(server)
+            channels.remember_guild(server)
             for thread in server.get("threads", ()):
-                if thread.get("owner_id") == directory.me:
+                if thread.get("owner_id") == channels.bot_id:
                     feed.add_own_thread(thread["parent_id"], thread["id"])
 
         def message(event: Json) -> None:
-            directory.note_origin(event)
+            channels.remember_origin(event)
             feed.push(event)
 
         def interaction(event: Json) -> None:
-            directory.note_origin(event)
+            channels.remember_origin(event)
             if event["type"] in DEFERRALS and "id" in event:
-                tasks.create_task(self._interactions.receive(event, reader, intake))
+                tasks.create_task(self._interactions.receive(event, parser, intake))
 
         return {
             "READY": ready,
             "GUILD_CREATE": guild,
-            "THREAD_CREATE": directory.note_channel,
+            "THREAD_CREATE": channels.remember_channel,
             "MESSAGE_CREATE": message,
             "INTERACTION_CREATE": interaction,
         }
@@ -109,42 +113,45 @@ class Discord(Adapter):
 
         return plain(chunk)
 
-    async def send(self, place: Place, parcel: SendRequest) -> str:
-        body = self._body(parcel)
-        if ":" in parcel.reply_to:
-            if answer := await self._interactions.answer(parcel.reply_to, parcel.key, body):
+    async def send(self, place: Place, request: SendRequest) -> str:
+        body = self._body(request)
+        if ":" in request.reply_to:
+            if answer := await self._interactions.answer(request.reply_to, request.key, body):
                 return answer
-        elif parcel.reply_to not in ("", place.thread) and not place.private:
-            body["message_reference"] = {"message_id": parcel.reply_to, "fail_if_not_exists": False}
-        if parcel.surface == "progress" and not parcel.buttons:
+        elif request.reply_to not in ("", place.thread) and not place.private:
+            body["message_reference"] = {
+                "message_id": request.reply_to,
+                "fail_if_not_exists": False,
+            }
+        if request.surface == "progress" and not request.buttons:
             body["flags"] |= SILENT
-        message = await self._create(place, body, parcel.key)
+        message = await self._create(place, body, request.key)
         # A nonce that Discord knows returns the earlier message, which may be a stale preview.
-        if _look(message) != _look(body):
+        if _appearance(message) != _appearance(body):
             try:
-                await self.edit(place, message["id"], parcel)
+                await self.edit(place, message["id"], request)
             except errors.MessageGone:
                 message = await self._create(place, body, message["id"])
         return str(message["id"])
 
-    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
+    async def edit(self, place: Place, message: str, request: SendRequest) -> None:
         try:
-            await self._rest.call("PATCH", f"{_messages(place)}/{message}", self._body(parcel))
+            await self._rest.call("PATCH", f"{_messages(place)}/{message}", self._body(request))
         except errors.MessageGone:
-            self._gone.append(message)
+            self._deleted.append(message)
             raise
 
     async def delete(self, place: Place, message: str) -> None:
         with contextlib.suppress(errors.MessageGone, ChannelGone):
             await self._rest.call("DELETE", f"{_messages(place)}/{message}")
-        self._gone.append(message)
+        self._deleted.append(message)
 
     async def typing(self, place: Place) -> None:
         await self._rest.call("POST", f"/channels/{place.thread or place.chat}/typing")
 
     async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
-        body = NOBODY | _nonce(key) | {"attachments": [{"id": 0, "filename": name}]}
-        with _needing("Attach Files"):
+        body = NO_MENTIONS | _nonce(key) | {"attachments": [{"id": 0, "filename": name}]}
+        with _requiring_permission("Attach Files"):
             return str((await self._rest.upload(_messages(place), body, name, data))["id"])
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
@@ -163,14 +170,14 @@ class Discord(Adapter):
         if place.private or place.thread or inbound.ref != inbound.id:
             raise errors.Unsupported("a thread starts only at a message in a server's channel")
         body = {"name": " ".join(name.split())[:100] or "Conversation"}
-        with _needing("Create Public Threads"), contextlib.suppress(ThreadExists):
+        with _requiring_permission("Create Public Threads"), contextlib.suppress(ThreadExists):
             await self._rest.call("POST", f"{_messages(place)}/{inbound.id}/threads", body)
         return Place(place.chat, inbound.id, private=False)
 
     async def vouch(self, inbound: Inbound) -> Role | None:
-        directory = Directory(self._rest)
-        channel = await directory.channel(inbound.place.chat)
-        member = await directory.member(channel.guild, inbound.sender) if channel.guild else {}
+        channels = ChannelCache(self._rest)
+        channel = await channels.channel(inbound.place.chat)
+        member = await channels.member(channel.guild, inbound.sender) if channel.guild else {}
         return role_of(self._settings, channel, member)
 
     async def check(self) -> list[Finding]:
@@ -189,22 +196,23 @@ class Discord(Adapter):
             findings.append(Finding("error", "Commands and buttons go to another address", fix))
         return [*findings, Finding("ok", f"Invite it to a server: {invite}")]
 
-    def _body(self, parcel: SendRequest) -> Json:
+    def _body(self, request: SendRequest) -> Json:
         keys = [
             {"type": 2, "style": 2, "label": button.label[:80], "custom_id": button.command}
-            for button in parcel.buttons
+            for button in request.buttons
         ]
         rows = [{"type": 1, "components": keys[at : at + 5]} for at in range(0, len(keys), 5)]
         flags = 0 if self._settings.link_previews else NO_EMBEDS
-        return NOBODY | {"content": parcel.chunk.text, "components": rows, "flags": flags}
+        return NO_MENTIONS | {"content": request.chunk.text, "components": rows, "flags": flags}
 
     async def _create(self, place: Place, body: Json, nonce: str) -> Json:
+        """Post a message. If the nonce returns one that was deleted, post again under a new one."""
         try:
             message: Json = await self._rest.call("POST", _messages(place), body | _nonce(nonce))
         except ReplyRefused:
             body.pop("message_reference", None)
             message = await self._rest.call("POST", _messages(place), body | _nonce(nonce))
-        if message["id"] in self._gone:
+        if message["id"] in self._deleted:
             return await self._create(place, body, message["id"])
         return message
 
@@ -214,8 +222,8 @@ def _messages(place: Place) -> str:
 
 
 @contextlib.contextmanager
-def _needing(permission: str) -> Iterator[None]:
-    """A chat that refuses this may still take text, so it does not count as unreachable."""
+def _requiring_permission(permission: str) -> Iterator[None]:
+    """Name the permission in a refusal. The chat may still take text, so it is not unreachable."""
     try:
         yield
     except errors.Unreachable as error:
@@ -226,5 +234,5 @@ def _nonce(key: str) -> Json:
     return {"nonce": key, "enforce_nonce": True}
 
 
-def _look(message: Json) -> tuple[str, bool]:
+def _appearance(message: Json) -> tuple[str, bool]:
     return message["content"].strip(), bool(message.get("components"))

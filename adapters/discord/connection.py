@@ -14,7 +14,7 @@ from yarl import URL
 
 from adapters.base import Intake
 from adapters.discord import Settings
-from adapters.discord.rest import BAD_TOKEN, Rest
+from adapters.discord.rest import BAD_TOKEN, RestClient
 from adapters.errors import Misconfigured, RateLimited, Transient
 from adapters.remote import MALFORMED, Json, well_formed
 
@@ -37,13 +37,17 @@ discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # no voic
 
 
 class _Client(discord.Client):
+    """A client that passes raw events to `handlers`, and gives up after one failed resume."""
+
     def __init__(self, intake: Intake, handlers: Handlers, proxy: str | None) -> None:
         intents = discord.Intents(guilds=True, messages=True, message_content=True)
         super().__init__(intents=intents, max_messages=None, proxy=proxy, enable_debug_events=True)
         self._intake = intake
-        self._live = self._spent = False
+        self._live = self._given_up = False
         # With these in place of its own, the library builds and caches nothing, does not wait
-        # after READY, and cannot be brought down by one odd event.
+        # after READY, and cannot be brought down by one odd event. The table is private, but the
+        # public `on_socket_raw_receive` only adds to the parsers and cannot turn them off.
+        # tests/adapters/test_libraries.py watches this and the other internals used here.
         self._connection.parsers = {
             event: functools.partial(_handle, event, handler) for event, handler in handlers.items()
         }
@@ -53,13 +57,13 @@ class _Client(discord.Client):
             self._live = True
         elif event == "disconnect":
             # The library gets one try at resuming. It would go on without a pause.
-            self._spent = not self._live or self.ws.session_id is None
+            self._given_up = not self._live or self.ws.session_id is None
             self._live = False
         if self._live:  # every frame comes by here, the answers to heartbeats too
             self._intake.heard()
 
     def is_closed(self) -> bool:
-        return self._spent or super().is_closed()
+        return self._given_up or super().is_closed()
 
 
 def _handle(event: str, handler: Callable[[Json], object], data: Json) -> None:
@@ -69,12 +73,17 @@ def _handle(event: str, handler: Callable[[Json], object], data: Json) -> None:
         log.warning("unreadable event skipped", kind=event, error=type(error).__name__)
 
 
-async def hold_session(settings: Settings, rest: Rest, intake: Intake, handlers: Handlers) -> None:
-    """Return when a steady session ends. A short one raises, so that the caller backs off."""
+async def run_session(
+    settings: Settings, rest: RestClient, intake: Intake, handlers: Handlers
+) -> None:
+    """Connect, and return when a steady session ends.
+
+    A short session raises `Transient` instead, so that the caller backs off.
+    """
     gateway = await rest.call("GET", "/gateway/bot")
     if (limit := gateway.get("session_start_limit")) and limit["remaining"] <= SPARE_SESSIONS:
         raise RateLimited(limit["reset_after"] / 1000, whole_bot=True)
-    # The library has no settings for its addresses.
+    # The library has no settings for its addresses, so these undocumented constants must serve.
     discord.http.Route.BASE = settings.base_url.rstrip("/")
     discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(gateway["url"])
     began, reason = time.monotonic(), "the session ended"
@@ -95,7 +104,7 @@ async def hold_session(settings: Settings, rest: Rest, intake: Intake, handlers:
     finally:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(client.close(), 1)  # a dead peer never answers the goodbye
-        await client.http.close()
+        await client.http.close()  # undocumented; a `close` that timed out never got this far
     if time.monotonic() - began < STEADY_SECONDS:
         raise Transient(f"lost the connection to Discord ({reason})")
 

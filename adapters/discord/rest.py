@@ -16,7 +16,7 @@ import structlog
 from adapters import errors, remote
 from adapters.remote import Json
 
-AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
+USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
 BAD_TOKEN = (
     "Discord does not accept the bot token. In the Developer Portal choose Bot, then Reset Token, "
     "and put the new one in DISCORD_BOT_TOKEN."
@@ -27,18 +27,22 @@ log = structlog.get_logger()
 
 
 class ChannelGone(errors.Unreachable):
-    """Never `ThreadGone`, which sends the answer to the parent: a thread can be private."""
+    """The channel or thread is deleted, archived or locked.
+
+    This is not `ThreadGone`, which would send the answer to the parent of a thread that may be
+    private.
+    """
 
 
 class ReplyRefused(errors.PlatformError):
-    """Replying takes a permission that sending does not."""
+    """The bot may not reply here, which takes a permission that sending does not."""
 
 
 class ThreadExists(errors.PlatformError):
-    pass
+    """The message already has a thread."""
 
 
-CODES: dict[int, type[errors.PlatformError]] = {
+ERROR_CODES: dict[int, type[errors.PlatformError]] = {
     10003: ChannelGone,
     10008: errors.MessageGone,
     50035: errors.FormatRejected,
@@ -49,11 +53,13 @@ CODES: dict[int, type[errors.PlatformError]] = {
 }
 
 
-class Rest:
+class RestClient:
+    """Makes calls, and raises `RateLimited` without one while a known limit lasts."""
+
     def __init__(self, token: str, base_url: str, http: aiohttp.ClientSession) -> None:
         self._http = http
         self._base = base_url.rstrip("/")
-        self._headers = {"Authorization": f"Bot {token.strip()}", "User-Agent": AGENT}
+        self._headers = {"Authorization": f"Bot {token.strip()}", "User-Agent": USER_AGENT}
         # When each wait ends, for the whole bot, a channel, or one route in a channel.
         self._waits: dict[str, float] = {}
         self._application: Json = {}
@@ -63,8 +69,8 @@ class Rest:
         headers = self._headers | ({"Content-Type": "application/json"} if data else {})
         return await self._request(verb, path, data, headers, remote.CALL_TIMEOUT)
 
-    async def attempt(self, verb: str, path: str, body: Json | None = None) -> Any:
-        """None if Discord refuses this for good."""
+    async def call_or_none(self, verb: str, path: str, body: Json | None = None) -> Any:
+        """Like `call`, but return None for a refusal that no retry would change."""
         try:
             return await self.call(verb, path, body)
         except (errors.Misconfigured, errors.RateLimited, errors.Transient):
@@ -92,12 +98,12 @@ class Rest:
         for scope in () if exempt else (WHOLE_BOT, resource, route):
             if (left := self._waits.get(scope, 0) - time.monotonic()) > 0:
                 raise errors.RateLimited(left, whole_bot=scope == WHOLE_BOT)
-        with remote.reaching("Discord"):
+        with remote.translate_network_errors("Discord"):
             async with self._http.request(
                 verb, self._base + path, data=data, headers=headers, timeout=timeout
             ) as response:
                 answer = _decode(await response.read())
-        remote.check_outage("Discord", response.status)
+        remote.raise_for_outage("Discord", response.status)
         if response.status == 429:
             limit = _rate_limit(response, answer)
             self._wait(WHOLE_BOT if limit.whole_bot else resource, limit.seconds)
@@ -142,5 +148,5 @@ def _refusal(status: int, answer: Json) -> errors.PlatformError:
     code = answer.get("code", 0)
     if status == 401 and not code:  # with a code, it is an interaction's token that has expired
         return errors.Misconfigured(BAD_TOKEN)
-    kind = CODES.get(code, errors.Unreachable if status == 403 else errors.PlatformError)
+    kind = ERROR_CODES.get(code, errors.Unreachable if status == 403 else errors.PlatformError)
     return kind(f"Discord refused: {answer.get('message', status)} ({code})")

@@ -53,7 +53,7 @@ _STYLING = re.compile(
 
 
 def render(markdown: str) -> list[Chunk]:
-    """The messages that show `markdown`: at least one, unless it is blank."""
+    """Return the messages that show `markdown`: at least one, unless it is blank."""
     return split(parse(markdown), _write, _MAX_LENGTH)
 
 

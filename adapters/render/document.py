@@ -10,7 +10,7 @@ from msgspec import Struct
 
 
 class Style(Struct, frozen=True):
-    """Code carries no emphasis or link, and a code block nothing else at all."""
+    """The look of a run. Code carries no emphasis or link, and a code block nothing else."""
 
     bold: bool = False
     italic: bool = False
@@ -28,6 +28,8 @@ BULLET = "•"
 
 
 class Run(NamedTuple):
+    """A stretch of text in one style."""
+
     text: str
     style: Style = PLAIN
 
@@ -43,6 +45,8 @@ VISIBLE = re.compile(
 
 
 class Document:
+    """Styled text that can be sliced by position, with its control characters replaced."""
+
     def __init__(self, runs: Iterable[Run]) -> None:
         groups = groupby((run for run in runs if run.text), key=lambda run: run.style)
         merged = [Run(text_of(group), style) for style, group in groups]

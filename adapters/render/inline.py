@@ -21,6 +21,7 @@ _URL = re.compile(
 
 
 def inline_runs(tokens: Iterable[Token] | None, base: Style, indent: str = "") -> list[Run]:
+    """Convert inline tokens to runs. `indent` follows each line break."""
     runs: list[Run] = []
     styles = [base]
     links: list[tuple[Token, int]] = []  # each open link, and the run at which its label starts
@@ -54,28 +55,28 @@ def _link(opening: Token, closing: Token, label: list[Run], style: Style) -> lis
     url = str(opening.attrs["src" if is_image else "href"])
     title = str(opening.attrs.get("title", ""))
     if opening.markup == "autolink":
-        return label if _opens(url) else [Run("<", style), *label, Run(">", style)]
+        return label if _is_linkable(url) else [Run("<", style), *label, Run(">", style)]
     tail, text = closing.meta["tail"], text_of(label)
     # Anything that no platform would open, or that the parser had to decode, stays as written.
     # So does a target too involved for the filters to read past, since hiding it could join words.
     simple = "\n" not in tail and tail.count("(") <= 3
-    if not (simple and _opens(url) and url in tail and title in tail):
+    if not (simple and _is_linkable(url) and url in tail and title in tail):
         return [Run("![" if is_image else "[", style), *label, Run(tail, style)]
     if text == url:  # both platforms link a bare address by themselves
-        return label + _asides(style, title)
+        return label + _in_parentheses(style, title)
     # An address must hide neither behind nothing nor behind a different address.
     has_address = "://" in text or any(run.style.link for run in label)
     if is_image or has_address or not VISIBLE.search(text):
-        return label + _asides(style, url, title)
+        return label + _in_parentheses(style, url, title)
     linked = [Run(run.text, replace(run.style, link=url, code=False)) for run in label]
-    return linked + _asides(style, title)
+    return linked + _in_parentheses(style, title)
 
 
-def _opens(url: str) -> bool:
-    """Whether both platforms take the address. Telegram refuses a message with a bad one."""
+def _is_linkable(url: str) -> bool:
+    """Tell whether every platform takes the address. Telegram refuses a message for a bad one."""
     match = _URL.fullmatch(url) if len(url.encode()) <= _MAX_URL else None
     return match is not None and int(match["port"] or 0) < 2**16
 
 
-def _asides(style: Style, *asides: str) -> list[Run]:
-    return [Run(f" ({aside})", style) for aside in asides if aside]
+def _in_parentheses(style: Style, *notes: str) -> list[Run]:
+    return [Run(f" ({note})", style) for note in notes if note]

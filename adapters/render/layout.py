@@ -15,6 +15,7 @@ _LANGUAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+#.-]{0,31}(?!\S)")
 
 
 def lay_out(source: str) -> list[Run]:
+    """Parse Markdown, and return the runs that a reader sees, line breaks included."""
     page = _Page()
     for token in PARSER.parse(source):
         page.add(token)

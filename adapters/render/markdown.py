@@ -9,7 +9,7 @@ _MARKUP = re.compile(r"[\\`*_~\[<&|\r\t]|\n(?:[^\S\n]|\n\n|[-+=#>]|\d+[.)])| \n"
 
 
 def parse(markdown: str) -> Document:
-    """The document shows something unless `markdown` is blank."""
+    """Parse Markdown into a document, which has something visible unless the text is blank."""
     if not markdown.strip():
         return Document([])
     # Mends a surrogate pair that arrived in halves, and replaces a half that is alone.

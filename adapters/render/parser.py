@@ -34,7 +34,7 @@ _LITERAL = re.compile(
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
-class _Parser(MarkdownIt):
+class _VerbatimLinkParser(MarkdownIt):
     def normalizeLink(self, url: str) -> str:
         return url
 
@@ -115,7 +115,7 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
-PARSER = _Parser("js-default", {"html": False, "maxNesting": _MAX_NESTING})
+PARSER = _VerbatimLinkParser("js-default", {"html": False, "maxNesting": _MAX_NESTING})
 PARSER.disable(["image", "html_block", "html_inline", "linkify", "replacements", "smartquotes"])
 PARSER.use(cjk_emphasis)
 PARSER.inline.ruler.after("text", "literal", _literal)

@@ -22,12 +22,18 @@ _SENTENCE = rf"(?r)(?<=\D[.!?…][\"'”’)]?){_SPACE}|(?<=[。！？])(?=[\p{{
 _WORD = rf"(?r){_SPACE}"
 
 
-def split(document: Document, write: Callable[[list[Run]], Chunk | None], most: int) -> list[Chunk]:
-    """`write` gives None for runs that do not fit. No more than `most` characters ever do."""
+def split(
+    document: Document, write: Callable[[list[Run]], Chunk | None], max_length: int
+) -> list[Chunk]:
+    """Cut a document into chunks, at the best breaks that fit.
+
+    `write` formats runs as a chunk, or returns None if they do not fit one message. It is never
+    offered more than `max_length` characters.
+    """
     chunks = []
     end = 0
     while (start := _next_start(document, end)) is not None:
-        chunk, end = _take(document, start, write, most)
+        chunk, end = _take(document, start, write, max_length)
         if VISIBLE.search(document.text, start, end):
             chunks.append(chunk)
     return chunks
@@ -45,17 +51,17 @@ def _next_start(document: Document, position: int) -> int | None:
 
 
 def _take(
-    document: Document, start: int, write: Callable[[list[Run]], Chunk | None], most: int
+    document: Document, start: int, write: Callable[[list[Run]], Chunk | None], max_length: int
 ) -> tuple[Chunk, int]:
-    """The chunk that begins at `start`, and where it ends."""
+    """Return the chunk that begins at `start`, and where it ends."""
 
     def up_to(end: int) -> Chunk | None:
         return write(document.runs(start, start + len(document.text[start:end].rstrip())))
 
     size = len(document.text)
-    if size - start <= most and (chunk := up_to(size)):
+    if size - start <= max_length and (chunk := up_to(size)):
         return chunk, size
-    ends = range(start + 1, start + most + 1)
+    ends = range(start + 1, start + max_length + 1)
     if up_to(ends[-1]):
         reach = ends[-1]
     else:
@@ -68,7 +74,7 @@ def _take(
 
 
 def _cut(document: Document, start: int, reach: int) -> int:
-    """The best place after `start`, and no later than `reach`, to end a chunk."""
+    """Return the best place after `start`, and no later than `reach`, to end a chunk."""
     import regex  # only a text too long for one message pays for loading it
 
     room = reach - start

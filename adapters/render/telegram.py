@@ -26,7 +26,7 @@ _MENTION = re.compile(r"https?://\S+|(?<!\w)(@[A-Za-z0-9_]{3,32})(?!\w)")
 
 
 def render(markdown: str) -> list[Chunk]:
-    """The messages that show `markdown`: at least one, unless it is blank."""
+    """Return the messages that show `markdown`: at least one, unless it is blank."""
     return split(parse(markdown), _write, _MAX_LENGTH)
 
 
@@ -52,7 +52,7 @@ def _write(runs: list[Run]) -> Chunk | None:
 
 
 def _without_mentions(run: Run) -> Iterator[Run]:
-    """Telegram notifies any @name that it finds outside code and links."""
+    """Set each @name as code, since Telegram notifies any that it finds in ordinary text."""
     text, style = run
     done = 0
     if style.block is None and not style.code and not style.link:

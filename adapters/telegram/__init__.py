@@ -1,4 +1,10 @@
-"""Telegram, through python-telegram-bot."""
+"""Telegram, through python-telegram-bot.
+
+`receiving` polls or serves the webhook, `updates` turns each update into an `Inbound`, `adapter`
+sends, and `api` makes the calls and translates their errors. An update is confirmed, by the next
+poll's offset or the webhook's 200, only once it is stored. Telegram cannot recognise a repeated
+send, so a failure must say whether the message may have arrived.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +12,7 @@ import re
 from typing import TYPE_CHECKING
 
 from adapters.settings import NUMERIC_ID, BotSettings
-from adapters.telegram.lean import import_library
+from adapters.telegram.importing import import_library
 
 if TYPE_CHECKING:
     import aiohttp

@@ -13,14 +13,14 @@ from telegram import InputFile
 
 from adapters.base import Abilities, Adapter, Intake, Rate
 from adapters.errors import MessageGone, PlatformError, Unsupported
-from adapters.remote import Json, failed_check, offering_menu
+from adapters.remote import Json, failed_check, publishing_menu
 from adapters.telegram import Settings
-from adapters.telegram.api import Api
+from adapters.telegram.api import BotApi
 from adapters.telegram.receiving import Receiver
 from adapters.types import Attachment, Chunk, Finding, MenuItem, Place, SendRequest
 
 LENGTH = 4096
-HANDLE = re.compile(r"(?<![\w/])@(?=\w{3})", re.ASCII)
+MENTION = re.compile(r"(?<![\w/])@(?=\w{3})", re.ASCII)
 PHOTO_BYTES = 10 * 2**20
 PRIVACY_FIX = (
     "For groups, send /setprivacy to @BotFather, choose Disable and add the bot to each group "
@@ -29,6 +29,8 @@ PRIVACY_FIX = (
 
 
 class Telegram(Adapter):
+    """Sends text with entities, and previews by draft where the chat and the server allow it."""
+
     abilities = Abilities(
         length=LENGTH,
         drafts=True,
@@ -43,10 +45,10 @@ class Telegram(Adapter):
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
-        self._api = Api(settings, http)
+        self._api = BotApi(settings, http)
 
     async def listen(self, intake: Intake) -> None:
-        with offering_menu(intake, self._publish):
+        with publishing_menu(intake, self._publish):
             await Receiver(self._api, intake, self._settings).run()
 
     def routes(self, intake: Intake) -> Sequence[web.RouteDef]:
@@ -59,31 +61,31 @@ class Telegram(Adapter):
         return render(markdown)
 
     def plain(self, chunk: Chunk) -> Chunk:
-        """Where there is room, the addresses of links follow the text."""
+        """Drop the entities, and list the addresses of links after the text if there is room."""
         links = dict.fromkeys(e.url for e in chunk.entities if e.url and e.url not in chunk.text)
         text = "\n".join([chunk.text, *links])
         return Chunk(text if len(text.encode("utf-16-le", "replace")) <= 2 * LENGTH else chunk.text)
 
-    async def send(self, place: Place, parcel: SendRequest) -> str:
-        parameters = _address(place) | self._content(place, parcel)
-        if parcel.reply_to and not place.private:
-            reply = {"message_id": int(parcel.reply_to), "allow_sending_without_reply": True}
+    async def send(self, place: Place, request: SendRequest) -> str:
+        parameters = _address(place) | self._content(place, request)
+        if request.reply_to and not place.private:
+            reply = {"message_id": int(request.reply_to), "allow_sending_without_reply": True}
             parameters["reply_parameters"] = reply
-        if parcel.surface == "progress" and not parcel.buttons:
+        if request.surface == "progress" and not request.buttons:
             parameters["disable_notification"] = True
         return str((await self._api.call("sendMessage", **parameters))["message_id"])
 
-    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
-        content = self._content(place, parcel)
+    async def edit(self, place: Place, message: str, request: SendRequest) -> None:
+        content = self._content(place, request)
         await self._api.call("editMessageText", chat_id=place.chat, message_id=message, **content)
 
     async def delete(self, place: Place, message: str) -> None:
         with contextlib.suppress(MessageGone):
             await self._api.call("deleteMessage", chat_id=place.chat, message_id=message)
 
-    async def draft(self, place: Place, parcel: SendRequest) -> None:
-        draft_id = zlib.crc32(parcel.key.encode()) >> 1 or 1
-        parameters = _address(place) | _text(parcel.chunk)
+    async def draft(self, place: Place, request: SendRequest) -> None:
+        draft_id = zlib.crc32(request.key.encode()) >> 1 or 1
+        parameters = _address(place) | _text(request.chunk)
         try:
             await self._api.call("sendMessageDraft", draft_id=draft_id, **parameters)
         except PlatformError as error:
@@ -118,14 +120,14 @@ class Telegram(Adapter):
         hidden = "Privacy mode is on: in groups the bot can count only on commands and replies"
         return [token, Finding("warning", hidden, PRIVACY_FIX)]
 
-    def _content(self, place: Place, parcel: SendRequest) -> Json:
-        content = _text(parcel.chunk)
-        if not (place.private or parcel.chunk.entities):
+    def _content(self, place: Place, request: SendRequest) -> Json:
+        content = _text(request.chunk)
+        if not (place.private or request.chunk.entities):
             # Rendering sets each @name as code, so that it pings nobody. Plain text cannot.
-            content["text"] = HANDLE.sub("＠", parcel.chunk.text)
+            content["text"] = MENTION.sub("＠", request.chunk.text)
         if not self._settings.link_previews:
             content["link_preview_options"] = {"is_disabled": True}
-        if keys := [{"text": b.label, "callback_data": b.command} for b in parcel.buttons]:
+        if keys := [{"text": b.label, "callback_data": b.command} for b in request.buttons]:
             rows = [keys[start : start + 2] for start in range(0, len(keys), 2)]
             content["reply_markup"] = {"inline_keyboard": rows}
         return content

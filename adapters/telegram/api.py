@@ -9,7 +9,7 @@ from typing import Any
 
 import aiohttp
 import telegram
-from telegram import error as refusals
+from telegram import error as library_errors
 from telegram.request import BaseRequest, RequestData
 
 from adapters import errors, remote
@@ -20,7 +20,7 @@ BAD_TOKEN = (
     "Telegram does not accept the bot token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN."
 )
 # The first pattern that is found in a refusal's description decides.
-MEANINGS: list[tuple[type[errors.PlatformError], str]] = [
+ERROR_PATTERNS: list[tuple[type[errors.PlatformError], str]] = [
     (errors.MessageGone, "message to (edit|delete) not found|can't be edited|message_id_invalid"),
     (errors.ThreadGone, "thread not found|topic_closed|topic_deleted"),
     (errors.PlatformError, "to send photos|to send documents|entity too large"),
@@ -29,7 +29,8 @@ MEANINGS: list[tuple[type[errors.PlatformError], str]] = [
 ]
 
 logging.getLogger("telegram").setLevel(logging.INFO)  # its debug lines hold the token
-warnings.filterwarnings("ignore", ".*`retry_after` will be")  # a timedelta, and either is read
+# The library will give a timedelta in place of a number, and either is read here.
+warnings.filterwarnings("ignore", ".*`retry_after` will be")
 
 
 class WebhookActive(errors.Transient):
@@ -37,6 +38,8 @@ class WebhookActive(errors.Transient):
 
 
 class _Transport(BaseRequest):
+    """Carries the library's requests over the gateway's aiohttp session, in place of httpx."""
+
     def __init__(self, http: aiohttp.ClientSession) -> None:
         self._http = http
 
@@ -63,41 +66,45 @@ class _Transport(BaseRequest):
             body = remote.encode(request_data.parameters)
             headers = {"Content-Type": "application/json"}
             request = self._http.post(url, data=body, headers=headers, timeout=remote.CALL_TIMEOUT)
-        with remote.reaching("Telegram"):
+        with remote.translate_network_errors("Telegram"):
             async with request as response:
                 payload = await response.read()
-        remote.check_outage("Telegram", response.status)
+        remote.raise_for_outage("Telegram", response.status)
         return response.status, payload
 
     @staticmethod
     def parse_json_payload(payload: bytes) -> Json:
-        """Unlike the library's own, this does not log the page, which may quote the URL."""
+        """Parse a response. The library's own method logs a bad one, which may quote the token."""
         try:
             return {"result": None, **json.loads(payload.decode(errors="replace"))}
         except (TypeError, ValueError):
-            raise refusals.TelegramError("The answer is not the Bot API's") from None
+            raise library_errors.TelegramError("The answer is not the Bot API's") from None
 
 
-class Api:
+class BotApi:
+    """Calls Bot API methods by name, and follows a group to its new id."""
+
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
         self.new_ids: dict[str, str] = {}  # of groups that became supergroups, by their old ids
         self._http = http
-        token, base, way = settings.token.strip(), settings.base_url.rstrip("/"), _Transport(http)
-        self._bot = telegram.Bot(token, f"{base}/bot", f"{base}/file/bot", way, way)
+        token, base = settings.token.strip(), settings.base_url.rstrip("/")
+        transport = _Transport(http)
+        self._bot = telegram.Bot(token, f"{base}/bot", f"{base}/file/bot", transport, transport)
         self._me: Json | None = None
 
     async def call(self, method: str, **parameters: Any) -> Any:
-        """The method's plain JSON result. Parameters that are None are left out."""
+        """Return the method's result as plain JSON. Parameters that are None are left out."""
         if chat := parameters.get("chat_id", ""):
             parameters["chat_id"] = self.new_ids.get(chat, chat)
         try:
-            # `do_api_request` warns on each use of a method that has a wrapper. The wrappers
-            # build objects for the whole answer, and fail on a batch with one odd update.
+            # `_post` is private, but nothing public returns plain JSON quietly: `do_api_request`
+            # warns on each use of a method that has a wrapper, and the wrappers fail on a whole
+            # batch for one odd update. tests/adapters/test_libraries.py watches it.
             result = await self._bot._post(method, parameters)
-        except refusals.ChatMigrated as move:
+        except library_errors.ChatMigrated as move:
             self.new_ids[chat] = str(move.new_chat_id)
             raise errors.ChatMoved("the group has a new id") from None
-        except refusals.TelegramError as refusal:
+        except library_errors.TelegramError as refusal:
             if "message is not modified" in refusal.message.lower():
                 return True
             raise self._translate(method, refusal) from None
@@ -106,6 +113,7 @@ class Api:
         return result
 
     async def me(self) -> Json:
+        """Return the bot's own user, which is fetched once."""
         if self._me is None:
             self._me = await self.call("getMe")
         return self._me
@@ -116,26 +124,30 @@ class Api:
         url = f"{self._bot.base_file_url}/{file.get('file_path', '')}"
         return await remote.fetch(self._http, "Telegram", url, limit)
 
-    def _translate(self, method: str, refusal: refusals.TelegramError) -> errors.PlatformError:
+    def _translate(
+        self, method: str, refusal: library_errors.TelegramError
+    ) -> errors.PlatformError:
         text = refusal.message.replace(self._bot.token, "[token]")[:200]
         match refusal:
             case _ if isinstance(refusal.__cause__, errors.Transient):
                 return refusal.__cause__
-            case refusals.RetryAfter():
+            case library_errors.RetryAfter():
                 wait = refusal.retry_after
                 seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
                 return errors.RateLimited(seconds)
-            case refusals.InvalidToken() if method == "sendMessageDraft":
+            case library_errors.InvalidToken() if method == "sendMessageDraft":
                 return errors.Unsupported("drafts")  # an unknown method is a 404, as a bad token is
-            case refusals.InvalidToken():
+            case library_errors.InvalidToken():
                 return errors.Misconfigured(BAD_TOKEN)
-            case refusals.Conflict() if "webhook is active" in text:
+            case library_errors.Conflict() if "webhook is active" in text:
                 return WebhookActive("this bot still has a webhook, which Sluice is deleting")
-            case refusals.Conflict():
+            case library_errors.Conflict():
                 return errors.Transient("conflict (409): another poller probably holds this token")
-            case refusals.Forbidden():
+            case library_errors.Forbidden():
                 return errors.Unreachable(text)
-            case _ if isinstance(refusal, refusals.BadRequest) or "too large" in text.lower():
-                kinds = (kind for kind, phrases in MEANINGS if re.search(phrases, text.lower()))
+            case _ if isinstance(refusal, library_errors.BadRequest) or "too large" in text.lower():
+                kinds = (
+                    kind for kind, phrases in ERROR_PATTERNS if re.search(phrases, text.lower())
+                )
                 return next(kinds, errors.PlatformError)(text)
         return errors.Transient(text)

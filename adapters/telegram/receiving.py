@@ -12,48 +12,56 @@ from msgspec.structs import replace
 
 from adapters.base import Intake, IntakeError
 from adapters.errors import PlatformError, Transient
-from adapters.remote import persist
+from adapters.remote import retry_forever
 from adapters.telegram import Settings
-from adapters.telegram.api import Api, WebhookActive
-from adapters.telegram.updates import PRESS, read
+from adapters.telegram.api import BotApi, WebhookActive
+from adapters.telegram.updates import PRESS_PREFIX, parse_update
 from adapters.types import Inbound
 
-WANTED = ["message", "callback_query"]
+ALLOWED_UPDATES = ["message", "callback_query"]
 POLL_SECONDS = 20  # less than the timeout of a call
 WATCH_SECONDS = 20
 SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"
 
 
 class Receiver:
-    def __init__(self, api: Api, intake: Intake, settings: Settings) -> None:
+    """Hands Telegram's updates to the gateway, in order."""
+
+    def __init__(self, api: BotApi, intake: Intake, settings: Settings) -> None:
         self._api, self._intake, self._settings = api, intake, settings
         self._offset: int | None = None
         self._working = False
 
     async def run(self) -> None:
+        """Poll until cancelled or, with a webhook, keep that set and watch its deliveries."""
         if self._settings.webhook_url:
-            await persist(self._register, self._intake)
+            await retry_forever(self._set_webhook, self._intake)
             self._intake.heard()
             while True:
                 await asyncio.sleep(WATCH_SECONDS)
-                await persist(self._inspect, self._intake)
-        await persist(self._api.me, self._intake)
+                await retry_forever(self._check_webhook, self._intake)
+        await retry_forever(self._api.me, self._intake)
         while True:
-            await persist(self._poll, self._intake)
+            await retry_forever(self._poll, self._intake)
 
-    async def _hand_over(self, batch: list[Any]) -> None:
+    async def _accept(self, batch: list[Any]) -> None:
         api, me = self._api, await self._api.me()
-        if inbound := [each for update in batch if (each := read(update, me))]:
-            await self._intake.accept(await self._under_old_ids(inbound))
-        if presses := [i.id.removeprefix(PRESS) for i in inbound if i.id.startswith(PRESS)]:
+        if inbound := [each for update in batch if (each := parse_update(update, me))]:
+            await self._intake.accept(await self._with_original_chat_ids(inbound))
+        if presses := [
+            i.id.removeprefix(PRESS_PREFIX) for i in inbound if i.id.startswith(PRESS_PREFIX)
+        ]:
             # This only stops the button's spinner, so it may fail and must not hold up the rest.
             answers = (api.call("answerCallbackQuery", callback_query_id=id) for id in presses)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.gather(*answers, return_exceptions=True), 2)
 
-    async def _under_old_ids(self, batch: list[Inbound]) -> list[Inbound]:
-        """A group that becomes a supergroup gets a new id, but config, sessions and jobs name the
-        old one. Each move is stored as the cursor (new id, old id)."""
+    async def _with_original_chat_ids(self, batch: list[Inbound]) -> list[Inbound]:
+        """Give messages from a migrated group the id that the group had before.
+
+        A group that becomes a supergroup gets a new id, but config, sessions and jobs name the old
+        one. Each migration is stored as the cursor (new id, old id).
+        """
         if all(it.place.private for it in batch):
             return batch
         settings, new_ids = self._settings, self._api.new_ids
@@ -73,7 +81,7 @@ class Receiver:
         seconds, self._working = POLL_SECONDS if self._working else 1, False
         try:
             batch = await self._api.call(
-                "getUpdates", offset=self._offset, timeout=seconds, allowed_updates=WANTED
+                "getUpdates", offset=self._offset, timeout=seconds, allowed_updates=ALLOWED_UPDATES
             )
         except WebhookActive:
             await self._api.call("deleteWebhook")
@@ -82,7 +90,7 @@ class Receiver:
             raise Transient("Telegram's answer is not a list of updates")
         # The offset has done its work. Sent again, it would discard ids that restart lower.
         self._offset = None
-        await self._hand_over(batch)
+        await self._accept(batch)
         for update in batch:
             match update:
                 case {"update_id": int(confirmed)}:
@@ -93,6 +101,7 @@ class Receiver:
         self._intake.heard()
 
     async def handle(self, request: web.Request) -> web.Response:
+        """Serve one webhook call. Telegram repeats it unless the status is 200."""
         given = request.headers.get(SECRET_HEADER, "").encode(errors="replace")
         if not hmac.compare_digest(given, self._settings.webhook_secret.encode()):
             return web.Response(status=403)
@@ -101,27 +110,27 @@ class Receiver:
         except (RecursionError, ValueError):
             return web.Response(status=400)
         try:
-            await self._hand_over([update])
+            await self._accept([update])
         except (IntakeError, PlatformError):
             return web.Response(status=503)
         self._intake.heard()
         return web.Response()
 
-    async def _register(self) -> None:
+    async def _set_webhook(self) -> None:
         await self._api.call(
             "setWebhook",
             url=self._settings.webhook_url,
             secret_token=self._settings.webhook_secret,
-            allowed_updates=WANTED,
+            allowed_updates=ALLOWED_UPDATES,
             max_connections=1,  # with more, a person's messages can overtake each other
         )
 
-    async def _inspect(self) -> None:
+    async def _check_webhook(self) -> None:
         info = await self._api.call("getWebhookInfo")
         failed_lately = time.time() - info.get("last_error_date", 0) < 600
         if info.get("url") != self._settings.webhook_url:
             self._intake.trouble("another program changed this bot's webhook; setting it again")
-            await self._register()
+            await self._set_webhook()
         elif info.get("pending_update_count") and failed_lately:
             reason = info.get("last_error_message")
             self._intake.trouble(f"Telegram cannot deliver to webhook_url: {reason}")

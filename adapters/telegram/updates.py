@@ -4,10 +4,10 @@ import time
 
 import structlog
 
-from adapters.remote import MALFORMED, Json, attachment, well_formed
+from adapters.remote import MALFORMED, Json, classify_attachment, well_formed
 from adapters.types import Attachment, Inbound, Place
 
-PRESS = "press:"  # and the id of the callback query
+PRESS_PREFIX = "press:"  # and the id of the callback query
 GENERAL_TOPIC = 1
 # Clients cut a long text at a break somewhere before the limit of 4096.
 SPLIT_LENGTH = 3000
@@ -33,14 +33,14 @@ UNREADABLE = {
 log = structlog.get_logger()
 
 
-def read(update: Json, me: Json) -> Inbound | None:
-    """None for what is of no use, and for what cannot be read."""
+def parse_update(update: Json, me: Json) -> Inbound | None:
+    """Convert an update, or return None if it is of no use or cannot be read."""
     try:
         match well_formed(update):
             case {"message": {"migrate_from_chat_id": old, "chat": {"id": new}}} | {
                 "message": {"migrate_to_chat_id": new, "chat": {"id": old}}
             }:
-                return _move(str(old), str(new))
+                return _migration(str(old), str(new))
             case {"message": message}:
                 return _message(message, me)
             case {"callback_query": {"data": str(), "message": _} as query}:
@@ -56,11 +56,11 @@ def _message(message: Json, me: Json) -> Inbound | None:
         return None
     written = message.get("text") or message.get("caption") or ""
     entities = message.get("entities") or message.get("caption_entities") or []
-    words = _words(written, entities, me)
+    words = _without_bot_name(written, entities, me)
     attachments = _attachments(message)
     if words is None or not (written or attachments):
         return None
-    text, called = words
+    text, mentioned = words
     place, reply = _place(message), _reply(message)
     author = reply.get("from", {})
     quoted = message.get("quote") or reply
@@ -74,16 +74,16 @@ def _message(message: Json, me: Json) -> Inbound | None:
         text=text if text or attachments else written,
         at=float(message["date"]),
         ref=str(message["message_id"]),
-        addressed=place.private or called or author.get("id") == me["id"],
+        addressed=place.private or mentioned or author.get("id") == me["id"],
         quote=quoted.get("text") or quoted.get("caption") or "",
         quote_author=_name(author),
         attachments=attachments or tuple(it for it in asked_about if it.kind != "other"),
-        more_follows="media_group_id" in message or len(_units(written)) // 2 >= SPLIT_LENGTH,
+        more_follows="media_group_id" in message or len(_utf16(written)) // 2 >= SPLIT_LENGTH,
     )
 
 
-def _move(old: str, new: str) -> Inbound:
-    """Nobody said it, so only its cursor is stored."""
+def _migration(old: str, new: str) -> Inbound:
+    """Record a group's new id as a message from nobody, of which only the cursor is stored."""
     place = Place(new, private=False)
     return Inbound(
         id=new, place=place, sender="", text="", at=0, addressed=False, cursor=(new, old)
@@ -92,7 +92,7 @@ def _move(old: str, new: str) -> Inbound:
 
 def _press(query: Json) -> Inbound:
     return Inbound(
-        id=f"{PRESS}{query['id']}",
+        id=f"{PRESS_PREFIX}{query['id']}",
         place=_place(query["message"]),
         sender=str(query["from"]["id"]),
         sender_name=_name(query["from"]),
@@ -102,9 +102,12 @@ def _press(query: Json) -> Inbound:
     )
 
 
-def _words(text: str, entities: list[Json], me: Json) -> tuple[str, bool] | None:
-    """The text without the bot's name, and whether it calls the bot. None if it calls another."""
-    units, handle, called = _units(text), f"@{me['username']}".lower(), False
+def _without_bot_name(text: str, entities: list[Json], me: Json) -> tuple[str, bool] | None:
+    """Return the text without the bot's name, and whether it had that name.
+
+    The result is None for a command to another bot. The addresses behind links are spelt out.
+    """
+    units, handle, mentioned = _utf16(text), f"@{me['username']}".lower(), False
     for entity in sorted(entities, key=lambda entity: -entity["offset"]):
         start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
         covered = units[start:end].decode("utf-16-le", "replace")
@@ -112,18 +115,19 @@ def _words(text: str, entities: list[Json], me: Json) -> tuple[str, bool] | None
             command, at, bot = covered.partition("@")
             if at and f"@{bot.lower()}" != handle:
                 return None
-            units, called = _units(command) + units[end:], called or bool(at)
+            units, mentioned = _utf16(command) + units[end:], mentioned or bool(at)
         elif (entity["type"] == "mention" and covered.lower() == handle) or (
             entity["type"] == "text_mention" and entity["user"]["id"] == me["id"]
         ):
-            units, called = units[:start] + units[end:].removeprefix(_units(" ")), True
+            units, mentioned = units[:start] + units[end:].removeprefix(_utf16(" ")), True
         elif entity["type"] == "text_link":
-            units = units[:end] + _units(f" ({entity['url']})") + units[end:]
+            units = units[:end] + _utf16(f" ({entity['url']})") + units[end:]
     text = units.decode("utf-16-le", "replace")
-    return (text.strip() if called else text), called
+    return (text.strip() if mentioned else text), mentioned
 
 
-def _units(text: str) -> bytes:
+def _utf16(text: str) -> bytes:
+    """Encode text in the units that an entity's offset and length count."""
     return text.encode("utf-16-le")
 
 
@@ -135,7 +139,7 @@ def _place(message: Json) -> Place:
 
 
 def _reply(message: Json) -> Json:
-    """What the message answers. In a topic, one that answers nothing points at the topic's root."""
+    """Return the message that this one answers, but never a topic's root, which is the default."""
     reply: Json = message.get("reply_to_message") or {}
     root = message.get("message_thread_id") if message.get("is_topic_message") else 0
     return {} if "forum_topic_created" in reply or reply.get("message_id") == root else reply
@@ -158,5 +162,5 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
         return (Attachment("voice", sound["file_id"], name, mime, sound.get("file_size", 0)),)
     if file := message.get("document"):
         name, mime = file.get("file_name", "file"), file.get("mime_type", "")
-        return (attachment(file["file_id"], name, mime, file.get("file_size", 0)),)
+        return (classify_attachment(file["file_id"], name, mime, file.get("file_size", 0)),)
     return ()

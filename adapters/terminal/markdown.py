@@ -19,7 +19,7 @@ _PREVIEW_CHARS = 4000
 
 
 def styled(console: Console, text: str, style: str = "none") -> str:
-    """Rendered for `console`, or as it was written if rendering would lose any of its words."""
+    """Render Markdown for `console`, or keep it as written if rendering would lose a word."""
     markdown = Markdown("", hyperlinks=False, style=style, code_theme="ansi_dark")
     markdown.parsed = _PARSER.parse(text)
     for block in markdown.parsed:
@@ -34,7 +34,7 @@ def styled(console: Console, text: str, style: str = "none") -> str:
 
 
 def tail(console: Console, text: str, lines: int) -> str:
-    """The last lines of a text that is still growing, at a cost that does not grow with it."""
+    """Render the last lines of a growing text, at a cost that does not grow with it."""
     if len(text) > _PREVIEW_CHARS:
         in_code = text.count("```", 0, -_PREVIEW_CHARS) % 2
         text = "```\n" * in_code + text[-_PREVIEW_CHARS:]

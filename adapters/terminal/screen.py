@@ -17,15 +17,17 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
 
 from adapters.base import Abilities, Intake
+from adapters.local import Transcript
 from adapters.terminal.markdown import styled, tail
-from adapters.terminal.view import View, choices, choose, harmless
-from adapters.transcript import Transcript
+from adapters.terminal.view import TerminalAdapter, format_choices, harmless, match_button
 from adapters.types import Place, SendRequest, TurnEnd
 
 _PROMPT = "> "
 
 
-class Screen(View):
+class InteractiveTerminal(TerminalAdapter):
+    """A prompt with completion, under rendered Markdown and a live preview."""
+
     abilities = Abilities(local=True, read_by_person=True)
 
     def __init__(self, chat: str) -> None:
@@ -63,10 +65,10 @@ class Screen(View):
 
     async def listen(self, intake: Intake) -> None:
         await super().listen(intake)
-        self._keep_previews()
+        self._print_previews()
 
     def _enter(self, buffer: Buffer) -> bool:
-        """Returns whether the text stays in the editor."""
+        """Queue the typed line, and return whether it has to stay in the editor."""
         if self._typed.full():
             return True
         if buffer.text.strip():
@@ -74,7 +76,7 @@ class Screen(View):
         return False
 
     def _interrupt(self, event: KeyPressEvent) -> None:
-        if not (self.waiting or self._previews or self.questions):
+        if not (self.pending or self._previews or self.prompts):
             event.current_buffer.reset()
         elif not self._typed.full():
             self._typed.put_nowait("/stop")
@@ -83,20 +85,20 @@ class Screen(View):
         while True:
             text = await self._typed.get()
             if text != "/stop":  # its echo would land above the answer that it cuts short
-                self._make_room()
+                self._erase_prompt()
                 self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
-            if not self.questions or text.startswith("/"):
-                await self.say(intake, text)
+            if not self.prompts or text.startswith("/"):
+                await self.submit(intake, text)
             else:
-                await self._decide(intake, text)
+                await self._answer_prompt(intake, text)
             self._session.app.invalidate()
             self._typed.task_done()
 
-    async def _decide(self, intake: Intake, answer: str) -> None:
-        message, buttons = next(iter(self.questions.items()))
-        if button := choose(buttons, answer):
-            del self.questions[message]
-            await self.say(intake, button.command)
+    async def _answer_prompt(self, intake: Intake, answer: str) -> None:
+        message, buttons = next(iter(self.prompts.items()))
+        if button := match_button(buttons, answer):
+            del self.prompts[message]
+            await self.submit(intake, button.command)
         else:
             self._print(f"Answer with a number from 1 to {len(buttons)}.", "dim")
 
@@ -104,27 +106,29 @@ class Screen(View):
         if self._drawn is None:
             text = "\n\n".join(self._previews.values())
             self._drawn = text and tail(self._console, text, max(1, self._console.height - 8))
-        if self.questions:
-            return ANSI(f"{self._drawn}{choices(next(iter(self.questions.values())))} {_PROMPT}")
-        dots = "…\n" if self.waiting else ""
+        if self.prompts:
+            return ANSI(
+                f"{self._drawn}{format_choices(next(iter(self.prompts.values())))} {_PROMPT}"
+            )
+        dots = "…\n" if self.pending else ""
         return ANSI(f"{self._drawn or dots}{_PROMPT}")
 
-    def show(self, message: str, parcel: SendRequest) -> None:
-        progress = parcel.surface == "progress"
-        if parcel.finished or progress:
+    def show(self, message: str, request: SendRequest) -> None:
+        progress = request.surface == "progress"
+        if request.finished or progress:
             self._preview(message, "")
-            style = "dim" if progress and not parcel.buttons else "none"
-            self._print(self._printed.grow(message, parcel.chunk.text), style)
+            style = "dim" if progress and not request.buttons else "none"
+            self._print(self._printed.grow(message, request.chunk.text), style)
         else:
-            self._preview(message, parcel.chunk.text)
+            self._preview(message, request.chunk.text)
 
     async def delete(self, place: Place, message: str) -> None:
         await super().delete(place, message)
         self._preview(message, "")
 
     def finish(self, end: TurnEnd) -> None:
-        if not self.waiting:
-            self._keep_previews()
+        if not self.pending:
+            self._print_previews()
         if (error := harmless(end.error).strip()) != self._last_printed:
             self._print(error, "red")
         self._last_printed = ""
@@ -138,7 +142,7 @@ class Screen(View):
         self._drawn = None
         self._session.app.invalidate()
 
-    def _keep_previews(self) -> None:
+    def _print_previews(self) -> None:
         for message, text in list(self._previews.items()):
             self._preview(message, "")
             self._print(self._printed.grow(message, text))
@@ -146,10 +150,10 @@ class Screen(View):
     def _print(self, text: str, style: str = "none") -> None:
         if text.strip():
             self._last_printed = text.strip()
-            self._make_room()
+            self._erase_prompt()
             print(styled(self._console, text, style), file=self._console.file, flush=True)
 
-    def _make_room(self) -> None:
+    def _erase_prompt(self) -> None:
         """Erase the prompt until its next redraw.
 
         prompt-toolkit's `in_terminal` would leave raw mode, and lose a Ctrl+D pressed meanwhile.

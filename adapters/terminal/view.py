@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from adapters.base import Intake, IntakeError
-from adapters.transcript import Local, Waiting
+from adapters.local import LocalAdapter, PendingTurns
 from adapters.types import Button, Chunk, Inbound, Place, SendRequest, TurnEnd
 
 # Control characters become their pictures, so that no text can move the cursor, retitle the
@@ -19,37 +19,40 @@ _STOP_SECONDS = 3
 
 
 def harmless(text: str) -> str:
+    """Replace control characters with visible ones, so that text cannot drive the terminal."""
     return text.replace("\r\n", "\n").removesuffix("\r").translate(_HARMLESS)
 
 
-def choices(buttons: Sequence[Button]) -> str:
+def format_choices(buttons: Sequence[Button]) -> str:
     return "  ".join(f"[{n}] {harmless(b.label)}" for n, b in enumerate(buttons, 1))
 
 
-def choose(buttons: Sequence[Button], answer: str) -> Button | None:
-    """By its number or label. The first button is a yes and the last a no."""
+def match_button(buttons: Sequence[Button], answer: str) -> Button | None:
+    """Find the button with this number or label. "yes" is the first and "no" the last."""
     named = {"y": buttons[0], "yes": buttons[0], "n": buttons[-1], "no": buttons[-1]}
     for number, button in enumerate(buttons, 1):
         named[str(number)] = named[button.label.lower()] = button
     return named.get(answer.strip().lower())
 
 
-class View(Local):
+class TerminalAdapter(LocalAdapter):
+    """Tracks running turns and open prompts. A subclass reads input and draws output."""
+
     def __init__(self, chat: str) -> None:
         self.failed = False  # a query, or a line from a pipe, ended in an error
         self.interrupted = asyncio.Event()  # set it to stop the running turn and leave
-        self.questions: dict[str, Sequence[Button]] = {}  # by message, oldest first
+        self.prompts: dict[str, Sequence[Button]] = {}  # by message, oldest first
         self.changed = asyncio.Event()
-        self.waiting = Waiting()
+        self.pending = PendingTurns()
         self._place = Place(chat)
 
     @abstractmethod
     async def run(self, intake: Intake) -> None:
-        """Return when the user leaves."""
+        """Read and submit input, and return when the user leaves."""
 
     @abstractmethod
-    def show(self, message: str, parcel: SendRequest) -> None:
-        """A new message, or all of an earlier one so far."""
+    def show(self, message: str, request: SendRequest) -> None:
+        """Display a new message, or the whole of a newer version of one."""
 
     @abstractmethod
     def finish(self, end: TurnEnd) -> None:
@@ -67,35 +70,36 @@ class View(Local):
         # A turn that was left running would resume at the next start.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
-                if self.waiting:
-                    await self.say(intake, "/stop")
-                while self.waiting:
-                    await self.change()
+                if self.pending:
+                    await self.submit(intake, "/stop")
+                while self.pending:
+                    await self.wait_for_change()
 
     def render(self, markdown: str) -> list[Chunk]:
         return super().render(harmless(markdown))
 
-    async def edit(self, place: Place, message: str, parcel: SendRequest) -> None:
-        if parcel.buttons:
-            self.questions[message] = parcel.buttons
+    async def edit(self, place: Place, message: str, request: SendRequest) -> None:
+        if request.buttons:
+            self.prompts[message] = request.buttons
         else:
-            self.questions.pop(message, None)
+            self.prompts.pop(message, None)
         self.changed.set()
-        self.show(message, parcel)
+        self.show(message, request)
 
     async def delete(self, place: Place, message: str) -> None:
-        self.questions.pop(message, None)
+        self.prompts.pop(message, None)
         self.changed.set()
 
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
-        self.waiting.ended(end)
-        if not self.waiting:
-            self.questions.clear()
+        self.pending.turn_ended(end)
+        if not self.pending:
+            self.prompts.clear()
         self.changed.set()
         self.finish(end)
 
-    async def say(self, intake: Intake, text: str) -> None:
-        self.waiting.asked()
+    async def submit(self, intake: Intake, text: str) -> None:
+        """Hand a line to the gateway as a message from the owner."""
+        self.pending.message_sent()
         inbound = Inbound(
             id=uuid.uuid4().hex,
             place=self._place,
@@ -111,6 +115,6 @@ class View(Local):
             end = TurnEnd(error=f"The message could not be stored: {error}")
             await self.end_turn(self._place, end)
 
-    async def change(self) -> None:
+    async def wait_for_change(self) -> None:
         self.changed.clear()
         await self.changed.wait()

@@ -1,4 +1,18 @@
-"""Reads a home folder's `config.yaml` and `.env`, and the environment, into a `Config`."""
+"""Reads a home folder's `config.yaml` and `.env`, and the environment, into a `Config`.
+
+`environment` gathers the variables. `document` parses the file into a tree of text that remembers
+its lines, and Sluice's own variables are written over that tree. `values` converts the tree into
+the structs of `settings`, and of `platforms` for each platform's section. `credentials` picks out
+the secrets for the filters, and `chat` resolves what holds in one chat.
+
+These must always hold:
+
+- A config that an earlier release accepted reads the same.
+- An error says where the mistake is and how to mend it, and never quotes a value, which may be a
+  secret.
+- A load that fails changes nothing, not even the process's environment.
+- A variable's value is text, and is never parsed as YAML.
+"""
 
 import os
 from collections.abc import Iterator
@@ -9,11 +23,11 @@ from adapters.settings import PlatformSettings
 from agent import vendors
 from agent.settings import ModelEntry
 from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secrets
-from gateway.config.document import Node, read_document
+from gateway.config.document import ConfigNode, read_document
 from gateway.config.environment import ConfigError, Environment
 from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Config, Settings
-from gateway.config.values import build, section
+from gateway.config.values import build, mapping_entries
 
 __all__ = ["ConfigError", "default_home", "load_config"]
 
@@ -29,13 +43,15 @@ OVERRIDES = {
 
 
 def default_home() -> Path:
+    """Return `$SLUICE_HOME`, or else `~/.sluice`."""
     return Path(os.environ.get("SLUICE_HOME", "").strip() or "~/.sluice").expanduser().absolute()
 
 
 def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config:
-    """Raises `ConfigError`, and then leaves the process's environment as it was.
+    """Read and check the config, and export `.env` to the process.
 
-    An `unfinished` config, which setup and doctor take, may leave its model without a name.
+    It raises `ConfigError`, and then leaves the environment as it was. An `unfinished` config,
+    which setup and doctor take, may leave its model without a name.
     """
     home = home or default_home()
     path = home / "config.yaml"
@@ -47,37 +63,40 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     root = read_document(path, partial(env.expand, optional=optional))
     if root.value is None and (home / "config.yml").exists():
         raise ConfigError(f"{home / 'config.yml'}: rename it to config.yaml")
-    _override(root, overrides, env)
-    settings = _settings(root, platforms)
+    _apply_overrides(root, overrides, env)
+    settings = _build_settings(root, platforms)
     _complete_models(settings, root, env, unfinished)
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
     return Config(home, settings, frozenset(secrets))
 
 
-def _override(root: Node, overrides: dict[str, str], env: Environment) -> None:
+def _apply_overrides(root: ConfigNode, overrides: dict[str, str], env: Environment) -> None:
     for name, setting in overrides.items():
         if value := env.get(name):
             node = root.at(setting)
             node.value, node.where = value, env.where(name)
     if key := env.get(API_KEY):
         keys, where = root.at("platforms.api.keys"), env.where(API_KEY)
-        entry = Node({"key": Node(key, where), "role": Node("owner", where)}, where)
+        entry = ConfigNode(
+            {"key": ConfigNode(key, where), "role": ConfigNode("owner", where)}, where
+        )
         if isinstance(keys.value, list | None):
             keys.value = [*(keys.value or ()), entry]
 
 
-def _settings(root: Node, platforms: dict[str, type[PlatformSettings]]) -> Settings:
+def _build_settings(root: ConfigNode, platforms: dict[str, type[PlatformSettings]]) -> Settings:
     # Each platform's section has a type of its own, which `Settings` cannot name.
-    rest = section(root, "") | {"platforms": Node(None, root.where)}
-    settings: Settings = build(Node(rest, root.where), Settings)
-    section(root.at("platforms"), "platforms", platforms)
+    rest = mapping_entries(root, "") | {"platforms": ConfigNode(None, root.where)}
+    settings: Settings = build(ConfigNode(rest, root.where), Settings)
+    mapping_entries(root.at("platforms"), "platforms", platforms)
     for name, kind in platforms.items():
         settings.platforms[name] = build(root.at(f"platforms.{name}"), kind, f"platforms.{name}")
     return settings
 
 
-def _other_models(settings: Settings, root: Node) -> Iterator[tuple[ModelEntry, Node]]:
+def _other_models(settings: Settings, root: ConfigNode) -> Iterator[tuple[ModelEntry, ConfigNode]]:
+    """Yield the fallbacks and the judge, each with the node that its errors point to."""
     nodes = root.at("model.fallbacks").value
     if isinstance(nodes, list):
         given = (node for node in nodes if node.value is not None)
@@ -86,13 +105,17 @@ def _other_models(settings: Settings, root: Node) -> Iterator[tuple[ModelEntry, 
         yield settings.goals.judge, root.at("goals.judge")
 
 
-def _complete_models(settings: Settings, root: Node, env: Environment, unfinished: bool) -> None:
-    def variable(name: str) -> str:
-        """Checked like the setting that it stands for."""
-        setting = "model.base_url" if name == vendors.BASE_URL else "model.api_key"
-        return str(build(Node(env.get(name), env.where(name)), str, setting))
+def _complete_models(
+    settings: Settings, root: ConfigNode, env: Environment, unfinished: bool
+) -> None:
+    """Fill in each model's provider, address and key from the vendors' variables."""
 
-    def complete(entry: ModelEntry, node: Node, may_be_unnamed: bool = False) -> None:
+    def variable(name: str) -> str:
+        """Read a variable, and check it like the setting that it stands for."""
+        setting = "model.base_url" if name == vendors.BASE_URL else "model.api_key"
+        return str(build(ConfigNode(env.get(name), env.where(name)), str, setting))
+
+    def complete(entry: ModelEntry, node: ConfigNode, may_be_unnamed: bool = False) -> None:
         at_fault = node.at("api_key")
         try:
             vendors.complete(entry, bool(node.at("provider").value), variable)
@@ -117,7 +140,8 @@ def _complete_models(settings: Settings, root: Node, env: Environment, unfinishe
         speech.api_key = speech.api_key or vendors.key_for(speech.base_url, "openai", variable)
 
 
-def _credentials(settings: Settings, root: Node, env: Environment) -> Iterator[str]:
+def _credentials(settings: Settings, root: ConfigNode, env: Environment) -> Iterator[str]:
+    """Yield every secret in the settings, the file and the environment."""
     yield from (settings.model.api_key, settings.http.console_token)
     yield from (entry.api_key for entry, _ in _other_models(settings, root))
     yield from (env.get(vendor.variable) for vendor in vendors.VENDORS)

@@ -27,6 +27,7 @@ class ChatSettings:
 
 
 def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettings:
+    """Resolve the settings of a chat. A thread has those of the chat that holds it."""
     section, agent = settings.platforms[platform], settings.agent
     general = ("system_prompt", "toolsets", "guest_toolsets", "busy")
     values: dict[str, Any] = {name: getattr(agent, name) for name in general}
@@ -39,7 +40,7 @@ def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettin
 
 
 def profiles(settings: Settings) -> list[Profile]:
-    """Every platform's own settings, and every chat's."""
+    """Return every platform's profile and every chat's."""
     sections = settings.platforms.values()
     chats = [chat for section in sections for chat in chat_profiles(section).values()]
     return [*map(platform_profile, sections), *chats]

@@ -18,7 +18,7 @@ PLACEHOLDERS = {"", "dummy", "empty", "lm-studio", "local", "none", "not-needed"
 
 
 def named_secrets(name: str, value: str) -> Iterator[str]:
-    """The value if its name says that it is secret, and the passwords in a URL."""
+    """Yield the value if its name says that it is secret, or the passwords in it if it is a URL."""
     value = re.sub(r"(?i)^(bearer|basic|token|bot) +", "", value.strip())
     if url := _URL.fullmatch(value):
         if password := url["password"]:
@@ -34,7 +34,7 @@ def named_secrets(name: str, value: str) -> Iterator[str]:
 
 
 def likely_secrets(name: str, value: str) -> Iterator[str]:
-    """Also what merely looks random, for the places where people keep their secrets."""
+    """Yield the named secrets and whatever looks random, for places where secrets are kept."""
     yield from named_secrets(name, value)
     if _ORDINARY_NAME.search(name) or value.startswith(("/", "~", ".")):
         return

@@ -19,31 +19,34 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _YAML = "tag:yaml.org,2002:"
 _TAGS = {"str", "int", "float", "bool", "null", "timestamp", "value", "seq", "map"}
 # YAML would take the braces of `[${NAME}]` for its own, so they hide as private-use characters.
-_HIDE, SHOW = str.maketrans("{}", "\U0010fffc\U0010fffd"), {0x10FFFC: "{", 0x10FFFD: "}"}
+_HIDE_BRACES = str.maketrans("{}", "\U0010fffc\U0010fffd")
+RESTORE_BRACES = {0x10FFFC: "{", 0x10FFFD: "}"}
 _LAYOUT = re.compile(r"(?m)^[- \xa0]*(?:\w+:[ \xa0]+)?")
 
 
 @dataclass(slots=True)
-class Node:
-    value: str | list[Node] | dict[str, Node] | None
+class ConfigNode:
+    """A value of the file, and where it stands: a line, or the variable that overrode it."""
+
+    value: str | list[ConfigNode] | dict[str, ConfigNode] | None
     where: str
     tag: str = f"{_YAML}str"
 
     def error(self, cause: str) -> ConfigError:
         return ConfigError(f"{self.where}: {cause}")
 
-    def at(self, path: str) -> Node:
-        """The node with this dotted name, made as an empty one if the file has none."""
+    def at(self, path: str) -> ConfigNode:
+        """Return the node with this dotted name, adding an empty one if the file has none."""
         key, _, rest = path.partition(".")
         if self.value is None:
             self.value = {}
-        node = Node(None, self.where)
+        node = ConfigNode(None, self.where)
         if isinstance(self.value, dict):
             node = self.value.setdefault(key, node)
         return node.at(rest) if rest else node
 
     def texts(self, name: str = "") -> Iterator[tuple[str, str]]:
-        """Every text below this node, with the key it stands under."""
+        """Yield every text below this node, with the key that it stands under."""
         if isinstance(self.value, str):
             yield name, self.value
         elif isinstance(self.value, list):
@@ -55,36 +58,36 @@ class Node:
                 yield from item.texts(key)
 
 
-def quoted(key: str) -> str:
-    """A key, for an error. After a lost space or colon the rest of it may be a secret."""
+def describe_key(key: str) -> str:
+    """Quote a key for an error, cut short where a lost space or colon may have joined a secret."""
     word = re.split(r"[^\w.-]", key, maxsplit=1)[0]
     if len(word) > 32 or len(re.findall(r"\d", word)) > 2:
         word = ""
     return f"'{key}'" if word == key else f"'{word}…'"
 
 
-def as_yaml(text: str) -> str:
-    """The text as a YAML parser can take it. Translating with `SHOW` brings its braces back."""
-    text = REFERENCE.sub(lambda reference: reference[0].translate(_HIDE), text)
+def prepare_yaml(text: str) -> str:
+    """Hide from YAML what it would misread. Translating with `RESTORE_BRACES` undoes that."""
+    text = REFERENCE.sub(lambda reference: reference[0].translate(_HIDE_BRACES), text)
     # Text copied from a web page often has no-break spaces where YAML needs real ones.
     if "\xa0" in text:
         text = _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
     return text
 
 
-def read_document(path: Path, expand: Callable[[str, str], str]) -> Node:
-    """`expand` takes a text and where it stands, and fills in its variables."""
-    text = as_yaml(read_text(path))
+def read_document(path: Path, expand: Callable[[str, str], str]) -> ConfigNode:
+    """Parse a YAML file. `expand` takes a text and where it stands, and fills in its variables."""
+    text = prepare_yaml(read_text(path))
     try:
         root = yaml.compose(text, _Loader)
-        return _Reader(str(path), expand).node(root) if root else Node(None, str(path))
+        return _TreeBuilder(str(path), expand).node(root) if root else ConfigNode(None, str(path))
     except yaml.MarkedYAMLError as error:
-        raise _broken(path, text, error) from None
+        raise _syntax_error(path, text, error) from None
     except (yaml.YAMLError, RecursionError):
         raise ConfigError(f"{path}: not YAML, or an alias refers to itself") from None
 
 
-def _broken(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
+def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     lines = text.split("\n")
     line = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     cause = str(error.problem)
@@ -98,15 +101,15 @@ def _broken(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
 
 
 @dataclass
-class _Reader:
+class _TreeBuilder:
     file: str
     expand: Callable[[str, str], str]
 
     def _where(self, source: yaml.Node) -> str:
         return f"{self.file}, line {source.start_mark.line + 1}"
 
-    def node(self, source: yaml.Node) -> Node:
-        node = Node(None, self._where(source), source.tag)
+    def node(self, source: yaml.Node) -> ConfigNode:
+        node = ConfigNode(None, self._where(source), source.tag)
         if source.tag.removeprefix(_YAML) not in _TAGS:
             raise node.error(
                 "YAML tags are not supported; quote a key or value that starts with '!'"
@@ -116,14 +119,14 @@ class _Reader:
         elif isinstance(source, yaml.SequenceNode):
             node.value = [self.node(item) for item in source.value]
         elif "$" in source.value:
-            node.value = self.expand(source.value.translate(SHOW), node.where) or None
+            node.value = self.expand(source.value.translate(RESTORE_BRACES), node.where) or None
         elif source.tag != f"{_YAML}null":
             node.value = source.value
         return node
 
-    def _mapping(self, source: yaml.MappingNode) -> dict[str, Node]:
-        own: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+    def _mapping(self, source: yaml.MappingNode) -> dict[str, ConfigNode]:
+        own: dict[str, ConfigNode] = {}
+        merged: dict[str, ConfigNode] = {}
         for key_source, value_source in source.value:
             value = self.node(value_source)
             value.where = self._where(key_source)
@@ -138,6 +141,6 @@ class _Reader:
                 raise value.error("a key must be a name")
             if key in own:
                 first = own[key].where.removeprefix(f"{self.file}, ")
-                raise value.error(f"duplicate key {quoted(key)}, already given on {first}")
+                raise value.error(f"duplicate key {describe_key(key)}, already given on {first}")
             own[key] = value
         return merged | own

@@ -21,16 +21,17 @@ class ConfigError(Exception):
 
 
 def read_text(path: Path) -> str:
-    """A file's text however an editor saved it, or "" if there is no such file."""
+    """Return a file's text with plain line ends, or "" if there is no such file."""
     try:
         data = path.read_bytes()
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not path.is_symlink():
             return ""
         raise ConfigError(f"{path}: cannot be read: {error.strerror}") from None
-    encoding = json.detect_encoding(data)  # knows every BOM, and UTF-16 without one
     try:
-        text = data.decode(encoding)
+        # YAML names its encodings as JSON does: by a BOM, or by where the zero bytes are. Any other
+        # is refused, since a guess could silently change a password.
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}, line {line}: not valid UTF-8; save it as UTF-8") from None
@@ -64,7 +65,7 @@ class Environment:
             self._lines[name] = where
 
     def get(self, name: str) -> str:
-        """The value of `name`, or the text of the file that `name_FILE` points to, or ""."""
+        """Return the value of `name`, or the text of the file that `name_FILE` names, or ""."""
         for layer in (self.real, self.dotenv):
             value, file = layer.get(name, ""), layer.get(f"{name}_FILE", "")
             if value and file:
@@ -81,6 +82,7 @@ class Environment:
         return ""
 
     def where(self, name: str) -> str:
+        """Say where a variable was set, for an error."""
         if name in self._lines and name not in self.real:
             return f"{self._lines[name]} ({name})"
         return f"environment variable {name}"

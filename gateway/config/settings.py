@@ -14,7 +14,7 @@ Seconds = Annotated[float, Meta(gt=0)]
 
 
 class Section(Struct, kw_only=True, forbid_unknown_fields=True):
-    pass
+    """A part of the file, in which an unknown key is an error."""
 
 
 class AgentSettings(Section):
@@ -73,6 +73,8 @@ DEFAULT_PORT = 8780
 
 
 class Settings(Section):
+    """The whole file. docs/configuration.md describes each key."""
+
     model: ModelSettings = field(default_factory=ModelSettings)
     # Each value is its platform's own `Settings`, and every platform has one.
     platforms: dict[str, PlatformSettings] = {}

@@ -1,4 +1,15 @@
-"""Turns a document into the structs that its types name, or says which line does not fit."""
+"""Converts a document into the structs that its types name, or says which line does not fit.
+
+`msgspec.convert` checks numbers and their bounds here, but cannot do the walk over the document:
+
+- Its errors quote an unknown key or a wrong choice in full, and either may be a pasted secret.
+- They name no line, and write `[...]` for a mapping's key, so none can be looked up for a mistake
+  under `chats` or `mcp_servers`. Nor do they list the valid keys or choices.
+- Even when lax, it refuses what configs have always been allowed: `off` for false, `1_000`,
+  `DEBUG`, an empty section, one word for a list, and ids with commas between them.
+
+Making up for that takes a walk that knows each setting's type, which is this module.
+"""
 
 import difflib
 import re
@@ -12,28 +23,28 @@ import yaml
 from msgspec import Struct
 
 from adapters.settings import IdForm
-from gateway.config.document import Node, quoted
+from gateway.config.document import ConfigNode, describe_key
 from gateway.schedule import known_zone
 
 _BOOLEANS = yaml.constructor.SafeConstructor.bool_values | {"1": True, "0": False}
 _ITEM = re.compile(r"""[^\s,;\[\]"']+""")
 
 
-def build(node: Node, kind: Any, path: str = "") -> Any:
-    """The value of type `kind` that `node` describes. `path` is the setting's dotted name."""
+def build(node: ConfigNode, kind: Any, path: str = "") -> Any:
+    """Return the value of type `kind` that `node` describes. `path` is its dotted name."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
-        return _either(node, arguments, path)
+        return _union(node, arguments, path)
     if origin in (list, tuple):
         return origin(_items(node, arguments[0], path))
     if origin is dict:
         keys, values = arguments
         return {
-            build(Node(key, item.where), keys, path): build(item, values, f"{path}.{key}")
-            for key, item in section(node, path).items()
+            build(ConfigNode(key, item.where), keys, path): build(item, values, f"{path}.{key}")
+            for key, item in mapping_entries(node, path).items()
         }
     if kind is Any:
-        return _free(node)
+        return _untyped(node)
     if _is_struct(kind):
         return _struct(node, kind, path)
     if not isinstance(node.value, str | None):
@@ -41,15 +52,17 @@ def build(node: Node, kind: Any, path: str = "") -> Any:
     return _scalar(node, node.value or "", kind, path)
 
 
-def section(node: Node, path: str, keys: Collection[str] | None = None) -> dict[str, Node]:
-    """The entries of a mapping, which may be empty. With `keys`, it may have no others."""
+def mapping_entries(
+    node: ConfigNode, path: str, keys: Collection[str] | None = None
+) -> dict[str, ConfigNode]:
+    """Return the entries of a mapping, which may be empty. Given `keys`, it refuses any other."""
     name = path or "the file"
     if not isinstance(node.value, dict | None):
         such_as = f", such as {', '.join(list(keys)[:3])}" if keys else ""
         raise node.error(f"{name} takes 'key: value' lines{such_as}")
     for key, item in (node.value or {}).items():
         if keys is not None and key not in keys:
-            raise item.error(f"unknown key {quoted(key)} in {name}. {_hint(key, keys)}")
+            raise item.error(f"unknown key {describe_key(key)} in {name}. {_hint(key, keys)}")
     return node.value or {}
 
 
@@ -63,9 +76,9 @@ def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)
 
 
-def _struct(node: Node, kind: type[Struct], path: str) -> Struct:
+def _struct(node: ConfigNode, kind: type[Struct], path: str) -> Struct:
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
-    given = section(node, path, fields)
+    given = mapping_entries(node, path, fields)
     values = {}
     for key, field in fields.items():
         item = given.get(key)
@@ -79,7 +92,8 @@ def _struct(node: Node, kind: type[Struct], path: str) -> Struct:
         raise node.error(f"{path}: {error}") from None
 
 
-def _either(node: Node, kinds: tuple[Any, ...], path: str) -> Any:
+def _union(node: ConfigNode, kinds: tuple[Any, ...], path: str) -> Any:
+    """Build the member of a union whose shape the node has, or else the first."""
     if node.value is None and NoneType in kinds:
         return None
 
@@ -91,7 +105,7 @@ def _either(node: Node, kinds: tuple[Any, ...], path: str) -> Any:
     return build(node, next(filter(fits, kinds), kinds[0]), path)
 
 
-def _items(node: Node, kind: Any, path: str) -> list[Any]:
+def _items(node: ConfigNode, kind: Any, path: str) -> list[Any]:
     if isinstance(node.value, dict) or (isinstance(node.value, str) and _is_struct(kind)):
         raise node.error(f"{path} takes a list; start each entry with '- '")
     items = node.value if isinstance(node.value, list) else [node]
@@ -99,13 +113,13 @@ def _items(node: Node, kind: Any, path: str) -> list[Any]:
         return [_id(item, word, form, path) for item in items for word in _words(item, path)]
     if isinstance(node.value, str):
         if get_origin(kind) is Literal:
-            items = [Node(word, node.where) for word in _words(node, path)]
+            items = [ConfigNode(word, node.where) for word in _words(node, path)]
         elif re.search(r"[\s,]", node.value):
             raise node.error(f"{path} takes a list, such as [one, two]")
     return [build(item, kind, path) for item in items if item.value is not None]
 
 
-def _words(node: Node, path: str) -> list[str]:
+def _words(node: ConfigNode, path: str) -> list[str]:
     if not isinstance(node.value, str | None):
         raise node.error(f"{path} takes a plain list")
     return _ITEM.findall(node.value or "")
@@ -115,18 +129,18 @@ def _id_form(kind: Any) -> IdForm | None:
     return next((it for it in get_args(kind) if isinstance(it, IdForm)), None)
 
 
-def _id(node: Node, text: str, form: IdForm, path: str) -> str:
+def _id(node: ConfigNode, text: str, form: IdForm, path: str) -> str:
     if not form.matches(text):
         raise node.error(f"{path} takes {form.description}")
     return text
 
 
-def _free(node: Node) -> Any:
-    """A hook's or a provider's own options, with the types that YAML gives them."""
+def _untyped(node: ConfigNode) -> Any:
+    """Return a hook's or a provider's own options, with the types that YAML gives them."""
     if isinstance(node.value, list):
-        return [_free(item) for item in node.value]
+        return [_untyped(item) for item in node.value]
     if isinstance(node.value, dict):
-        return {key: _free(item) for key, item in node.value.items()}
+        return {key: _untyped(item) for key, item in node.value.items()}
     if node.tag.endswith((":int", ":float", ":bool")):
         try:
             scalar = yaml.ScalarNode(node.tag, node.value)
@@ -136,7 +150,7 @@ def _free(node: Node) -> Any:
     return node.value
 
 
-def _scalar(node: Node, text: str, kind: Any, path: str) -> Any:
+def _scalar(node: ConfigNode, text: str, kind: Any, path: str) -> Any:
     if form := _id_form(kind):
         return _id(node, text.strip(), form, path)
     word = text.strip().lower()
@@ -151,14 +165,15 @@ def _scalar(node: Node, text: str, kind: Any, path: str) -> Any:
     try:
         if (get_args(kind) or (kind,))[0] in (int, float):
             return msgspec.convert(word.replace("_", ""), kind, strict=False)
-        return msgspec.convert(_checked(text, path), kind)
+        return msgspec.convert(_validated(text, path), kind)
     except ValueError as error:
         cause = str(error).replace("`int`", "a whole number").replace("`float`", "a number")
         cause = re.sub(r", got `.*`| \| null", "", cause).replace("Expected", "takes")
         raise node.error(f"{path} {cause}") from None
 
 
-def _checked(text: str, path: str) -> str:
+def _validated(text: str, path: str) -> str:
+    """Apply the check in `_CHECKS` that the setting's name calls for, if there is one."""
     if path.endswith(".base_url"):
         text = text.strip().rstrip("/")
     check = _CHECKS.get(path) or _CHECKS.get(re.split(r"[._]", path)[-1])
@@ -167,6 +182,7 @@ def _checked(text: str, path: str) -> str:
 
 
 def web_url(text: str) -> str:
+    """Return the text if it is empty or an HTTP URL, and else raise `ValueError`."""
     try:
         url = urlsplit(text)
         valid = url.scheme in ("http", "https") and url.hostname and url.port != 0

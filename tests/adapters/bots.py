@@ -17,7 +17,7 @@ HOME = Place(str(USER))
 _keys = itertools.count()
 
 
-def parcel(text, **fields):
+def send_request(text, **fields):
     chunk = Chunk(text) if isinstance(text, str) else text
     return SendRequest(chunk=chunk, **{"key": f"key{next(_keys)}"} | fields)
 

@@ -2,10 +2,13 @@
 
 import asyncio
 import sys
+from pathlib import Path
 
 from adapters.base import IntakeError
 from adapters.types import Button, MenuItem, SendRequest, TurnEnd
 
+PROGRAM = ["-m", "tests.adapters.standin"]
+ROOT = Path(__file__).parents[2]
 BUTTONS = (Button("Allow", "/approve 1"), Button("Deny", "/deny 1"))
 FAILURE = "The model is down."
 
@@ -45,18 +48,20 @@ class StandIn:
         end = await getattr(self, f"turn_{name}", self.echo)(inbound)
         await self.adapter.end_turn(inbound.place, end)
 
-    def parcel(self, text, **options):
+    def send_request(self, text, **options):
         return SendRequest(chunk=self.adapter.render(text)[0], key="key", **options)
 
     async def say(self, inbound, text, surface="final", **options):
-        return await self.adapter.send(inbound.place, self.parcel(text, surface=surface, **options))
+        return await self.adapter.send(
+            inbound.place, self.send_request(text, surface=surface, **options)
+        )
 
     async def stream(self, inbound, text, surface="final", step=5):
         message = await self.say(inbound, text[:step], surface, finished=False)
         for end in range(step, len(text) + step, step):
             await asyncio.sleep(0.002)
-            parcel = self.parcel(text[:end], surface=surface, finished=end >= len(text))
-            await self.adapter.edit(inbound.place, message, parcel)
+            request = self.send_request(text[:end], surface=surface, finished=end >= len(text))
+            await self.adapter.edit(inbound.place, message, request)
 
     async def echo(self, inbound):
         await self.say(inbound, f"heard({inbound.text})")

@@ -8,7 +8,7 @@ import pytest
 
 from adapters import errors, remote
 from adapters.types import Button, MenuItem, Place
-from tests.adapters.bots import HOME, USER, bot_on, on, parcel
+from tests.adapters.bots import HOME, USER, bot_on, on, send_request
 from tests.fakes.chat import Fault, until
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.telegram import FakeTelegram
@@ -42,7 +42,7 @@ async def test_in_a_group_only_mentions_and_replies_are_addressed(bot):
     assert mention.addressed and mention.text == "what now?"
     assert (await say("", mention=True)).text
     assert not (await say("/status")).addressed
-    own = await bot.adapter.send(bot.group, parcel("It is four."))
+    own = await bot.adapter.send(bot.group, send_request("It is four."))
     reply = await say("why?", reply_to=int(own))
     assert reply.addressed and reply.quote == "It is four." and reply.quote_author
 
@@ -52,7 +52,7 @@ async def test_an_answer_stays_in_its_thread(bot):
     assert inbound.place == Place(bot.group.chat, "7", private=False)
     assert not inbound.addressed and not inbound.quote
     await bot.adapter.typing(inbound.place)
-    await bot.adapter.send(inbound.place, parcel("Hello.", reply_to=inbound.ref))
+    await bot.adapter.send(inbound.place, send_request("Hello.", reply_to=inbound.ref))
     await bot.adapter.send_file(inbound.place, "a.txt", b"a", "file")
     assert [m.thread for m in bot.fake.chats[bot.fake.group].messages.values()] == [7, 7]
     assert not bot.fake.refused
@@ -83,7 +83,7 @@ async def test_nothing_is_lost_while_the_store_fails(bot):
 
 async def test_half_a_surrogate_pair_stops_nothing_in_either_direction(bot):
     assert (await bot.hears(bot.fake.say(USER, "a\ud83cb"))).text == "a?b"
-    await bot.adapter.send(HOME, parcel("c\ud83cd"))
+    await bot.adapter.send(HOME, send_request("c\ud83cd"))
     assert bot.fake.chats[USER].texts == ["c?d"]
 
 
@@ -112,12 +112,12 @@ async def test_the_menu_is_offered_and_follows_a_reload(bot, monkeypatch):
 
 async def test_a_press_arrives_as_its_command_and_an_edit_takes_the_buttons_away(bot):
     buttons = tuple(Button(f"Choice {n}", f"/approve {n}") for n in range(7))
-    message = await bot.adapter.send(bot.group, parcel("Run it?", buttons=buttons))
+    message = await bot.adapter.send(bot.group, send_request("Run it?", buttons=buttons))
     press = await bot.hears(bot.fake.press(USER, bot.fake.group, "Choice 6"))
     assert (press.text, press.sender, press.place) == ("/approve 6", str(USER), bot.group)
     assert (await bot.hears(bot.fake.press(USER, bot.fake.group, "Choice 6"))).addressed
     await until(lambda: not bot.fake.unanswered)
-    await bot.adapter.edit(bot.group, message, parcel("Approved."))
+    await bot.adapter.edit(bot.group, message, send_request("Approved."))
     assert not bot.fake.chats[bot.fake.group].messages[int(message)].buttons
 
 
@@ -166,20 +166,20 @@ async def test_a_rendered_answer_is_accepted_whole(bot):
     for chunk in bot.adapter.render(
         f"**Here**, @someone: [a](https://a.example)\n```\n{code}\n```"
     ):
-        await bot.adapter.send(bot.group, parcel(chunk))
+        await bot.adapter.send(bot.group, send_request(chunk))
     text = bot.fake.chats[bot.fake.group].text
     assert all(text.count(line) == 1 for line in code.splitlines())
 
 
 async def test_an_unchanged_edit_and_a_second_delete_succeed(bot):
-    message = await bot.adapter.send(HOME, parcel("Hi"))
+    message = await bot.adapter.send(HOME, send_request("Hi"))
     for _ in range(2):
-        await bot.adapter.edit(HOME, message, parcel("Hi there."))
+        await bot.adapter.edit(HOME, message, send_request("Hi there."))
     assert bot.fake.chats[USER].texts == ["Hi there."]
     for _ in range(2):
         await bot.adapter.delete(HOME, message)
     with pytest.raises(errors.MessageGone):
-        await bot.adapter.edit(HOME, message, parcel("Hello?"))
+        await bot.adapter.edit(HOME, message, send_request("Hello?"))
 
 
 async def test_only_a_closed_topic_lets_its_answer_go_to_the_rest_of_the_chat(bot):
@@ -187,9 +187,9 @@ async def test_only_a_closed_topic_lets_its_answer_go_to_the_rest_of_the_chat(bo
     bot.fake.blocked.add(USER)
     bot.fake.closed_threads.add(7)
     with pytest.raises(errors.Unreachable):
-        await bot.adapter.send(HOME, parcel("Hi"))
+        await bot.adapter.send(HOME, send_request("Hi"))
     with pytest.raises(errors.ThreadGone if bot.fake.name == "telegram" else errors.Unreachable):
-        await bot.adapter.send(Place(bot.group.chat, "7", private=False), parcel("Hi"))
+        await bot.adapter.send(Place(bot.group.chat, "7", private=False), send_request("Hi"))
 
 
 async def test_a_flood_is_refused_with_its_wait_while_other_chats_are_served(bot):
@@ -198,10 +198,10 @@ async def test_a_flood_is_refused_with_its_wait_while_other_chats_are_served(bot
         await bot.adapter.typing(HOME)
     with pytest.raises(errors.RateLimited) as limit:
         for _ in range(50):
-            await bot.adapter.send(HOME, parcel("Hi"))
+            await bot.adapter.send(HOME, send_request("Hi"))
     assert limit.value.seconds > 0 and not limit.value.whole_bot
     assert len(bot.fake.chats[USER].texts) >= bot.adapter.abilities.chat_rate.burst
-    assert await bot.adapter.send(bot.group, parcel("Hi"))
+    assert await bot.adapter.send(bot.group, send_request("Hi"))
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ async def test_a_flood_is_refused_with_its_wait_while_other_chats_are_served(bot
 async def test_an_outage_costs_one_attempt_and_says_if_it_may_have_sent(bot, fault, maybe_sent):
     bot.fake.fault = on("send", fault)
     with pytest.raises(errors.Transient) as failure:
-        await bot.adapter.send(HOME, parcel("Hi"))
+        await bot.adapter.send(HOME, send_request("Hi"))
     assert failure.value.maybe_sent is maybe_sent and len(bot.requests("send")) == 1
 
 
@@ -224,7 +224,7 @@ async def test_the_token_is_in_no_error_and_no_log(bot, caplog):
         for url in (f"http://127.0.0.1:{deaf.getsockname()[1]}", "no-scheme"):
             bot.configure(base_url=url)
             with pytest.raises(errors.Transient) as failure:
-                await bot.adapter.send(HOME, parcel("Hi"))
+                await bot.adapter.send(HOME, send_request("Hi"))
             assert not failure.value.maybe_sent
             said = [*traceback.format_exception(failure.value), await bot.adapter.check()]
             assert bot.fake.token not in f"{said} {caplog.text}"

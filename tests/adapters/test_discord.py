@@ -7,7 +7,7 @@ from aiohttp import web
 from adapters import errors, remote
 from adapters.discord import feed, interactions
 from adapters.types import Button, Place
-from tests.adapters.bots import HOME, USER, bot_on, on, parcel
+from tests.adapters.bots import HOME, USER, bot_on, on, send_request
 from tests.fakes.chat import Fault, until
 from tests.fakes.discord import BOT_ROLE, FakeDiscord, person, respond
 from tests.fakes.server import serving
@@ -56,7 +56,7 @@ async def test_a_dropped_socket_loses_nothing(bot, resumable, sessions):
 
 
 async def test_order_holds_through_lost_sessions_failures_and_overflow(bot, monkeypatch):
-    monkeypatch.setattr(feed, "MOST_HELD", 5)
+    monkeypatch.setattr(feed, "MAX_BUFFERED", 5)
     monkeypatch.setattr(feed, "PAGE", 7)
     rng, users = random.Random(1), range(1, 6)
     said = {user: ["first"] for user in users}
@@ -119,7 +119,7 @@ async def test_a_thread_opens_once_and_all_talk_in_it_is_for_the_bot(bot):
     start = await bot.hears(bot.fake.say(USER, "hi", chat=bot.fake.group, mention=True))
     place = await bot.adapter.open_thread(start, "long\nname " * 30)
     assert place == await bot.adapter.open_thread(start, "again")
-    await bot.adapter.send(place, parcel("Hello.", reply_to=start.ref))
+    await bot.adapter.send(place, send_request("Hello.", reply_to=start.ref))
     await bot.stop()
     await bot.fake.say(USER, "while down", chat=bot.fake.group, thread=int(place.thread))
     missed = await bot.hears(asyncio.sleep(0))
@@ -129,29 +129,31 @@ async def test_a_thread_opens_once_and_all_talk_in_it_is_for_the_bot(bot):
 
 
 async def test_no_send_or_edit_pings_or_embeds(bot):
-    message = await bot.adapter.send(bot.group, parcel("@everyone"))
-    await bot.adapter.edit(bot.group, message, parcel("@everyone <@&123> https://a.example"))
+    message = await bot.adapter.send(bot.group, send_request("@everyone"))
+    await bot.adapter.edit(bot.group, message, send_request("@everyone <@&123> https://a.example"))
     assert not bot.fake.pings and [r.params["flags"] for r in bot.fake.requests] == [4, 4]
 
 
 async def test_a_repeated_key_leaves_one_message_with_the_newest_content(bot):
     bot.fake.fault = on("send", Fault(drop=True, after=True))
     with pytest.raises(errors.Transient):
-        await bot.adapter.send(HOME, parcel("It is", key="same"))
+        await bot.adapter.send(HOME, send_request("It is", key="same"))
     bot.configure()
-    await bot.adapter.send(HOME, parcel("It is four.", key="same", buttons=(Button("a", "/a"),)))
+    await bot.adapter.send(
+        HOME, send_request("It is four.", key="same", buttons=(Button("a", "/a"),))
+    )
     [message] = bot.fake.chats[USER].messages.values()
     assert message.text == "It is four." and message.buttons
 
 
 @pytest.mark.parametrize("deleted_by_the_bot", [True, False])
 async def test_a_key_whose_message_was_deleted_sends_anew(bot, deleted_by_the_bot):
-    message = await bot.adapter.send(HOME, parcel("It is", key="same"))
+    message = await bot.adapter.send(HOME, send_request("It is", key="same"))
     if deleted_by_the_bot:
         await bot.adapter.delete(HOME, message)
     bot.fake.chats[USER].messages.clear()
     text = "It is" if deleted_by_the_bot else "It is four."
-    await bot.adapter.send(HOME, parcel(text, key="same"))
+    await bot.adapter.send(HOME, send_request(text, key="same"))
     assert bot.fake.chats[USER].texts == [text]
 
 
@@ -159,7 +161,7 @@ async def test_nothing_goes_to_a_chat_during_its_wait(bot):
     bot.fake.fault = on("send", Fault(429, retry_after=60))
     for _ in range(2):
         with pytest.raises(errors.RateLimited):
-            await bot.adapter.send(HOME, parcel("Hi"))
+            await bot.adapter.send(HOME, send_request("Hi"))
         with pytest.raises(errors.RateLimited):
             await bot.adapter.typing(HOME)
     assert len(bot.fake.requests) == 1
@@ -184,9 +186,9 @@ async def test_an_announced_limit_is_kept_without_a_refusal(bot):
     last.headers.update({"X-RateLimit-Remaining": "0", "X-RateLimit-Reset-After": "60"})
     async with serving(Scripted(last, respond(204, None))) as url:
         bot.configure(base_url=url)
-        await bot.adapter.send(HOME, parcel("Hi"))
+        await bot.adapter.send(HOME, send_request("Hi"))
         with pytest.raises(errors.RateLimited):
-            await bot.adapter.send(HOME, parcel("Hi"))
+            await bot.adapter.send(HOME, send_request("Hi"))
         await bot.adapter.typing(HOME)
 
 
@@ -196,7 +198,7 @@ async def test_a_global_limit_holds_every_chat(bot, body):
         bot.configure(base_url=url)
         for place in (HOME, bot.group):
             with pytest.raises(errors.RateLimited) as limit:
-                await bot.adapter.send(place, parcel("Hi"))
+                await bot.adapter.send(place, send_request("Hi"))
             assert limit.value.whole_bot
 
 
@@ -204,7 +206,7 @@ async def test_a_reply_that_is_not_permitted_goes_as_a_message(bot):
     server = Scripted(respond(400, {"code": 160002}), respond(200, {"id": "2", "content": "Hi"}))
     async with serving(server) as url:
         bot.configure(base_url=url)
-        assert await bot.adapter.send(bot.group, parcel("Hi", reply_to="1")) == "2"
+        assert await bot.adapter.send(bot.group, send_request("Hi", reply_to="1")) == "2"
     assert ["message_reference" in body for body in server.bodies] == [True, False]
 
 
@@ -235,7 +237,7 @@ async def test_a_slash_commands_answer_takes_the_place_of_thinking_once(bot, res
         await bot.stop()
         bot.configure()
     for text in ("One.", "One.", "Two."):
-        await bot.adapter.send(bot.group, parcel(text, key=text, reply_to=command.ref))
+        await bot.adapter.send(bot.group, send_request(text, key=text, reply_to=command.ref))
     assert bot.fake.chats[bot.fake.group].texts == ["One.", "Two."]
     assert not (bot.fake.unanswered or bot.fake.refused or bot.fake.pings)
 
@@ -244,7 +246,7 @@ async def test_thinking_ends_without_an_answer_and_a_late_one_still_arrives(bot,
     monkeypatch.setattr(interactions, "THINKING_SECONDS", 0.01)
     command = await bot.hears(bot.fake.slash(USER, "status"))
     await until(lambda: not bot.fake.unanswered)
-    await bot.adapter.send(HOME, parcel("Late.", reply_to=command.ref))
+    await bot.adapter.send(HOME, send_request("Late.", reply_to=command.ref))
     assert bot.fake.chats[USER].texts == ["Late."]
 
 
@@ -263,5 +265,5 @@ async def test_a_command_that_was_not_stored_is_not_acknowledged(bot):
     await until(lambda: bot.inbox.failures)
     bot.inbox.broken = False
     command = await bot.hears(bot.fake.slash(USER, "goal"))
-    await bot.adapter.send(HOME, parcel("Done.", reply_to=command.ref))
+    await bot.adapter.send(HOME, send_request("Done.", reply_to=command.ref))
     assert len(bot.requests("defer")) == 1

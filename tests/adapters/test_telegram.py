@@ -8,7 +8,7 @@ import pytest
 from adapters import errors, remote
 from adapters.telegram import Settings, receiving
 from adapters.types import Chunk, Entity, Place
-from tests.adapters.bots import HOME, USER, bot_on, on, parcel
+from tests.adapters.bots import HOME, USER, bot_on, on, send_request
 from tests.fakes.chat import Fault, until
 from tests.fakes.server import serving
 from tests.fakes.telegram import BOT, FakeTelegram, person
@@ -108,12 +108,12 @@ async def test_only_a_real_mention_counts_and_is_removed(bot, written, text, add
 @pytest.mark.parametrize("how", [{"message_thread_id": 55}, {"thread": 1}])
 async def test_the_general_topic_is_answered_without_a_thread_id(bot, how):
     inbound = await bot.hears(bot.fake.say(USER, "hi", chat=bot.fake.group, mention=True, **how))
-    await bot.adapter.send(inbound.place, parcel("Hi."))
+    await bot.adapter.send(inbound.place, send_request("Hi."))
     assert "message_thread_id" not in bot.requests("send")[0].params
 
 
 async def test_a_marked_part_is_the_quote(bot):
-    whole = await bot.adapter.send(HOME, parcel("Soup, then salad."))
+    whole = await bot.adapter.send(HOME, send_request("Soup, then salad."))
     said = bot.fake.say(USER, "which?", reply_to=int(whole), quote={"text": "salad"})
     assert (await bot.hears(said)).quote == "salad"
 
@@ -131,19 +131,19 @@ async def test_unreadable_media_is_named(bot):
 
 async def test_drafts_of_one_message_share_an_id_and_leave_no_message(bot):
     for text, key in [("It", "a"), ("It is", "a"), ("Next", "b")]:
-        await bot.adapter.draft(HOME, parcel(text, key=key, finished=False))
+        await bot.adapter.draft(HOME, send_request(text, key=key, finished=False))
     first, second, third = (request.params["draft_id"] for request in bot.requests("draft"))
     assert first == second != third and not bot.fake.chats[USER].messages
     bot.fake.drafts = False
     with pytest.raises(errors.Unsupported):
-        await bot.adapter.draft(HOME, parcel("It"))
+        await bot.adapter.draft(HOME, send_request("It"))
 
 
 async def test_link_previews_are_off_unless_asked_for(bot):
-    message = await bot.adapter.send(HOME, parcel("https://a.example"))
-    await bot.adapter.edit(HOME, message, parcel("https://b.example"))
+    message = await bot.adapter.send(HOME, send_request("https://a.example"))
+    await bot.adapter.edit(HOME, message, send_request("https://b.example"))
     bot.configure(link_previews=True)
-    await bot.adapter.send(HOME, parcel("https://c.example"))
+    await bot.adapter.send(HOME, send_request("https://c.example"))
     options = [request.params.get("link_preview_options") for request in bot.fake.requests]
     assert options == [{"is_disabled": True}, {"is_disabled": True}, None]
 
@@ -151,16 +151,16 @@ async def test_link_previews_are_off_unless_asked_for(bot):
 async def test_rejected_formatting_passes_as_plain_text_with_its_links_and_no_ping(bot):
     chunk = Chunk("see this, @alice", (Entity("text_link", 4, 4, "not a url"),))
     with pytest.raises(errors.FormatRejected):
-        await bot.adapter.send(bot.group, parcel(chunk))
-    await bot.adapter.send(bot.group, parcel(bot.adapter.plain(chunk)))
+        await bot.adapter.send(bot.group, send_request(chunk))
+    await bot.adapter.send(bot.group, send_request(bot.adapter.plain(chunk)))
     assert bot.fake.chats[bot.fake.group].texts == ["see this, ＠alice\nnot a url"]
 
 
 async def test_a_migrated_group_is_reached_under_its_new_id_on_the_next_try(bot):
     bot.fake.migrated[-5] = -1005
     with pytest.raises(errors.ChatMoved):
-        await bot.adapter.send(Place("-5", private=False), parcel("Hi"))
-    await bot.adapter.send(Place("-5", private=False), parcel("Hi"))
+        await bot.adapter.send(Place("-5", private=False), send_request("Hi"))
+    await bot.adapter.send(Place("-5", private=False), send_request("Hi"))
     assert bot.fake.chats[-1005].texts == ["Hi"]
 
 
@@ -185,7 +185,7 @@ async def test_a_link_behind_words_is_spelled_out(bot):
 async def test_each_refusal_has_its_meaning(bot, status, text, kind):
     bot.fake.fault = on("send", Fault(status, text))
     with pytest.raises(kind) as refusal:
-        await bot.adapter.send(HOME, parcel("Hi"))
+        await bot.adapter.send(HOME, send_request("Hi"))
     assert refusal.type is kind and bot.fake.token.lower() not in str(refusal.value).lower()
 
 

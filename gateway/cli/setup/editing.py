@@ -14,7 +14,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from gateway.config import load_config
-from gateway.config.document import SHOW, as_yaml
+from gateway.config.document import RESTORE_BRACES, prepare_yaml
 from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.config.settings import Config
 from gateway.store.copies import publish
@@ -87,13 +87,13 @@ def with_settings(text: str, settings: Mapping[str, Any]) -> str:
     _, head, body = re.split(r"\A((?: *(?:---)? *(?:#.*)?\n)*)", text.removesuffix("\n") + "\n")
     yaml, out = _in_the_style_of(text), io.StringIO()
     try:
-        root = yaml.load(as_yaml(body)) or {}
+        root = yaml.load(prepare_yaml(body)) or {}
     except YAMLError:
         raise ConfigError("config.yaml has YAML that setup cannot edit; edit it by hand") from None
     for name, value in settings.items():
         _put(root, name.split("."), value, top=True)
     yaml.dump(root, out)
-    return head.lstrip("\n") + out.getvalue().translate(SHOW)
+    return head.lstrip("\n") + out.getvalue().translate(RESTORE_BRACES)
 
 
 def _put(section: dict[str, Any], path: list[str], value: Any, *, top: bool = False) -> None:

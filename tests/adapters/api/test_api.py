@@ -1,5 +1,4 @@
 import asyncio
-import base64
 import io
 import os
 import secrets
@@ -11,20 +10,21 @@ import openai
 import pytest
 from aiohttp import test_utils, web
 
-from adapters.api import Key, Settings, adapter, create, exchange
+from adapters.api import ApiKey, Settings, adapter, create
 from adapters.errors import PlatformError, Unreachable
 from gateway.config import load_config
+from tests.adapters.api.asking import PICTURE, PICTURE_URL, ask, image, text_of, user
 from tests.adapters.standin import FAILURE, StandIn
 from tests.fakes.chat import until
 
 OWNER, GUEST = secrets.token_hex(12), secrets.token_hex(12)
-PICTURE = b"\x89PNG picture"
-PICTURE_URL = f"data:image/png;base64,{base64.b64encode(PICTURE).decode()}"
 
 
 @pytest.fixture
 async def gateway():
-    settings = Settings(keys=[Key(key=OWNER, role="owner"), Key(key=GUEST), Key(role="owner")])
+    settings = Settings(
+        keys=[ApiKey(key=OWNER, role="owner"), ApiKey(key=GUEST), ApiKey(role="owner")]
+    )
     gateway = StandIn(create(settings, None))
     app = web.Application()
     app.add_routes(gateway.routes())
@@ -39,23 +39,6 @@ async def gateway():
 async def client(gateway):
     async with openai.AsyncOpenAI(base_url=gateway.url, api_key=OWNER) as client:
         yield client
-
-
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def image(url):
-    return {"type": "image_url", "image_url": {"url": url}}
-
-
-def ask(client, content, *earlier, **options):
-    messages = [*earlier, user(content)]
-    return client.chat.completions.create(model="any", messages=messages, **options)
-
-
-def text_of(chunks):
-    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
 
 
 async def post(gateway, authorization=f"Bearer {OWNER}", **options):
@@ -187,9 +170,9 @@ async def test_a_failure_after_some_text_ends_the_stream_with_an_error(client):
 
 
 async def test_a_silent_stream_is_kept_alive_with_comments(client, gateway, monkeypatch):
-    monkeypatch.setattr(exchange, "KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr("adapters.api.completion.KEEP_ALIVE_SECONDS", 0.01)
     stream = await ask(client, "wait silently", stream=True)
-    gateway.handlers.commands.put_nowait("go")
+    gateway.commands.put_nowait("go")
     assert b"\n\n: waiting\n\n" in await stream.response.aread()
 
 
@@ -224,4 +207,4 @@ def test_the_manuals_config_gives_a_guest_and_an_owner(tmp_path):
     (tmp_path / "config.yaml").write_text(example("config.yaml"))
     with mock.patch.dict(os.environ, {"WEBUI_KEY": GUEST, "SCRIPT_KEY": OWNER}, clear=True):
         keys = load_config(tmp_path).settings.platforms["api"].keys
-    assert keys == [Key(key=GUEST, role="guest"), Key(key=OWNER, role="owner")]
+    assert keys == [ApiKey(key=GUEST, role="guest"), ApiKey(key=OWNER, role="owner")]

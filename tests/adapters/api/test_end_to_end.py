@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import openai
 import pytest
 
-from tests.adapters.api.test_api import PICTURE, ask, image, text_of, user
+from tests.adapters.api.asking import PICTURE, ask, image, text_of, user
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 
@@ -73,7 +73,7 @@ def model(world):
 def one_minute(monkeypatch):
     """Every message counts towards the same minute."""
     now = time.time()
-    monkeypatch.setattr("adapters.api.exchange.time", SimpleNamespace(time=lambda: now))
+    monkeypatch.setattr("adapters.api.completion.time", SimpleNamespace(time=lambda: now))
 
 
 async def answer(client, text, stream, *earlier):

@@ -1,15 +1,11 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pexpect
 import pytest
 
-from tests.adapters.standin import FAILURE
-
-PROGRAM = ["-m", "tests.adapters.standin"]
-ROOT = Path(__file__).parents[3]
+from tests.adapters.standin import FAILURE, PROGRAM, ROOT
 
 
 def run(*arguments, stdin=b""):

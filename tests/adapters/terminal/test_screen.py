@@ -8,8 +8,7 @@ import pytest
 from rich.console import Console
 
 from adapters.terminal.markdown import styled
-from tests.adapters.standin import FAILURE
-from tests.adapters.terminal.test_plain import PROGRAM, ROOT
+from tests.adapters.standin import FAILURE, PROGRAM, ROOT
 
 ROWS = 24
 

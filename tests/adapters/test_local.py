@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.transcript import Transcript
+from adapters.local import Transcript
 
 texts = st.text("ab \n", min_size=1).map(str.strip).filter(bool)
 

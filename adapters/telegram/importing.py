@@ -9,21 +9,22 @@ import sys
 import threading
 
 
-class _Refuser:
-    """Only this thread's imports fail, since another may really need these modules."""
+class _ImportBlocker:
+    """Makes those two imports fail, in this thread only, since another may need them."""
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
+        # httpx has no switch for its private `_main`. A test notices if it is loaded after all.
         if name in ("cryptography", "httpx._main") and threading.get_ident() == self._thread:
             raise ModuleNotFoundError(name=name)
 
 
 def import_library() -> None:
-    refuser = _Refuser()
-    sys.meta_path = [refuser, *sys.meta_path]
+    blocker = _ImportBlocker()
+    sys.meta_path = [blocker, *sys.meta_path]
     try:
         importlib.import_module("telegram")
     finally:
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not refuser]
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not blocker]

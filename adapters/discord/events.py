@@ -7,11 +7,14 @@ import structlog
 from discord.utils import snowflake_time
 
 from adapters.discord import Settings
-from adapters.discord.directory import Channel, Directory
-from adapters.remote import MALFORMED, Json, attachment
+from adapters.discord.channels import Channel, ChannelCache
+from adapters.remote import MALFORMED, Json, classify_attachment
 from adapters.types import Attachment, Inbound, Role
 
-WRITTEN = (0, 19)  # the types of a message and a reply; the rest are Discord's own notices
+USER_MESSAGE_TYPES = (
+    0,
+    19,
+)  # the types of a message and a reply; the rest are Discord's own notices
 COMMAND, PRESS = 2, 3  # types of interaction
 UNREADABLE = {"sticker_items": "a sticker", "poll": "a poll"}
 
@@ -20,16 +23,18 @@ log = structlog.get_logger()
 
 def from_a_person(message: Json) -> bool:
     automatic = message.get("author", {}).get("bot") or message.get("webhook_id")
-    return not automatic and message.get("type", 0) in WRITTEN
+    return not automatic and message.get("type", 0) in USER_MESSAGE_TYPES
 
 
-class Reader:
-    def __init__(self, settings: Settings, directory: Directory) -> None:
+class EventParser:
+    """Converts events, and looks up the channels and members that they only name."""
+
+    def __init__(self, settings: Settings, channels: ChannelCache) -> None:
         self._settings = settings
-        self._directory = directory
+        self._channels = channels
 
     async def messages(self, batch: Sequence[Json]) -> list[Inbound]:
-        """The messages of one channel, less those that are not a person's or cannot be read."""
+        """Convert one channel's messages, skipping what is not a person's or cannot be read."""
         inbound = []
         members: dict[str, Json] = {}
         for message in batch:
@@ -41,7 +46,8 @@ class Reader:
         return inbound
 
     async def interaction(self, event: Json) -> Inbound:
-        channel = await self._directory.channel(event["channel_id"])
+        """Convert a slash command or a button press into the text that one could have typed."""
+        channel = await self._channels.channel(event["channel_id"])
         member, data = event.get("member", {}), event["data"]
         user = member.get("user") or event["user"]
         if event["type"] == COMMAND:
@@ -61,15 +67,15 @@ class Reader:
         )
 
     async def _message(self, message: Json, members: dict[str, Json]) -> Inbound:
-        channel, author = await self._directory.channel(message["channel_id"]), message["author"]
+        channel, author = await self._channels.channel(message["channel_id"]), message["author"]
         member = message.get("member") or members.get(author["id"])
         if member is None and channel.guild and self._settings.allowed_roles:  # as in history
-            member = await self._directory.member(channel.guild, author["id"])
+            member = await self._channels.member(channel.guild, author["id"])
             members[author["id"]] = member
-        text, called = await self._words(message, channel)
+        text, mentioned = await self._without_bot_name(message, channel)
         forwarded = [snapshot["message"] for snapshot in message.get("message_snapshots", ())]
         quoted: Json = message.get("referenced_message") or next(iter(forwarded), {})
-        answers = quoted.get("author", {}).get("id") == self._directory.me
+        answers = quoted.get("author", {}).get("id") == self._channels.bot_id
         attachments = _attachments(message)
         # What was forwarded has no id, and is fetched through the message that holds it.
         asked_about = () if answers or not quoted else _attachments(message | quoted)
@@ -81,7 +87,7 @@ class Reader:
             text=text if text or attachments else message["content"],
             at=snowflake_time(int(message["id"])).timestamp(),
             ref=message["id"],
-            addressed=channel.place.private or channel.ours or called or answers,
+            addressed=channel.place.private or channel.opened_by_bot or mentioned or answers,
             quote=quoted.get("content", ""),
             quote_author=_name(quoted.get("author", {})),
             attachments=attachments or tuple(it for it in asked_about if it.kind != "other"),
@@ -89,13 +95,13 @@ class Reader:
             cursor=(message["channel_id"], message["id"]),
         )
 
-    async def _words(self, message: Json, channel: Channel) -> tuple[str, bool]:
-        """The text without the bot's name, and whether it calls the bot."""
-        me, text = self._directory.me, message["content"]
+    async def _without_bot_name(self, message: Json, channel: Channel) -> tuple[str, bool]:
+        """Return the text without the bot's name, and whether it had that name."""
+        me, text = self._channels.bot_id, message["content"]
         people = {user["id"]: _name(user) for user in message.get("mentions", ())}
         names = [f"!?{me}"] if me in people else []
         if channel.guild and (roles := message.get("mention_roles")):
-            own = await self._directory.own_role(channel.guild)
+            own = await self._channels.own_role(channel.guild)
             names += [f"&{own}"] if own in roles else []
         if names:
             text = re.sub(f"<@({'|'.join(names)})> ?", "", text).strip()
@@ -104,6 +110,7 @@ class Reader:
 
 
 def role_of(settings: Settings, channel: Channel, member: Json) -> Role | None:
+    """Return "guest" for a member who holds one of `allowed_roles`."""
     # A server's @everyone role has the server's id, and is not listed.
     held = [channel.guild, *member.get("roles", ())] if member else []
     return "guest" if any(role in settings.allowed_roles for role in held) else None
@@ -122,4 +129,6 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
 def _attachment(message: Json, file: Json) -> Attachment:
     # The link expires, and its message has a new one.
     ref = " ".join([message["channel_id"], message["id"], file["id"], file["url"]])
-    return attachment(ref, file["filename"], file.get("content_type") or "", file.get("size", 0))
+    return classify_attachment(
+        ref, file["filename"], file.get("content_type") or "", file.get("size", 0)
+    )

@@ -1,4 +1,4 @@
-"""One request's answer: what the gateway has sent for it, and its forms on the wire."""
+"""Collects what the gateway sends for one request, and writes it as OpenAI's response."""
 
 import asyncio
 import secrets
@@ -10,14 +10,14 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from adapters.api.wire import ApiError, Question, refusal
+from adapters.api.wire import ApiError, ChatRequest, refusal
 from adapters.base import Intake, IntakeError
-from adapters.transcript import Transcript, Waiting
+from adapters.local import PendingTurns, Transcript
 from adapters.types import Attachment, Inbound, Place, Role, SendRequest, TurnEnd
 
 MODEL = "sluice"
 KEEP_ALIVE_SECONDS = 10.0
-_UNASKED = "unasked"  # the `ref` of a command that the client did not send
+_INTERNAL_REF = "unasked"  # the `ref` of a command that the client did not send
 _STREAM_HEADERS = {
     "Content-Type": "text/event-stream",
     "Cache-Control": "no-cache",
@@ -25,11 +25,13 @@ _STREAM_HEADERS = {
 }
 
 
-class Exchange:
-    def __init__(self, intake: Intake, question: Question, sender: str, role: Role) -> None:
+class Completion:
+    """One open request, from its message to the end of the last turn that it causes."""
+
+    def __init__(self, intake: Intake, chat_request: ChatRequest, sender: str, role: Role) -> None:
         self.place = Place(secrets.token_hex(12))
-        self.question = question
-        self.waiting = Waiting()
+        self.chat_request = chat_request
+        self.pending = PendingTurns()
         self._intake, self._sender, self._role = intake, sender, role
         self._created = int(time.time())
         self._in_order = asyncio.Lock()
@@ -41,20 +43,23 @@ class Exchange:
         self._error: ApiError | None = None
         self._refused = False
 
-    def ask(self) -> asyncio.Task[None]:
+    def start(self) -> asyncio.Task[None]:
+        """Submit the request's message to the gateway."""
         attachments = tuple(
             Attachment("image", f"{self.place.chat}/{number}", mime=mime, size=len(data))
-            for number, (mime, data) in enumerate(self.question.images)
+            for number, (mime, data) in enumerate(self.chat_request.images)
         )
-        return self._say(self.question.text, attachments=attachments, history=self.question.history)
+        return self._submit(
+            self.chat_request.text, attachments=attachments, history=self.chat_request.history
+        )
 
     def command(self, text: str) -> asyncio.Task[None]:
-        """In the client's name. Its confirmation is no part of the answer."""
-        return self._say(text, ref=_UNASKED)
+        """Submit a command in the client's name. The reply to it is left out of the response."""
+        return self._submit(text, ref=_INTERNAL_REF)
 
-    def _say(self, text: str, **extras: Any) -> asyncio.Task[None]:
-        """On a task of its own, since a client that leaves must not cut a commit short."""
-        self.waiting.asked()
+    def _submit(self, text: str, **extras: Any) -> asyncio.Task[None]:
+        """Hand a message in from a task of its own, which a client that leaves cannot cancel."""
+        self.pending.message_sent()
         inbound = Inbound(
             id=secrets.token_hex(12),
             place=self.place,
@@ -64,9 +69,9 @@ class Exchange:
             at=time.time(),
             **extras,
         )
-        return asyncio.create_task(self._hand_in(inbound))
+        return asyncio.create_task(self._accept(inbound))
 
-    async def _hand_in(self, inbound: Inbound) -> None:
+    async def _accept(self, inbound: Inbound) -> None:
         try:
             async with self._in_order:
                 await self._intake.accept([inbound])
@@ -74,15 +79,17 @@ class Exchange:
             self.fail(ApiError(503, "unavailable", "Sluice cannot store messages right now."))
 
     def fail(self, error: ApiError) -> None:
-        self._error, self.waiting = error, Waiting()
+        self._error, self.pending = error, PendingTurns()
         self._changed.set()
 
-    def show(self, message: str, parcel: SendRequest) -> None:
-        if parcel.surface != "progress" and parcel.reply_to != _UNASKED:
-            self._unsent += self._transcript.add(message, parcel)
+    def show(self, message: str, request: SendRequest) -> None:
+        """Add a message to the response. Progress lines are left out."""
+        if request.surface != "progress" and request.reply_to != _INTERNAL_REF:
+            self._unsent += self._transcript.add(message, request)
             self._changed.set()
 
     def end(self, end: TurnEnd) -> None:
+        """Take in a turn's result, usage and error."""
         self._unsent += self._transcript.release(end.error)
         if end.result:
             self._segments += end.result["content_segments"]
@@ -93,12 +100,12 @@ class Exchange:
             self._error = failure if end.result else refusal(end)
             # If it was our /deny that a limit refused, the turn would wait in vain.
             self._refused = not end.result
-        self.waiting.ended(end)
+        self.pending.turn_ended(end)
         self._changed.set()
 
     async def _pieces(self) -> AsyncIterator[str]:
-        """The text as it comes, and "" after each silence."""
-        while self._unsent or (self.waiting and not self._refused):
+        """Yield the text as it comes, and "" after each silence. A failure raises `ApiError`."""
+        while self._unsent or (self.pending and not self._refused):
             if self._unsent:
                 piece, self._unsent = self._unsent, ""
                 yield piece
@@ -113,13 +120,15 @@ class Exchange:
                 self._error.body["content_segments"] = self._segments
             raise self._error
 
-    async def whole(self) -> web.Response:
+    async def respond(self) -> web.Response:
+        """Wait for all of the answer, and return it as one JSON body."""
         text = "".join([piece async for piece in self._pieces()])
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        body = self._body("chat.completion", choice) | self._tokens()
+        body = self._body("chat.completion", choice) | self._usage_body()
         return web.json_response(body | {"content_segments": self._segments})
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
+        """Write the answer as server-sent events."""
         response = web.StreamResponse(headers=_STREAM_HEADERS)
 
         async def write(data: bytes) -> None:
@@ -137,8 +146,8 @@ class Exchange:
             await write(_event(error.body))
             return response
         await write(_event(self._chunk({}, "stop") | {"content_segments": self._segments}))
-        if self.question.include_usage:
-            await write(_event(self._chunk({}) | {"choices": []} | self._tokens()))
+        if self.chat_request.include_usage:
+            await write(_event(self._chunk({}) | {"choices": []} | self._usage_body()))
         await write(b"data: [DONE]\n\n")
         return response
 
@@ -154,7 +163,7 @@ class Exchange:
             "choices": [{"index": 0, **choice}],
         }
 
-    def _tokens(self) -> dict[str, Any]:
+    def _usage_body(self) -> dict[str, Any]:
         read, written = self._usage["input_tokens"], self._usage["output_tokens"]
         usage = {
             "prompt_tokens": read,

@@ -1,0 +1,81 @@
+"""Caches the little that Sluice needs to know of Discord's channels and servers."""
+
+from collections import OrderedDict
+from typing import NamedTuple, TypeVar
+
+from adapters.discord.rest import RestClient
+from adapters.remote import Json
+from adapters.types import Place
+
+T = TypeVar("T")
+
+DIRECT = 1
+THREADS = (10, 11, 12)
+CACHE_SIZE = 10_000
+
+
+class Channel(NamedTuple):
+    """A channel or thread. `guild` is empty for a direct chat."""
+
+    place: Place
+    guild: str = ""
+    opened_by_bot: bool = False  # a thread that the bot opened
+
+
+class ChannelCache:
+    """Learns from events, and asks Discord for what it has not seen."""
+
+    def __init__(self, rest: RestClient) -> None:
+        self.bot_id = ""
+        self._rest = rest
+        self._channels: OrderedDict[str, Channel] = OrderedDict()
+        self._own_roles: OrderedDict[str, str] = OrderedDict()
+
+    def remember_guild(self, guild: Json) -> None:
+        for channel in (*guild.get("channels", ()), *guild.get("threads", ())):
+            self.remember_channel(channel | {"guild_id": guild["id"]})
+        self._remember_roles(guild["id"], guild.get("roles", []))
+
+    def remember_channel(self, data: Json) -> Channel:
+        guild = data.get("guild_id", "")
+        if data["type"] in THREADS:
+            place = Place(data["parent_id"], data["id"], private=False)
+        else:
+            place = Place(data["id"], private=data["type"] == DIRECT)
+        channel = Channel(place, guild, bool(place.thread) and data.get("owner_id") == self.bot_id)
+        return _remember(self._channels, data["id"], channel)
+
+    def remember_origin(self, event: Json) -> None:
+        """Remember the channel of a live event as a direct chat if the event names no server."""
+        if "guild_id" not in event:
+            self.remember_channel({"id": event["channel_id"], "type": DIRECT})
+
+    async def channel(self, channel: str) -> Channel:
+        if known := self._channels.get(channel):
+            return known
+        data = await self._rest.call_or_none("GET", f"/channels/{channel}")
+        return self.remember_channel(data) if data else Channel(Place(channel, private=False))
+
+    async def own_role(self, guild: str) -> str:
+        """Return the role that Discord made for the bot, which people mention by mistake for it."""
+        if guild not in self._own_roles:
+            self._remember_roles(
+                guild, await self._rest.call_or_none("GET", f"/guilds/{guild}/roles") or []
+            )
+        return self._own_roles[guild]
+
+    async def member(self, guild: str, user: str) -> Json:
+        """Fetch a member, or {} if they have left. It is never cached, since roles are revoked."""
+        return await self._rest.call_or_none("GET", f"/guilds/{guild}/members/{user}") or {}
+
+    def _remember_roles(self, guild: str, roles: list[Json]) -> None:
+        own = (role["id"] for role in roles if role.get("tags", {}).get("bot_id") == self.bot_id)
+        _remember(self._own_roles, guild, next(own, ""))
+
+
+def _remember(cache: OrderedDict[str, T], key: str, value: T) -> T:
+    cache[key] = value
+    cache.move_to_end(key)
+    if len(cache) > CACHE_SIZE:
+        cache.popitem(last=False)
+    return value
