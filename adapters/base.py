@@ -36,20 +36,31 @@ class Rate:
 class Abilities:
     """What a platform can do and within which limits. The gateway asks for nothing else."""
 
-    length: int | None = None  # characters in one message
-    live: Literal["edit", "append"] = "edit"  # whether shown text can be corrected
-    drafts: bool = False  # in private chats
+    # What it can do besides `send`. Each of these needs the method that is named beside it.
+    edits: bool = False  # `edit`; without it, a message stays as it was first sent
+    deletes: bool = False  # `delete`; without it, a message that is withdrawn stays
+    drafts: bool = False  # `draft` and `withdraw_draft`, for previews in private chats
+    typing_seconds: float | None = None  # `typing`, and how often to renew the indicator
+    upload_bytes: int = 0  # `send_file`
+    download_bytes: int = 0  # `download`
+    opens_threads: bool = False  # `open_thread`, to which a conversation in a group then moves
+    local: bool = False  # `end_turn`; the reader is attached to this process
+
+    # Whether answers are previewed, and if so whether shown text can be corrected or only extended.
+    live: Literal["none", "edit", "append"] = "none"
+    marks_previews: bool = False  # a preview looks unfinished, so even a complete one is edited
     idempotent: bool = False  # a repeated `SendRequest.key` sends nothing twice
-    opens_threads: bool = False  # a conversation that starts in a group moves to a thread
-    local: bool = False  # the reader is attached to this process, and is told when a turn ends
     read_by_person: bool = False  # and not by a program, which gets the model's text as it is
     delivers_later: bool = True  # False where the chat ends with its answer, as a request does
-    typing_seconds: float | None = None  # how often to renew the indicator
-    upload_bytes: int = 0
-    download_bytes: int = 0
+
+    length: int | None = None  # characters in one message
     chat_rate: Rate | None = None
     group_rate: Rate | None = None  # on top of `chat_rate`
     bot_rate: Rate | None = None
+
+    def __post_init__(self) -> None:
+        if self.live != "none" and not (self.edits and self.deletes):
+            raise ValueError("previews need `edits` to be finished and `deletes` to be withdrawn")
 
 
 class IntakeError(Exception):
@@ -76,7 +87,11 @@ class Intake(Protocol):
 
 
 class Adapter(ABC):
-    """One platform. Each call makes one attempt, and raises only `adapters.errors`."""
+    """One platform. Each call makes one attempt, and raises only `adapters.errors`.
+
+    Only `listen`, `render` and `send` are required. The gateway uses the other ways to show
+    something where `abilities` promises them.
+    """
 
     abilities: Abilities
 
@@ -93,21 +108,29 @@ class Adapter(ABC):
 
     @abstractmethod
     async def send(self, place: Place, request: SendRequest) -> str:
-        """Send one message and return its id."""
+        """Send one message and return its id.
 
-    @abstractmethod
+        A platform without buttons leaves them out, since the text says what to type instead.
+        """
+
     async def edit(self, place: Place, message: str, request: SendRequest) -> None:
-        """An edit that changes nothing succeeds."""
+        """Replace a message's text and buttons. An edit that changes nothing succeeds."""
+        raise Unsupported("editing")
 
-    @abstractmethod
     async def delete(self, place: Place, message: str) -> None:
-        """Deleting a message that is gone succeeds."""
+        """Remove a message. Deleting one that is gone succeeds."""
+        raise Unsupported("deleting")
 
     def plain(self, chunk: Chunk) -> Chunk:
         """Return the chunk without formatting, to send after `FormatRejected`."""
         return Chunk(chunk.text)
 
     async def draft(self, place: Place, request: SendRequest) -> None:
+        """Show a preview that is no message, in place of the last one with the same key."""
+        raise Unsupported("drafts")
+
+    async def withdraw_draft(self, place: Place, key: str) -> None:
+        """Take a draft's text off the screen, when no message is going to replace it."""
         raise Unsupported("drafts")
 
     async def typing(self, place: Place) -> None:

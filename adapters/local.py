@@ -1,12 +1,21 @@
 """What the terminal and the HTTP API share, whose readers are attached to this process."""
 
 import time
-import uuid
 
-from adapters.base import Adapter
+from adapters.base import Abilities, Adapter
 from adapters.types import Chunk, Place, SendRequest, TurnEnd
 
 _MAX_MESSAGES = 64  # messages; only the latest few are ever edited
+# A reader whose output can only grow, and who leaves with the answer.
+APPENDING = Abilities(
+    local=True,
+    edits=True,
+    deletes=True,
+    live="append",
+    marks_previews=True,
+    idempotent=True,
+    delivers_later=False,
+)
 
 
 class LocalAdapter(Adapter):
@@ -16,8 +25,8 @@ class LocalAdapter(Adapter):
         return [Chunk(markdown)] if markdown.strip() else []
 
     async def send(self, place: Place, request: SendRequest) -> str:
-        await self.edit(place, message := uuid.uuid4().hex, request)
-        return message
+        await self.edit(place, request.key, request)  # so a repeated send is only one more edit
+        return request.key
 
 
 class PendingTurns:

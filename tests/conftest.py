@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, settings
 
 from adapters.discord.adapter import Discord
 from adapters.telegram.adapter import Telegram
+from tests.fakes import pigeon
 from tests.fakes.server import serving
 from tests.gateway.world import PLATFORMS, World
 
@@ -68,3 +69,11 @@ async def world(make_world):
 @pytest.fixture(params=PLATFORMS)
 async def each(request, make_world):
     return await make_world(request.param)
+
+
+@pytest.fixture
+async def pigeon_world(make_world, monkeypatch):
+    """A world on a third platform, whose ids are text and which can only send."""
+    monkeypatch.setitem(PLATFORMS, "pigeon", pigeon.FakePigeon)
+    with pigeon.installed():
+        yield await make_world("pigeon")

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from aiohttp import web
@@ -11,9 +12,9 @@ from aiohttp import web
 from adapters.api import Settings
 from adapters.api.completion import MODEL, Completion
 from adapters.api.wire import ApiError, parse
-from adapters.base import Abilities, Intake
+from adapters.base import Intake
 from adapters.errors import PlatformError, Unreachable
-from adapters.local import LocalAdapter
+from adapters.local import APPENDING, LocalAdapter
 from adapters.types import Attachment, Place, Role, SendRequest, TurnEnd
 
 BODY_BYTES = 16 * 2**20
@@ -23,9 +24,7 @@ OPEN_REQUESTS = 1024
 class ApiAdapter(LocalAdapter):
     """Serves `/v1`, and passes what the gateway sends to the request that it belongs to."""
 
-    abilities = Abilities(
-        local=True, live="append", delivers_later=False, download_bytes=BODY_BYTES
-    )
+    abilities = replace(APPENDING, download_bytes=BODY_BYTES)
 
     def __init__(self, settings: Settings) -> None:
         self._keys = settings.keys

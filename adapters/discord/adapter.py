@@ -41,6 +41,9 @@ class Discord(Adapter):
 
     abilities = Abilities(
         length=2000,
+        edits=True,
+        deletes=True,
+        live="edit",
         idempotent=True,
         read_by_person=True,
         typing_seconds=8,

@@ -33,6 +33,9 @@ class Telegram(Adapter):
 
     abilities = Abilities(
         length=LENGTH,
+        edits=True,
+        deletes=True,
+        live="edit",
         drafts=True,
         read_by_person=True,
         typing_seconds=4.5,
@@ -92,6 +95,10 @@ class Telegram(Adapter):
             if type(error) is PlatformError:  # older servers have drafts for some chats only
                 raise Unsupported("drafts") from error
             raise
+
+    async def withdraw_draft(self, place: Place, key: str) -> None:
+        """Overwrite the draft, since none can be deleted and older servers refuse an empty one."""
+        await self.draft(place, SendRequest(chunk=Chunk("…"), key=key))
 
     async def typing(self, place: Place) -> None:
         await self._api.call("sendChatAction", action="typing", **_address(place))

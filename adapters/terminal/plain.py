@@ -7,8 +7,8 @@ import threading
 from concurrent.futures import Future
 from typing import TextIO
 
-from adapters.base import Abilities, Intake
-from adapters.local import Transcript
+from adapters.base import Intake
+from adapters.local import APPENDING, Transcript
 from adapters.terminal.view import TerminalAdapter, format_choices, harmless, match_button
 from adapters.types import SendRequest, TurnEnd
 
@@ -16,7 +16,7 @@ from adapters.types import SendRequest, TurnEnd
 class PlainTerminal(TerminalAdapter):
     """Asks one line at a time, and only ever appends to its output."""
 
-    abilities = Abilities(local=True, live="append", delivers_later=False)
+    abilities = APPENDING
 
     def __init__(self, chat: str, query: str | None, as_json: bool) -> None:
         super().__init__(chat)

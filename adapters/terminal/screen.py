@@ -7,6 +7,7 @@ finished, so a message looks the same whether it answers the user or arrives whi
 import asyncio
 import contextlib
 import sys
+from dataclasses import replace
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.buffer import Buffer
@@ -16,8 +17,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console
 
-from adapters.base import Abilities, Intake
-from adapters.local import Transcript
+from adapters.base import Intake
+from adapters.local import APPENDING, Transcript
 from adapters.terminal.markdown import styled, tail
 from adapters.terminal.view import TerminalAdapter, format_choices, harmless, match_button
 from adapters.types import Place, SendRequest, TurnEnd
@@ -28,7 +29,7 @@ _PROMPT = "> "
 class InteractiveTerminal(TerminalAdapter):
     """A prompt with completion, under rendered Markdown and a live preview."""
 
-    abilities = Abilities(local=True, read_by_person=True)
+    abilities = replace(APPENDING, live="edit", read_by_person=True, delivers_later=True)
 
     def __init__(self, chat: str) -> None:
         super().__init__(chat)

@@ -5,7 +5,6 @@ import hashlib
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -17,6 +16,7 @@ from adapters.base import Adapter
 from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
 from adapters.types import Chunk, Inbound, Place, SendRequest, TurnEnd
 from gateway.delivery.pacer import Pacer
+from gateway.delivery.plan import DeliveryPlan
 from gateway.services import Services
 from gateway.store import leases, outbox
 from gateway.store.database import Superseded, Tx
@@ -28,88 +28,75 @@ from hooks.outcome import Origin
 log = structlog.get_logger()
 T = TypeVar("T")
 RESENT = "↻ Sent again: this may repeat an earlier message."
-RENDER_ASIDE_CHARS = 20_000
-
-
-@dataclass(slots=True)
-class Delivery:
-    """A letter on its way into its bubble."""
-
-    letter: OutboxMessage
-    bubble: SentMessages
-    requests: list[SendRequest]
-    digests: list[str]
-    finished: bool
-
-    @property
-    def place(self) -> Place:
-        return self.letter.options.place
-
-    def next_index(self) -> int | None:
-        """The first message that is missing, out of date or one too many."""
-        shown = [digest for _, digest in self.bubble.messages]
-        pairs = enumerate(zip(shown, self.digests, strict=False))
-        differing = next((index for index, (old, new) in pairs if old != new), None)
-        if differing is None and len(shown) != len(self.digests):
-            return min(len(shown), len(self.digests))
-        return differing
+RENDER_IN_THREAD_CHARS = 20_000
 
 
 class Exit:
+    """Makes one route's calls to its adapter, paced, and records what they have shown.
+
+    Each method makes one attempt, and lets the adapter's errors through.
+    """
+
     def __init__(self, services: Services, route: str, fence: int) -> None:
         self._services, self._route, self._fence = services, route, fence
         self._adapter = services.adapters[route]
         self.abilities = self._adapter.abilities
         self.pacer = Pacer(self.abilities)
         self.closed = False  # the node is stopping, and begins no more calls
-        self.lines = 0  # how many share it at present
-        self.draftless: deque[str] = deque(maxlen=256)  # chats that have refused a draft
+        self.chats_without_drafts: deque[str] = deque(maxlen=256)  # as they refused one
 
     async def prepare(
-        self, letter: OutboxMessage, bubble: SentMessages, *, finished: bool
-    ) -> Delivery:
-        text, envelope, requests = letter.text, letter.options, []
+        self, message: OutboxMessage, sent: SentMessages, *, finished: bool
+    ) -> DeliveryPlan:
+        """Render a message into a plan. `sent` is what its key shows so far."""
+        text, options, requests = message.text, message.options, []
         if text is not None:
-            chunks = [Chunk(_text(text))] if letter.file is not None else await self._render(text)
+            chunks = [Chunk(_text(text))] if message.file is not None else await self._render(text)
             requests = [
-                SendRequest(chunk=chunk, key=letter.key, surface=text.surface, finished=finished)
+                SendRequest(chunk=chunk, key=message.key, surface=text.surface, finished=finished)
                 for chunk in chunks
             ]
         if requests:
-            requests[0] = replace(requests[0], reply_to=envelope.reply_to)
-            requests[-1] = replace(requests[-1], buttons=envelope.buttons)
-        # A chat needs no call when its preview already is the answer. A local reader does.
-        state = finished and self.abilities.local
+            requests[0] = replace(requests[0], reply_to=options.reply_to)
+            requests[-1] = replace(requests[-1], buttons=options.buttons)
+        # A preview that already is the answer needs no further call, unless it looks unfinished.
+        state = finished and self.abilities.marks_previews
         digests = [_digest((it.chunk, it.buttons, state)) for it in requests]
-        return Delivery(letter, bubble, requests, digests, finished)
+        return DeliveryPlan(message, sent, requests, digests, finished)
 
-    async def advance(self, it: Delivery) -> None:
-        """Make the one change that brings the bubble closer to the letter."""
-        index, messages = it.next_index(), it.bubble.messages
+    async def advance(self, plan: DeliveryPlan) -> None:
+        """Make the plan's next send, edit or delete, and record it unless the plan is done."""
+        index, messages = plan.next_index(), plan.sent.messages
         if index is None:
             return
-        if index >= len(it.requests):
-            await self._delete_last(it)
+        if index >= len(plan.requests):
+            await self._delete_last(plan)
         elif index < len(messages):
-            await self._edit(it, index)
+            await self._edit(plan, index)
         else:
-            await self._send(it, index)
-        if it.next_index() is not None or not it.finished:
-            await self._save(it)
+            await self._send(plan, index)
+        if plan.next_index() is not None or not plan.finished:
+            await self._save(plan)
 
-    async def draft(self, it: Delivery) -> None:
-        if it.requests:
-            await self._put(it.place, partial(self._adapter.draft, it.place), it.requests[-1])
+    async def draft(self, plan: DeliveryPlan) -> None:
+        """Show the plan's last chunk as a draft, since a draft holds only one."""
+        if plan.requests:
+            draft = partial(self._adapter.draft, plan.place)
+            await self._with_plain_fallback(plan.place, draft, plan.requests[-1])
 
-    async def notice(self, sentence: str) -> Cleared:
+    async def withdraw_draft(self, place: Place, key: str) -> None:
+        await self._paced(place, partial(self._adapter.withdraw_draft, place, key))
+
+    async def clear_notice(self, sentence: str) -> Cleared:
+        """Take one of delivery's own sentences through the pipeline."""
         origin = Origin(platform=platform_of(self._route))
         return await self._services.node.config.pipeline.notice(sentence, origin)
 
-    async def remark(self, letter: OutboxMessage, notice: Cleared) -> None:
-        """Say something about a letter, ahead of it."""
-        place, key = letter.options.place, _digest((letter.key, notice.text))
+    async def send_aside(self, message: OutboxMessage, notice: Cleared) -> None:
+        """Send a notice about a message ahead of it, without going through the outbox."""
+        place, key = message.options.place, _digest((message.key, notice.text))
         request = SendRequest(chunk=Chunk(_text(notice)), key=key, surface="notice")
-        await self._put(place, partial(self._adapter.send, place), request)
+        await self._with_plain_fallback(place, partial(self._adapter.send, place), request)
 
     async def typing(self, place: Place) -> None:
         await self._call(place, partial(self._adapter.typing, place))
@@ -118,72 +105,79 @@ class Exit:
         await self._adapter.end_turn(place, end)
 
     async def _render(self, text: Cleared) -> list[Chunk]:
-        if len(_text(text)) > RENDER_ASIDE_CHARS:
+        if len(_text(text)) > RENDER_IN_THREAD_CHARS:
             return await asyncio.to_thread(self._adapter.render, text.text)
         return self._adapter.render(text.text)
 
-    async def _send(self, it: Delivery, index: int) -> None:
-        bubble, place = it.bubble, it.place
-        request = replace(it.requests[index], key=_digest((it.letter.key, bubble.sends)))
-        was_in_doubt, digest = bubble.in_doubt, it.digests[index]
-        if was_in_doubt and it.finished:
-            request = await self._marked(it, request)
+    async def _send(self, plan: DeliveryPlan, index: int) -> None:
+        """Send a new message, having first recorded whatever a crash must not forget."""
+        sent, place = plan.sent, plan.place
+        request = replace(plan.requests[index], key=_digest((plan.message.key, sent.sends)))
+        was_in_doubt, digest = sent.in_doubt, plan.digests[index]
+        if was_in_doubt and plan.finished:
+            request = await self._mark_as_resent(plan, request)
 
-        async def hand_over(request: SendRequest) -> str:
-            bubble.in_doubt |= not (self.abilities.idempotent or self.abilities.local)
+        async def attempt(request: SendRequest) -> str:
+            sent.in_doubt |= not self.abilities.idempotent
             if request.buttons:  # before the send, as an answer can be quicker than its record
-                bubble.buttons_since = self._services.clock.now()
-            if bubble.in_doubt or request.buttons:
-                await self._save(it)
-            if it.letter.file is None:
+                sent.buttons_since = self._services.clock.now()
+            if sent.in_doubt or request.buttons:
+                await self._save(plan)
+            if plan.message.file is None:
                 return await self._adapter.send(place, request)
-            name = it.requests[index].chunk.text
-            return await self._adapter.send_file(place, name, it.letter.file, request.key)
+            name = plan.requests[index].chunk.text
+            return await self._adapter.send_file(place, name, plan.message.file, request.key)
 
         try:
-            message = await self._put(place, hand_over, request)
+            message_id = await self._with_plain_fallback(place, attempt, request)
         except PlatformError as error:
             if not (isinstance(error, Transient) and error.maybe_sent):
-                bubble.in_doubt = was_in_doubt
-            bubble.buttons_since = None
-            if request.buttons or not (self.abilities.idempotent or self.abilities.local):
-                await self._save(it)
+                sent.in_doubt = was_in_doubt
+            sent.buttons_since = None
+            if request.buttons or not self.abilities.idempotent:
+                await self._save(plan)
             raise
-        bubble.messages.append((message, digest))
-        bubble.sends += 1
-        bubble.in_doubt = False
+        sent.messages.append((message_id, digest))
+        sent.sends += 1
+        sent.in_doubt = False
 
-    async def _marked(self, it: Delivery, request: SendRequest) -> SendRequest:
-        mark = await self.notice(RESENT)
+    async def _mark_as_resent(self, plan: DeliveryPlan, request: SendRequest) -> SendRequest:
+        """Say that a message may be a repeat: inside it if there is room, and else before it."""
+        mark = await self.clear_notice(RESENT)
         text = f"{request.chunk.text}\n\n{_text(mark)}"
         units = len(text.encode("utf-16-le")) // 2
-        if it.letter.file is None and units <= (self.abilities.length or units):
+        if plan.message.file is None and units <= (self.abilities.length or units):
             return replace(request, chunk=replace(request.chunk, text=text))
-        await self.remark(it.letter, mark)
+        await self.send_aside(plan.message, mark)
         return request
 
-    async def _edit(self, it: Delivery, index: int) -> None:
-        messages = it.bubble.messages
-        message = messages[index][0]
-        messages[index] = (message, "")  # unknown, until the platform has answered
-        edit = partial(self._adapter.edit, it.place, message)
+    async def _edit(self, plan: DeliveryPlan, index: int) -> None:
+        """Edit a message. If the user deleted it, it and all after it are left to be sent anew."""
+        messages = plan.sent.messages
+        message_id = messages[index][0]
+        messages[index] = (message_id, "")  # unknown, until the platform has answered
+        edit = partial(self._adapter.edit, plan.place, message_id)
         try:
-            await self._put(it.place, edit, it.requests[index])
+            if self.abilities.edits:  # or else the first version stands for all later ones
+                await self._with_plain_fallback(plan.place, edit, plan.requests[index])
         except MessageGone:
             while len(messages) > index + 1:  # its replacement would come after these
-                await self._delete_last(it)
+                await self._delete_last(plan)
             del messages[index]
         else:
-            messages[index] = (message, it.digests[index])
+            messages[index] = (message_id, plan.digests[index])
 
-    async def _delete_last(self, it: Delivery) -> None:
-        message = it.bubble.messages[-1][0]
-        await self._paced(it.place, partial(self._adapter.delete, it.place, message))
-        it.bubble.messages.pop()
+    async def _delete_last(self, plan: DeliveryPlan) -> None:
+        message_id = plan.sent.messages[-1][0]
+        if self.abilities.deletes:
+            delete = partial(self._adapter.delete, plan.place, message_id)
+            await self._paced(plan.place, delete)
+        plan.sent.messages.pop()
 
-    async def _put(
+    async def _with_plain_fallback(
         self, place: Place, call: Callable[[SendRequest], Awaitable[T]], request: SendRequest
     ) -> T:
+        """Make a paced call, and once more as plain text if the formatting is rejected."""
         try:
             return await self._paced(place, partial(call, request))
         except FormatRejected:
@@ -199,6 +193,7 @@ class Exit:
             self.pacer.answered(place, time.monotonic())
 
     async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
+        """Call the adapter if this node still may, and tell the pacer of a rate limit."""
         if self.closed:
             raise Superseded
         if not self._services.node.leased:
@@ -209,14 +204,16 @@ class Exit:
             self.pacer.block(None if limit.whole_bot else place, limit.seconds, time.monotonic())
             raise
 
-    async def _save(self, it: Delivery) -> None:
-        bubble = it.bubble
+    async def _save(self, plan: DeliveryPlan) -> None:
+        sent = plan.sent
         # A preview goes on changing after this, so its digests would not stay true.
-        messages = [(message, digest if it.finished else "") for message, digest in bubble.messages]
-        await self.write(outbox.save_sent, it.letter.key, replace(bubble, messages=messages))
+        messages = [
+            (message_id, digest if plan.finished else "") for message_id, digest in sent.messages
+        ]
+        await self.write(outbox.save_sent, plan.message.key, replace(sent, messages=messages))
 
     async def write(self, change: Callable[..., T], *args: object) -> T:
-        """Commit as the platform's holder, or raise `Superseded`."""
+        """Commit a change as the route's holder, or raise `Superseded`."""
 
         def fenced(tx: Tx) -> T:
             leases.check_held(tx, self._route, self._fence)
@@ -226,7 +223,7 @@ class Exit:
 
 
 async def open_thread(adapter: Adapter, inbound: Inbound, name: Cleared) -> Place:
-    """Where a thread cannot be had, the conversation stays where it began."""
+    """Open a thread at a message and return it, or return the old place if that fails."""
     try:
         return await adapter.open_thread(inbound, _text(name))
     except PlatformError as error:

@@ -9,13 +9,13 @@ from adapters.types import Place
 
 @dataclass(slots=True)
 class Bucket:
-    """Kept as the moment at which it will be full, so an untouched one needs no refilling."""
+    """A token bucket, kept as the moment at which it will be full, so it needs no refilling."""
 
     rate: Rate
     full_at: float = float("-inf")
 
     def delay(self, now: float, spare: float = 0) -> float:
-        """Until a token can be taken with `spare` more left."""
+        """Return how long it is until a token can be taken with `spare` more left."""
         slack = max(self.rate.burst - 1 - spare, 0) / self.rate.per_second
         return max(self.full_at - slack - now, 0)
 
@@ -30,6 +30,8 @@ class _Chat:
 
 
 class Pacer:
+    """Says when a call may be made, by the budgets of its chat, its group and the bot."""
+
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
         self._bot = Bucket(abilities.bot_rate) if abilities.bot_rate else None
@@ -38,11 +40,11 @@ class Pacer:
         self._sweep_at = 64
 
     def blocked(self, place: Place, now: float) -> float:
-        """How long nothing at all may go to the chat, typing included."""
+        """Return how long nothing at all may go to the chat, typing included."""
         return max(self._chat(place, now).blocked_until - now, self._blocked_until - now, 0)
 
     def block(self, place: Place | None, seconds: float, now: float) -> None:
-        """Without a place, the whole bot."""
+        """Hold back all calls to a chat or, without a place, all calls of the bot."""
         if place is None:
             self._blocked_until = max(self._blocked_until, now + seconds)
         else:
@@ -64,12 +66,16 @@ class Pacer:
             bucket.take(now())
 
     def answered(self, place: Place, now: float) -> None:
-        """The platform counts a call when it arrives, which can be as late as this."""
+        """Date the last call to its answer, since the platform may have counted it that late."""
         for bucket in self._chat(place, now).buckets:
             bucket.full_at = max(bucket.full_at, now + 1 / bucket.rate.per_second)
 
     def preview_delay(self, place: Place, now: float, *, first: bool) -> float:
-        """Previews spare tokens for finished messages, and later ones for first words."""
+        """Return how long a preview must wait.
+
+        Previews leave tokens over for finished messages, and later previews leave more, so that
+        other chats get their first words.
+        """
         share = 0.3 if first else 0.7
         for_bot = self._bot.delay(now, self._bot.rate.burst * share) if self._bot else 0
         return max(self._delay(place, now, spare=1), for_bot)
@@ -91,12 +97,12 @@ class Pacer:
         key = (place.chat, "" if group_rate else place.thread)
         if key not in self._chats:
             if len(self._chats) >= self._sweep_at:
-                self._chats = {kept: it for kept, it in self._chats.items() if _matters(it, now)}
+                self._chats = {kept: it for kept, it in self._chats.items() if _is_active(it, now)}
                 self._sweep_at = 2 * len(self._chats) + 64
             rates = (chat_rate, None if place.private else group_rate)
             self._chats[key] = _Chat([Bucket(rate) for rate in rates if rate])
         return self._chats[key]
 
 
-def _matters(chat: _Chat, now: float) -> bool:
+def _is_active(chat: _Chat, now: float) -> bool:
     return chat.blocked_until > now or any(bucket.full_at > now for bucket in chat.buckets)

@@ -1,14 +1,19 @@
-"""The typing indicator and live text of one chat's running turns. None of it is owed to anyone,
-so it is never queued or retried: the newest state is shown when the budgets have room."""
+"""Shows the typing indicator and the live text of one chat's running turns.
+
+None of it is owed to anyone, so nothing is queued: the newest state is shown whenever the rate
+budgets have room.
+"""
 
 import random
 import time
 from collections import deque
+from collections.abc import Sized
 from dataclasses import dataclass
 
 import structlog
 
 from adapters.errors import PlatformError, RateLimited, Transient, Unsupported
+from adapters.types import Place
 from gateway.delivery.exit import Exit
 from gateway.store import outbox
 from gateway.store.database import StoreError, Superseded
@@ -23,9 +28,11 @@ NEVER = float("inf")
 
 
 @dataclass(slots=True)
-class _Live:
-    working: TurnRunning
-    heard: float
+class _LiveTurn:
+    """A running turn's latest signal, what is shown of it, and when more is due."""
+
+    running: TurnRunning
+    updated_at: float
     drafts: bool
     typing_at: float = 0
     preview_at: float = 0
@@ -34,106 +41,126 @@ class _Live:
 
 
 class Previews:
-    def __init__(self, way_out: Exit) -> None:
-        self._exit = way_out
-        self._turns: dict[str, _Live] = {}
-        self._bubbles: dict[str, SentMessages] = {}
-        self._closed: deque[str] = deque(maxlen=32)
+    """The previews of one chat. It is true while a turn is running there."""
+
+    def __init__(self, exit_: Exit, rivals: Sized) -> None:
+        self._exit = exit_
+        self._rivals = rivals  # the active chats, which compete for the bot's rate budget
+        self._turns: dict[str, _LiveTurn] = {}
+        self._sent: dict[str, SentMessages] = {}
+        self._drafted_keys: deque[str] = deque(maxlen=32)  # those that a draft may be showing
+        self._closed_keys: deque[str] = deque(maxlen=32)
 
     def __bool__(self) -> bool:
         return bool(self._turns)
 
-    def update(self, working: TurnRunning) -> None:
-        now, place, way_out = time.monotonic(), working.place, self._exit
-        drafts = way_out.abilities.drafts and place.private and place.chat not in way_out.draftless
-        live = self._turns.setdefault(working.turn, _Live(working, now, drafts))
-        if working.key != live.working.key:
-            live.shown, live.preview_at = "", 0
-        live.working, live.heard = working, now
+    def update(self, running: TurnRunning) -> None:
+        """Take in a turn's newest text, which replaces any that was not shown yet."""
+        now, place = time.monotonic(), running.place
+        refused = place.chat in self._exit.chats_without_drafts
+        drafts = self._exit.abilities.drafts and place.private and not refused
+        turn = self._turns.setdefault(running.turn, _LiveTurn(running, now, drafts))
+        if running.key != turn.running.key:
+            turn.shown, turn.preview_at = "", 0
+        turn.running, turn.updated_at = running, now
 
-    def end(self, turn: str) -> bool:
-        return self._turns.pop(turn, None) is not None
+    def end(self, turn_id: str) -> bool:
+        """Forget a turn, and tell whether it was running in this chat."""
+        return self._turns.pop(turn_id, None) is not None
 
-    def hand_over(self, key: str) -> SentMessages | None:
-        """The finished text is next, so no preview of it may follow."""
-        self._closed.append(key)
-        return self._bubbles.pop(key, None)
+    def close(self, key: str) -> SentMessages | None:
+        """Allow no further preview of a key, and return the messages that previewed it."""
+        self._closed_keys.append(key)
+        return self._sent.pop(key, None)
+
+    async def withdraw_draft(self, place: Place, key: str) -> None:
+        """Take back the draft of a key that ends without a message, if one may be on show."""
+        if key in self._drafted_keys:
+            await self._exit.withdraw_draft(place, key)
+            self._drafted_keys.remove(key)
 
     def message_arrived(self) -> None:
-        """Which ends a typing indicator."""
-        for live in self._turns.values():
-            live.typing_at = 0
+        """Make the typing indicator due again, since platforms end it at each message."""
+        for turn in self._turns.values():
+            turn.typing_at = 0
 
     async def show_next(self) -> float:
         """Make at most one call, and return how long it is until the next."""
         now = time.monotonic()
-        self._turns = {key: it for key, it in self._turns.items() if now - it.heard < FORGET_AFTER}
-        turns = sorted(self._turns.values(), key=lambda live: live.shown_at)
-        options = [(self._preview_delay(live, now), self._preview, live) for live in turns]
-        options += [(self._typing_delay(live, now), self._type, live) for live in turns]
+        self._turns = {
+            key: it for key, it in self._turns.items() if now - it.updated_at < FORGET_AFTER
+        }
+        turns = sorted(self._turns.values(), key=lambda turn: turn.shown_at)
+        options = [(self._preview_delay(turn, now), self._preview, turn) for turn in turns]
+        options += [(self._typing_delay(turn, now), self._type, turn) for turn in turns]
         if not options:
             return 0
-        delay, show, live = min(options, key=lambda option: option[0])
+        delay, show, turn = min(options, key=lambda option: option[0])
         if delay > 0:
             return min(delay, FORGET_AFTER)
-        await show(live)
+        await show(turn)
         return 0
 
-    def _preview_delay(self, live: _Live, now: float) -> float:
-        working, due = live.working, live.preview_at
-        if not working.text or working.key in self._closed:
+    def _preview_delay(self, turn: _LiveTurn, now: float) -> float:
+        running, due = turn.running, turn.preview_at
+        if not running.text or running.key in self._closed_keys:
             return NEVER
-        if working.text == live.shown:
-            due = max(due, live.shown_at + DRAFT_RENEWAL) if live.drafts else NEVER
-        paced = self._exit.pacer.preview_delay(working.place, now, first=not live.shown)
+        if running.text == turn.shown:
+            due = max(due, turn.shown_at + DRAFT_RENEWAL) if turn.drafts else NEVER
+        paced = self._exit.pacer.preview_delay(running.place, now, first=not turn.shown)
         # The more chats may be waiting for the same token, the further apart they come back.
-        return max(due - now, paced and paced + random.uniform(0, self._exit.lines / 25))
+        return max(due - now, paced and paced + random.uniform(0, len(self._rivals) / 25))
 
-    def _typing_delay(self, live: _Live, now: float) -> float:
+    def _typing_delay(self, turn: _LiveTurn, now: float) -> float:
         if self._exit.abilities.typing_seconds is None:
             return NEVER
-        return max(live.typing_at - now, self._exit.pacer.blocked(live.working.place, now))
+        return max(turn.typing_at - now, self._exit.pacer.blocked(turn.running.place, now))
 
-    async def _type(self, live: _Live) -> None:
-        live.typing_at = time.monotonic() + (self._exit.abilities.typing_seconds or NEVER)
+    async def _type(self, turn: _LiveTurn) -> None:
+        turn.typing_at = time.monotonic() + (self._exit.abilities.typing_seconds or NEVER)
         try:
-            await self._exit.typing(live.working.place)
+            await self._exit.typing(turn.running.place)
         except PlatformError as error:
             log.debug("no typing indicator", reason=str(error))
 
-    async def _preview(self, live: _Live) -> None:
-        working, rate = live.working, self._exit.abilities.chat_rate
+    async def _preview(self, turn: _LiveTurn) -> None:
+        running, rate = turn.running, self._exit.abilities.chat_rate
         try:
-            if await self._show(working, as_draft=live.drafts) and live.working.key == working.key:
-                live.shown, live.shown_at = working.text, time.monotonic()
-                live.preview_at = live.shown_at + (0.6 / rate.per_second if rate else 0)
+            if await self._show(running, as_draft=turn.drafts) and turn.running.key == running.key:
+                turn.shown, turn.shown_at = running.text, time.monotonic()
+                turn.preview_at = turn.shown_at + (0.6 / rate.per_second if rate else 0)
         except RateLimited:
             pass  # the pacer knows
         except Transient:
-            live.preview_at = time.monotonic() + RETRY_SECONDS
+            turn.preview_at = time.monotonic() + RETRY_SECONDS
         except PlatformError as error:
             log.debug("no preview", reason=str(error))
-            if isinstance(error, Unsupported) and live.drafts:
-                live.drafts = False
-                self._exit.draftless.append(working.place.chat)
+            if isinstance(error, Unsupported) and turn.drafts:
+                turn.drafts = False
+                if not turn.shown:  # no draft of this key ever got through
+                    self._drafted_keys.remove(running.key)
+                self._exit.chats_without_drafts.append(running.place.chat)
             else:
-                self._closed.append(working.key)  # the finished text meets the same refusal
+                self._closed_keys.append(running.key)  # the finished text meets the same refusal
         except (StoreError, Superseded):
             raise
-        except Exception:  # a fault in a preview must not cost the letters behind it
+        except Exception:  # a fault in a preview must not cost the messages behind it
             log.exception("could not show a preview")
-            self._closed.append(working.key)
+            self._closed_keys.append(running.key)
 
-    async def _show(self, working: TurnRunning, *, as_draft: bool) -> bool:
-        """Whether all of it is on show."""
-        letter = outbox.preview(working)
+    async def _show(self, running: TurnRunning, *, as_draft: bool) -> bool:
+        """Make one call towards showing the text, and tell whether all of it is now on show."""
+        message = outbox.preview(running)
         if as_draft:
-            await self._exit.draft(await self._exit.prepare(letter, SentMessages(), finished=False))
+            if running.key not in self._drafted_keys:  # first, as a call can fail and yet arrive
+                self._drafted_keys.append(running.key)
+            plan = await self._exit.prepare(message, SentMessages(), finished=False)
+            await self._exit.draft(plan)
             return True
-        if working.key not in self._bubbles:
-            self._bubbles[working.key] = await self._exit.write(outbox.sent_messages, working.key)
-        if self._bubbles[working.key].in_doubt:  # one more could leave a second copy
+        if running.key not in self._sent:
+            self._sent[running.key] = await self._exit.write(outbox.sent_messages, running.key)
+        if self._sent[running.key].in_doubt:  # one more could leave a second copy
             return True
-        showing = await self._exit.prepare(letter, self._bubbles[working.key], finished=False)
-        await self._exit.advance(showing)
-        return showing.next_index() is None
+        plan = await self._exit.prepare(message, self._sent[running.key], finished=False)
+        await self._exit.advance(plan)
+        return plan.next_index() is None

@@ -1,9 +1,10 @@
-"""Delivers for one route, on the node that holds it. A line has a task only while it has news."""
+"""Delivers for one route, on the node that holds it."""
 
 import contextlib
 
 from gateway.delivery.chat_queue import ChatQueue
 from gateway.delivery.exit import Exit
+from gateway.delivery.previews import Previews
 from gateway.services import Services
 from gateway.store import outbox
 from gateway.store.database import Superseded
@@ -12,46 +13,51 @@ from gateway.tasks import Tasks
 
 
 class RouteSender:
+    """Passes signals on to each chat's queue, which has a task only while it has news."""
+
     def __init__(self, services: Services, route: str, fence: int) -> None:
         self._services, self._route = services, route
         self._exit = Exit(services, route, fence)
-        self._lines: dict[str, ChatQueue] = {}
+        self._queues: dict[str, ChatQueue] = {}
         self._tasks = Tasks()
 
     def notify(self, signal: OutboxChanged | TurnRunning | TurnIdle) -> None:
         match signal:
             case OutboxChanged():
-                self._line(signal.chat).posted = True
+                self._queue(signal.chat).outbox_changed = True
             case TurnRunning():
-                self._line(outbox.queue_of(signal.place)).previews.update(signal)
+                self._queue(outbox.queue_of(signal.place)).previews.update(signal)
             case TurnIdle():
-                for line in self._lines.values():
-                    if line.previews.end(signal.turn):
-                        line.wake.set()
+                for queue in self._queues.values():
+                    if queue.previews.end(signal.turn):
+                        queue.wake.set()
 
     async def sweep(self) -> None:
-        """Pick up letters that no signal announced: an earlier holder's, or a lost signal's."""
+        """Pick up rows that no signal announced: an earlier holder's, or a lost signal's."""
         for chat in await self._services.db.write(outbox.queues, self._route):
             self.notify(OutboxChanged(self._route, chat))
 
     async def stop(self, seconds: float) -> None:
-        """The second half only lets calls end, since one that is cut off would be repeated."""
+        """Deliver for half of `seconds`, and then only let the calls under way end.
+
+        A call that was cut off would have to be repeated.
+        """
         await self._tasks.wait(seconds / 2)
         self._exit.closed = True
         await self._tasks.finish(seconds / 2)
 
-    def _line(self, chat: str) -> ChatQueue:
-        if chat not in self._lines:
-            self._lines[chat] = ChatQueue(self._services, self._route, chat, self._exit)
+    def _queue(self, chat: str) -> ChatQueue:
+        """Wake the chat's queue and return it, starting one if there is none."""
+        if chat not in self._queues:
+            previews = Previews(self._exit, rivals=self._queues)
+            self._queues[chat] = ChatQueue(self._services, self._route, chat, self._exit, previews)
             self._tasks.start(self._serve(chat))
-        self._lines[chat].wake.set()
-        return self._lines[chat]
+        self._queues[chat].wake.set()
+        return self._queues[chat]
 
     async def _serve(self, chat: str) -> None:
-        self._exit.lines += 1
         try:
             with contextlib.suppress(Superseded):
-                await self._lines[chat].run()
+                await self._queues[chat].run()
         finally:
-            del self._lines[chat]
-            self._exit.lines -= 1
+            del self._queues[chat]

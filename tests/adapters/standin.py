@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import uuid
 from pathlib import Path
 
 from adapters.base import IntakeError
@@ -49,7 +50,7 @@ class StandIn:
         await self.adapter.end_turn(inbound.place, end)
 
     def send_request(self, text, **options):
-        return SendRequest(chunk=self.adapter.render(text)[0], key="key", **options)
+        return SendRequest(chunk=self.adapter.render(text)[0], key=uuid.uuid4().hex, **options)
 
     async def say(self, inbound, text, surface="final", **options):
         return await self.adapter.send(

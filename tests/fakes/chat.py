@@ -43,6 +43,7 @@ class Message:
 class Chat:
     messages: dict[int, Message] = field(default_factory=dict)  # the bot's, as they stand now
     shown: list[str] = field(default_factory=list)  # every accepted send, edit and draft
+    drafts: dict[int, str] = field(default_factory=dict)  # the latest text of each, by its id
 
     @property
     def texts(self):

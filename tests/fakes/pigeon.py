@@ -34,8 +34,7 @@ class FakePigeon(FakePlatform):
         self.said.put_nowait((user, chat, text))
 
     def post(self, chat, request):
-        buttons = {button.label: button.command for button in request.buttons}
-        message = Message(f"$out{next(self._ids)}", request.chunk.text, buttons=buttons)
+        message = Message(f"$out{next(self._ids)}", request.chunk.text)
         self.chats[chat].messages[message.id] = message
         self.chats[chat].shown.append(message.text)
         return message.id

@@ -248,6 +248,7 @@ class FakeTelegram(FakePlatform):
                 raise Refusal("TEXTDRAFT_PEER_INVALID")
             case "draft":
                 chat.shown.append(check_text(params))
+                chat.drafts[int(params["draft_id"])] = chat.shown[-1]
             case "file":
                 [(field, (name, data))] = uploads.items()
                 if not 0 < len(data) <= 50 * 2**20:

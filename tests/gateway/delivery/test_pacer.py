@@ -1,5 +1,6 @@
 import heapq
 import itertools
+import pickle
 
 import pytest
 from hypothesis import given
@@ -82,7 +83,15 @@ def test_a_wait_outlasts_the_sweep_of_idle_chats():
     pacer.block(HOME, 5000, 0)
     simulate(pacer, [(at, Place(f"chat{at}")) for at in range(1000)])
     assert pacer.blocked(HOME, 1000) == 4000
-    assert len(pacer._chats) < 100
+
+
+def test_idle_chats_cost_no_memory():
+    def size_after(chats):
+        pacer = Pacer(Telegram.abilities)
+        simulate(pacer, [(at, Place(f"chat{at}")) for at in range(chats)])
+        return len(pickle.dumps(pacer))
+
+    assert size_after(1000) < 3 * size_after(50)
 
 
 def test_previews_leave_a_token_for_the_finished_message():

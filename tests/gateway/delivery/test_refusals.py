@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from gateway.delivery import chat_queue as line
+from gateway.delivery import chat_queue
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
@@ -46,7 +46,7 @@ async def test_a_streamed_answer_in_several_messages_meets_no_rate_limit(each):
 
 
 async def test_a_long_outage_delays_the_answer_and_leaves_one_copy(each, monkeypatch):
-    monkeypatch.setattr(line, "LONGEST_BACKOFF", 0)
+    monkeypatch.setattr(chat_queue, "LONGEST_BACKOFF", 0)
     await each.start(platform={"streaming": False})
     # From the seventh try on, each is followed by a notice, which fails too.
     each.platform.fault = on("send", Fault(502), times=20)
@@ -54,12 +54,12 @@ async def test_a_long_outage_delays_the_answer_and_leaves_one_copy(each, monkeyp
 
 
 async def test_a_message_that_alone_keeps_failing_is_given_up_with_a_notice(each, monkeypatch):
-    monkeypatch.setattr(line, "LONGEST_BACKOFF", 0)
+    monkeypatch.setattr(chat_queue, "LONGEST_BACKOFF", 0)
     await each.start(platform={"streaming": False})
     each.platform.fault = lambda request: Fault(500) if "cursed" in request.raw else None
     each.model.replies("cursed", "fine")
     assert await each.ask("one") == [
-        line.STUCK,
+        chat_queue.STUCK,
         "A message could not be delivered: the platform refused it.",
     ]
     assert await each.ask("two") == ["fine"]
@@ -174,7 +174,7 @@ async def test_a_migrated_group_may_be_listed_under_its_new_id_instead(world):
 
 
 async def test_a_long_answer_arrives_whole_through_scattered_errors(each, monkeypatch):
-    monkeypatch.setattr(line, "LONGEST_BACKOFF", 0)
+    monkeypatch.setattr(chat_queue, "LONGEST_BACKOFF", 0)
     await each.start(platform={"streaming": False})
     sends = itertools.count()
     each.platform.fault = lambda it: Fault(500) if it.kind == "send" and next(sends) % 4 else None

@@ -1,6 +1,5 @@
 """The least that a platform can be: its ids are text, and it can only send."""
 
-import asyncio
 import itertools
 import time
 
@@ -45,10 +44,7 @@ class Pigeon(Adapter):
         return [Chunk(text[start : start + LENGTH]) for start in range(0, len(text), LENGTH)]
 
     async def send(self, place, request):
-        await asyncio.sleep(0)
         return FakePigeon.current.post(place.chat, request)
-
-    edit = delete = None
 
 
 def create(settings, http):

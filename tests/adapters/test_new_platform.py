@@ -8,18 +8,14 @@ import pytest
 import yaml
 
 from gateway.config import ConfigError, load_config
-from tests.fakes import pigeon
 from tests.fakes.chat import until
 from tests.fakes.pigeon import ANN, BOB, ROOM
 from tests.gateway.cli.shell import printed, refusal
-from tests.gateway.world import PLATFORMS
 
 
 @pytest.fixture
-async def world(make_world, monkeypatch):
-    monkeypatch.setitem(PLATFORMS, "pigeon", pigeon.FakePigeon)
-    with pigeon.installed():
-        yield await make_world("pigeon")
+def world(pigeon_world):
+    return pigeon_world
 
 
 def load(world, section):

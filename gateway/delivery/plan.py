@@ -1,0 +1,34 @@
+"""Compares what a chat should show of one key with what it does show. It does no I/O."""
+
+from dataclasses import dataclass
+
+from adapters.types import Place, SendRequest
+from gateway.store.outbox import OutboxMessage, SentMessages
+
+
+@dataclass(slots=True)
+class DeliveryPlan:
+    """An outbox message, rendered into one request for each platform message that it needs.
+
+    A digest stands for what a request looks like. The plan is carried out when `sent` has the same
+    digests.
+    """
+
+    message: OutboxMessage
+    sent: SentMessages
+    requests: list[SendRequest]
+    digests: list[str]
+    finished: bool
+
+    @property
+    def place(self) -> Place:
+        return self.message.options.place
+
+    def next_index(self) -> int | None:
+        """Return the index of the first message that is missing, out of date or one too many."""
+        shown = [digest for _, digest in self.sent.messages]
+        pairs = enumerate(zip(shown, self.digests, strict=False))
+        differing = next((index for index, (old, new) in pairs if old != new), None)
+        if differing is None and len(shown) != len(self.digests):
+            return min(len(shown), len(self.digests))
+        return differing
