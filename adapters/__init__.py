@@ -16,6 +16,7 @@ These must always hold:
   and previews belong to the gateway.
 - What differs between platforms is data, in `Abilities` and `Settings`. The gateway never asks
   which platform it has.
+- Incoming text is passed on as it came, and the intake repairs its lone surrogates.
 - No error or log line holds a token, and no outgoing text notifies anyone.
 - A platform that is not configured never loads its client library.
 """

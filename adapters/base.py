@@ -76,10 +76,10 @@ class Intake(Protocol):
     async def cursors(self) -> dict[str, str]:
         """Return the newest stored `Inbound.cursor` of each name, or raise `IntakeError`."""
 
-    def heard(self) -> None:
+    def report_connected(self) -> None:
         """Report that the platform has just shown the connection to work."""
 
-    def trouble(self, reason: str) -> None:
+    def report_trouble(self, reason: str) -> None:
         """Report why the connection does not work, for health checks and `/status`."""
 
     def menu(self) -> Sequence[MenuItem]:
@@ -152,7 +152,7 @@ class Adapter(ABC):
         """Return the thread that starts at this message, creating it if there is none."""
         raise Unsupported("threads")
 
-    async def vouch(self, inbound: Inbound) -> Role | None:
+    async def current_role(self, inbound: Inbound) -> Role | None:
         """Look up what `inbound.role` would be now, for work that outlives its message."""
         return inbound.role
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -29,15 +28,6 @@ log = structlog.get_logger()
 
 class LinkExpired(PlatformError):
     """The file is no longer at this address."""
-
-
-def encode(value: object) -> bytes:
-    """JSON in UTF-8. Half a surrogate pair, which no store or platform takes, becomes `?`."""
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
-
-
-def well_formed(payload: Json) -> Json:
-    return dict(json.loads(encode(payload)))
 
 
 @contextlib.contextmanager
@@ -107,7 +97,7 @@ async def retry_forever(attempt: Callable[[], Awaitable[T]], intake: Intake) -> 
         except Misconfigured:
             raise
         except (PlatformError, IntakeError) as error:
-            intake.trouble(str(error))
+            intake.report_trouble(str(error))
             await asyncio.sleep(error.seconds if isinstance(error, RateLimited) else pause)
             pause = min(pause * 2, LONGEST_PAUSE)
 

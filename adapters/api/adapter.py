@@ -92,7 +92,7 @@ class ApiAdapter(LocalAdapter):
         return self._open[chat]
 
     async def listen(self, intake: Intake) -> None:
-        intake.heard()
+        intake.report_connected()
         await asyncio.Future()  # requests come through `routes`
 
     async def edit(self, place: Place, message: str, request: SendRequest) -> None:

@@ -177,7 +177,7 @@ class Discord(Adapter):
             await self._rest.call("POST", f"{_messages(place)}/{inbound.id}/threads", body)
         return Place(place.chat, inbound.id, private=False)
 
-    async def vouch(self, inbound: Inbound) -> Role | None:
+    async def current_role(self, inbound: Inbound) -> Role | None:
         channels = ChannelCache(self._rest)
         channel = await channels.channel(inbound.place.chat)
         member = await channels.member(channel.guild, inbound.sender) if channel.guild else {}

@@ -16,7 +16,7 @@ from adapters.base import Intake
 from adapters.discord import Settings
 from adapters.discord.rest import BAD_TOKEN, RestClient
 from adapters.errors import Misconfigured, RateLimited, Transient
-from adapters.remote import MALFORMED, Json, well_formed
+from adapters.remote import MALFORMED, Json
 
 Handlers = Mapping[str, Callable[[Json], object]]
 
@@ -60,7 +60,7 @@ class _Client(discord.Client):
             self._given_up = not self._live or self.ws.session_id is None
             self._live = False
         if self._live:  # every frame comes by here, the answers to heartbeats too
-            self._intake.heard()
+            self._intake.report_connected()
 
     def is_closed(self) -> bool:
         return self._given_up or super().is_closed()
@@ -68,7 +68,7 @@ class _Client(discord.Client):
 
 def _handle(event: str, handler: Callable[[Json], object], data: Json) -> None:
     try:
-        handler(well_formed(data))
+        handler(data)
     except MALFORMED as error:
         log.warning("unreadable event skipped", kind=event, error=type(error).__name__)
 

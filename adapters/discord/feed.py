@@ -10,7 +10,7 @@ import functools
 from adapters.base import Intake
 from adapters.discord.events import EventParser, from_a_person
 from adapters.discord.rest import RestClient
-from adapters.remote import Json, retry_forever, well_formed
+from adapters.remote import Json, retry_forever
 
 PAGE = 100
 MAX_BUFFERED = 2000  # messages in memory; past this, history is the queue
@@ -109,7 +109,7 @@ class MessageFeed:
         path = f"/channels/{channel}/messages?after={after}&limit={PAGE}"
         try:
             found = await self._rest.call_or_none("GET", path) or []
-            page = sorted(map(well_formed, found), key=lambda message: int(message["id"]))
+            page = sorted(found, key=lambda message: int(message["id"]))
             await self._accept(page)
         except BaseException:
             self._note_gap(channel, after)

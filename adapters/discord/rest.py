@@ -65,9 +65,8 @@ class RestClient:
         self._application: Json = {}
 
     async def call(self, verb: str, path: str, body: Json | list[Json] | None = None) -> Any:
-        data = None if body is None else remote.encode(body)
-        headers = self._headers | ({"Content-Type": "application/json"} if data else {})
-        return await self._request(verb, path, data, headers, remote.CALL_TIMEOUT)
+        data = None if body is None else aiohttp.JsonPayload(body)
+        return await self._request(verb, path, data, remote.CALL_TIMEOUT)
 
     async def call_or_none(self, verb: str, path: str, body: Json | None = None) -> Any:
         """Like `call`, but return None for a refusal that no retry would change."""
@@ -87,10 +86,10 @@ class RestClient:
     async def upload(self, path: str, body: Json, name: str, data: bytes) -> Any:
         form = aiohttp.FormData({"payload_json": json.dumps(body)}, quote_fields=False)
         form.add_field("files[0]", data, filename=name)
-        return await self._request("POST", path, form, self._headers, remote.FILE_TIMEOUT)
+        return await self._request("POST", path, form, remote.FILE_TIMEOUT)
 
     async def _request(
-        self, verb: str, path: str, data: object, headers: Json, timeout: aiohttp.ClientTimeout
+        self, verb: str, path: str, data: object, timeout: aiohttp.ClientTimeout
     ) -> Any:
         resource = "/".join(path.split("/")[: 4 if path.startswith("/webhooks/") else 3])
         route = verb + resource + re.sub(r"\d+|\?.*", "", path.removeprefix(resource))
@@ -100,7 +99,7 @@ class RestClient:
                 raise errors.RateLimited(left, whole_bot=scope == WHOLE_BOT)
         with remote.translate_network_errors("Discord"):
             async with self._http.request(
-                verb, self._base + path, data=data, headers=headers, timeout=timeout
+                verb, self._base + path, data=data, headers=self._headers, timeout=timeout
             ) as response:
                 answer = _decode(await response.read())
         remote.raise_for_outage("Discord", response.status)

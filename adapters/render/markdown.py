@@ -12,13 +12,11 @@ def parse(markdown: str) -> Document:
     """Parse Markdown into a document, which has something visible unless the text is blank."""
     if not markdown.strip():
         return Document([])
-    # Mends a surrogate pair that arrived in halves, and replaces a half that is alone.
-    source = markdown.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-    if _MARKUP.search("\n\n" + source):  # the start of a text is like that of a paragraph
+    if _MARKUP.search("\n\n" + markdown):  # the start of a text is like that of a paragraph
         from adapters.render.layout import lay_out  # plain prose never loads the parser
 
-        document = Document(lay_out(source))
+        document = Document(lay_out(markdown))
         if VISIBLE.search(document.text):
             return document
-    document = Document([Run(source)])
+    document = Document([Run(markdown)])
     return document if VISIBLE.search(document.text) else Document([Run("\ufffd")])

@@ -67,7 +67,7 @@ class Telegram(Adapter):
         """Drop the entities, and list the addresses of links after the text if there is room."""
         links = dict.fromkeys(e.url for e in chunk.entities if e.url and e.url not in chunk.text)
         text = "\n".join([chunk.text, *links])
-        return Chunk(text if len(text.encode("utf-16-le", "replace")) <= 2 * LENGTH else chunk.text)
+        return Chunk(text if len(text.encode("utf-16-le")) <= 2 * LENGTH else chunk.text)
 
     async def send(self, place: Place, request: SendRequest) -> str:
         parameters = _address(place) | self._content(place, request)

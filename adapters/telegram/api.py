@@ -63,9 +63,9 @@ class _Transport(BaseRequest):
                 form.add_field(field, content, filename=name, content_type=mime)
             request = self._http.post(url, data=form, timeout=remote.FILE_TIMEOUT)
         else:
-            body = remote.encode(request_data.parameters)
-            headers = {"Content-Type": "application/json"}
-            request = self._http.post(url, data=body, headers=headers, timeout=remote.CALL_TIMEOUT)
+            request = self._http.post(
+                url, json=request_data.parameters, timeout=remote.CALL_TIMEOUT
+            )
         with remote.translate_network_errors("Telegram"):
             async with request as response:
                 payload = await response.read()

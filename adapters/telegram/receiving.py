@@ -36,7 +36,7 @@ class Receiver:
         """Poll until cancelled or, with a webhook, keep that set and watch its deliveries."""
         if self._settings.webhook_url:
             await retry_forever(self._set_webhook, self._intake)
-            self._intake.heard()
+            self._intake.report_connected()
             while True:
                 await asyncio.sleep(WATCH_SECONDS)
                 await retry_forever(self._check_webhook, self._intake)
@@ -98,7 +98,7 @@ class Receiver:
         if batch and self._offset is None:
             raise Transient("Telegram sent updates without ids")
         self._working = True
-        self._intake.heard()
+        self._intake.report_connected()
 
     async def handle(self, request: web.Request) -> web.Response:
         """Serve one webhook call. Telegram repeats it unless the status is 200."""
@@ -113,7 +113,7 @@ class Receiver:
             await self._accept([update])
         except (IntakeError, PlatformError):
             return web.Response(status=503)
-        self._intake.heard()
+        self._intake.report_connected()
         return web.Response()
 
     async def _set_webhook(self) -> None:
@@ -129,10 +129,12 @@ class Receiver:
         info = await self._api.call("getWebhookInfo")
         failed_lately = time.time() - info.get("last_error_date", 0) < 600
         if info.get("url") != self._settings.webhook_url:
-            self._intake.trouble("another program changed this bot's webhook; setting it again")
+            self._intake.report_trouble(
+                "another program changed this bot's webhook; setting it again"
+            )
             await self._set_webhook()
         elif info.get("pending_update_count") and failed_lately:
             reason = info.get("last_error_message")
-            self._intake.trouble(f"Telegram cannot deliver to webhook_url: {reason}")
+            self._intake.report_trouble(f"Telegram cannot deliver to webhook_url: {reason}")
         else:
-            self._intake.heard()
+            self._intake.report_connected()

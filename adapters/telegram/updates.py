@@ -4,7 +4,7 @@ import time
 
 import structlog
 
-from adapters.remote import MALFORMED, Json, classify_attachment, well_formed
+from adapters.remote import MALFORMED, Json, classify_attachment
 from adapters.types import Attachment, Inbound, Place
 
 PRESS_PREFIX = "press:"  # and the id of the callback query
@@ -36,7 +36,7 @@ log = structlog.get_logger()
 def parse_update(update: Json, me: Json) -> Inbound | None:
     """Convert an update, or return None if it is of no use or cannot be read."""
     try:
-        match well_formed(update):
+        match update:
             case {"message": {"migrate_from_chat_id": old, "chat": {"id": new}}} | {
                 "message": {"migrate_to_chat_id": new, "chat": {"id": old}}
             }:
@@ -110,7 +110,7 @@ def _without_bot_name(text: str, entities: list[Json], me: Json) -> tuple[str, b
     units, handle, mentioned = _utf16(text), f"@{me['username']}".lower(), False
     for entity in sorted(entities, key=lambda entity: -entity["offset"]):
         start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
-        covered = units[start:end].decode("utf-16-le", "replace")
+        covered = units[start:end].decode("utf-16-le", "surrogatepass")
         if entity["type"] == "bot_command" and start == 0:
             command, at, bot = covered.partition("@")
             if at and f"@{bot.lower()}" != handle:
@@ -122,13 +122,13 @@ def _without_bot_name(text: str, entities: list[Json], me: Json) -> tuple[str, b
             units, mentioned = units[:start] + units[end:].removeprefix(_utf16(" ")), True
         elif entity["type"] == "text_link":
             units = units[:end] + _utf16(f" ({entity['url']})") + units[end:]
-    text = units.decode("utf-16-le", "replace")
+    text = units.decode("utf-16-le", "surrogatepass")
     return (text.strip() if mentioned else text), mentioned
 
 
 def _utf16(text: str) -> bytes:
-    """Encode text in the units that an entity's offset and length count."""
-    return text.encode("utf-16-le")
+    """Encode text in the units that entities count. Lone surrogates are the intake's to repair."""
+    return text.encode("utf-16-le", "surrogatepass")
 
 
 def _place(message: Json) -> Place:

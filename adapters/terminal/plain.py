@@ -9,7 +9,7 @@ from typing import TextIO
 
 from adapters.base import Intake
 from adapters.local import APPENDING, Transcript
-from adapters.terminal.view import TerminalAdapter, format_choices, harmless, match_button
+from adapters.terminal.view import TerminalAdapter, escape_controls, format_choices, match_button
 from adapters.types import SendRequest, TurnEnd
 
 
@@ -82,7 +82,7 @@ class PlainTerminal(TerminalAdapter):
             self._write(sys.stdout, piece + (self._stdout.end_line() if request.finished else ""))
 
     def finish(self, end: TurnEnd) -> None:
-        error = harmless(end.error).strip()
+        error = escape_controls(end.error).strip()
         self.failed |= bool(error)
         if not self._as_json:
             self._write(sys.stdout, self._stdout.release(error) + self._stdout.end_line())

@@ -20,7 +20,7 @@ from rich.console import Console
 from adapters.base import Intake
 from adapters.local import APPENDING, Transcript
 from adapters.terminal.markdown import styled, tail
-from adapters.terminal.view import TerminalAdapter, format_choices, harmless, match_button
+from adapters.terminal.view import TerminalAdapter, escape_controls, format_choices, match_button
 from adapters.types import Place, SendRequest, TurnEnd
 
 _PROMPT = "> "
@@ -87,7 +87,9 @@ class InteractiveTerminal(TerminalAdapter):
             text = await self._typed.get()
             if text != "/stop":  # its echo would land above the answer that it cuts short
                 self._erase_prompt()
-                self._console.out(f"{_PROMPT}{harmless(text)}\n", style="bold", highlight=False)
+                self._console.out(
+                    f"{_PROMPT}{escape_controls(text)}\n", style="bold", highlight=False
+                )
             if not self.prompts or text.startswith("/"):
                 await self.submit(intake, text)
             else:
@@ -130,7 +132,7 @@ class InteractiveTerminal(TerminalAdapter):
     def finish(self, end: TurnEnd) -> None:
         if not self.pending:
             self._print_previews()
-        if (error := harmless(end.error).strip()) != self._last_printed:
+        if (error := escape_controls(end.error).strip()) != self._last_printed:
             self._print(error, "red")
         self._last_printed = ""
         self._session.app.invalidate()

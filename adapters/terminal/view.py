@@ -13,18 +13,18 @@ from adapters.types import Button, Chunk, Inbound, Place, SendRequest, TurnEnd
 
 # Control characters become their pictures, so that no text can move the cursor, retitle the
 # window, write to the clipboard or run backwards.
-_HARMLESS = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
-_HARMLESS |= dict.fromkeys([*range(0x7F, 0xA0), 0x202D, 0x202E], 0xFFFD)
+_VISIBLE_CONTROLS = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\n\t"}
+_VISIBLE_CONTROLS |= dict.fromkeys([*range(0x7F, 0xA0), 0x202D, 0x202E], 0xFFFD)
 _STOP_SECONDS = 3
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Replace control characters with visible ones, so that text cannot drive the terminal."""
-    return text.replace("\r\n", "\n").removesuffix("\r").translate(_HARMLESS)
+    return text.replace("\r\n", "\n").removesuffix("\r").translate(_VISIBLE_CONTROLS)
 
 
 def format_choices(buttons: Sequence[Button]) -> str:
-    return "  ".join(f"[{n}] {harmless(b.label)}" for n, b in enumerate(buttons, 1))
+    return "  ".join(f"[{n}] {escape_controls(b.label)}" for n, b in enumerate(buttons, 1))
 
 
 def match_button(buttons: Sequence[Button], answer: str) -> Button | None:
@@ -59,7 +59,7 @@ class TerminalAdapter(LocalAdapter):
         """Show what a turn's end adds."""
 
     async def listen(self, intake: Intake) -> None:
-        intake.heard()
+        intake.report_connected()
         tasks = [asyncio.create_task(it) for it in (self.run(intake), self.interrupted.wait())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -76,7 +76,7 @@ class TerminalAdapter(LocalAdapter):
                     await self.wait_for_change()
 
     def render(self, markdown: str) -> list[Chunk]:
-        return super().render(harmless(markdown))
+        return super().render(escape_controls(markdown))
 
     async def edit(self, place: Place, message: str, request: SendRequest) -> None:
         if request.buttons:
@@ -105,8 +105,7 @@ class TerminalAdapter(LocalAdapter):
             place=self._place,
             sender="local",
             role="owner",
-            # Bytes that are not UTF-8 reach Python as lone surrogates, which nothing can store.
-            text=text.encode(errors="replace").decode(),
+            text=text,
             at=time.time(),
         )
         try:

@@ -15,7 +15,7 @@ import structlog
 import adapters
 from adapters.base import Adapter
 from adapters.settings import BotSettings
-from adapters.terminal.view import harmless
+from adapters.terminal.view import escape_controls
 from adapters.types import Finding, Place
 from agent.settings import ModelEntry
 from agent.tools.builtin import sandbox
@@ -125,7 +125,7 @@ async def _findings(config: Config, subject: str, check: Check, seconds: float) 
 
 def _show(config: Config, finding: Finding) -> None:
     text = finding.what + (f"\nFix: {finding.fix}" if finding.fix else "")
-    text = harmless(Filters(FilterSettings(), config.credentials).redact(text))
+    text = escape_controls(Filters(FilterSettings(), config.credentials).redact(text))
     level = click.style(f"{finding.level:8}", fg=COLOURS[finding.level])
     click.echo(level + text.replace("\n", "\n" + " " * 8))
 

@@ -11,7 +11,7 @@ from datetime import datetime
 
 import click
 
-from adapters.terminal.view import harmless
+from adapters.terminal.view import escape_controls
 from gateway.config.settings import Config
 from gateway.store import reports
 from gateway.store.database import Row
@@ -41,10 +41,10 @@ class Output:
 
     def line(self, text: str = "") -> None:
         """For a text whose foreign parts have each passed `filters` whole."""
-        self._write(f"{harmless(text)}\n")
+        self._write(f"{escape_controls(text)}\n")
 
     def aside(self, text: str) -> None:
-        click.echo(harmless(self.filters.redact(text)), err=True)
+        click.echo(escape_controls(self.filters.redact(text)), err=True)
 
     def json(self, filtered: object) -> None:
         self._write(f"{json.dumps(filtered, indent=2)}\n")
@@ -93,7 +93,9 @@ def _cell(value: object) -> str:
 
 
 def _record(values: Iterable[object]) -> str:
-    cells = [it if isinstance(it, int | float) else harmless(_text(it or "")) for it in values]
+    cells = [
+        it if isinstance(it, int | float) else escape_controls(_text(it or "")) for it in values
+    ]
     record = io.StringIO()
     csv.writer(record, quoting=csv.QUOTE_NONNUMERIC).writerow(
         f"'{it}" if isinstance(it, str) and _FORMULA.match(it) else it for it in cells

@@ -59,13 +59,13 @@ class RouteIntake:
         except StoreError as error:
             raise IntakeError(str(error)) from error
 
-    def heard(self) -> None:
+    def report_connected(self) -> None:
         if status := self._services.node.platforms.get(self._route):
             if not status.connected:
                 log.info("connected", platform=self._platform)
             status.heard, status.connected, status.trouble = time.monotonic(), True, ""
 
-    def trouble(self, reason: str) -> None:
+    def report_trouble(self, reason: str) -> None:
         if status := self._services.node.platforms.get(self._route):
             if reason != status.trouble:
                 log.warning("a platform is in trouble", platform=self._platform, reason=reason)

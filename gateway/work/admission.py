@@ -29,7 +29,7 @@ async def open_context(
     author = work.item.author
     if author.role and not isinstance(work.item, Written):
         with contextlib.suppress(PlatformError):  # in an outage, the last word stands
-            author = replace(author, role=await adapter.vouch(author))
+            author = replace(author, role=await adapter.current_role(author))
     platform = config.platform(session.platform)
     role = await claim.query(lambda tx: role_of(tx, platform, session.route, author))
     chat = config.chat(session.platform, session.place)

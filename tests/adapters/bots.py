@@ -47,10 +47,10 @@ class Inbox:
     async def cursors(self):
         return dict(inbound.cursor for inbound in self.stored.values() if inbound.cursor)
 
-    def heard(self):
+    def report_connected(self):
         self.beats += 1
 
-    def trouble(self, reason):
+    def report_trouble(self, reason):
         self.troubles.append(reason)
 
     def menu(self):

@@ -28,7 +28,7 @@ class StandIn:
         self.inbounds, self.turns = [], []
         self.commands = asyncio.Queue()
 
-    def heard(self):
+    def report_connected(self):
         pass
 
     def menu(self):

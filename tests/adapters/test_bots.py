@@ -81,10 +81,11 @@ async def test_nothing_is_lost_while_the_store_fails(bot):
     assert bot.inbox.texts == ["one", "two"] and "the disk is full" in bot.inbox.troubles
 
 
-async def test_half_a_surrogate_pair_stops_nothing_in_either_direction(bot):
-    assert (await bot.hears(bot.fake.say(USER, "a\ud83cb"))).text == "a?b"
-    await bot.adapter.send(HOME, send_request("c\ud83cd"))
-    assert bot.fake.chats[USER].texts == ["c?d"]
+async def test_half_a_surrogate_pair_stops_nothing_in_either_direction(each):
+    await each.start()
+    each.model.replies("c\ud83cd")
+    assert await each.ask("a\ud83cb", chat=each.platform.group, mention=True) == ["c\ufffdd"]
+    assert each.model.asks[0].last_user.endswith("a\ufffdb")
 
 
 async def test_listening_starts_once_an_outage_ends(bot):

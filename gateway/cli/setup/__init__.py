@@ -11,7 +11,7 @@ import click
 from msgspec.structs import replace
 
 from adapters.settings import NUMERIC_ID
-from adapters.terminal.view import harmless
+from adapters.terminal.view import escape_controls
 from agent.tools.registry import Variable, declared_variables
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
@@ -140,7 +140,9 @@ def _ask_connection(name: str, config: Config) -> Edit | None:
 
 def _ask_for_variables(config: Config) -> Config:
     for variable in {it.name: it for it in asyncio.run(_needs(config)) if it.missing}.values():
-        click.echo(harmless(f"{variable.name} is missing. {variable.description} {variable.url}"))
+        click.echo(
+            escape_controls(f"{variable.name} is missing. {variable.description} {variable.url}")
+        )
         if value := ask(f"{variable.name} (Enter skips)", secret=variable.secret):
             config = Edit(config.home, {}, {variable.name: value}).save()
     return config

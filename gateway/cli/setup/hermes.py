@@ -12,7 +12,7 @@ import click
 import yaml
 from dotenv.parser import parse_stream
 
-from adapters.terminal.view import harmless
+from adapters.terminal.view import escape_controls
 from agent import vendors
 from agent.tools.settings import OAuthSettings
 from gateway.cli.setup.editing import MODEL_KEY, Edit
@@ -73,7 +73,7 @@ class Import:
         rest = {path.name for path in self._source.glob("[!.]*")} - {"config.yaml", "plugins"}
         self._left += [f"files: {', '.join(sorted(rest))}"] if rest else []
         for title, items in (("Imported", self._done), ("Not carried over", self._left)):
-            click.echo(harmless("\n  ".join([f"{title}:", *(items or ["nothing"])])))
+            click.echo(escape_controls("\n  ".join([f"{title}:", *(items or ["nothing"])])))
         click.echo("Stop Hermes before you go on, since two programs cannot share a bot.")
 
     def _read(self) -> None:

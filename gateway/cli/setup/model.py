@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from adapters.terminal.view import harmless
+from adapters.terminal.view import escape_controls
 from agent import vendors
 from agent.providers import anthropic, catalog, chat_completions, trial
 from agent.settings import ModelEntry
@@ -90,7 +90,7 @@ def _ask_name(listed: list[str], default: str) -> str:
         click.echo("The server has these models. Give a number, or any name.")
     while True:
         for number, name in enumerate(shown, 1):
-            click.echo(harmless(f"{number:4}  {name}"))
+            click.echo(escape_controls(f"{number:4}  {name}"))
         if len(listed) > SHOWN_MODELS:
             click.echo(f"It has {len(listed)} in all. To search them, give ? and a part of a name.")
         only = listed[0] if len(listed) == 1 else None

@@ -11,7 +11,7 @@ import click
 
 from adapters.errors import Misconfigured
 from adapters.settings import IdForm
-from adapters.terminal.view import harmless
+from adapters.terminal.view import escape_controls
 from adapters.types import Inbound, MenuItem
 from gateway.cli.common import write
 from gateway.cli.doctor import adapter_for, bots
@@ -31,10 +31,11 @@ def find_owners(config: Config, name: str) -> list[str]:
     with contextlib.suppress(home.SeatTaken), home.seated(config.home, "gateway"):
         can_listen = sys.stdin.isatty() and not bot.receives_by_http
         while can_listen and (first := asyncio.run(_listen(config, name, others))):
-            who = f"{harmless(' '.join(first.sender_name.split()))!r}, id {harmless(first.sender)}"
+            person = escape_controls(" ".join(first.sender_name.split()))
+            who = f"{person!r}, id {escape_controls(first.sender)}"
             if click.confirm(f"A message came from {who}. Is that you?", default=None):
                 if first.cursor:  # such a platform sends nothing twice
-                    write(config, _keep, name, first)
+                    write(config, _store_message, name, first)
                 return [first.sender]
             others.add(first.sender)
     parse = partial(_parse_ids, bot.user_id)
@@ -49,8 +50,12 @@ def _parse_ids(form: IdForm, typed: str) -> list[str]:
 
 
 async def _listen(config: Config, name: str, others: set[str]) -> Inbound | None:
-    """None if the user types a line instead, which is left for the next prompt to read."""
-    intake, loop = _FirstMessage(others), asyncio.get_running_loop()
+    """Return the first message from anyone but `others`.
+
+    The result is None if the operator types a line instead, which is left for the next prompt to
+    read.
+    """
+    intake, loop = _FirstMessageIntake(others), asyncio.get_running_loop()
     click.echo("Connecting, to learn your user id. You can type it instead; Enter alone skips.")
     loop.add_reader(sys.stdin, intake.done.set)
     try:
@@ -63,7 +68,7 @@ async def _listen(config: Config, name: str, others: set[str]) -> Inbound | None
     return intake.first
 
 
-class _FirstMessage:
+class _FirstMessageIntake:
     """An `Intake` that never returns from the message it wants, so that it stays unconfirmed."""
 
     def __init__(self, others: set[str]) -> None:
@@ -82,11 +87,11 @@ class _FirstMessage:
     async def cursors(self) -> dict[str, str]:
         return {}
 
-    def heard(self) -> None:
+    def report_connected(self) -> None:
         self._say("Send the bot a message now.")
 
-    def trouble(self, reason: str) -> None:
-        self._say(f"Still trying: {harmless(reason)}")
+    def report_trouble(self, reason: str) -> None:
+        self._say(f"Still trying: {escape_controls(reason)}")
 
     def menu(self) -> Sequence[MenuItem]:
         return ()
@@ -97,7 +102,8 @@ class _FirstMessage:
         self._said = text
 
 
-def _keep(tx: Tx, route: str, inbound: Inbound) -> None:
+def _store_message(tx: Tx, route: str, inbound: Inbound) -> None:
+    """Put the message in the inbox, so that the gateway answers it when it starts."""
     if arrivals.first_sight(tx, route, inbound, now := time.time()):
         session = sessions.enter(tx, route, inbound.place, inbound.sender, now)
         item = Command(inbound) if commands.parse(inbound.text) else UserMessage(inbound)

@@ -49,7 +49,7 @@ def test_text_that_is_not_formatting_arrives_as_written(platform, text):
         ("Look:\n```pyth", "Look:\npyth"),
         ("```python\nx = 1", "x = 1"),
         ("```js title=app.js\nrun()\n```", "title=app.js\nrun()"),
-        ("one\x00two \ud800 \ud83c\udf32", "one\ufffdtwo \ufffd 🌲"),
+        ("one\x00two", "one\ufffdtwo"),
         ("one\u2028two&#13;three", "one\ntwo\nthree"),
         ("\u200b", "\ufffd"),
     ],

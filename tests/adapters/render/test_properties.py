@@ -11,7 +11,7 @@ MARKS = [*"*_~`|\\[]()<>#:.", "**", "***", "__", "~~", "``", "```", "||", "![", 
 ENTITIES = ["&amp;", "&#10;", "&#96;"]
 STARTS = ["> ", "- ", "+ ", "1. ", "7) ", "# ", "-# ", "|-|-|\n", "[a]: ", "```py\n"]
 SPACES = [" ", " ", "    ", "\t", "\n", "\n", "\n\n", "\r", "\xa0", "\u2028", "\u200b"]
-WORDS = ["a", "word", "é", "字", "🌲", "@name", "C:\\", '"t"', "\x00", "\ud800"]
+WORDS = ["a", "word", "é", "字", "🌲", "@name", "C:\\", '"t"', "\x00"]
 LINKS = ["https://example.com/p", "](https://example.com/q)", "](there)"]
 
 PIECES = MARKS + ENTITIES + STARTS + SPACES + WORDS + LINKS

@@ -30,7 +30,7 @@ class Pigeon(Adapter):
 
     async def listen(self, intake):
         FakePigeon.current.connected = True
-        intake.heard()
+        intake.report_connected()
         for number in itertools.count():
             user, room, text = await FakePigeon.current.said.get()
             place = Place(room or user, private=not room)
