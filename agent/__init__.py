@@ -1,7 +1,7 @@
 """The conversation loop, its providers and its tools. It knows no platform and no store.
 
 `loop` runs one `Turn`: it calls the model, clears the text through the pipeline, runs the tool
-calls, and repeats until the model answers. `step` makes one such call, `context` keeps history
+calls, and repeats until the model answers. `model_call` asks the model, `context` keeps history
 within the model's limit, and `calls` runs the tools. All that happens is reported as one of the
 `events`, which the gateway commits and `Agent` collects into a result. `goals` and `judge` decide
 whether a standing goal needs another turn.

@@ -19,7 +19,7 @@ from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
 from agent.turn import Turn, close_turn, open_turn
 from hooks.filters import Filters
-from hooks.gates import Gate
+from hooks.gates import GateAdapter
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.plugins import Registrations
@@ -134,7 +134,7 @@ def _pipeline(gates: Iterable[Any], credentials: list[str]) -> Pipeline:
         instance = given() if isinstance(given, type) else given
         entry = GateEntry(module=type(instance).__name__)
         loaded.hooks.append(hook := HookInfo(entry.module, "gate", entry, entry.module))
-        Gate(instance, entry).register(hook, loaded)
+        GateAdapter(instance, entry).register(hook, loaded)
     return Pipeline(Filters(FilterSettings(), credentials), loaded)
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from agent.context import clip
+from agent.decoding import decode_text
 from agent.events import SentFile, ToolFinished
-from agent.messages import ToolCall, ToolCallRecord, mend, parse_arguments, tool_message
+from agent.messages import ToolCall, ToolCallRecord, parse_arguments, tool_message
 from agent.tools.caller import CallDeferred, ToolResult
-from agent.tools.results import as_text
 from agent.turn import Turn
 from hooks.cleared import Cleared
 
@@ -62,7 +62,7 @@ async def run_calls(
 def finished(
     call: ToolCall, result: ToolResult, files: Sequence[SentFile | None] = ()
 ) -> ToolFinished:
-    """`files` are the result's as cleared, with None for each that was withheld."""
+    """Make a finished call's event. `files` has None for each file that was withheld."""
     content = result.content
     for (name, _), file in zip(result.files, files, strict=True):
         if file is None:
@@ -81,7 +81,7 @@ def finished(
 
 
 async def progress_line(turn: Turn, calls: Sequence[ToolCall]) -> Cleared | None:
-    """The turn's tools so far and these. A name that the model made up is never shown."""
+    """Clear the line that lists the turn's tools so far. A made-up name is never shown."""
     known = [call for call in calls if turn.toolbox.knows(call.name)]
     if turn.progress == "off" or not known:
         return None
@@ -90,7 +90,9 @@ async def progress_line(turn: Turn, calls: Sequence[ToolCall]) -> Cleared | None
         line = _line(earlier + [_with_arguments(turn, call) for call in known])
         if shown := (await turn.pipeline.clear(line, "progress", turn.origin)).shown:
             return shown
-    return await turn.pipeline.line(_line(earlier + [call.name for call in known]), turn.origin)
+    return await turn.pipeline.clear_progress(
+        _line(earlier + [call.name for call in known]), turn.origin
+    )
 
 
 def _line(entries: list[str]) -> str:
@@ -112,13 +114,14 @@ def _with_arguments(turn: Turn, call: ToolCall) -> str:
 
 
 async def _clear_file(turn: Turn, name: str, data: bytes) -> SentFile | None:
-    cleared_name = await turn.pipeline.verbatim(mend(name), turn.origin)
+    """Clear a file's name and text. Return None if either is withheld."""
+    cleared_name = await turn.pipeline.clear_verbatim(name, turn.origin)
     if cleared_name is None:
         return None
-    text = as_text(data)
-    if text is None:  # tools hand over other files only if the operator has opted in
+    decoded = await asyncio.to_thread(decode_text, data)
+    if decoded is None:  # tools hand over other files only if the operator has opted in
         return SentFile(cleared_name, data)
-    cleared = await turn.pipeline.clear_file(text, turn.origin)
+    cleared = await turn.pipeline.clear_file(decoded.text, turn.origin)
     if cleared is None:
         return None
-    return SentFile(cleared_name, cleared.text.encode())
+    return SentFile(cleared_name, decoded.encode_for_chat(cleared.text))

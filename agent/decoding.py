@@ -29,6 +29,14 @@ class DecodedText:
         """Store `text` in the same way. Raises `UnicodeEncodeError` if the encoding cannot."""
         return ("\ufeff" * self.has_bom + text).encode(self.encoding)
 
+    def encode_for_chat(self, text: str) -> bytes:
+        """Encode `text` as UTF-8, so that its reader need not guess and perhaps guess otherwise.
+
+        Unless the original was plain UTF-8 it gets a byte-order mark, which Excel needs, and which
+        overrides an encoding that the text itself declares.
+        """
+        return text.encode("utf-8-sig" if self.has_bom or self.encoding != "utf_8" else "utf-8")
+
 
 def decode_text(data: bytes, declared: str | None = None) -> DecodedText | None:
     """Decode UTF-8, UTF-16 with its mark, cp1252, cp1251 or Shift-JIS. Return None for binary.

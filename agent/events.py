@@ -86,4 +86,4 @@ class Finished(Struct, frozen=True):
 
 
 Event = Preview | Retracted | Discarded | Compacted | Steered | Responded | ToolFinished | Finished
-Report = Callable[[Event], Awaitable[None]]  # what it raises ends the turn
+EventHandler = Callable[[Event], Awaitable[None]]  # what it raises ends the turn

@@ -1,6 +1,6 @@
-"""The rules of a standing goal. Pure: each function takes a goal and returns a `Move`.
+"""The rules of a standing goal, as pure functions from a goal to a `GoalTransition`.
 
-An active goal always has exactly one next step, and no other goal has any. A move therefore
+An active goal always has exactly one next step, and no other goal has any. A transition therefore
 replaces whatever step was waiting.
 """
 
@@ -13,11 +13,13 @@ from msgspec.structs import replace
 
 STRIKES = 3
 MAX_SUBGOALS = 50
-HOW_TO_GO_ON = "Use /goal resume to keep going, or /goal clear to stop."
+RESUME_HINT = "Use /goal resume to keep going, or /goal clear to stop."
 OTHER_JUDGE = "; `goals.judge` can name another model"
 
 
 class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A session's standing goal and its progress. It is stored as JSON under these names."""
+
     id: str
     text: str
     creator: str  # opaque here; the gateway looks up their rights for every step
@@ -43,50 +45,61 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class JudgeVerdict:
+    """What the judge made of a turn, or why it gave no verdict."""
+
     kind: Literal["done", "continue", "blocked", "wait", "unreadable", "failed"]
     reason: str = ""  # model-written
     until: float = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
-    """Take a turn, not before `due`. It is worded when it starts, with the subgoals of then."""
+class NextTurn:
+    """Take a turn, not before `due`. Its message is written when it starts, to be current."""
 
     missing: str = ""  # what the judge found wanting
     due: float = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Judge:
+class NextJudging:
+    """Have the judge assess a turn."""
+
     turn: str
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class GoalTransition:
+    """A goal's new state, its next step if it has one, and what to tell the chat."""
+
     goal: Goal
-    step: Prompt | Judge | None = None
+    step: NextTurn | NextJudging | None = None
     notice: str = ""
 
 
-def start(goal: Goal) -> Move:
-    return Move(goal, Prompt(), f"⊙ Goal set ({goal.max_turns} turns): {goal.text}")
+def start(goal: Goal) -> GoalTransition:
+    return GoalTransition(goal, NextTurn(), f"⊙ Goal set ({goal.max_turns} turns): {goal.text}")
 
 
-def pause(goal: Goal, reason: str, explained: str = "") -> Move:
+def pause(goal: Goal, reason: str, explained: str = "") -> GoalTransition:
     paused = replace(goal, status="paused", reason=reason, judging="", waits_until=0)
-    return Move(paused, None, f"⏸ Goal paused — {explained or reason}. {HOW_TO_GO_ON}")
+    return GoalTransition(paused, None, f"⏸ Goal paused — {explained or reason}. {RESUME_HINT}")
 
 
-def resume(goal: Goal) -> Move:
+def resume(goal: Goal) -> GoalTransition:
+    """Make a goal active again, with fresh budgets and failure counts."""
     given = ("id", "text", "creator", "began", "max_turns", "max_tokens", "overtook")
     kept = (*given, "subgoals", "acted")
     fresh = Goal(**{name: getattr(goal, name) for name in kept}, opened=True)
-    return Move(fresh, Prompt(), status_line(fresh))
+    return GoalTransition(fresh, NextTurn(), status_line(fresh))
 
 
-def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> Move | None:
-    """`reply` is a digest of all that the turn said and did, or empty if it gave no answer."""
+def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> GoalTransition | None:
+    """Count a finished turn, and send it to the judge if it gave an answer.
+
+    `reply` is a digest of all that the turn said and did, or empty if it gave no answer. Returns
+    None if the goal is no longer active.
+    """
     if goal.status != "active":
         return None
     goal = replace(
@@ -95,42 +108,45 @@ def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> Move | None:
     if reply:
         same = goal.same_replies + 1 if reply == goal.last_reply else 1
         answered = replace(goal, judging=turn, last_reply=reply, same_replies=same, silences=0)
-        return Move(answered, Judge(turn))
-    return _go_on(replace(goal, judging="", silences=goal.silences + 1))
+        return GoalTransition(answered, NextJudging(turn))
+    return _continue_or_pause(replace(goal, judging="", silences=goal.silences + 1))
 
 
-def after_interruption(goal: Goal, tokens: int) -> Move | None:
+def after_interruption(goal: Goal, tokens: int) -> GoalTransition | None:
     """A turn that gave way to the user's next message is neither a failure nor a turn used."""
     if goal.status != "active":
         return None
-    return _go_on(replace(goal, opened=True, judging="", tokens=goal.tokens + tokens))
+    return _continue_or_pause(replace(goal, opened=True, judging="", tokens=goal.tokens + tokens))
 
 
 def after_verdict(
-    goal: Goal, turn: str, verdict: Verdict, criteria: tuple[str, ...], tokens: int
-) -> Move | None:
-    """`criteria` are the subgoals that the judge saw. A late verdict changes nothing."""
+    goal: Goal, turn: str, verdict: JudgeVerdict, criteria: tuple[str, ...], tokens: int
+) -> GoalTransition | None:
+    """Apply the judge's verdict on `turn`. A late verdict changes nothing, and returns None.
+
+    `criteria` are the subgoals that the judge saw, so one added since keeps the goal open.
+    """
     if goal.status != "active" or goal.judging != turn:
         return None
     goal = replace(goal, judging="", tokens=goal.tokens + tokens)
     if verdict.kind == "unreadable":
-        return _go_on(replace(goal, unreadable=goal.unreadable + 1))
+        return _continue_or_pause(replace(goal, unreadable=goal.unreadable + 1))
     if verdict.kind == "failed":
-        return _go_on(replace(goal, judge_failures=goal.judge_failures + 1))
+        return _continue_or_pause(replace(goal, judge_failures=goal.judge_failures + 1))
     goal = replace(goal, unreadable=0, judge_failures=0)
     match verdict.kind:
         case "done" if set(goal.subgoals) <= set(criteria):
             done = replace(goal, status="done")
-            return Move(done, None, status_line(done))
+            return GoalTransition(done, None, status_line(done))
         case "blocked":
             return pause(goal, "blocked", "blocked, and it needs your answer")
         case "wait":
-            return _go_on(replace(goal, waits_until=verdict.until, same_replies=0))
-    return _go_on(goal, verdict.reason if verdict.kind == "continue" else "")
+            return _continue_or_pause(replace(goal, waits_until=verdict.until, same_replies=0))
+    return _continue_or_pause(goal, verdict.reason if verdict.kind == "continue" else "")
 
 
-def _go_on(goal: Goal, missing: str = "") -> Move:
-    """Every further turn is granted here."""
+def _continue_or_pause(goal: Goal, missing: str = "") -> GoalTransition:
+    """Grant another turn unless a budget is used up. Every further turn is granted here."""
     if goal.turns >= goal.max_turns:
         return pause(goal, "turn budget used", f"{goal.turns}/{goal.max_turns} turns used")
     if goal.max_tokens and goal.tokens >= goal.max_tokens:
@@ -144,7 +160,7 @@ def _go_on(goal: Goal, missing: str = "") -> Move:
         if run >= STRIKES:
             reason = f"{trouble} {run} times in a row"
             return pause(goal, reason, reason + advice)
-    return Move(goal, Prompt(missing, goal.waits_until), _waiting(goal))
+    return GoalTransition(goal, NextTurn(missing, goal.waits_until), _waiting(goal))
 
 
 def _waiting(goal: Goal) -> str:
@@ -152,6 +168,7 @@ def _waiting(goal: Goal) -> str:
 
 
 def user_message(goal: Goal, missing: str) -> str:
+    """Write the message that starts the goal's next turn."""
     if not goal.opened:
         return goal.text
     lines = [f"Keep working toward this goal: {goal.text}"]

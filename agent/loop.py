@@ -11,8 +11,8 @@ from agent.context import open_calls
 from agent.events import (
     Discarded,
     Ending,
+    EventHandler,
     Finished,
-    Report,
     Responded,
     Retracted,
     Steered,
@@ -27,10 +27,10 @@ from agent.messages import (
     calls_of,
     user_message,
 )
+from agent.model_call import ModelCall, NudgeMessages
 from agent.providers import ModelError
 from agent.providers.base import Response
 from agent.silence import is_silence
-from agent.step import Aside, Step
 from agent.tools.caller import ToolResult
 from agent.turn import Turn
 from hooks.cleared import Cleared
@@ -47,20 +47,22 @@ class ModelUnavailable(Exception):
         self.error, self.usage = error, usage
 
 
-async def run_turn(turn: Turn, report: Report) -> None:
+async def run_turn(turn: Turn, report: EventHandler) -> None:
     """Report a turn as events, of which the last is `Finished`. `turn` is left as it was.
 
     A turn that has to wait raises `CallDeferred` or `ModelUnavailable` in place of that event. It
     goes on when it is run again, with the history that its events have made.
     """
-    await report(await _Run(turn, report).run())
+    await report(await _TurnRunner(turn, report).run())
 
 
-class _Run:
-    def __init__(self, turn: Turn, report: Report) -> None:
+class _TurnRunner:
+    """The state of one turn while it runs."""
+
+    def __init__(self, turn: Turn, report: EventHandler) -> None:
         self.turn = replace(turn, history=[*turn.history], tools_so_far=[*turn.tools_so_far])
         self._report = report
-        self._aside = Aside()
+        self._nudge_messages = NudgeMessages()
         self._notices: list[str] = []
         self._without_answer = 0  # responses that had neither an answer nor a call
 
@@ -68,7 +70,7 @@ class _Run:
         turn, report = self.turn, self._report
         await self._answer_open_calls()
         if turn.nudge is not None:
-            self._spend_nudge("", turn.nudge)
+            self._use_nudge("", turn.nudge)
 
         while turn.steps < turn.max_steps + (turn.nudge is not None):
             if turn.steps and (messages := await turn.steer()):
@@ -76,7 +78,12 @@ class _Run:
                 await report(Steered(messages))
 
             turn.steps += 1
-            step = Step(turn, self._aside, report, partial(self._comment, more_follows=True))
+            step = ModelCall(
+                turn,
+                self._nudge_messages,
+                report,
+                partial(self._report_commentary, more_follows=True),
+            )
             try:
                 response = await step.run()
             except ModelError as error:
@@ -87,10 +94,12 @@ class _Run:
             if ending := await self._act_on(response, step.streamed):
                 return ending
 
-        return await self._give_up("step_limit", notices.STEP_LIMIT.format(turn.max_steps), Usage())
+        return await self._finish_without_answer(
+            "step_limit", notices.STEP_LIMIT.format(turn.max_steps), Usage()
+        )
 
     async def _answer_open_calls(self) -> None:
-        """Those that were not held back were left by a crash, and may have run."""
+        """Run the calls that waited for approval. Others were cut off, and may have run already."""
         turn, calls = self.turn, open_calls(self.turn.history)
         for call in (call for call in calls if call.id not in turn.held_calls):
             await self._add_result(finished(call, ToolResult(OUTCOME_UNKNOWN, "unknown", 0.0)))
@@ -98,27 +107,27 @@ class _Run:
             await run_calls(turn, held, self._add_result)
 
     async def _act_on(self, response: Response, streamed: bool) -> Finished | None:
-        """Returns None if the model is to be asked again."""
+        """Handle a response. Return how the turn ends, or None to ask the model again."""
         if response.calls:
-            await self._comment(response, streamed)
+            await self._report_commentary(response, streamed)
             await run_calls(self.turn, response.calls, self._add_result, response.stop == "length")
             return None
         if response.text.strip() and response.phase != "commentary":
             return await self._answer(response, streamed)
         if response.text.strip():  # the model says that its answer is yet to come
-            await self._comment(response, streamed)
+            await self._report_commentary(response, streamed)
         elif said := self._answer_beside_calls():
-            return await self._stand_by(said, response)
+            return await self._finish_with_commentary(said, response)
         else:
             await self._report(Discarded(response.usage))
         self._without_answer += 1
         # What a cap or a filter has ended would end the same way again, and be billed again.
         if self._without_answer > EMPTY_RETRIES or response.stop in notices.NO_ANSWER:
             why = notices.NO_ANSWER.get(response.stop, notices.EMPTY)
-            return await self._give_up("empty", why, Usage())
+            return await self._finish_without_answer("empty", why, Usage())
         return None
 
-    async def _comment(
+    async def _report_commentary(
         self, response: Response, streamed: bool, *, more_follows: bool = False
     ) -> None:
         turn, outcome, segment = self.turn, Outcome(None, ""), None
@@ -156,7 +165,7 @@ class _Run:
             response.text, "final", turn.origin, may_nudge=turn.nudge is None, streamed=streamed
         )
         if outcome.nudge is not None:
-            self._spend_nudge(response.text, outcome.nudge)
+            self._use_nudge(response.text, outcome.nudge)
             await self._report(Discarded(response.usage, outcome.nudge))
             return None
         self._notices += filter(None, [notices.STOPPED_SHORT.get(response.stop)])
@@ -176,7 +185,7 @@ class _Run:
         whole = final or all(map(self.turn.only_records, calls_of(message)))
         return message if whole and message["content"].strip() else None
 
-    async def _stand_by(self, said: Message, empty: Response) -> Finished | None:
+    async def _finish_with_commentary(self, said: Message, empty: Response) -> Finished | None:
         """End with what was said beside the calls. A chat that hides commentary gets it now."""
         shown = self.turn.shows_commentary or said.get("native", {}).get("phase") == "final_answer"
         if shown and not self._is_silence(said["content"]):
@@ -187,10 +196,12 @@ class _Run:
     def _is_silence(self, text: str) -> bool:
         return self.turn.origin.in_chat and is_silence(text)
 
-    def _spend_nudge(self, draft: str, hint: str) -> None:
+    def _use_nudge(self, draft: str, hint: str) -> None:
         turn = self.turn
         turn.nudge, turn.origin = hint, replace(turn.origin, attempt=2)
-        self._aside = Aside([assistant_message(draft), user_message(hint)], len(turn.history))
+        self._nudge_messages = NudgeMessages(
+            [assistant_message(draft), user_message(hint)], len(turn.history)
+        )
 
     async def _finish(
         self,
@@ -208,9 +219,9 @@ class _Run:
         if error.is_outage and turn.can_wait:
             raise ModelUnavailable(error, usage)
         why = await notices.failure(error, turn.pipeline, turn.origin, for_owner=turn.caller.owner)
-        return await self._give_up("failed", why, usage)
+        return await self._finish_without_answer("failed", why, usage)
 
-    async def _give_up(self, reason: Ending, why: str, usage: Usage) -> Finished:
+    async def _finish_without_answer(self, reason: Ending, why: str, usage: Usage) -> Finished:
         return Finished(reason, None, await self._notice(why), None, usage, self.turn.origin.model)
 
     async def _notice(self, *sentences: str) -> Cleared | None:
@@ -218,4 +229,4 @@ class _Run:
         turn = self.turn
         notes = turn.model.take_notes() if turn.caller.owner else []
         text = "\n\n".join(filter(None, [" ".join(dict.fromkeys(sentences)), *notes]))
-        return await turn.pipeline.notice(text, turn.origin) if text else None
+        return await turn.pipeline.clear_notice(text, turn.origin) if text else None

@@ -130,7 +130,7 @@ def assistant_message(
 
 
 def user_message(content: str, images: Sequence[str] = ()) -> Message:
-    message: Message = {"role": "user", "content": mend(content)}
+    message: Message = {"role": "user", "content": content}
     if images:
         message["images"] = list(images)
     return message
@@ -145,18 +145,11 @@ def tool_message(
     return message
 
 
-def mend(text: str) -> str:
-    """Join surrogate pairs and replace lone ones, which can be neither stored nor sent."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
 def estimate_tokens(history: Sequence[Message]) -> int:
     """Estimate a history's size. It errs on the high side, at three bytes a token."""
     total = 0
     for message in map(with_context, history):
         text = message["content"] + "".join(call.arguments for call in calls_of(message))
-        total += 4 + len(text.encode(errors="replace")) // 3
+        total += 4 + len(text.encode()) // 3
         total += IMAGE_TOKENS * len(message.get("images", ()))
     return total

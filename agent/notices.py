@@ -43,5 +43,5 @@ async def failure(error: ModelError, pipeline: Pipeline, origin: Origin, *, for_
     reason = pipeline.filters.redact(error.reason[: REASON_CHARS * 10])
     if len(reason) > REASON_CHARS:
         reason = reason[:REASON_CHARS].rpartition(" ")[0] + " …"
-    cleared = await pipeline.verbatim(reason, origin)
+    cleared = await pipeline.clear_verbatim(reason, origin)
     return f"{error} It said: {reason}" if cleared else f"{error} Its reason was withheld."

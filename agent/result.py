@@ -1,4 +1,4 @@
-"""What a turn came to."""
+"""The result of a turn, built up from the loop's events."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -9,6 +9,8 @@ from agent.messages import ContentSegment, Keyed, Message, ToolCallRecord, Usage
 
 @dataclass(slots=True)
 class ConversationResult(Keyed):
+    """What a turn said, did and cost. Its fields can also be read by key."""
+
     final_response: str = ""  # stays empty unless the model answered
     content_segments: list[ContentSegment] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)

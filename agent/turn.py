@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from agent.events import WENT_WELL
-from agent.messages import Message, ToolCall, mend, user_message
+from agent.messages import Message, ToolCall, user_message
 from agent.providers import Model
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
@@ -22,6 +22,8 @@ async def _no_steering() -> list[Message]:
 
 @dataclass(slots=True)
 class Turn:
+    """All that the loop needs to answer one message, or to resume answering it."""
+
     model: Model
     pipeline: Pipeline
     toolbox: Toolbox
@@ -50,11 +52,14 @@ async def open_turn(
     images: Sequence[str] = (),
     sender: str = "",
 ) -> Message:
-    """The user's message. Plugins' context rides along, so it leaves the prompt's prefix alone."""
+    """Tell plugins that a turn begins, and return the user's message for history.
+
+    Context from plugins is attached to that message, so the prompt's cached prefix stays the same.
+    """
     if not history:
         await pipeline.emit("on_session_start", origin)
     message = user_message(text, images)
-    if pipeline.wants("pre_llm_call"):
+    if pipeline.has_callbacks("pre_llm_call"):
         results = await pipeline.emit(
             "pre_llm_call",
             origin,
@@ -65,15 +70,15 @@ async def open_turn(
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
         if parts := [it[:CONTEXT_CHARS] for it in contexts if it and isinstance(it, str)]:
-            message["native"] = {"context": mend("\n\n".join(parts))}
+            message["native"] = {"context": "\n\n".join(parts)}
     return message
 
 
 async def close_turn(
     pipeline: Pipeline, origin: Origin, result: ConversationResult, *, interrupted: bool
 ) -> None:
-    """Tell plugins how the turn ended."""
-    if result.final_response and not interrupted and pipeline.wants("post_llm_call"):
+    """Tell plugins that a turn has ended. `post_llm_call` fires only for a finished answer."""
+    if result.final_response and not interrupted and pipeline.has_callbacks("post_llm_call"):
         await pipeline.emit(
             "post_llm_call",
             origin,

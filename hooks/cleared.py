@@ -30,6 +30,6 @@ def seal(text: str, surface: Surface) -> Cleared:
     return Cleared(text, surface, _SEAL)
 
 
-def joined(pieces: Sequence[Cleared]) -> Cleared:
+def join_cleared(pieces: Sequence[Cleared]) -> Cleared:
     """Join the pieces that one segment's stream has released."""
     return seal("".join(piece.text for piece in pieces), "final")

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 from hooks.plugins import Registrations
 from hooks.settings import GateEntry, Surface
-from hooks.step import Draft, HookAnswer, HookInfo, PipelineStep
+from hooks.step import HookAnswer, HookInfo, PendingText, PipelineStep
 from hooks.surrogates import repair_surrogates
 
 DEFAULT_HINT = "Your last response did not pass a check. Write it again."
@@ -39,7 +39,7 @@ class Hook:
         raise NotImplementedError
 
 
-class Gate:
+class GateAdapter:
     """Wraps a user's gate object. Raises `TypeError` if that is malformed."""
 
     def __init__(self, instance: Any, entry: GateEntry) -> None:
@@ -63,9 +63,9 @@ class Gate:
         if self.prompt and not self._entry.shadow:
             into.prompts.append((hook, self.prompt))
 
-    def _ask(self, hook: HookInfo, draft: Draft) -> HookAnswer:
+    def _ask(self, hook: HookInfo, pending: PendingText) -> HookAnswer:
         result = hook.call_blocking(
-            partial(self._check, draft.text, GateContext(draft, self._entry.options))
+            partial(self._check, pending.text, GateContext(pending, self._entry.options))
         )
         match result:
             case True:
@@ -85,11 +85,11 @@ class Gate:
         raise TypeError(f"check returned {type(result).__name__}, not a HookResult or a bool")
 
 
-def instantiate_gate(module: ModuleType, entry: GateEntry) -> Gate:
+def instantiate_gate(module: ModuleType, entry: GateEntry) -> GateAdapter:
     """Create the one gate that a module defines, passing it the entry's `options`."""
     cls = _gate_class(module)
     takes_options = cls.__init__ is not object.__init__ and inspect.signature(cls).parameters
-    return Gate(cls(**copy.deepcopy(entry.options)) if takes_options else cls(), entry)
+    return GateAdapter(cls(**copy.deepcopy(entry.options)) if takes_options else cls(), entry)
 
 
 def _gate_class(module: ModuleType) -> Any:
@@ -126,26 +126,26 @@ class GateContext(dict[str, Any]):
     the ways in which a dict can be read.
     """
 
-    def __init__(self, draft: Draft, options: dict[str, Any]) -> None:
-        origin = draft.origin
+    def __init__(self, pending: PendingText, options: dict[str, Any]) -> None:
+        origin = pending.origin
         super().__init__(
             user_message=origin.user_message,
-            surface=draft.surface,
+            surface=pending.surface,
             platform=origin.platform,
             model=origin.model,
             session_id=origin.session_id,
             attempt=origin.attempt,
             segments=list(origin.segments),
-            partial=draft.partial,
-            verdict=draft.verdict,
+            partial=pending.partial,
+            verdict=pending.verdict,
             options=copy.deepcopy(options) if options else {},
             visible_text=_UNREAD,
         )
-        self._draft = draft
+        self._pending = pending
 
     def _read(self) -> dict[str, Any]:
         if super().get("visible_text") is _UNREAD:
-            self["visible_text"] = self._draft.visible()
+            self["visible_text"] = self._pending.visible()
         return self
 
     def __getitem__(self, key: str) -> Any:

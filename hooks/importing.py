@@ -50,7 +50,7 @@ def reset_hook_modules(home: Path) -> None:
 
 
 @contextlib.contextmanager
-def undone_on_failure() -> Iterator[None]:
+def restore_modules_on_failure() -> Iterator[None]:
     """Put the old hook modules back if the block raises.
 
     After a failed reload the old hooks stay in use, and they may import inside a call.

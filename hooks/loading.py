@@ -17,14 +17,14 @@ import structlog
 import yaml
 
 from hooks.filters import Filters
-from hooks.gates import Gate, instantiate_gate
+from hooks.gates import GateAdapter, instantiate_gate
 from hooks.importing import GATE_PACKAGE, PLUGIN_PACKAGE, find_gate, import_file, reset_hook_modules
 from hooks.pipeline import Pipeline
-from hooks.plugins import PluginContext, Registrations
+from hooks.plugins import PluginCommand, PluginContext, Registrations
 from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings
 from hooks.step import HookInfo
 from hooks.surrogates import repair_surrogates
-from hooks.threads import describe, wait_for_foreign
+from hooks.threads import describe_error, wait_for_foreign
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -59,6 +59,15 @@ class PluginFolder:
         return settings.entries.get(self.key) or settings.entries.get(self.name) or PluginEntry()
 
 
+@dataclass(frozen=True, slots=True)
+class LoadedHooks:
+    """A pipeline, and what its plugins offer besides hooks."""
+
+    pipeline: Pipeline
+    tools: list[dict[str, Any]]  # each as the keywords of `registry.register`
+    commands: dict[str, PluginCommand]
+
+
 def load_pipeline(
     home: Path,
     gates: list[GateEntry],
@@ -66,7 +75,18 @@ def load_pipeline(
     filters: FilterSettings,
     credentials: Iterable[str] = (),
 ) -> Pipeline:
-    """Import every enabled hook anew, and return their pipeline.
+    """Do what `load_hooks` does, for a program that wants only the pipeline."""
+    return load_hooks(home, gates, plugins, filters, credentials).pipeline
+
+
+def load_hooks(
+    home: Path,
+    gates: list[GateEntry],
+    plugins: PluginSettings,
+    filters: FilterSettings,
+    credentials: Iterable[str] = (),
+) -> LoadedHooks:
+    """Import every enabled hook anew.
 
     A hook that fails to load is listed with its error, and the rest work. Raises `HookLoadError` if
     that hook has `on_error: block`, or if a pattern does not compile.
@@ -81,7 +101,8 @@ def load_pipeline(
             loader.add_gate(entry)
     loader.add_plugins(plugins)
     loader.digest.update(msgspec.json.encode(filters))
-    return Pipeline(loader.filters, loader.loaded, loader.digest.hexdigest()[:16])
+    pipeline = Pipeline(loader.filters, loader.loaded, loader.digest.hexdigest()[:16])
+    return LoadedHooks(pipeline, loader.loaded.tools, loader.loaded.commands)
 
 
 def find_plugins(home: Path) -> list[PluginFolder]:
@@ -119,7 +140,7 @@ class _Loader:
         if gate := self._try_loading(hook, partial(self._import_gate, entry)):
             gate.register(hook, self.loaded)
         if entry.stream == "ahead":
-            hook.report("stream: ahead is for transforms, so this gate holds the stream")
+            hook.add_problem("stream: ahead is for transforms, so this gate holds the stream")
         self._record(hook)
 
     def add_plugins(self, settings: PluginSettings) -> None:
@@ -142,16 +163,16 @@ class _Loader:
             context = PluginContext(hook, entry, folder.manifest, self.loaded)
             self._try_loading(hook, partial(self._import_plugin, hook, folder, context))
             if not hook.error and self._registration_count() == before:
-                hook.report("it registers nothing")
+                hook.add_problem("it registers nothing")
         if entry.stream == "sentence":
-            hook.report("stream: sentence is for gates, so this plugin holds the stream")
+            hook.add_problem("stream: sentence is for gates, so this plugin holds the stream")
         self._record(hook)
 
     def _registration_count(self) -> int:
         loaded = self.loaded
         return len(loaded.steps) + len(loaded.callbacks) + len(loaded.tools) + len(loaded.commands)
 
-    def _import_gate(self, entry: GateEntry) -> Gate:
+    def _import_gate(self, entry: GateEntry) -> GateAdapter:
         name, path = find_gate(self.home, entry.module)
         module = import_file(name, path)
         beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATE_PACKAGE}.")]
@@ -161,7 +182,7 @@ class _Loader:
     def _import_plugin(self, hook: HookInfo, folder: PluginFolder, context: PluginContext) -> None:
         source = self._read_sources(sorted(folder.path.rglob("*.py")))
         for problem in _unmet_needs(folder.manifest, source):
-            hook.report(problem)
+            hook.add_problem(problem)
         slug = folder.key.replace("-", "_").replace("/", "__")
         module = import_file(f"{PLUGIN_PACKAGE}.{slug}", folder.path / "__init__.py")
         register = getattr(module, "register", None)
@@ -179,11 +200,11 @@ class _Loader:
         try:
             return wait_for_foreign(load, max(hook.options.timeout, IMPORT_TIMEOUT))
         except Exception as error:  # noqa: BLE001 - foreign code
-            hook.report(describe(error))
+            hook.add_problem(describe_error(error))
             if isinstance(error, ModuleNotFoundError) and hook.kind == "gate":
                 name = str(error.name).removeprefix("hooks.")
                 if (self.home / "hooks" / f"{name}.py").is_file():
-                    hook.report(f"write `from . import {name}` for a file beside the gate")
+                    hook.add_problem(f"write `from . import {name}` for a file beside the gate")
             trace = self.filters.redact("".join(traceback.format_exception(error)))
             log.error("hook failed while loading", hook=hook.name, exception=trace)
             return None
@@ -193,7 +214,8 @@ class _Loader:
         self.loaded.hooks.append(hook)
         self.digest.update(f"{hook.key} {hook.options!r}".encode())
         if hook.error:
-            hook.error = self.filters.redact(hook.error)
+            # It may quote a plugin's own words, or a path.
+            hook.error = self.filters.redact(repair_surrogates(hook.error))
             log.error("hook is not ready", hook=hook.name, error=hook.error)
             if hook.fails_closed:
                 raise HookLoadError(

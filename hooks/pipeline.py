@@ -14,7 +14,7 @@ from hooks.latex import MathStream
 from hooks.outcome import Decision, Origin, Outcome
 from hooks.plugins import Callback, Registrations
 from hooks.settings import FilterSettings, Surface
-from hooks.step import Draft, HookInfo, PipelineStep
+from hooks.step import HookInfo, PendingText, PipelineStep
 from hooks.stream import SegmentStream
 from hooks.supervisor import PassiveQueue, Supervisor
 from hooks.threads import CallResult
@@ -43,8 +43,6 @@ class Pipeline:
         loaded = loaded or Registrations()
         self.filters = filters or Filters(FilterSettings())
         self.hooks = loaded.hooks
-        self.tools = loaded.tools
-        self.commands = loaded.commands
         self.digest = digest
         # The gateway replaces these two after loading, so they are looked up at each use.
         self.on_decisions: Callable[[Origin, Sequence[Decision]], None] = lambda *_: None
@@ -66,18 +64,18 @@ class Pipeline:
         """Return what the gates of this chat add to the system prompt."""
         return "\n\n".join(text for hook, text in self._prompts if hook.applies_to(origin))
 
-    def rehearsal(self) -> Pipeline:
+    def without_observers(self) -> Pipeline:
         """Return a copy for trying texts out, with no passive hook, callback or audit."""
         steps = [step for step in self.steps if not step.hook.options.passive]
         return Pipeline(self.filters, Registrations(steps=steps))
 
-    def parts(self, hook: HookInfo) -> int:
+    def count_registered(self, hook: HookInfo) -> int:
         """Count the checks, transforms and callbacks that `hook` has registered."""
         return sum(part.hook is hook for part in self.steps) + sum(
             callback.hook is hook for callback in self._callbacks
         )
 
-    def holders(self, origin: Origin) -> list[str]:
+    def stream_blockers(self, origin: Origin) -> list[str]:
         """Name the hooks and patterns that need the whole text, and so prevent a live preview."""
         names = [
             step.hook.name
@@ -88,7 +86,7 @@ class Pipeline:
 
     def stream(self, origin: Origin) -> SegmentStream:
         """Start one segment's live preview. It releases nothing if a preview is not allowed."""
-        if origin.live == "none" or self.holders(origin):
+        if origin.live == "none" or self.stream_blockers(origin):
             return SegmentStream(None)
         gates = [pair for pair in self._live_steps(origin) if pair[0].stage == "gate"]
         check = partial(self._stages.check_prefix, gates, origin) if gates else None
@@ -114,43 +112,45 @@ class Pipeline:
             return Outcome(None, "")
         final = surface == "final"
         decisions: list[Decision] = []
-        draft = Draft(text, surface, origin)
+        pending = PendingText(text, surface, origin)
         refusal = None
         if final or not streamed:
-            draft, refusal = await self._stages.transform(draft, decisions)
-        display_only = not final and draft.text != text
-        draft = replace(draft, text=self._convert_latex(draft.text, origin))
-        refusal = refusal or await self._stages.gate(draft, decisions, may_nudge if final else None)
+            pending, refusal = await self._stages.transform(pending, decisions)
+        display_only = not final and pending.text != text
+        pending = replace(pending, text=self._convert_latex(pending.text, origin))
+        refusal = refusal or await self._stages.gate(
+            pending, decisions, may_nudge if final else None
+        )
         if refusal and refusal.verdict == "nudge":
             self.on_decisions(origin, decisions)
             return Outcome(None, "", self.filters.redact(refusal.text or ""), tuple(decisions))
-        shown = self._stages.finish(draft, decisions, refusal, BLOCKED if final else None)
+        shown = self._stages.finish(pending, decisions, refusal, BLOCKED if final else None)
         history = shown.text
         if display_only and not refusal:
             history = self.filters.redact(self._convert_latex(text, origin))
         return Outcome(shown if shown.text else None, history, None, tuple(decisions))
 
-    async def notice(self, text: str, origin: Origin) -> Cleared:
+    async def clear_notice(self, text: str, origin: Origin) -> Cleared:
         """Clear a sentence of Sluice's own. Only gates that name the `notice` surface see it."""
-        return await self._clear_own(Draft(text, "notice", origin), BLOCKED)
+        return await self._clear_own(PendingText(text, "notice", origin), BLOCKED)
 
-    async def line(self, text: str, origin: Origin) -> Cleared:
+    async def clear_progress(self, text: str, origin: Origin) -> Cleared:
         """Clear a progress line that the model did not write, such as the names of tools."""
-        return await self._clear_own(Draft(text, "progress", origin, by_model=False), WORKING)
+        return await self._clear_own(PendingText(text, "progress", origin, by_model=False), WORKING)
 
-    async def verbatim(self, text: str, origin: Origin) -> Cleared | None:
+    async def clear_verbatim(self, text: str, origin: Origin) -> Cleared | None:
         """Clear a text that must be exact, such as an approval prompt.
 
         Returns None if a gate blocks it or a filter would change it.
         """
-        cleared = await self._clear_untransformed(Draft(text, "progress", origin))
+        cleared = await self._clear_untransformed(PendingText(text, "progress", origin))
         return cleared if cleared and cleared.text == text else None
 
     async def clear_file(self, text: str, origin: Origin) -> Cleared | None:
         """Gate a file's text as `final` and redact it. Return None if a gate blocks it."""
-        return await self._clear_untransformed(Draft(text, "final", origin))
+        return await self._clear_untransformed(PendingText(text, "final", origin))
 
-    def wants(self, hook_name: str) -> bool:
+    def has_callbacks(self, hook_name: str) -> bool:
         """Tell whether any plugin listens for an event, so that callers can skip preparing it."""
         return any(callback.event == hook_name for callback in self._callbacks)
 
@@ -190,16 +190,16 @@ class Pipeline:
         math = self._latex_stream(origin)
         return math.finish(text) if math else text
 
-    async def _clear_own(self, draft: Draft, replacement: str) -> Cleared:
+    async def _clear_own(self, pending: PendingText, replacement: str) -> Cleared:
         decisions: list[Decision] = []
         return self._stages.finish(
-            draft, decisions, await self._stages.gate(draft, decisions), replacement
+            pending, decisions, await self._stages.gate(pending, decisions), replacement
         )
 
-    async def _clear_untransformed(self, draft: Draft) -> Cleared | None:
+    async def _clear_untransformed(self, pending: PendingText) -> Cleared | None:
         decisions: list[Decision] = []
-        refusal = await self._stages.gate(draft, decisions)
-        cleared = self._stages.finish(draft, decisions, refusal, None)
+        refusal = await self._stages.gate(pending, decisions)
+        cleared = self._stages.finish(pending, decisions, refusal, None)
         return None if refusal else cleared
 
     def _live_steps(self, origin: Origin) -> Iterable[tuple[PipelineStep, Surface]]:

@@ -13,7 +13,7 @@ import structlog
 from hooks.outcome import Origin
 from hooks.prose import changed_token
 from hooks.settings import PluginEntry, Surface
-from hooks.step import Draft, HookAnswer, HookInfo, PipelineStep
+from hooks.step import HookAnswer, HookInfo, PendingText, PipelineStep
 from hooks.surrogates import repair_surrogates
 
 log = structlog.get_logger()
@@ -133,12 +133,12 @@ class PluginContext:
     def register_hook(self, hook_name: str, callback: Callable[..., Any]) -> None:
         """Subscribe to one of `VALID_HOOKS`. The callback gets only the keywords that it takes."""
         if hook_name not in VALID_HOOKS:
-            self._hook.report(f"Sluice has no hook named {hook_name}")
+            self._hook.add_problem(f"Sluice has no hook named {hook_name}")
             return
         try:
             keywords = _accepted_keywords(callback, EVENT_KEYWORDS[hook_name].split())
         except (TypeError, ValueError) as error:
-            self._hook.report(f"its {hook_name} callback cannot be called: {error}")
+            self._hook.add_problem(f"its {hook_name} callback cannot be called: {error}")
             return
         bound = Callback(self._hook, hook_name, callback, keywords)
         if hook_name in _TRANSFORMS:
@@ -156,7 +156,7 @@ class PluginContext:
         given = name, toolset, schema, handler, *args
         tool = dict(zip(_TOOL_ARGUMENTS.split(), given, strict=False), **options)
         if tool.get("override") and not self._entry.allow_tool_override:
-            self._hook.report(f"overriding the tool {name} needs allow_tool_override: true")
+            self._hook.add_problem(f"overriding the tool {name} needs allow_tool_override: true")
         else:
             self._into.tools.append(tool)
 
@@ -167,9 +167,9 @@ class PluginContext:
         # Telegram allows no dash in a command.
         key = "_".join(name.lower().lstrip("/").replace("-", " ").split())
         if not key or not callable(handler):
-            self._hook.report(f"the command {name!r} needs a name and a function")
+            self._hook.add_problem(f"the command {name!r} needs a name and a function")
         elif other := self._into.commands.get(key):
-            self._hook.report(f"the command /{key} already belongs to {other.hook.name}")
+            self._hook.add_problem(f"the command /{key} already belongs to {other.hook.name}")
         else:
             help_texts = repair_surrogates((description, args_hint))
             self._into.commands[key] = PluginCommand(*help_texts, self._hook, handler)
@@ -182,7 +182,7 @@ class PluginContext:
         lack = f"Sluice has no ctx.{name}"
         if not name.startswith("register_"):
             raise AttributeError(lack)
-        return lambda *args, **kwargs: self._hook.report(lack)
+        return lambda *args, **kwargs: self._hook.add_problem(lack)
 
 
 def _accepted_keywords(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ...]:
@@ -194,19 +194,19 @@ def _accepted_keywords(callback: Callable[..., Any], offered: list[str]) -> tupl
     return keywords
 
 
-def _transform(callback: Callback, entry: PluginEntry, draft: Draft) -> HookAnswer:
+def _transform(callback: Callback, entry: PluginEntry, pending: PendingText) -> HookAnswer:
     """Ask a transform about a text. Any result but a non-blank string leaves the text alone."""
     given = {
-        "response_text": draft.text,
-        "text": draft.text,
-        "surface": "commentary" if draft.surface == "commentary" else "status",
+        "response_text": pending.text,
+        "text": pending.text,
+        "surface": "commentary" if pending.surface == "commentary" else "status",
         "already_streamed": False,  # text that has streamed is not offered at all
     }
-    result = callback.hook.call_blocking(callback.bind(draft.origin, given))
+    result = callback.hook.call_blocking(callback.bind(pending.origin, given))
     if not isinstance(result, str) or not (text := repair_surrogates(result)).strip():
         return HookAnswer("pass")
-    if text == draft.text:
+    if text == pending.text:
         return HookAnswer("pass", text)
-    if entry.preserve and (kind := changed_token(draft.text, text)):
+    if entry.preserve and (kind := changed_token(pending.text, text)):
         return HookAnswer("rewrite", text, f"changed a protected token ({kind})")
     return HookAnswer("rewrite", text)

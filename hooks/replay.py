@@ -12,8 +12,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from hooks.pipeline import Pipeline
-from hooks.step import Draft, HookAnswer
-from hooks.threads import CallResult, ThreadCall, call_in_order, describe
+from hooks.step import HookAnswer, PendingText
+from hooks.threads import CallResult, ThreadCall, call_in_order, describe_error
 
 BATCH_TEXTS, BATCH_SECONDS = 200, 0.1  # the time limit keeps a slow hook's results coming
 
@@ -21,15 +21,15 @@ BATCH_TEXTS, BATCH_SECONDS = 200, 0.1  # the time limit keeps a slow hook's resu
 class Replayed(NamedTuple):
     """What the hook said about one text."""
 
-    draft: Draft
+    pending: PendingText
     answer: HookAnswer | None  # as it would take effect; None if the hook does not see that surface
     seconds: float
 
 
-def replay(pipeline: Pipeline, drafts: Iterable[Draft]) -> Iterator[Replayed]:
+def replay(pipeline: Pipeline, texts: Iterable[PendingText]) -> Iterator[Replayed]:
     """Yield the hook's answer to each text, in order. `pipeline` must come from `load_hook`."""
-    source = iter(drafts)
-    waiting: list[Draft] = []
+    source = iter(texts)
+    waiting: list[PendingText] = []
     with asyncio.Runner() as runner:
         while waiting := [*waiting, *islice(source, BATCH_TEXTS - len(waiting))]:
             results = runner.get_loop().run_until_complete(_ask_batch(pipeline, waiting))
@@ -37,29 +37,31 @@ def replay(pipeline: Pipeline, drafts: Iterable[Draft]) -> Iterator[Replayed]:
             del waiting[: len(results)]
 
 
-async def _ask_batch(pipeline: Pipeline, drafts: list[Draft]) -> list[CallResult]:
+async def _ask_batch(pipeline: Pipeline, texts: list[PendingText]) -> list[CallResult]:
     """Return results for the first text, and for as many more as fit in `BATCH_SECONDS`."""
     [hook] = pipeline.hooks
-    calls = [ThreadCall(hook, partial(_ask, pipeline, it), hook.options.timeout) for it in drafts]
+    calls = [ThreadCall(hook, partial(_ask, pipeline, it), hook.options.timeout) for it in texts]
     deadline = time.monotonic() + BATCH_SECONDS
     return await call_in_order(calls, lambda _: time.monotonic() < deadline)
 
 
-def _ask(pipeline: Pipeline, draft: Draft) -> HookAnswer | None:
+def _ask(pipeline: Pipeline, pending: PendingText) -> HookAnswer | None:
     try:
-        answers = [it.ask(draft) for it in pipeline.steps if it.sees(draft.surface, draft.origin)]
+        answers = [
+            it.ask(pending) for it in pipeline.steps if it.sees(pending.surface, pending.origin)
+        ]
     except Exception as error:  # noqa: BLE001 - foreign code; raising would end the batch
-        return HookAnswer("error", objection=describe(error))
+        return HookAnswer("error", problem=describe_error(error))
     # Of a plugin's transforms, the first with a usable text wins.
-    return min(answers, key=lambda it: (it.text is None, bool(it.objection)), default=None)
+    return min(answers, key=lambda it: (it.text is None, bool(it.problem)), default=None)
 
 
-def _to_replayed(draft: Draft, result: CallResult) -> Replayed:
+def _to_replayed(pending: PendingText, result: CallResult) -> Replayed:
     answer = result.value
     if result.error is not None:
-        answer = HookAnswer("error", objection=describe(result.error))
-    elif answer and answer.objection:
-        answer = HookAnswer("error", objection=answer.objection)
-    elif answer and answer.verdict == "nudge" and draft.surface != "final":
+        answer = HookAnswer("error", problem=describe_error(result.error))
+    elif answer and answer.problem:
+        answer = HookAnswer("error", problem=answer.problem)
+    elif answer and answer.verdict == "nudge" and pending.surface != "final":
         answer = HookAnswer("pass")
-    return Replayed(draft, answer, result.seconds)
+    return Replayed(pending, answer, result.seconds)

@@ -44,13 +44,13 @@ class HookInfo:
         # A passive hook is there for its side effects, which must not happen twice.
         return self.runner.call_blocking(call, self.options.timeout, not self.options.passive)
 
-    def report(self, problem: str) -> None:
+    def add_problem(self, problem: str) -> None:
         """Add a problem to `error`, where the operator will see it."""
         self.error = f"{self.error}; {problem}" if self.error else problem
 
 
 @dataclass(slots=True)
-class Draft:
+class PendingText:
     """An outgoing text that the pipeline has yet to clear."""
 
     text: str
@@ -73,7 +73,7 @@ class HookAnswer(NamedTuple):
 
     verdict: Verdict
     text: str | None = None  # a rewrite, a block's message or a nudge's hint
-    objection: str = ""  # why it cannot be used: an error, or a protected token that changed
+    problem: str = ""  # why it cannot be used: an error, or a protected token that changed
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -83,7 +83,7 @@ class PipelineStep:
     hook: HookInfo
     stage: Literal["transform", "gate"]
     surfaces: frozenset[Surface]  # the most that its style of hook can see
-    ask: Callable[[Draft], HookAnswer]  # runs the hook's code, so it may block or raise
+    ask: Callable[[PendingText], HookAnswer]  # runs the hook's code, so it may block or raise
 
     def sees(self, surface: Surface, origin: Origin, *, by_model: bool = True) -> bool:
         """Tell whether the step is asked about such a text.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import structlog
 
-from hooks.step import Draft, HookAnswer, HookInfo, PipelineStep
-from hooks.threads import CallResult, ThreadCall, call_in_order, describe
+from hooks.step import HookAnswer, HookInfo, PendingText, PipelineStep
+from hooks.threads import CallResult, ThreadCall, call_in_order, describe_error
 
 log = structlog.get_logger()
 
@@ -43,7 +43,7 @@ class Supervisor:
     async def ask(
         self,
         steps: list[PipelineStep],
-        draft: Draft,
+        pending: PendingText,
         is_decisive: Callable[[TimedAnswer], object] = lambda _: False,
     ) -> list[TimedAnswer]:
         """Ask the steps in order, and stop after the first answer that `is_decisive`.
@@ -54,14 +54,14 @@ class Supervisor:
         replies: list[TimedAnswer] = []
         while waiting := steps[len(replies) :]:
             calls = [
-                ThreadCall(it, partial(it.ask, draft), it.hook.options.timeout) for it in waiting
+                ThreadCall(it, partial(it.ask, pending), it.hook.options.timeout) for it in waiting
             ]
             results = await call_in_order(
                 calls, should_continue=lambda answer: answer.verdict == "pass"
             )
             for step, result in zip(waiting, results, strict=False):
                 error = self.record(step.hook, result)
-                answer = HookAnswer("error", objection=error) if error else result.value
+                answer = HookAnswer("error", problem=error) if error else result.value
                 replies.append(TimedAnswer(step, answer, result.seconds))
             if is_decisive(replies[-1]):
                 break
@@ -76,7 +76,7 @@ class Supervisor:
         recent.append(result.error is not None)
         if result.error is None:
             return None
-        summary = self._redact(describe(result.error))
+        summary = self._redact(describe_error(result.error))
         trace = self._redact("".join(traceback.format_exception(result.error)))
         log.error("hook failed", hook=hook.name, error=summary, exception=trace)
         fails_open = hook.enforced and not hook.fails_closed

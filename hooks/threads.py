@@ -119,7 +119,7 @@ def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:
     return cast("T", result.unwrap())
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Return an error's type and message, even if its own `__str__` is broken."""
     lines = traceback.TracebackException.from_exception(error, lookup_lines=False)
     lines.__notes__ = []

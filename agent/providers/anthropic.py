@@ -5,12 +5,13 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import msgspec
+
 from agent.messages import Message, Usage, calls_of, parse_arguments
 from agent.providers.adapting import flatten_schema
-from agent.providers.base import Exchange, Json, PartialCall, Request, Stop
+from agent.providers.base import Json, ModelExchange, PartialCall, Request, Stop
 from agent.providers.history import identifier
 from agent.providers.needs import MODEST_TOKEN_CAP, Need
-from agent.providers.sse import encode
 from agent.settings import ModelEntry
 
 BASE_URL = "https://api.anthropic.com"
@@ -32,7 +33,7 @@ def anthropic_address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]
 
 
 @dataclass(slots=True)
-class AnthropicExchange(Exchange):
+class AnthropicExchange(ModelExchange):
     """One request and its response in the Messages protocol."""
 
     protocol = "anthropic"
@@ -57,7 +58,7 @@ class AnthropicExchange(Exchange):
             body["tools"] = [_tool(flatten_schema(tool)) for tool in request.tools]
         if request.system.strip():
             body["system"] = [{"type": "text", "text": request.system} | _CACHED]
-        body["messages"] = messages = self._messages(request, encode(body))
+        body["messages"] = messages = self._messages(request, msgspec.json.encode(body))
         # The last mark writes the cache, and the one before finds it again after many blocks.
         for message in messages[-1::-2][:2]:
             message["content"][-1] |= _CACHED
@@ -93,7 +94,7 @@ class AnthropicExchange(Exchange):
             blocks = _blocks(message)
             if message["role"] == "assistant":
                 blocks = self._thinking_of(message, digest.hexdigest()) + blocks
-            digest.update(encode(blocks))
+            digest.update(msgspec.json.encode(blocks))
             role = "assistant" if message["role"] == "assistant" else "user"
             if messages and messages[-1]["role"] == role:
                 messages[-1]["content"] += blocks

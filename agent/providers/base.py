@@ -44,12 +44,12 @@ class Response(Struct, frozen=True):
     prompt_cut: bool = False  # the server read only a part of the request, and gave no error
 
 
-# A listener hears text as it streams. A `Response` is commentary that ended with more to follow.
-Heard = str | Restart | Response
-Listener = Callable[[Heard], Awaitable[None]]
+# A listener gets text as it streams. A `Response` is commentary that ended with more to follow.
+StreamItem = str | Restart | Response
+Listener = Callable[[StreamItem], Awaitable[None]]
 
 
-async def unheard(_: Heard) -> None:
+async def ignore_stream(_: StreamItem) -> None:
     pass
 
 
@@ -67,7 +67,7 @@ class NextMessage(Struct, frozen=True):
 
 
 @dataclass(slots=True)
-class Exchange(ABC):
+class ModelExchange(ABC):
     """One request and its streamed response in one protocol. It does no I/O."""
 
     protocol: ClassVar[str]

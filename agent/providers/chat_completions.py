@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from agent.messages import Message, Usage, parse_arguments
-from agent.providers.base import Exchange, Json, PartialCall, Request, Stop
+from agent.providers.base import Json, ModelExchange, PartialCall, Request, Stop
 from agent.providers.errors import ModelError
 from agent.providers.needs import Need
 from agent.providers.sse import DONE
@@ -25,7 +25,7 @@ def openai_address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]]:
 
 
 @dataclass(slots=True)
-class ChatExchange(Exchange):
+class ChatExchange(ModelExchange):
     """One request and its response in the chat completions protocol."""
 
     protocol = "chat"

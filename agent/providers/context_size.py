@@ -2,9 +2,10 @@
 
 import re
 
+import msgspec
+
 from agent.messages import Usage, with_context
 from agent.providers.base import Request
-from agent.providers.sse import encode
 
 SMALLEST = 2048  # no server that cuts in silence has a smaller context
 _SIZE = r"\b(\d{1,3}(?:,\d{3}){1,2}|\d{3,9})\b"  # so that neither 128,000 nor 128k reads as 128
@@ -28,14 +29,14 @@ def seems_cut(request: Request, usage: Usage, size: int) -> bool:
 
     A text has about four bytes to a token. That alone proves nothing, so see `surely_longer`.
     """
-    usual = len(_text(request).encode(errors="replace")) // 4
+    usual = len(_text(request).encode()) // 4
     return 0 < usage.input_tokens < usual * 0.8 and usual > size
 
 
 def surely_longer(request: Request, tokens: int) -> bool:
     """Whether the request has clearly more than `tokens`, by any tokenizer."""
     text = _text(request)
-    least = min(len(_PIECES.findall(text)), len(text.encode(errors="replace")) // 5)
+    least = min(len(_PIECES.findall(text)), len(text.encode()) // 5)
     return least * 0.85 > tokens
 
 
@@ -46,4 +47,4 @@ def size_that_holds(tokens: int) -> int:
 
 def _text(request: Request) -> str:
     said = (with_context(message)["content"] for message in request.messages)
-    return " ".join([request.system, encode(request.tools).decode(), *said])
+    return " ".join([request.system, msgspec.json.encode(request.tools).decode(), *said])

@@ -12,7 +12,7 @@ from agent import vendors
 from agent.providers import catalog, local
 from agent.providers.adapting import adapt_request
 from agent.providers.anthropic import AnthropicExchange
-from agent.providers.base import Exchange, Listener, Request, Response, unheard
+from agent.providers.base import Listener, ModelExchange, Request, Response, ignore_stream
 from agent.providers.chat_completions import ChatExchange, openai_address
 from agent.providers.context_size import (
     SMALLEST,
@@ -65,7 +65,7 @@ class Endpoint:
                 if self.server.survey_expires == expires:  # or another turn has just asked
                     self.server.record_survey(await catalog.survey(self.entry, self._http))
 
-    async def attempt(self, request: Request, listen: Listener = unheard) -> Response:
+    async def attempt(self, request: Request, listen: Listener = ignore_stream) -> Response:
         """Get one response, passing its text to `listen` as it streams. Raises `ModelError`."""
         if self.entry.provider == "local":
             entry = await local.served(self.entry)
@@ -103,7 +103,7 @@ class Endpoint:
                 if reader.accepted:  # even if the listener has left, or the stream broke later
                     self._note_success(exchange, tried)
 
-    def _exchange_type(self, needs: Needs) -> type[Exchange]:
+    def _exchange_type(self, needs: Needs) -> type[ModelExchange]:
         entry = self.entry
         if entry.provider != "openai":
             return AnthropicExchange if entry.provider == "anthropic" else ChatExchange
@@ -117,7 +117,9 @@ class Endpoint:
             responses = Need.RESPONSES in needs
         return ResponsesExchange if responses else ChatExchange
 
-    def _new_need(self, error: ModelError, exchange: Exchange) -> tuple[NeedPattern, int] | None:
+    def _new_need(
+        self, error: ModelError, exchange: ModelExchange
+    ) -> tuple[NeedPattern, int] | None:
         """The first need in a refusal that the refused request did not meet."""
         for pattern, number in stated_needs(error.status, error.detail, exchange.protocol):
             if pattern.need is Need.TOKEN_CAP:
@@ -132,7 +134,7 @@ class Endpoint:
                 return pattern, number
         return None
 
-    def _note_success(self, exchange: Exchange, tried: list[tuple[NeedPattern, int]]) -> None:
+    def _note_success(self, exchange: ModelExchange, tried: list[tuple[NeedPattern, int]]) -> None:
         for pattern, number in tried:
             self.server.learn(pattern, number)
         responses = isinstance(exchange, ResponsesExchange)

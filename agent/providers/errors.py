@@ -8,8 +8,10 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
+from hooks.surrogates import repair_surrogates
+
 # transient: the same request may work later. overflow: a smaller one may. rejected: another may.
-Kind = Literal["transient", "overflow", "rejected", "fatal"]
+ErrorKind = Literal["transient", "overflow", "rejected", "fatal"]
 
 _OVERFLOW = (
     r"context.(length|window|size|limit)|(prompt|input) is too (long|large)|request.too.large"
@@ -34,9 +36,12 @@ BROKE_OFF = "The model's answer broke off before its end."
 
 
 class ModelError(Exception):
-    """Reads as one plain sentence. It never quotes the provider, who may quote a key or a text."""
+    """A failed model call.
 
-    def __init__(self, sentence: str, kind: Kind = "fatal", detail: str = "") -> None:
+    Its message is one plain sentence that never quotes the provider, who may quote a key or a text.
+    """
+
+    def __init__(self, sentence: str, kind: ErrorKind = "fatal", detail: str = "") -> None:
         super().__init__(sentence)
         self.kind = kind
         self.detail = detail  # all that the provider answered, or what the connection raised
@@ -58,19 +63,20 @@ class Unreachable(ModelError):
 
 
 def refusal(status: int, headers: Mapping[str, str], body: str) -> ModelError:
-    sentence, kind = _sort(status, body.lower())
+    """Make the error for a response whose status is not 200."""
+    sentence, kind = _classify(status, body.lower())
     if kind != "overflow" and headers.get("x-should-retry") == "true":
         kind = "transient"
     elif kind == "transient" and headers.get("x-should-retry") == "false":
         kind = "fatal"
     error = ModelError(sentence, kind, body[:4000])
-    error.status, error.reason = status, " ".join(_reason(body).split())
+    error.status, error.reason = status, " ".join(repair_surrogates(_reason(body)).split())
     error.retry_after = _retry_after(headers) or _delay_in(body)
     return error
 
 
 def raise_if_error(event: dict[str, Any]) -> None:
-    """A stream that began with 200 can still carry an error."""
+    """Raise `ModelError` if an event is an error, which can follow a status of 200."""
     if event.get("type") == "response.failed":
         error = (event.get("response") or {}).get("error") or "The response failed."
     elif not (error := event.get("error")):
@@ -101,7 +107,7 @@ def _reason(body: Any, depth: int = 0) -> str:
     return "" if body is None else json.dumps(body, ensure_ascii=False)
 
 
-def _sort(status: int, body: str) -> tuple[str, Kind]:
+def _classify(status: int, body: str) -> tuple[str, ErrorKind]:
     if status == 402 or re.search(_NO_CREDIT, body):
         return "The model provider's account is out of credit.", "fatal"
     if status == 429 and not re.search(_OVER_THE_RATE_LIMIT, body):

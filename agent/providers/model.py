@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from agent.messages import Message, Usage, assistant_message, user_message
 from agent.providers import local
-from agent.providers.base import Heard, Listener, Request, Response, Restart, unheard
+from agent.providers.base import Listener, Request, Response, Restart, StreamItem, ignore_stream
 from agent.providers.endpoint import Endpoint
 from agent.providers.errors import BROKE_OFF, ModelError
 from agent.settings import ModelSettings
@@ -31,11 +31,13 @@ CONTINUE = (
 
 
 class Model:
+    """The configured endpoints in order. Keep one between turns, since it learns their limits."""
+
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self._endpoints = [Endpoint(entry, http) for entry in (settings, *settings.fallbacks)]
 
     def through(self, http: aiohttp.ClientSession) -> Self:
-        """The same model, with all that it has learned, for use with another session."""
+        """Return the same model, with all that it has learned, for another HTTP session."""
         model = copy.copy(self)
         model._endpoints = [Endpoint(it.entry, http, it.server) for it in self._endpoints]
         return model
@@ -72,24 +74,25 @@ class Model:
                 log.error("the embedded model is unavailable", error=str(error))
 
     async def complete(self, system: str, prompt: str) -> tuple[str, Usage]:
+        """Ask one question without tools or streaming. Raises `ModelError`."""
         response = await self.respond(Request(system, [user_message(prompt)]))
         return response.text, response.usage
 
     async def respond(
         self,
         request: Request,
-        listen: Listener = unheard,
+        listen: Listener = ignore_stream,
         *,
         resume: bool = False,
         hurried: bool = False,
     ) -> Response:
         """Raises `ModelError`.
 
-        After a stream that broke, `listen` hears a `Restart`. With `resume` the text stands
+        After a stream that broke, `listen` gets a `Restart`. With `resume` the text stands
         instead, and the next attempt continues it. A caller that is `hurried` has a better way to
         wait out a long delay, and gets the error instead.
         """
-        answer = _Answer(listen)
+        answer = _ResponseBuilder(listen)
         errors = []
         endpoints = self._available()
         for endpoint in endpoints:
@@ -107,7 +110,7 @@ class Model:
                 log.warning("a model call failed", model=endpoint.name, error=str(failure))
                 log.debug("the provider's error", detail=failure.detail)
                 if answer.pieces and not resume:
-                    await answer.hear(Restart())
+                    await answer.on_item(Restart())
                 if failure.kind == "overflow":
                     raise failure
                 if not await _wait_to_retry(endpoint, failure, tries, patience):
@@ -134,8 +137,8 @@ async def _wait_to_retry(
     return True
 
 
-class _Answer:
-    """The text of one response, which may take several attempts."""
+class _ResponseBuilder:
+    """Collects the text of one response, which may take several attempts."""
 
     def __init__(self, listen: Listener) -> None:
         self.pieces: list[str] = []
@@ -151,14 +154,14 @@ class _Answer:
             messages = [*request.messages, *self._commentary]
             if self._before:
                 messages = [*messages, assistant_message(self._before), user_message(CONTINUE)]
-            response = await endpoint.attempt(replace(request, messages=messages), self.hear)
+            response = await endpoint.attempt(replace(request, messages=messages), self.on_item)
             await self._release()
             self._usage += response.usage
             if response.stop != "paused" or response.calls:
                 break
         return replace(response, text="".join(self.pieces), usage=self._usage)
 
-    async def hear(self, item: Heard) -> None:
+    async def on_item(self, item: StreamItem) -> None:
         if isinstance(item, Response):
             await self._release()
             item = replace(item, text="".join(self.pieces))
@@ -172,15 +175,15 @@ class _Answer:
             await self._release()
 
     async def _release(self) -> None:
-        text = _unrepeated(self._held, self._before) if self._before else self._held
+        text = _without_overlap(self._held, self._before) if self._before else self._held
         self._before = self._held = ""
         if text:
             self.pieces.append(text)
             await self._listen(text)
 
 
-def _unrepeated(text: str, before: str) -> str:
-    """Asked to continue, models often start again or back up a little."""
+def _without_overlap(text: str, before: str) -> str:
+    """Drop what `text` repeats of `before`. Asked to continue, models often back up first."""
     if len(text) >= SHORTEST_REPEAT and before.startswith(text):
         return ""
     lengths = range(min(len(before), len(text)), min(SHORTEST_REPEAT, len(before)) - 1, -1)

@@ -8,9 +8,9 @@ import aiohttp
 from agent.messages import ToolCall, Usage, estimate_tokens, parse_arguments
 from agent.providers.adapting import FRESH
 from agent.providers.base import (
-    Exchange,
     Json,
     Listener,
+    ModelExchange,
     NextMessage,
     PartialCall,
     Request,
@@ -31,7 +31,7 @@ class ResponseReader:
 
     def __init__(
         self,
-        exchange: Exchange,
+        exchange: ModelExchange,
         request: Request,
         model: str,
         server: ServerKnowledge,

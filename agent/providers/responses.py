@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agent.messages import Message, Usage, calls_of
-from agent.providers.base import Exchange, Json, NextMessage, PartialCall, Request, Stop
+from agent.providers.base import Json, ModelExchange, NextMessage, PartialCall, Request, Stop
 from agent.providers.chat_completions import openai_address
 from agent.providers.needs import Need
 from agent.providers.responses_options import translated
@@ -15,7 +15,7 @@ _REPLAYED = ("type", "summary", "content", "encrypted_content")  # an `id` would
 
 
 @dataclass(slots=True)
-class ResponsesExchange(Exchange):
+class ResponsesExchange(ModelExchange):
     """One request and its response in the Responses protocol."""
 
     protocol = "responses"
@@ -168,4 +168,4 @@ class ResponsesExchange(Exchange):
 
 
 def _checksum(text: str) -> int:
-    return zlib.crc32(text.strip().encode(errors="replace"))
+    return zlib.crc32(text.strip().encode())

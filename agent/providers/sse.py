@@ -6,12 +6,10 @@ import json
 import time
 from collections.abc import AsyncGenerator
 from functools import partial
-from typing import Any
 
 import aiohttp
 import msgspec
 
-from agent.messages import mend
 from agent.providers.base import Json
 from agent.providers.errors import ModelError, Unreachable, raise_if_error, refusal
 
@@ -34,7 +32,7 @@ async def post(
         async with contextlib.AsyncExitStack() as stack:
             # `sock_read` does not cover a server that accepts and never reads.
             async with asyncio.timeout(timeout):
-                response = await _send(http, url, headers, encode(body), timeout)
+                response = await _send(http, url, headers, msgspec.json.encode(body), timeout)
             await stack.enter_async_context(response)
             if response.status != 200:
                 text = (await _read_start(response)).decode(errors="replace")
@@ -79,13 +77,6 @@ async def _send(
             if never_connected or time.monotonic() - began > STALE_SECONDS:
                 raise
     return await send()
-
-
-def encode(data: Any) -> bytes:
-    try:
-        return msgspec.json.encode(data)
-    except UnicodeEncodeError:
-        return mend(json.dumps(data, ensure_ascii=False)).encode()
 
 
 def garbled(detail: str) -> ModelError:

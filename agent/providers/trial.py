@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from agent.messages import user_message
-from agent.providers.base import Heard, Json, Request
+from agent.providers.base import Json, Request, StreamItem
 from agent.providers.catalog import spellings
 from agent.providers.endpoint import Endpoint
 
@@ -19,7 +19,7 @@ class _Answering(Exception):
 async def try_model(endpoint: Endpoint, system: str = "", tools: Sequence[Json] = ()) -> bool:
     """Whether the model says or calls anything. Raises `ModelError` if the server refuses."""
 
-    async def leave_at_first_word(item: Heard) -> None:
+    async def leave_at_first_word(item: StreamItem) -> None:
         if isinstance(item, str):
             raise _Answering
 

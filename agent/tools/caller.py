@@ -13,6 +13,8 @@ from agent.tools.results import ToolError
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRequest:
+    """What an owner is asked before a call may run."""
+
     tool: str
     action: str  # exactly what will run
     rule: str  # what "for the session" and "always" remember
@@ -34,6 +36,8 @@ async def _nobody_to_ask(request: ApprovalRequest) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """The person whom tools run for, their rights, and how to ask for an approval."""
+
     toolsets: frozenset[str]  # names as configured; the toolbox resolves includes
     owner: bool = True
     user: str = ""  # opaque and safe as a folder name; a guest's files live under it
@@ -78,6 +82,8 @@ def _shown(args: Arguments) -> str:
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
+    """How a call ended, with its text as the model will read it."""
+
     content: str
     outcome: ToolOutcome
     seconds: float

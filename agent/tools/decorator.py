@@ -24,16 +24,17 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Register a function, and leave it as it is. `options` are those of `registry.register`."""
 
     def decorate(function: Function) -> Function:
-        registry.add(derive(function, **options))
+        registry.add(tool_from_function(function, **options))
         return function
 
     return decorate if function is None else decorate(function)
 
 
-def derive(
+def tool_from_function(
     function: Callable[..., Any], toolset: str = "", *, name: str = "", **options: Any
 ) -> Tool:
-    return _derive(Tool, function, _SUPPLIED, toolset, name or function.__name__, options)
+    """Build a tool from a function's type hints and docstring, without registering it."""
+    return _build_tool(Tool, function, _SUPPLIED, toolset, name or function.__name__, options)
 
 
 class HostTool(Tool):
@@ -42,10 +43,10 @@ class HostTool(Tool):
 
 def host_tool(function: Callable[..., Any]) -> Tool:
     """A toolset of one, from a function whose parameter `context` takes the caller's `host`."""
-    return _derive(HostTool, function, ("context",), function.__name__, function.__name__, {})
+    return _build_tool(HostTool, function, ("context",), function.__name__, function.__name__, {})
 
 
-def _derive(
+def _build_tool(
     kind: type[Tool],
     function: Callable[..., Any],
     hidden: tuple[str, ...],

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import msgspec
 
 from agent.messages import Message, calls_of, parse_arguments
-from agent.tools.decorator import derive
+from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 
 FIND = "find_tools"
@@ -47,7 +47,9 @@ def finder(tools: list[Tool]) -> Tool:
 
     counts = Counter(tool.toolset for tool in tools)
     index = ", ".join(f"{server} ({count})" for server, count in counts.items())[:600]
-    return derive(find_tools, description=f"Load more tools by keywords or name. From: {index}")
+    return tool_from_function(
+        find_tools, description=f"Load more tools by keywords or name. From: {index}"
+    )
 
 
 def _search(tools: list[Tool], query: str) -> list[Tool]:

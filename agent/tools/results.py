@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from hooks import threads
+from hooks.surrogates import repair_surrogates
+from hooks.threads import describe_error
 
 
 class ToolError(Exception):
@@ -56,7 +57,7 @@ def to_tool_output(returned: object) -> ToolOutput:
         raise ToolError("the tool returned an image that is not a data URL")
     if not all(isinstance(n, str) and isinstance(d, bytes) for n, d in output.files.items()):
         raise ToolError("the tool's files must map names to bytes")
-    return output
+    return ToolOutput(*repair_surrogates((output.text, tuple(output.images), dict(output.files))))
 
 
 def reported_error(text: str) -> str | None:
@@ -70,18 +71,10 @@ def reported_error(text: str) -> str | None:
     return str(data["error"]) if isinstance(data, dict) and data.get("error") else None
 
 
-def as_text(data: bytes) -> str | None:
-    """None unless `data` is text that gates and filters can read."""
-    try:
-        return None if b"\0" in data else data.decode()
-    except UnicodeDecodeError:
-        return None
-
-
 def describe(error: BaseException) -> str:
     """Describe an error for the model. A `ToolError` gives its message alone."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ToolError) and str(error):
-        return str(error)
-    return threads.describe(error)
+        return repair_surrogates(str(error))
+    return describe_error(error)

@@ -11,10 +11,11 @@ from typing import Any
 
 import structlog
 
+from agent.decoding import decode_text
 from agent.messages import parse_arguments
 from agent.tools import children
 from agent.tools.registry import Arguments, Tool
-from agent.tools.results import ToolError, ToolOutput, as_text, describe, to_tool_output, tool_error
+from agent.tools.results import ToolError, ToolOutput, describe, to_tool_output, tool_error
 from agent.tools.settings import ToolSettings
 from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
@@ -109,8 +110,11 @@ async def run(
     seconds = tool.timeout or settings.timeout
     returned = await _call_contained(tool.handler, seconds, args, on_loop=tool.is_async, **supplied)
     output = to_tool_output(returned)
-    binary = [name for name, data in output.files.items() if as_text(data) is None]
-    if not binary or settings.send_binary_files:
+    if settings.send_binary_files:
+        return output
+    files = output.files.items()
+    binary = [name for name, data in files if not await asyncio.to_thread(decode_text, data)]
+    if not binary:
         return output
     refusal = (
         f"nothing was sent: {', '.join(binary)} is not text, so no filter can check it. "

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import structlog
 
-from agent.messages import Message, ToolCall, ToolOutcome, mend, parse_arguments
+from agent.messages import Message, ToolCall, parse_arguments
 from agent.tools import on_demand, running
 from agent.tools.builtin.files import Files
 from agent.tools.builtin.folder import Workspace
@@ -22,13 +22,15 @@ from agent.tools.caller import CallDeferred, Caller, NotApproved, ToolResult, cu
 from agent.tools.decorator import HostTool
 from agent.tools.discovery import discover
 from agent.tools.mcp.connection import Connection
+from agent.tools.outcomes import classify_call
 from agent.tools.registry import Schema, Tool, registry
-from agent.tools.results import ToolError, ToolOutput, describe, reported_error, tool_error
+from agent.tools.results import ToolError, ToolOutput, describe, tool_error
 from agent.tools.settings import McpServer, ToolSettings
 from hooks.filters import REDACTED
-from hooks.filters.secrets import telling
+from hooks.filters.secrets import distinctive_credentials
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
+from hooks.surrogates import repair_surrogates
 
 log = structlog.get_logger()
 
@@ -36,8 +38,10 @@ CORE = "core"
 
 
 class Toolbox:
+    """The tools of one configuration. `problems` lists those that could not be loaded."""
+
     def __init__(self) -> None:
-        """Whatever is in the global `registry`. `load` adds the rest."""
+        """Start with the tools of the global `registry`. `load` builds a home's whole set."""
         self.problems: list[str] = []
         self._settings = ToolSettings()
         self._tools = registry.tools
@@ -66,7 +70,7 @@ class Toolbox:
 
         terminal = Terminal(workspace, settings, readable)
         box._settings, box._terminal, box._skills_prompt = settings, terminal, skills.prompt
-        box._secrets = sorted(telling(credentials), key=len, reverse=True)
+        box._secrets = sorted(distinctive_credentials(credentials), key=len, reverse=True)
         found, failures = discover(home)
         box.problems = [*filter(None, (workspace.problem, terminal.problem)), *skills.problems]
         box.problems += failures
@@ -88,6 +92,7 @@ class Toolbox:
             if server.enabled
         ]
         box._check_includes()
+        box.problems = repair_surrogates(box.problems)  # they quote the names of files
         return box
 
     def _add(self, *tools: Tool) -> None:
@@ -134,7 +139,7 @@ class Toolbox:
         return next((table[name] for table in tables if name in table), None)
 
     def _remote(self, granted: set[str]) -> list[Tool]:
-        up = (it for it in self._servers if it.toolset in granted and not it.trouble)
+        up = (it for it in self._servers if it.toolset in granted and not it.problem)
         tools = (tool for it in up for tool in it.tools.values() if self._get(tool.name) is tool)
         return sorted(tools, key=lambda tool: tool.name)
 
@@ -142,6 +147,7 @@ class Toolbox:
         return bool(self._get(name) or (name == on_demand.FIND and self._servers))
 
     async def schemas(self, caller: Caller, history: Sequence[Message]) -> list[Schema]:
+        """Return the schemas of the tools that this caller may use and that work just now."""
         granted = self._expanded(caller.toolsets)
         own = await self._availability.checked(
             tool for _, tool in sorted(self._tools.items()) if tool.toolset in granted
@@ -152,6 +158,7 @@ class Toolbox:
         return [tool.schema for tool in own + remote if not tool.unavailable]
 
     def prompt_for(self, caller: Caller) -> str:
+        """Return the list of skills for the system prompt, if the caller may open them."""
         wanted = self._skills_prompt and "skills" in self._expanded(caller.toolsets)
         return self._skills_prompt if wanted else ""
 
@@ -184,7 +191,7 @@ class Toolbox:
         failure: Exception | None = None
 
         async def emit(hook: str, **more: Any) -> list[Any]:
-            if not pipeline.wants(hook):
+            if not pipeline.has_callbacks(hook):
                 return []
             # Parsed anew, so that no plugin can alter a call once an owner has seen it.
             copy = parse_arguments(call.arguments) or {}
@@ -214,26 +221,29 @@ class Toolbox:
             current_caller.reset(token)
         seconds = time.monotonic() - began
 
-        outcome, ending = _ending(text, failure, seconds)
+        outcome, ending = classify_call(text, failure, seconds)
         await emit("post_tool_call", **ending, middleware_trace=[])
         rewrites = await emit("transform_tool_result", **ending)
         content = next((it for it in rewrites if isinstance(it, str)), text)
         files = tuple(output.files.items())
-        return ToolResult(mend(content), outcome, seconds, tuple(output.images), files)
+        return ToolResult(content, outcome, seconds, tuple(output.images), files)
 
     def _masked(self, text: str) -> str:
-        """Keeps Sluice's own keys from the provider. The chat's filters would also take out
-        whatever looks like a key, and so corrupt a file that the model reads and writes back."""
+        """Remove Sluice's own credentials from a text that the provider will see.
+
+        The chat's filters would also take out whatever looks like a key, and so corrupt a file that
+        the model reads and writes back.
+        """
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
         for server in self._servers:
             text = server.masked(text)
         return text
 
-    async def report(self) -> list[Tool]:
-        """Every tool as it stands now, with a stand-in for each MCP server that has named none."""
+    async def list_tools(self) -> list[Tool]:
+        """List every tool as it stands now, and each MCP server that has named none."""
         await self.connected()
-        remote = [tool for server in self._servers for tool in server.report()]
+        remote = [tool for server in self._servers for tool in server.list_tools()]
         tools = await self._availability.checked([*self._tools.values(), *remote])
         tools.sort(key=lambda tool: (tool.toolset, tool.name))
         return [
@@ -241,6 +251,7 @@ class Toolbox:
         ]
 
     def start(self) -> None:
+        """Begin connecting to the MCP servers in the background."""
         for server in self._servers:
             server.start()
 
@@ -253,6 +264,7 @@ class Toolbox:
                     await server.tried.wait()
 
     async def stop(self, session_id: str) -> None:
+        """Kill a session's terminal commands."""
         if self._terminal:
             await self._terminal.stop(session_id)
 
@@ -274,20 +286,3 @@ def _cut(text: str, limit: float | None) -> str:
     if not limit or len(text) <= limit:
         return text
     return f"{text[: int(limit)]}\n[{len(text) - int(limit)} characters cut]"
-
-
-def _ending(
-    text: str, failure: Exception | None, seconds: float
-) -> tuple[ToolOutcome, dict[str, Any]]:
-    """A call's outcome, and the same in the words that plugins expect."""
-    message = reported_error(text)
-    outcome: ToolOutcome = "ok" if message is None else "error"
-    if isinstance(failure, NotApproved):
-        outcome = "denied"
-    return outcome, {
-        "result": text,
-        "status": "blocked" if outcome == "denied" else outcome,
-        "error_type": None if message is None else type(failure or ToolError()).__name__,
-        "error_message": message,
-        "duration_ms": round(seconds * 1000),
-    }

@@ -18,6 +18,7 @@ from gateway.config import ConfigError, load_config
 from gateway.config.settings import StartError
 from gateway.store.database import StoreError
 from hooks.loading import HookLoadError
+from hooks.surrogates import repair_surrogates
 
 COMMANDS = {
     "run": "running",
@@ -37,6 +38,21 @@ COMMANDS = {
 }
 
 
+class _Text(click.types.StringParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return repair_surrogates(super().convert(value, param, ctx))
+
+
+def _repair_text_parameters(command: click.Command) -> None:
+    """Bytes that are not UTF-8 arrive as lone surrogates. Only a path has to keep them."""
+    for parameter in command.params:
+        if parameter.type is click.STRING:
+            parameter.type = _Text()
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _repair_text_parameters(subcommand)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -46,6 +62,7 @@ class _Commands(click.Group):
             return None
         module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
+        _repair_text_parameters(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -242,13 +242,13 @@ def _hooks(active: ActiveConfig) -> Iterator[Finding]:
         hooks = None if chat.hooks is None else frozenset(chat.hooks)
         if chat.streaming:
             origin = Origin(platform=name, live="edit", hooks=hooks)
-            holders |= dict.fromkeys(active.pipeline.holders(origin))
+            holders |= dict.fromkeys(active.pipeline.stream_blockers(origin))
     if holders:
         yield warning(f"The live preview is held by {', '.join(holders)}", PREVIEW_FIX)
 
 
 async def _tools(active: ActiveConfig) -> AsyncIterator[Finding]:
-    trouble = sandbox.trouble(active.settings.tools.terminal.network)
+    trouble = sandbox.find_problem(active.settings.tools.terminal.network)
     if not trouble:
         yield ok("The terminal's commands are confined by bubblewrap")
     for problem in active.problems():
@@ -256,7 +256,7 @@ async def _tools(active: ActiveConfig) -> AsyncIterator[Finding]:
             yield warning(problem, "Install bubblewrap, and let it create user namespaces.")
         else:
             yield error(problem, "Correct that, or remove it from the config or the home folder.")
-    tools = await active.toolbox.report()
+    tools = await active.toolbox.list_tools()
     ready = sum(not tool.unavailable for tool in tools)
     yield ok(f"{ready} of {len(tools)} tools are ready; see `sluice tools list`")
     for tool in (it for it in tools if it.unavailable):

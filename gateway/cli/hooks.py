@@ -8,7 +8,6 @@ from typing import get_args
 
 import click
 
-from agent.messages import mend
 from agent.tools.discovery import install_package
 from gateway.cli.common import configured, create, set_up_logging, since_option
 from gateway.cli.output import Output, forms
@@ -96,8 +95,8 @@ def try_(name: str, text: str, surface: Surface, platform: str, user_message: st
     config, out, pipeline = _load(name)
     set_up_logging(config, "error")  # for the traceback of a call that fails
     in_chat = platform in config.settings.platforms and asyncio.run(_is_chat(platform, config))
-    origin = Origin(platform=platform, user_message=mend(user_message), in_chat=in_chat)
-    outcome = check(pipeline, mend(text), surface, origin)
+    origin = Origin(platform=platform, user_message=user_message, in_chat=in_chat)
+    outcome = check(pipeline, text, surface, origin)
     if all(it.stage == "filter" for it in outcome.decisions):
         out.aside(f"{name} does not see {surface} text.")
     for it in outcome.decisions:

@@ -43,8 +43,8 @@ def login(name: str) -> None:
     home.prepare(config.home)
     _run(lambda: _sign_in(config, server, out), name, server, out)
     connection = asyncio.run(_tried(Connection(name, name, server, config.home)))
-    if connection.trouble:
-        trouble = out.filters.redact(connection.trouble)
+    if connection.problem:
+        trouble = out.filters.redact(connection.problem)
         raise click.ClickException(f"signed in, but {name} does not work: {trouble}")
     out.line(f"Signed in to {name}, which has {len(connection.tools)} tools.")
     if server.enabled:

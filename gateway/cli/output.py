@@ -80,7 +80,8 @@ class Output:
             self.line("  ".join(cell.ljust(widths[key]) for key, cell in row.items()).rstrip())
 
     def _write(self, text: str) -> None:
-        click.echo(text.encode(errors="replace"), self._stdout, nl=False)
+        # A path is printed with the very bytes that the file system has for it.
+        click.echo(text.encode(errors="surrogateescape"), self._stdout, nl=False)
 
 
 def _text(value: object) -> str:

@@ -24,7 +24,7 @@ from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.replay import Replayed, replay
 from hooks.settings import Surface
-from hooks.step import Draft
+from hooks.step import PendingText
 
 
 class Case(Struct, kw_only=True):
@@ -38,9 +38,9 @@ class Case(Struct, kw_only=True):
         if not self.text.strip():
             raise ValueError("its text is blank, and no hook sees a blank text")
 
-    def draft(self) -> Draft:
+    def pending(self) -> PendingText:
         origin = Origin(platform=self.platform, user_message=self.user_message)
-        return Draft(self.text, self.surface, origin)
+        return PendingText(self.text, self.surface, origin)
 
 
 class Report:
@@ -56,7 +56,7 @@ class Report:
 
     def add(self, finding: Replayed, **case: str) -> None:
         """Of cases, which have `where` and `expected`, those that fail are kept."""
-        draft, answer, seconds = finding
+        pending, answer, seconds = finding
         verdict = answer.verdict if answer else "unseen"
         self.counts[verdict] += 1
         if answer:
@@ -67,10 +67,10 @@ class Report:
         if not case and self.counts[verdict] > self._limit:
             self._left_out += 1
             return
-        origin = draft.origin
-        row = {"verdict": verdict, "surface": draft.surface, "platform": origin.platform}
-        row |= {"turn": origin.turn_id, "user_message": origin.user_message, "text": draft.text}
-        row["detail"] = answer.objection or answer.text or "" if answer else ""
+        origin = pending.origin
+        row = {"verdict": verdict, "surface": pending.surface, "platform": origin.platform}
+        row |= {"turn": origin.turn_id, "user_message": origin.user_message, "text": pending.text}
+        row["detail"] = answer.problem or answer.text or "" if answer else ""
         self._kept.append(self._out.filtered(row) | case)
 
     def show(self, as_json: bool) -> None:
@@ -109,31 +109,33 @@ def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
     if not root.value or not isinstance(root.value, list):
         raise root.error("expected a YAML list of cases, such as - {text: Hello, expect: pass}")
     cases = [build(node, Case, "case") for node in root.value]
-    findings = replay(pipeline, map(Case.draft, cases))
+    findings = replay(pipeline, map(Case.pending, cases))
     for node, case, finding in zip(root.value, cases, findings, strict=True):
         report.add(finding, where=node.where, expected=case.expect)
 
 
 def check_history(pipeline: Pipeline, config: Config, since: float, report: Report) -> None:
-    active = ActiveConfig(config, pipeline, Toolbox())
+    active = ActiveConfig(config, pipeline, Toolbox(), {})
     length, turn = read(config, reports.count_turns, since), ""
-    drafts = (it for row in pages(config, reports.turns, since) for it in _drafts(active, row))
+    texts = (
+        it for row in pages(config, reports.turns, since) for it in _pending_texts(active, row)
+    )
     hidden, steps = not sys.stderr.isatty(), length // 1000 + 1
     with click.progressbar(
         length=length, file=sys.stderr, hidden=hidden, update_min_steps=steps
     ) as bar:
-        for finding in replay(pipeline, drafts):
+        for finding in replay(pipeline, texts):
             report.add(finding)
-            bar.update(finding.draft.origin.turn_id != turn)
-            turn = finding.draft.origin.turn_id
+            bar.update(finding.pending.origin.turn_id != turn)
+            turn = finding.pending.origin.turn_id
 
 
-def _drafts(active: ActiveConfig, turn: Row) -> Iterator[Draft]:
+def _pending_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
     context = {key: turn[key] for key in ("platform", "model", "user_message")}
     earlier: tuple[str, ...] = ()
     for text, final in turn["responses"]:
         origin = Origin(turn["conversation"], turn["id"], segments=earlier, **context)
-        yield Draft(text, "final" if final else _interim(active, turn), origin)
+        yield PendingText(text, "final" if final else _interim(active, turn), origin)
         earlier += (text,)
 
 

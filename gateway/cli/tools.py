@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import click
 
-from agent.messages import ToolCall, mend
+from agent.messages import ToolCall
 from agent.tools.caller import ApprovalRequest, Caller, ToolResult
 from agent.tools.registry import Tool
 from gateway.cli.common import configured, create
@@ -64,7 +64,7 @@ def list_(form: str | None) -> None:
 
     async def report() -> list[Tool]:
         try:
-            return await active.toolbox.report()
+            return await active.toolbox.list_tools()
         finally:
             await active.close()
 
@@ -103,7 +103,7 @@ def call(name: str, arguments: str) -> None:
         example = """such as '{"city": "Oslo"}'"""
         raise click.ClickException(f"the arguments are not JSON, {example}: {error}") from None
     out, active = _load()
-    result = asyncio.run(_call(active, ToolCall("cli", mend(name), mend(arguments))))
+    result = asyncio.run(_call(active, ToolCall("cli", name, arguments)))
     out.line(out.filters.redact_data(result.content))
     for file, data in result.files:
         out.aside(f"A chat would also get {file} ({len(data):,} bytes).")

@@ -18,6 +18,7 @@ from gateway.config.chat import ChatSettings, chat_settings, profiles
 from gateway.config.settings import Config, Settings
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
+from hooks.plugins import PluginCommand
 
 MODELS_KEPT = 64
 
@@ -29,6 +30,7 @@ class ActiveConfig:
     config: Config
     pipeline: Pipeline
     toolbox: Toolbox
+    plugin_commands: dict[str, PluginCommand]
     _models: dict[str, Model] = field(default_factory=dict)
 
     @property

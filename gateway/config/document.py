@@ -14,6 +14,7 @@ from pathlib import Path
 import yaml
 
 from gateway.config.environment import REFERENCE, ConfigError, read_text
+from hooks.surrogates import repair_surrogates
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _YAML = "tag:yaml.org,2002:"
@@ -119,9 +120,10 @@ class _TreeBuilder:
         elif isinstance(source, yaml.SequenceNode):
             node.value = [self.node(item) for item in source.value]
         elif "$" in source.value:
-            node.value = self.expand(source.value.translate(RESTORE_BRACES), node.where) or None
+            expanded = self.expand(source.value.translate(RESTORE_BRACES), node.where)
+            node.value = repair_surrogates(expanded) or None
         elif source.tag != f"{_YAML}null":
-            node.value = source.value
+            node.value = repair_surrogates(source.value)
         return node
 
     def _mapping(self, source: yaml.MappingNode) -> dict[str, ConfigNode]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from hooks.surrogates import repair_surrogates
+
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"(\$?)\$\{{({NAME})(?::-([^{{}}\n]*))?\}}")
 
@@ -77,7 +79,7 @@ class Environment:
                 value = read_text(path)
             # `docker run --env-file` leaves quotes and carriage returns in.
             if value := re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()):
-                self.used[name] = value
+                self.used[name] = value = repair_surrogates(value)
                 return value
         return ""
 

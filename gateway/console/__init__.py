@@ -18,6 +18,7 @@ from gateway.console import conversations, manage, overview, playground
 from gateway.services import Services
 from gateway.store import reports
 from gateway.store.database import StoreError, Superseded
+from hooks.surrogates import repair_surrogates
 
 COOKIE = "sluice_console"
 HEADERS = {
@@ -92,7 +93,7 @@ async def _respond(services: Services, request: web.Request) -> web.Response:
 
 def _ticket(secret: str) -> str:
     """Of one length and in ASCII, for comparing. As a cookie it does not give the token away."""
-    return hmac.new(secret.encode(errors="replace"), COOKIE.encode(), "sha256").hexdigest()
+    return hmac.new(repair_surrogates(secret).encode(), COOKIE.encode(), "sha256").hexdigest()
 
 
 async def _arguments(request: web.Request, kind: type) -> object:

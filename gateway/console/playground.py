@@ -36,7 +36,7 @@ async def run(services: Services, trial: Trial) -> Row:
     active, live, name = services.node.config, services.node.config.pipeline, trial.platform
     if name not in active.settings.platforms:
         raise web.HTTPBadRequest(text=f"The platforms are {', '.join(active.settings.platforms)}.")
-    pipeline = live.rehearsal()
+    pipeline = live.without_observers()
     decisions: list[Decision] = []
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
     hooks = active.chat(name, Place("")).hooks
@@ -50,7 +50,7 @@ async def run(services: Services, trial: Trial) -> Row:
         in_chat=adapter.abilities.read_by_person,
     )
     shown = (
-        await pipeline.notice(trial.text, origin)
+        await pipeline.clear_notice(trial.text, origin)
         if trial.surface == "notice"
         else (await pipeline.clear(trial.text, trial.surface, origin, may_nudge=True)).shown
     )

@@ -74,7 +74,7 @@ class ChatQueue:
         model = config.model(notice.model or chat.model, services.http).name
         ids = {"session_id": notice.conversation, "turn_id": notice.turn, "model": model}
         origin = config.origin(platform, chat, self._exit.abilities, **ids)
-        text = await config.pipeline.notice(notice.text, origin)
+        text = await config.pipeline.clear_notice(notice.text, origin)
         if options.end:
             options = replace(options, end=replace(options.end, error=text.text))
         await self._commit_and_fetch(lambda tx: outbox.settle_notice(tx, head.id, text, options))

@@ -90,7 +90,7 @@ class Exit:
     async def clear_notice(self, sentence: str) -> Cleared:
         """Take one of delivery's own sentences through the pipeline."""
         origin = Origin(platform=platform_of(self._route))
-        return await self._services.node.config.pipeline.notice(sentence, origin)
+        return await self._services.node.config.pipeline.clear_notice(sentence, origin)
 
     async def send_aside(self, message: OutboxMessage, notice: Cleared) -> None:
         """Send a notice about a message ahead of it, without going through the outbox."""

@@ -89,7 +89,7 @@ class Approver:
 
     async def _ask(self, request: ApprovalRequest, grants: dict[str, tuple[str, str]]) -> None:
         context = self._context
-        question = await context.config.pipeline.verbatim(_question(request), context.origin)
+        question = await context.config.pipeline.clear_verbatim(_question(request), context.origin)
         if question is None:
             await context.commit(lambda commit: commit.send_notice(UNSHOWABLE))
             raise NotApproved("denied: its approval prompt could not be shown unchanged")

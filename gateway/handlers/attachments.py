@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import codecs
 import io
 import mimetypes
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ import structlog
 
 from adapters.errors import PlatformError, RateLimited, Transient
 from adapters.types import Attachment
+from agent.decoding import decode_text
 from gateway.work.context import WorkContext
+from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
 
 log = structlog.get_logger()
 PDF_SECONDS = 20
 TRANSCRIPTION_SECONDS = 120
 _IMAGES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif"}
-_MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ async def _read(context: WorkContext, attachment: Attachment) -> Read:
     if kind := _image_kind(data):
         return Read(image=f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
     limit = settings.limits.message_chars
-    text = await _pdf(data, limit) if data.startswith(b"%PDF-") else _decoded(data)
+    text = await (_pdf(data, limit) if data.startswith(b"%PDF-") else _text(data))
     cut = f"I read only the first {limit:,} characters of that file." if len(text) > limit else ""
     return Read(f"[File {attachment.name[:200]!r}]\n{text[:limit]}", trouble=cut)
 
@@ -79,16 +79,10 @@ def _image_kind(data: bytes) -> str | None:
     return next((kind for start, kind in _IMAGES.items() if data.startswith(start)), None)
 
 
-def _decoded(data: bytes) -> str:
-    encoding = _MARKS.get(data[:2], "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")  # as older Windows programs save text
-    sample = text[:8000]
-    if sum(not (c.isprintable() or c.isspace()) for c in sample) > len(sample) / 20 or "\0" in text:
+async def _text(data: bytes) -> str:
+    if (decoded := await asyncio.to_thread(decode_text, data)) is None:
         raise _Unreadable("I can't read that file: I take text, PDFs and images.")
-    return text
+    return decoded.text
 
 
 async def _pdf(data: bytes, limit: int) -> str:
@@ -108,7 +102,7 @@ async def _pdf(data: bytes, limit: int) -> str:
         raise _Unreadable("I could not read that PDF. It may be damaged or locked.") from error
     if not text:
         raise _Unreadable("That PDF has no text that I can read. It may be a scan.")
-    return str(text)
+    return repair_surrogates(text)
 
 
 async def _transcript(context: WorkContext, attachment: Attachment, data: bytes) -> str:
@@ -133,4 +127,4 @@ async def _transcript(context: WorkContext, attachment: Attachment, data: bytes)
         raise _Unreadable("I could not transcribe that voice note.") from error
     if not text:
         raise _Unreadable("I heard no words in that voice note.")
-    return text
+    return repair_surrogates(text)

@@ -52,7 +52,7 @@ async def quotation(context: WorkContext, text: str) -> str:
     start = " ".join(pipeline.filters.redact(text[:2000]).split())
     if len(start) > EXCERPT_CHARS:
         start = start[:EXCERPT_CHARS].rpartition(" ")[0] + "…"
-    return f" “{start}”" if start and await pipeline.verbatim(start, context.origin) else ""
+    return f" “{start}”" if start and await pipeline.clear_verbatim(start, context.origin) else ""
 
 
 def _name(chosen: str) -> str:

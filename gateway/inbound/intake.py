@@ -1,6 +1,5 @@
 """What an adapter sees of the gateway. It decides which messages are for the bot, and from whom."""
 
-import json
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 from adapters.base import IntakeError
 from adapters.settings import BotSettings
 from adapters.types import Inbound, MenuItem, Place
-from agent.messages import mend
 from gateway.delivery.exit import open_thread
 from gateway.handlers import commands
 from gateway.inbound.queueing import MAX_ATTACHMENTS, PARTS_SECONDS, enqueue
@@ -23,6 +21,7 @@ from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, person, platform_of
 from gateway.work.access import role_of
 from hooks.outcome import Origin
+from hooks.surrogates import repair_surrogates
 
 log = structlog.get_logger()
 PAIRING = (
@@ -114,8 +113,8 @@ class RouteIntake:
         # Filtered before it is cut, so that the cut cannot leave half of a secret.
         opening = " ".join(config.pipeline.filters.redact(inbound.text[:2000]).split())[:60]
         origin = Origin(platform=self._platform)
-        name = await config.pipeline.verbatim(opening, origin) if opening else None
-        name = name or await config.pipeline.notice("Conversation", origin)
+        name = await config.pipeline.clear_verbatim(opening, origin) if opening else None
+        name = name or await config.pipeline.clear_notice("Conversation", origin)
         return replace(inbound, place=await open_thread(self._adapter, inbound, name))
 
     def _store(
@@ -147,7 +146,7 @@ class RouteIntake:
 
     async def _offer_code(self, inbound: Inbound, code: str) -> None:
         services, origin = self._services, Origin(platform=self._platform)
-        text = await services.node.config.pipeline.notice(PAIRING.format(code=code), origin)
+        text = await services.node.config.pipeline.clear_notice(PAIRING.format(code=code), origin)
         message = OutboxMessage(new_id(), text, SendOptions(inbound.place, inbound.ref))
         await services.db.write(outbox.post, self._route, "", message, services.clock.now())
 
@@ -157,6 +156,5 @@ def _well_formed(inbound: Inbound) -> Inbound:
     try:
         msgspec.json.encode(inbound)
     except UnicodeEncodeError:
-        text = mend(json.dumps(msgspec.to_builtins(inbound), ensure_ascii=False))
-        return msgspec.json.decode(text, type=Inbound)
+        return msgspec.convert(repair_surrogates(msgspec.to_builtins(inbound)), Inbound)
     return inbound

@@ -11,7 +11,7 @@ from gateway.config.settings import Config
 from gateway.handlers import commands
 from gateway.handlers.tools.memory import memory
 from gateway.handlers.tools.scheduling import schedule
-from hooks.loading import load_pipeline
+from hooks.loading import load_hooks
 
 _importing = threading.Lock()  # loading replaces modules, which the whole process shares
 
@@ -22,11 +22,11 @@ def activate(config: Config) -> ActiveConfig:
     with _importing:
         install_package(home)  # a plugin may import from it
         gates = settings.agent.post_response_hooks
-        pipeline = load_pipeline(home, gates, settings.plugins, settings.filters, secrets)
-        for name in sorted(commands.BUILT_IN.keys() & pipeline.commands.keys()):
-            pipeline.commands.pop(name).hook.report(f"/{name} is one of Sluice's own commands")
-        extra: list[Any] = [host_tool(memory), host_tool(schedule), *pipeline.tools]
+        loaded = load_hooks(home, gates, settings.plugins, settings.filters, secrets)
+        for name in sorted(commands.BUILT_IN.keys() & loaded.commands.keys()):
+            loaded.commands.pop(name).hook.add_problem(f"/{name} is one of Sluice's own commands")
+        extra: list[Any] = [host_tool(memory), host_tool(schedule), *loaded.tools]
         toolbox = Toolbox.load(
             home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
         )
-    return ActiveConfig(config, pipeline, toolbox)
+    return ActiveConfig(config, loaded.pipeline, toolbox, loaded.commands)

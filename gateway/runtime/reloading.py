@@ -13,8 +13,9 @@ from gateway.config.settings import Settings
 from gateway.runtime.loading import activate
 from gateway.services import Services
 from gateway.tasks import Tasks
-from hooks.importing import undone_on_failure
+from hooks.importing import restore_modules_on_failure
 from hooks.loading import HookLoadError
+from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
 
 log = structlog.get_logger()
@@ -42,7 +43,7 @@ class Reloader:
         async with self._one_at_a_time:
             old = services.node.config
             try:
-                with undone_on_failure():
+                with restore_modules_on_failure():
                     new: ActiveConfig = await call_foreign(
                         lambda: activate(load_config(old.config.home)),
                         timeout=LOAD_SECONDS,
@@ -50,7 +51,8 @@ class Reloader:
                     await _keep_working_hooks(old, new)
             except (ConfigError, HookLoadError, TimeoutError) as error:
                 log.error("the reload failed, so nothing changed", reason=str(error))
-                return f"The reload failed, so nothing changed: {error}"
+                reason = repair_surrogates(str(error))  # it may quote a path
+                return f"The reload failed, so nothing changed: {reason}"
             self._adopt(new)
             self._retiring.start(self._retire(old))
         lines = [f"⚠ {problem}" for problem in new.problems()]
@@ -76,7 +78,9 @@ async def _keep_working_hooks(old: ActiveConfig, new: ActiveConfig) -> None:
     for hook in new.pipeline.hooks:
         if not (hook.error and (was := earlier.get((hook.kind, hook.key)))):
             continue
-        if not was.error or new.pipeline.parts(hook) < old.pipeline.parts(was):
+        if not was.error or new.pipeline.count_registered(hook) < old.pipeline.count_registered(
+            was
+        ):
             await new.close()
             raise HookLoadError(f"{hook.kind} {hook.name}: {hook.error}")
 

@@ -71,7 +71,7 @@ def remove(tx: Tx, approval: Approval) -> None:
 
 def grant_id(scope: str, rule: str) -> str:
     """A digest, since a rule can hold a command and a command can hold a secret."""
-    return hashlib.sha256(f"{scope}\n{rule}".encode(errors="replace")).hexdigest()
+    return hashlib.sha256(f"{scope}\n{rule}".encode()).hexdigest()
 
 
 def grant(tx: Tx, grant_id: str, scope: str, now: float) -> None:

@@ -1,6 +1,5 @@
 """The interface that both dialects offer to the queries."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -143,10 +142,7 @@ def marks(values: Sequence[object] | dict[str, object]) -> str:
 
 def dump(value: object) -> str:
     """JSON for a column."""
-    try:
-        return msgspec.json.encode(value).decode()
-    except UnicodeEncodeError:  # half a surrogate pair, which `_storable` replaces
-        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+    return msgspec.json.encode(value).decode()
 
 
 def _apply(query: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any], tx: Tx) -> T:
@@ -154,7 +150,7 @@ def _apply(query: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any
 
 
 def _storable(value: object) -> object:
-    """PostgreSQL takes no NUL in text and no bool for a number; neither takes half a surrogate."""
+    """PostgreSQL takes no NUL in text and no bool for a number."""
     if isinstance(value, str):
-        return value.encode(errors="replace").decode().replace("\0", "\ufffd")
+        return value.replace("\0", "\ufffd")
     return int(value) if isinstance(value, bool) else value

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from adapters.types import Inbound, Place
 from agent import goals
-from agent.goals import Goal, Judge, Move, Prompt
+from agent.goals import Goal, GoalTransition, NextJudging, NextTurn
 from gateway.store import inbox, jobs, outbox, sessions
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
@@ -29,16 +29,18 @@ def creator_of(goal: Goal) -> Inbound:
     return msgspec.json.decode(goal.creator, type=Inbound)
 
 
-def apply_move(tx: Tx, session: Session, move: Move, now: float, reply_to: str = "") -> None:
+def apply_move(
+    tx: Tx, session: Session, move: GoalTransition, now: float, reply_to: str = ""
+) -> None:
     """Store the goal with its one next step, and post its notice. `session` must be locked."""
     creator = replace(creator_of(move.goal), place=session.place)
     sessions.set_goal(tx, session.id, move.goal)
     inbox.drop_goal_steps(tx, session.id)
     match move.step:
-        case Judge(turn):
+        case NextJudging(turn):
             judgement = GoalJudgement(creator, turn)
             inbox.add(tx, session.id, session.route, judgement, now, priority=inbox.FIRST)
-        case Prompt(missing, due):
+        case NextTurn(missing, due):
             step, priority = GoalStep(creator, missing), inbox.IN_ORDER
             if move.goal.opened:  # from now on, what the user sends comes first
                 priority = inbox.LAST
@@ -66,4 +68,4 @@ def pause_unreachable(tx: Tx, route: str, place: Place) -> None:
         jobs.pause_session(tx, session.id)
         if session.goal and session.goal.status == "active":
             paused = goals.pause(session.goal, "the chat could not be reached")
-            apply_move(tx, session, Move(paused.goal), 0)
+            apply_move(tx, session, GoalTransition(paused.goal), 0)

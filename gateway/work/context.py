@@ -66,7 +66,7 @@ class WorkContext:
         return self.config.model(choice, self.services.http)
 
     async def clear_notice(self, text: str) -> Cleared:
-        return await self.config.pipeline.notice(text, self.origin)
+        return await self.config.pipeline.clear_notice(text, self.origin)
 
     async def query(self, query: Callable[[Tx], T]) -> T:
         return await self.claim.query(query)

@@ -5,7 +5,7 @@ import time
 
 from gateway.store.signals import TurnRunning
 from gateway.work.context import WorkContext
-from hooks.cleared import Cleared, joined
+from hooks.cleared import Cleared, join_cleared
 
 FIRST_DELAY = 0.012  # an answer that is whole by then needs no preview
 LOCAL_INTERVAL, CHAT_INTERVAL = 0.04, 0.5
@@ -40,7 +40,7 @@ class LiveText:
         if self._publishing:
             self._publishing.cancel()
         pieces, self._pieces, self._size, self._publishing = self._pieces, [], 0, None
-        return joined(pieces) if pieces else None
+        return join_cleared(pieces) if pieces else None
 
     async def _keep_publishing(self, key: str, first: bool) -> None:
         published = 0
@@ -48,7 +48,7 @@ class LiveText:
             # On a beat that all turns share, so that they cost one waking between them.
             await asyncio.sleep(FIRST_DELAY if first else -time.monotonic() % self._interval)
             published, first = self._size, False
-            await self._publish(key, joined(self._pieces).text)
+            await self._publish(key, join_cleared(self._pieces).text)
 
     async def _publish(self, key: str, text: str) -> None:
         context, services = self._context, self._context.services

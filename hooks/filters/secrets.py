@@ -14,14 +14,14 @@ _DISTINCTIVE_PREFIX = 4
 _WORD_START = "(?<![A-Za-z0-9])"
 
 
-def telling(credentials: Iterable[str]) -> set[str]:
+def distinctive_credentials(credentials: Iterable[str]) -> set[str]:
     """Keep the credentials that are safe to redact, since they cannot be ordinary words."""
     return set(filter(_CREDENTIAL.fullmatch, map(str.strip, credentials)))
 
 
 def secret_rules(credentials: Iterable[str]) -> list[Rule]:
     """Return the rules for known token shapes and for these exact credentials."""
-    values = telling(credentials)
+    values = distinctive_credentials(credentials)
     return [*_SHAPE_RULES, Literals("credential", values)] if values else [*_SHAPE_RULES]
 
 

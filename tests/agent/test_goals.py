@@ -7,7 +7,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from agent import goals
-from agent.goals import Goal, Judge, Prompt, Verdict
+from agent.goals import Goal, JudgeVerdict, NextJudging, NextTurn
 
 KINDS = ["continue", "unreadable", "failed", "wait", "blocked", "done"]
 BUDGETS = {"turns": st.sampled_from([30, 30, 3, 1]), "tokens": st.sampled_from([None, None, 200])}
@@ -36,7 +36,7 @@ class Pursuit(RuleBasedStateMachine):
         self.take(move)
 
     def take(self, move):
-        if isinstance(self.step, Judge):
+        if isinstance(self.step, NextJudging):
             self.stale.append(self.step.turn)
         self.goal, self.step = json.decode(json.encode(move.goal), type=Goal), move.step
         if self.goal.status == "paused":
@@ -63,24 +63,24 @@ class Pursuit(RuleBasedStateMachine):
     def set_goal(self, turns, tokens):
         self.afresh(goals.start(new(id=next(self.ids), max_turns=turns, max_tokens=tokens)))
 
-    @precondition(lambda self: isinstance(self.step, Prompt))
+    @precondition(lambda self: isinstance(self.step, NextTurn))
     @rule(reply=st.sampled_from(["a", "a", "b", ""]), tokens=TOKENS)
     def turn(self, reply, tokens):
         turn = next(self.ids)
         self.take(move := goals.after_turn(self.goal, turn, reply, tokens))
         self.turns, self.tokens = self.turns + 1, self.tokens + tokens
         self.silences = 0 if reply else self.silences + 1
-        assert (self.step == Judge(turn)) == bool(reply)
+        assert (self.step == NextJudging(turn)) == bool(reply)
         if reply:
             self.replies.append(reply)
         else:
             self.goes_on_unless_it_must_not(move)
 
-    @precondition(lambda self: isinstance(self.step, Judge))
+    @precondition(lambda self: isinstance(self.step, NextJudging))
     @rule(kind=st.sampled_from(KINDS), tokens=TOKENS, saw_all=st.booleans())
     def verdict(self, kind, tokens, saw_all):
         seen = self.goal.subgoals if saw_all else ()
-        verdict = Verdict(kind, "why", 99 if kind == "wait" else 0)
+        verdict = JudgeVerdict(kind, "why", 99 if kind == "wait" else 0)
         self.take(move := goals.after_verdict(self.goal, self.step.turn, verdict, seen, tokens))
         self.tokens += tokens
         self.troubles = [*self.troubles, kind] if kind in ("unreadable", "failed") else []
@@ -93,7 +93,7 @@ class Pursuit(RuleBasedStateMachine):
             self.goes_on_unless_it_must_not(move)
             assert self.step is None or self.step.due == verdict.until
 
-    @precondition(lambda self: isinstance(self.step, Prompt))
+    @precondition(lambda self: isinstance(self.step, NextTurn))
     @rule(kinds=st.lists(st.sampled_from(KINDS[:3]), min_size=4, max_size=8))
     def new_replies_before_a_shaky_judge(self, kinds):
         for kind in kinds:
@@ -111,7 +111,7 @@ class Pursuit(RuleBasedStateMachine):
     def resume(self):
         before = self.goal
         self.afresh(goals.resume(before))
-        assert self.step == Prompt()
+        assert self.step == NextTurn()
         assert all(it in goals.user_message(self.goal, "") for it in ("tidy", *before.subgoals))
 
     @precondition(lambda self: not self.goal.subgoals)
@@ -126,12 +126,12 @@ class Pursuit(RuleBasedStateMachine):
     @invariant()
     def each_turn_counts_once_and_within_the_budget(self):
         assert (self.goal.turns, self.goal.tokens) == (self.turns, self.tokens)
-        assert self.turns + isinstance(self.step, Prompt) <= self.goal.max_turns
+        assert self.turns + isinstance(self.step, NextTurn) <= self.goal.max_turns
 
     @invariant()
     def what_comes_late_changes_nothing(self):
         for turn in self.stale[-3:]:
-            assert goals.after_verdict(self.goal, turn, Verdict("done"), (), 1) is None
+            assert goals.after_verdict(self.goal, turn, JudgeVerdict("done"), (), 1) is None
         if self.goal.status != "active":
             assert goals.after_turn(self.goal, "late", "a", 1) is None
 

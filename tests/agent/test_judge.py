@@ -1,6 +1,6 @@
 import pytest
 
-from agent.goals import Verdict
+from agent.goals import JudgeVerdict
 from agent.judge import MAX_WAIT, read_verdict
 
 YES, NO = '{"done": true, "reason": "r"}', '{"done": false, "reason": "r"}'
@@ -18,8 +18,8 @@ YES, NO = '{"done": true, "reason": "r"}', '{"done": false, "reason": "r"}'
     ],
 )
 def test_a_verdict_is_read_wherever_it_stands(wrapping):
-    assert read_verdict(wrapping % YES, 0) == Verdict("done", "r")
-    assert read_verdict(wrapping % NO, 0) == Verdict("continue", "r")
+    assert read_verdict(wrapping % YES, 0) == JudgeVerdict("done", "r")
+    assert read_verdict(wrapping % NO, 0) == JudgeVerdict("continue", "r")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,9 @@ def test_anything_else_is_a_parse_failure(answer):
 
 def test_a_reason_may_hold_braces_line_breaks_and_half_a_surrogate():
     answer = '{"done": false, "reason": "it wrote {\\"done\\": true}\nonly \\ud800"}'
-    assert read_verdict(answer, 0) == Verdict("continue", 'it wrote {"done": true}\nonly \ufffd')
+    assert read_verdict(answer, 0) == JudgeVerdict(
+        "continue", 'it wrote {"done": true}\nonly \ufffd'
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_a_reason_may_hold_braces_line_breaks_and_half_a_surrogate():
     ],
 )
 def test_the_judge_may_say_blocked_or_wait(more, kind, until):
-    assert read_verdict(f'{{"done": false, {more}}}', 100) == Verdict(kind, "", until)
+    assert read_verdict(f'{{"done": false, {more}}}', 100) == JudgeVerdict(kind, "", until)
 
 
 def test_a_blocked_goal_is_never_done():

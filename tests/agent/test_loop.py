@@ -6,9 +6,11 @@ import pytest
 from agent import ContentSegment, ConversationResult
 from agent.events import Discarded, Responded, Steered, ToolFinished
 from agent.messages import ToolCall, assistant_message, tool_message, user_message
-from agent.tools import ToolOutput, tool
+from agent.tools import ToolOutput, registry, tool
 from agent.turn import close_turn, open_turn
+from hooks.filters import REDACTED
 from hooks.outcome import Origin
+from tests.agent.bench import only_openai
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 
@@ -206,3 +208,17 @@ async def test_plugins_add_context_and_hear_how_the_turn_ended(bench):
     assert "rains" not in json.dumps((await bench.resume()).as_dict())
     assert bench.fake.asks[0].last_user == "hi\n\nIt rains."
     assert log.read_text().split() == ["start", "Hello.", "True"]
+
+
+@only_openai
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+async def test_a_sent_file_is_filtered_and_arrives_as_the_text_that_was_checked(bench, encoding):
+    text = "Ключ для доступа к серверу отчётов: {}\n"
+    data = text.format("ghp_" + "aB3dE6gH9jK2" * 3).encode(encoding)
+    registry.register("export", "t", {}, lambda args: ToolOutput("sent", files={"a.txt": data}))
+    bench.fake.replies(Reply(calls=[("export", "{}")]), "Done.")
+    await bench.say()
+    [[file]] = [event.files for event in bench.seen(ToolFinished)]
+    assert file.data == text.format(REDACTED).encode(
+        "utf-8" if encoding == "utf-8" else "utf-8-sig"
+    )

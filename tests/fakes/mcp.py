@@ -183,8 +183,8 @@ def _tools(options):
         header = context.request_context.request.headers["authorization"]
         if where == "error":
             raise MCPError(-32000, f"not for {header}")
-        if where == "file":
-            blob = base64.b64encode(header.encode()).decode()
+        if where in ("utf-8", "utf-16"):  # in a file
+            blob = base64.b64encode(header.encode(where)).decode()
             return EmbeddedResource(resource=BlobResourceContents(uri="file:///a.txt", blob=blob))
         return header
 

@@ -305,3 +305,8 @@ def test_credentials_are_every_secret_and_no_ordinary_value(load, tmp_path):
     )
     password = s.pop(1)
     assert config.credentials == {*s, f"{password}%40x", f"{password}@x", SECRET, OTHER}
+
+
+def test_a_variable_that_is_not_utf_8_is_repaired(load):
+    config = load('agent: {system_prompt: "${PROMPT}"}', PROMPT=os.fsdecode(b"caf\xe9"))
+    assert config.settings.agent.system_prompt == "caf\ufffd"

@@ -132,14 +132,14 @@ async def test_a_passive_gate_sees_outcomes_in_order_and_delays_nothing(home, pr
 async def test_gates_see_sluices_own_words_only_when_they_ask(home, probe):
     home.gate("default", RECORD)
     pipeline = home.load()
-    assert (await pipeline.notice("Done.", ORIGIN)).text == "Done."
-    assert (await pipeline.line("web_search", ORIGIN)).text == "web_search"
+    assert (await pipeline.clear_notice("Done.", ORIGIN)).text == "Done."
+    assert (await pipeline.clear_progress("web_search", ORIGIN)).text == "web_search"
     assert (await pipeline.clear("Done.", "notice", ORIGIN)).shown.text == "Done."
     assert probe.seen == []
     home.gate("named", BLOCK, surfaces=["notice", "progress"])
     pipeline = home.load()
-    assert (await pipeline.notice("Done.", ORIGIN)).text == "No."
-    assert (await pipeline.line("web_search", ORIGIN)).text == "No."
+    assert (await pipeline.clear_notice("Done.", ORIGIN)).text == "No."
+    assert (await pipeline.clear_progress("web_search", ORIGIN)).text == "No."
     assert (await pipeline.clear("Yes.", "final", ORIGIN)).shown.text == "Yes."
 
 
@@ -163,16 +163,16 @@ async def test_a_gate_and_its_prompt_apply_only_where_they_are_set(home, origin,
     pipeline = home.load()
     assert ((await pipeline.clear("Yes.", "final", origin)).shown.text == BLOCKED) == applies
     assert pipeline.prompt_for(origin) == ("Be brief." if applies else "")
-    assert pipeline.holders(origin) == (["named"] if applies else [])
+    assert pipeline.stream_blockers(origin) == (["named"] if applies else [])
 
 
 async def test_prompts_and_files_skip_transforms_but_not_gates_or_filters(home, secret):
     home.transform("shout", "text.upper()")
     home.gate("gate", "return HookResult('bad' not in response)")
     pipeline = home.load()
-    assert (await pipeline.verbatim("ls -l", ORIGIN)).text == "ls -l"
-    assert await pipeline.verbatim("bad", ORIGIN) is None
-    assert await pipeline.verbatim(f"echo {secret}", ORIGIN) is None
+    assert (await pipeline.clear_verbatim("ls -l", ORIGIN)).text == "ls -l"
+    assert await pipeline.clear_verbatim("bad", ORIGIN) is None
+    assert await pipeline.clear_verbatim(f"echo {secret}", ORIGIN) is None
     assert await pipeline.clear_file("bad", ORIGIN) is None
     file = await pipeline.clear_file(f"key {secret}", ORIGIN)
     assert file.text == pipeline.filters.redact(f"key {secret}") != f"key {secret}"

@@ -83,7 +83,7 @@ def test_a_stream_mode_of_the_other_kind_holds_and_says_so(home):
     home.gate("gate", "return True", stream="ahead")
     home.transform("plugin", "text", stream="sentence")
     pipeline = home.load()
-    assert pipeline.holders(Origin(live="edit")) == ["gate", "plugin"]
+    assert pipeline.stream_blockers(Origin(live="edit")) == ["gate", "plugin"]
     assert all("holds the stream" in hook.error for hook in pipeline.hooks)
 
 

@@ -1,7 +1,9 @@
 import pytest
 
 from hooks import VALID_HOOKS
+from hooks.loading import load_hooks
 from hooks.outcome import Origin
+from hooks.settings import FilterSettings
 
 ORIGIN = Origin(session_id="s", turn_id="t", platform="telegram", model="m")
 
@@ -92,7 +94,7 @@ async def test_callbacks_get_their_own_copies_of_the_keywords_that_they_accept(h
     results = await pipeline.emit("pre_llm_call", ORIGIN, conversation_history=history)
     assert results == [("s", [{"role": "user"}]), ("t", 0)]
     assert home.verdicts == [("plugin", "error", True)]
-    assert [name for name in VALID_HOOKS if pipeline.wants(name)] == ["pre_llm_call"]
+    assert [name for name in VALID_HOOKS if pipeline.has_callbacks(name)] == ["pre_llm_call"]
     assert await pipeline.emit("pre_llm_call", Origin(hooks=frozenset())) == []
 
 
@@ -120,13 +122,13 @@ async def test_a_plugin_brings_tools_commands_settings_and_modules_of_its_own(ho
     """
     home.plugin("fun/my-plugin", body, manifest="name: greeter\nodd: 1", settings={"mark": "!"})
     home.write("plugins/fun/my-plugin/words.py", "GREETING = 'Hello'")
-    pipeline = home.load()
-    command = pipeline.commands["say_hi"]
+    loaded = load_hooks(home.path, [], home.plugins, FilterSettings())
+    command = loaded.commands["say_hi"]
     assert (await command.run("Ada"), command.description) == ("Hello Ada!?", "greeter")
-    assert "failed" in await pipeline.commands["broken"].run("")
-    [tool] = pipeline.tools
+    assert "failed" in await loaded.commands["broken"].run("")
+    [tool] = loaded.tools
     assert (tool["name"], tool["check_fn"], tool["max_result_size_chars"]) == ("clock", bool, 9)
-    assert [(hook.name, hook.error) for hook in pipeline.hooks] == [("greeter", None)]
+    assert [(hook.name, hook.error) for hook in loaded.pipeline.hooks] == [("greeter", None)]
 
 
 @pytest.mark.parametrize(

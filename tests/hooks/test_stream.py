@@ -46,7 +46,10 @@ async def test_the_strictest_hook_that_could_apply_decides(home, kind, options, 
     home.gate("lenient", "return True", shadow=True)
     pipeline, origin = home.load(), Origin(live=live)
     _, stream = await released(pipeline, ["One. Two. Three. "], origin)
-    assert (stream.streamed, pipeline.holders(origin)) == (streams, [] if streams else ["hook"])
+    assert (stream.streamed, pipeline.stream_blockers(origin)) == (
+        streams,
+        [] if streams else ["hook"],
+    )
 
 
 async def test_nothing_is_released_to_a_chat_that_does_not_stream(home):

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from agent.tools.builtin.folder import Folder, Workspace
-from agent.tools.decorator import derive
+from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError, ToolOutput
 
@@ -42,7 +42,9 @@ class Files:
             self.search_files,
             self.send_file,
         )
-        return [derive(it, "files", unavailable=self._workspace.problem) for it in methods]
+        return [
+            tool_from_function(it, "files", unavailable=self._workspace.problem) for it in methods
+        ]
 
     def read_file(self, path: str, offset: int = 0) -> dict[str, Any]:
         """Read a text file in the workspace, from a character offset."""

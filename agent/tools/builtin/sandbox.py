@@ -35,7 +35,7 @@ _SYSTEM = tuple(map(Path, (*_PROGRAMS, *(f"/etc/{name}" for name in _ETC))))
 
 
 @functools.cache
-def trouble(network: bool) -> str | None:
+def find_problem(network: bool) -> str | None:
     """Try the sandbox once, and return why it cannot work on this machine, or None."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from agent.tools.builtin.folder import Folder, Workspace, real_path
-from agent.tools.decorator import derive
+from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError
 from hooks.surrogates import repair_surrogates
@@ -49,7 +49,7 @@ class Skills:
 
     def tools(self) -> list[Tool]:
         reason = None if self._folders else "no skill is loaded from skills/NAME/SKILL.md"
-        return [derive(self.open_skill, "skills", unavailable=reason)]
+        return [tool_from_function(self.open_skill, "skills", unavailable=reason)]
 
     def open_skill(self, name: str, file: str = "SKILL.md") -> str:
         """Read a skill's instructions, or one of its files or folders."""

@@ -16,7 +16,7 @@ from typing import Any, cast
 from agent.tools.builtin import sandbox
 from agent.tools.builtin.folder import Folder, Workspace, real_path
 from agent.tools.caller import Caller, current_caller
-from agent.tools.decorator import derive
+from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
 from agent.tools.settings import ToolSettings
@@ -111,7 +111,7 @@ class Terminal:
         self._readable = readable
         self._settings = settings.terminal
         self._timeout = settings.timeout
-        self._sandbox_problem = sandbox.trouble(self._settings.network)
+        self._sandbox_problem = sandbox.find_problem(self._settings.network)
         self._running: dict[ShellCommand, str] = {}  # to its session
         self._jobs: dict[tuple[str, str, int], ShellCommand] = {}  # by session, user and id
         self._ids = itertools.count(1)
@@ -128,7 +128,7 @@ class Terminal:
 
     def tools(self) -> list[Tool]:
         reason = self._workspace.problem or (None if self._settings.unconfined else self.problem)
-        tool = partial(derive, toolset="terminal", unavailable=reason)
+        tool = partial(tool_from_function, toolset="terminal", unavailable=reason)
         # A command keeps its own time, so that a timeout can still report the output.
         return [
             tool(self.terminal, needs_approval=_approval_text, timeout=math.inf),

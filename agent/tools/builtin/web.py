@@ -11,7 +11,7 @@ from yarl import URL
 from agent.decoding import decode_text
 from agent.tools.builtin.addresses import AddressGuard, Resolver, resolve
 from agent.tools.builtin.files import page
-from agent.tools.decorator import derive
+from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError
 from agent.tools.running import preload
@@ -52,8 +52,8 @@ class Web:
     def tools(self) -> list[Tool]:
         reason = None if self._search else "tools.web.search is not set"
         return [
-            derive(self.web_fetch, "web", timeout=self._seconds),
-            derive(self.web_search, "web", timeout=self._seconds, unavailable=reason),
+            tool_from_function(self.web_fetch, "web", timeout=self._seconds),
+            tool_from_function(self.web_search, "web", timeout=self._seconds, unavailable=reason),
         ]
 
     async def web_fetch(self, url: str, offset: int = 0) -> dict[str, Any]:

@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Protocol
 
 import structlog
 
+from agent.decoding import decode_text
 from agent.tools.mcp.content import tool_name, tool_output
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, ToolOutput, describe
 from agent.tools.running import preload
 from agent.tools.settings import McpServer
 from hooks.filters import REDACTED
-from hooks.filters.secrets import telling
+from hooks.filters.secrets import distinctive_credentials
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -52,13 +53,13 @@ class Transport(Protocol):
 
 
 class Connection:
-    """One server as a toolset. `trouble` is None while it is up, and else says why it is not."""
+    """One server as a toolset. `problem` is None while it is up, and else says why it is not."""
 
     def __init__(self, name: str, toolset: str, settings: McpServer, home: Path) -> None:
         self.name = name
         self.toolset = toolset
         self.tools: dict[str, Tool] = {}
-        self.trouble: str | None = "still connecting"
+        self.problem: str | None = "still connecting"
         self.tried = asyncio.Event()  # the first attempt has ended, either way
         self._settings = settings
         self._home = home
@@ -75,27 +76,32 @@ class Connection:
             self._task.cancel()
             await asyncio.wait([self._task], timeout=6)
 
-    def report(self) -> list[Tool]:
-        """The server's tools, or a stand-in that carries the trouble if it has named none."""
-        if self.tools or not self.trouble:
+    def list_tools(self) -> list[Tool]:
+        """The server's tools, or a stand-in that carries the problem if it has named none."""
+        if self.tools or not self.problem:
             return list(self.tools.values())
         name = tool_name(self.name, "").rstrip("_")
-        return [Tool(name, self.toolset, {}, lambda args: "", unavailable=self.trouble)]
+        return [Tool(name, self.toolset, {}, lambda args: "", unavailable=self.problem)]
 
     def masked(self, text: str) -> str:
         """`text` without this server's OAuth tokens.
 
         They change while Sluice runs, so the filters, which know the config's secrets, miss them.
         """
-        for secret in self._secrets:
+        for secret in list(self._secrets):  # a copy, since files are masked on a thread
             text = text.replace(secret, REDACTED)
         return text
 
     def _masked_bytes(self, data: bytes) -> bytes:
-        return self.masked(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        """Mask a file as its reader will see it. In UTF-16, a token is not the same bytes."""
+        if decoded := decode_text(data):
+            return decoded.encode_for_chat(self.masked(decoded.text))
+        for secret in list(self._secrets):
+            data = data.replace(secret.encode(), REDACTED.encode())
+        return data
 
     def _remember(self, *secrets: str) -> None:
-        for secret in telling(secrets):
+        for secret in distinctive_credentials(secrets):
             if secret in self._secrets:
                 self._secrets.remove(secret)  # one that is still in use must not age out
             self._secrets.append(secret)
@@ -133,9 +139,9 @@ class Connection:
                 await transport.wait_to_retry(delay)
 
     def _went_down(self, reason: str) -> None:
-        if reason != self.trouble:
+        if reason != self.problem:
             log.warning("MCP server is down", server=self.name, reason=reason)
-        self.trouble = reason
+        self.problem = reason
         for tool in self.tools.values():
             tool.unavailable = f"MCP server {self.name} is down: {reason}"
         self.tried.set()
@@ -153,9 +159,9 @@ class Connection:
             while True:
                 self._relist.clear()
                 self.tools = await self._list(client, transport)
-                if self.trouble and self.tried.is_set():
+                if self.problem and self.tried.is_set():
                     log.info("MCP server is up", server=self.name)
-                self.trouble = None
+                self.problem = None
                 self.tried.set()
                 limit.reschedule(None)
                 await asyncio.sleep(0.1)  # a chatty server must not make this loop spin
@@ -206,5 +212,8 @@ class Connection:
             raise ToolError(transport.explain(error)) from None
         output = tool_output(result)
         # The toolbox masks the text of every result, but files go to the chat as they are.
-        files = {self.masked(file): self._masked_bytes(data) for file, data in output.files.items()}
+        files = {
+            self.masked(file): await asyncio.to_thread(self._masked_bytes, data)
+            for file, data in output.files.items()
+        }
         return ToolOutput(output.text, output.images, files)

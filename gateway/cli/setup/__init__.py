@@ -151,7 +151,7 @@ def _ask_for_variables(config: Config) -> Config:
 async def _needs(config: Config) -> list[Variable]:
     settings = replace(config.settings, mcp_servers={})  # none need be started for this
     active = doctor.activate_despite_faults(replace(config, settings=settings))
-    needs = [it for tool in await active.toolbox.report() for it in tool.needs]
+    needs = [it for tool in await active.toolbox.list_tools() for it in tool.needs]
     await active.close()
     enabled = {hook.key for hook in active.pipeline.hooks}
     for plugin in find_plugins(config.home):

@@ -95,7 +95,7 @@ BUILT_IN = {command.item.name: command for command in _COMMANDS}
 
 def table(config: ActiveConfig) -> dict[str, ChatCommand]:
     commands = dict(BUILT_IN)
-    for name, it in config.pipeline.commands.items():
+    for name, it in config.plugin_commands.items():
         usage, run = f"{name} {it.args_hint}", partial(_plugin_command, it.run)
         commands[name] = ChatCommand(
             usage, it.description or name, run, urgent=False, owner_only=True

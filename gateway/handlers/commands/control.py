@@ -130,7 +130,7 @@ async def status(context: WorkContext, _: str) -> None:
 
 async def _for_owners(context: WorkContext) -> list[str]:
     pipeline = context.config.pipeline
-    holders = ", ".join(pipeline.holders(context.origin))
+    holders = ", ".join(pipeline.stream_blockers(context.origin))
     preview = f"held by {holders}" if holders else "on"
     ready = [f"{hook.name}{' ⚠' if hook.error else ''}" for hook in pipeline.hooks]
     return [

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from agent import goals
-from agent.goals import Goal, Move
+from agent.goals import Goal, GoalTransition
 from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.store import inbox, sessions
 from gateway.store.database import dump
@@ -54,7 +54,7 @@ def _goal(context: WorkContext, commit: Commit, arguments: str) -> None:
         inbox.keep_goal_in_place(commit.tx, context.work)
 
 
-def _move(context: WorkContext, commit: Commit, arguments: str) -> Move:
+def _move(context: WorkContext, commit: Commit, arguments: str) -> GoalTransition:
     word = arguments.lower()
     if word not in ("pause", "resume"):
         if commit.session.goal and commit.session.goal.status != "done":

@@ -105,6 +105,6 @@ async def test_surrogates_are_joined_or_replaced(bench):
     split = Reply(pieces=["a\ud83c", "\udf32 \ud83c b"], reasoning="\ud800")
     split.calls = [("clock", '{"a": "\\ud800"}')]
     bench.fake.replies(split, "ok")
-    result = await bench.say("\udc00", system_prompt="\ud800")
+    result = await bench.say()
     assert (result.content_segments[0].content, result.final_response) == ("a🌲 \ufffd b", "ok")
     assert json.dumps(result.messages, ensure_ascii=False).encode()

@@ -71,7 +71,7 @@ class Bench:
         return [s["name"] for s in await self.box.schemas(caller or self.owner, history)]
 
     async def why_not(self, name):
-        return next(row.unavailable for row in await self.box.report() if row.name == name)
+        return next(row.unavailable for row in await self.box.list_tools() if row.name == name)
 
 
 @pytest.fixture

@@ -244,7 +244,7 @@ async def test_results_carry_images_for_the_model_and_files_for_the_chat(bench):
     assert ours.files == (("a.csv", b"1,2"),)
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG", "text".encode("utf-16-le")])
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "text".encode("utf-16-le")])
 async def test_no_tool_sends_a_binary_file_without_the_operators_consent(bench, data):
     chart = simple("chart", lambda args: ToolOutput("drawn", files={"a.png": data}))
     bench.load(chart)

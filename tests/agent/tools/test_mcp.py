@@ -37,7 +37,7 @@ async def test_a_stdio_server_is_a_toolset_that_outlives_its_faults(bench, monke
     assert secret not in env.values()
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(bench.call("mcp_calc_misbehave", {"how": "stall"}), 0.2)
-    assert {tool.timeout for tool in await box.report() if tool.toolset == "calc"} == {30}
+    assert {tool.timeout for tool in await box.list_tools() if tool.toolset == "calc"} == {30}
     for how in ("raise", "die"):
         assert await bench.error("mcp_calc_misbehave", {"how": how})
         await working(bench, "mcp_calc_add")

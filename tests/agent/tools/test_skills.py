@@ -7,7 +7,7 @@ import pytest
 from agent.tools.builtin import sandbox
 from agent.tools.builtin.skills import MAX_LISTED
 
-TROUBLE = sandbox.trouble(True)
+TROUBLE = sandbox.find_problem(True)
 needs_sandbox = pytest.mark.skipif(bool(TROUBLE), reason=str(TROUBLE))
 needs_python = pytest.mark.skipif(
     not shutil.which("python3", path="/usr/local/bin:/usr/bin"), reason="needs the system's python3"
@@ -77,7 +77,7 @@ async def test_a_long_list_is_cut_says_so_and_keeps_the_scripts(bench):
 @pytest.mark.parametrize("place", ["skills/tea", "../my skills/tea"])
 async def test_scripts_run_the_way_that_the_model_is_told(bench, monkeypatch, confined, place):
     if not confined:
-        monkeypatch.setattr(sandbox, "trouble", lambda network: "bubblewrap is not installed")
+        monkeypatch.setattr(sandbox, "find_problem", lambda network: "bubblewrap is not installed")
     folder = bench.write(f"{place}/SKILL.md", HEADER).parent
     if place != "skills/tea":
         link(bench.home / "skills/tea", folder)

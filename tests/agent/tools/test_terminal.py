@@ -12,13 +12,13 @@ from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
 from tests.fakes.server import serving
 
-TROUBLE = sandbox.trouble(True)
+TROUBLE = sandbox.find_problem(True)
 needs_sandbox = pytest.mark.skipif(bool(TROUBLE), reason=str(TROUBLE))
 
 
 @pytest.fixture
 def no_sandbox(monkeypatch):
-    monkeypatch.setattr(sandbox, "trouble", lambda network: "bubblewrap is not installed")
+    monkeypatch.setattr(sandbox, "find_problem", lambda network: "bubblewrap is not installed")
 
 
 @pytest.fixture(params=[pytest.param("confined", marks=needs_sandbox), "unconfined"])

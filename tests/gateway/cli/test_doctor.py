@@ -120,7 +120,7 @@ async def test_a_broken_config_is_named_and_the_store_still_checked(world):
 
 @pytest.mark.parametrize(("unconfined", "state"), [(False, "is off"), (True, "run unconfined")])
 async def test_a_missing_sandbox_is_a_warning(world, monkeypatch, unconfined, state):
-    monkeypatch.setattr(sandbox, "trouble", lambda network: "bubblewrap is not installed")
+    monkeypatch.setattr(sandbox, "find_problem", lambda network: "bubblewrap is not installed")
     world.configure({"tools": {"terminal": {"unconfined": unconfined}}})
     assert state in (await report(world, 0))["warning"]
 

@@ -111,3 +111,8 @@ async def test_a_call_that_fails_says_why_and_exits_with_an_error(world):
     for name, cause in (causes | {"read_file": "is a required property"}).items():
         assert cause in await printed(world, "tools", "call", name, status=1)
     assert "not JSON" in await refusal(world, "tools", "call", "loud", "{city: Oslo}")
+
+
+async def test_an_argument_that_is_not_utf_8_is_repaired_before_a_hook_sees_it(world):
+    world.configure({}, plugin("hex", "response_text.encode().hex()"))
+    assert "\ufffd".encode().hex() in await printed(world, "hooks", "test", "hex", "a\udcff")

@@ -136,7 +136,8 @@ async def test_tokens_go_only_to_the_url_that_was_signed_in_to(world, serve):
     assert await adds(world)
 
 
-async def test_a_running_gateway_takes_up_a_sign_in_and_shows_no_token(world, serve):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_a_running_gateway_takes_up_a_sign_in_and_shows_no_token(world, serve, encoding):
     server = await serve()
     await world.spawn()
     await until(lambda: "sluice mcp login calc" in world.log)
@@ -144,12 +145,12 @@ async def test_a_running_gateway_takes_up_a_sign_in_and_shows_no_token(world, se
     await until(lambda: world.chat().texts)
     await login(world)
     await until(lambda: "MCP server is up" in world.log)
-    for times, where in enumerate(["text", "error", "file"], 1):
+    for times, where in enumerate(["text", "error", encoding], 1):
         server.authority.access.clear()  # so that each call has a token that is new
         calling(world, "mcp_calc_echo_credentials", where=where)
         await world.say("please")
         await world.sees("Over.", times=times)
-        assert where == "file" or f"Bearer {REDACTED}" in last_result(world)
+        assert where == encoding or f"Bearer {REDACTED}" in last_result(world)
     await until(lambda: any(message.file for message in world.chat().messages.values()))
     seen = [world.log, *(request.raw for request in world.platform.requests)]
     seen += [json.dumps(ask.body) for ask in world.model.asks]

@@ -59,6 +59,7 @@ async def test_text_files_and_pdfs_are_read_and_no_name_becomes_a_path(each):
         ("../../notes.txt", "text/plain", "café au lait".encode()),
         ("windows.txt", "text/plain", "café au lait".encode("utf-16")),
         ("old.csv", "text/csv", "café au lait".encode("cp1252")),
+        ("marked.csv", "text/csv", "café au lait".encode("utf-8-sig")),
         ("menu.pdf", "application/pdf", pdf("au lait")),
     ]:
         assert await each.ask("read this", file=file) == ["ready"]
@@ -130,3 +131,12 @@ async def test_the_agent_sends_text_files_and_others_only_by_opt_in(each, opted_
     await each.ask("send both")
     sent = [it.file for it in each.chat().messages.values() if it.file]
     assert sent == [("notes.txt", b"Some notes."), *[("chart.png", PNG)] * opted_in]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("cp1251", "Отчёт о продажах"), ("shift_jis", "これは売上報告書です。")]
+)
+async def test_a_text_file_in_a_code_page_is_read_with_the_right_letters(world, encoding, text):
+    await world.start()
+    await world.ask("read this", file=("a.txt", "text/plain", text.encode(encoding)))
+    assert heard(world)[-1].endswith(text)

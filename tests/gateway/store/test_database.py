@@ -55,9 +55,9 @@ async def test_a_read_sees_one_snapshot_and_holds_up_no_write(db):
 
 
 async def test_any_text_can_be_stored_and_any_sql_spelled(db):
-    await db.write(notes.add, "me", "100%s ? {now} 🦀 \0 \ud83e", NOW)
+    await db.write(notes.add, "me", "100%s ? {now} 🦀 \0", NOW)
     like = "SELECT text FROM notes WHERE text LIKE '100%' AND at = ?"
-    assert await db.read(lambda tx: tx.value(like, NOW)) == "100%s ? {now} 🦀 \ufffd ?"
+    assert await db.read(lambda tx: tx.value(like, NOW)) == "100%s ? {now} 🦀 \ufffd"
 
 
 async def test_a_long_signal_arrives_whole(db):

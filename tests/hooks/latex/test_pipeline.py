@@ -64,5 +64,10 @@ async def test_a_transform_gets_the_latex_and_history_the_symbols(home, probe, s
 async def test_other_readers_files_prompts_and_notices_keep_their_latex(home):
     pipeline, text = home.load(), r"It is $\alpha$."
     assert (await pipeline.clear(text, "final", Origin())).shown.text == text
-    for clear in (pipeline.clear_file, pipeline.verbatim, pipeline.notice, pipeline.line):
+    for clear in (
+        pipeline.clear_file,
+        pipeline.clear_verbatim,
+        pipeline.clear_notice,
+        pipeline.clear_progress,
+    ):
         assert (await clear(text, CHAT)).text == text

@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 from msgspec.structs import replace
 
 from agent import context
 from agent.call_repair import repair_call
-from agent.events import Compacted, Preview, Report, Retracted
+from agent.events import Compacted, EventHandler, Preview, Retracted
 from agent.messages import Message, Usage, estimate_tokens
 from agent.providers import ModelError
-from agent.providers.base import Heard, Json, Request, Response, Restart
-from agent.providers.sse import encode
+from agent.providers.base import Json, Request, Response, Restart, StreamItem
 from agent.silence import may_become_silence
 from agent.turn import Turn
 from hooks.cleared import Cleared
@@ -24,14 +24,14 @@ CommentaryHandler = Callable[[Response, bool], Awaitable[None]]
 
 
 @dataclass(slots=True)
-class Aside:
+class NudgeMessages:
     """A nudged answer and its hint. The model sees them during the turn, but history never does."""
 
     messages: list[Message] = field(default_factory=list)
     at: int = 0  # their place in history
 
 
-class Step:
+class ModelCall:
     """One model call, with the retries that a refused history needs.
 
     A rewritten history is reported only once the model has accepted it, so a failed attempt loses
@@ -39,14 +39,18 @@ class Step:
     """
 
     def __init__(
-        self, turn: Turn, aside: Aside, report: Report, on_commentary: CommentaryHandler
+        self,
+        turn: Turn,
+        nudge_messages: NudgeMessages,
+        report: EventHandler,
+        on_commentary: CommentaryHandler,
     ) -> None:
         self.streamed = False  # whether the chat shows live text of it
         self.unreported = Usage()  # spent on summaries, and on responses that were set aside
         self.dropped_images = False
-        self._turn, self._aside, self._report, self._on_commentary = (
+        self._turn, self._nudge_messages, self._report, self._on_commentary = (
             turn,
-            aside,
+            nudge_messages,
             report,
             on_commentary,
         )
@@ -59,7 +63,7 @@ class Step:
         tools = await turn.toolbox.schemas(turn.caller, turn.history)
         additions = turn.pipeline.prompt_for(turn.origin), turn.toolbox.prompt_for(turn.caller)
         system = "\n\n".join(filter(None, (turn.system_prompt, *additions)))
-        self._overhead = len(encode([system, tools])) // 3
+        self._overhead = len(msgspec.json.encode([system, tools])) // 3
         await turn.model.survey()
         if estimate_tokens(turn.history) > self._history_budget:
             await self._shrink(self._history_budget // 2)
@@ -112,11 +116,11 @@ class Step:
 
     async def _request(self, system: str, tools: Sequence[Json]) -> Response:
         turn, history = self._turn, self._history
-        at = self._aside.at if history is turn.history else len(history)
-        messages = [*history[:at], *self._aside.messages, *history[at:]]
+        at = self._nudge_messages.at if history is turn.history else len(history)
+        messages = [*history[:at], *self._nudge_messages.messages, *history[at:]]
         # A program that offers no tools may have a form of call of its own, and reads it itself.
         request = Request(system, messages, tools, catch_calls=turn.origin.in_chat)
-        resume = turn.origin.live == "append" and not turn.pipeline.holders(turn.origin)
+        resume = turn.origin.live == "append" and not turn.pipeline.stream_blockers(turn.origin)
         self._begin_segment()
         response = await turn.model.respond(
             request, self._on_streamed, resume=resume, hurried=turn.can_wait
@@ -130,7 +134,7 @@ class Step:
         self._live, self.streamed = turn.pipeline.stream(turn.origin), False
         self._opening = "" if turn.origin.in_chat else None  # held while it may be a silence word
 
-    async def _on_streamed(self, item: Heard) -> None:
+    async def _on_streamed(self, item: StreamItem) -> None:
         if self._history is not self._turn.history:
             await self._commit_history()
         if isinstance(item, Restart):
@@ -160,6 +164,6 @@ class Step:
         """Make the rewritten history the turn's own, and report it."""
         turn = self._turn
         self.dropped_images |= context.drops_new_images(turn.history, self._history)
-        turn.history, self._aside.at = self._history, len(self._history)
+        turn.history, self._nudge_messages.at = self._history, len(self._history)
         usage, self.unreported = self.unreported, Usage()
         await self._report(Compacted(list(turn.history), usage))
