@@ -27,7 +27,7 @@ from hooks.settings import FilterSettings, GateEntry
 from hooks.step import HookInfo
 from hooks.surrogates import repair_surrogates
 
-Entry = TypeVar("Entry", bound=ModelEntry)
+EntryT = TypeVar("EntryT", bound=ModelEntry)
 
 
 class Agent:
@@ -119,7 +119,7 @@ def _settings(name: str, provider: str, base_url: str, api_key: str) -> ModelSet
     return settings
 
 
-def _repaired(entry: Entry) -> Entry:
+def _repaired(entry: EntryT) -> EntryT:
     """Copy a model's settings, and its fallbacks, without lone surrogates."""
     fields = repair_surrogates(msgspec.structs.asdict(entry))
     if "fallbacks" in fields:

@@ -52,10 +52,12 @@ class ModelError(Exception):
     @property
     def is_outage(self) -> bool:
         """Whether the server is busy, down or out of reach, and not just answering badly."""
-        return self.kind == "transient" and (bool(self.status) or isinstance(self, Unreachable))
+        return self.kind == "transient" and (
+            bool(self.status) or isinstance(self, ModelUnreachable)
+        )
 
 
-class Unreachable(ModelError):
+class ModelUnreachable(ModelError):
     """The connection failed or fell silent."""
 
     def __init__(self, sentence: str, detail: str = "") -> None:

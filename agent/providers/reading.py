@@ -131,9 +131,9 @@ class ResponseReader:
         names = {call.name for call in made}
         written = [it for it in self._written_calls if not made or it.name not in {"", *names}]
         calls: dict[str, ToolCall] = {}
-        for draft in (*made, *written):
+        for partial in (*made, *written):
             call_id, name, arguments = repair_surrogates(
-                (str(draft.id), str(draft.name), draft.arguments)
+                (str(partial.id), str(partial.name), partial.arguments)
             )
             if not call_id or call_id in calls:
                 call_id = f"call_{secrets.token_hex(8)}"

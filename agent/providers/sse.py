@@ -11,7 +11,7 @@ import aiohttp
 import msgspec
 
 from agent.providers.base import Json
-from agent.providers.errors import ModelError, Unreachable, raise_if_error, refusal
+from agent.providers.errors import ModelError, ModelUnreachable, raise_if_error, refusal
 
 DONE = "done"  # the type of the event that stands for `data: [DONE]`
 MAX_BYTES = 64 * 2**20
@@ -43,14 +43,14 @@ async def post(
                 async for event in events:
                     yield event
     except TimeoutError as error:
-        raise Unreachable("The model stopped responding.") from error
+        raise ModelUnreachable("The model stopped responding.") from error
     except aiohttp.ClientSSLError as error:
         raise ModelError("The model provider's TLS certificate was not accepted.") from error
     except (ValueError, aiohttp.NonHttpUrlClientError) as error:
         raise ModelError("The model's base_url or api_key is malformed.") from error
     except (aiohttp.ClientError, OSError) as error:
         sentence = "The connection to the model provider failed."
-        raise Unreachable(sentence, str(error)) from error
+        raise ModelUnreachable(sentence, str(error)) from error
 
 
 async def _send(

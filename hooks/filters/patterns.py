@@ -14,7 +14,7 @@ from typing import Any
 
 import regex
 
-from hooks.filters.rules import Finding, Rule, compile_probe
+from hooks.filters.rules import Rule, RuleMatch, compile_probe
 
 _SECONDS = 0.25
 _SECONDS_PER_CHARACTER = 2e-6
@@ -52,7 +52,7 @@ class OperatorPattern(Rule):
         self.unbounded: bool = reach >= _parser.MAXREPEAT - 1
         self.context = 1 + sum(width for direction, width in lookarounds if direction < 0)
 
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:
         timeout = _SECONDS + _SECONDS_PER_CHARACTER * len(text)
         limit = len(text) if final else self._undecided(text, position, timeout)
         findings = []
@@ -62,7 +62,7 @@ class OperatorPattern(Rule):
             if start >= limit:
                 break
             if end > start:
-                findings.append(Finding(start, end, "pattern"))
+                findings.append(RuleMatch(start, end, "pattern"))
             if end > limit:
                 limit = self._undecided(text, end, timeout)
         return findings, limit

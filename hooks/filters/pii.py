@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Callable
 
-from hooks.filters.rules import Finding, SearchRule, compile_probe
+from hooks.filters.rules import RuleMatch, SearchRule, compile_probe
 from hooks.settings import PiiKind
 
 Validator = Callable[[str, str], bool]
@@ -20,7 +20,7 @@ class _ValidatedPattern(SearchRule):
         self._probe = compile_probe(pattern)
         self._is_valid = is_valid
 
-    def find(self, text: str, position: int, limit: int) -> Finding | None:
+    def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
         while (match := self._pattern.search(text, position)) and match.start() < limit:
             start = match.start()
             label = match.groupdict().get("label")
@@ -29,7 +29,7 @@ class _ValidatedPattern(SearchRule):
             candidate = match[0]
             while candidate:
                 if self._is_valid(candidate, before):
-                    return Finding(start, start + len(candidate), self._kind)
+                    return RuleMatch(start, start + len(candidate), self._kind)
                 candidate = candidate.rpartition(" ")[0]
             position = start + 1
         return None

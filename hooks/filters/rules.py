@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import regex
 
 
-class Finding(NamedTuple):
+class RuleMatch(NamedTuple):
     """The position of a match, and the kind of data in it."""
 
     start: int
@@ -28,7 +28,7 @@ class Rule(ABC):
     """How many characters before a position the rule may look at."""
 
     @abstractmethod
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:
         """Return the matches from `position` on that no more text can change, and where to resume.
 
         No later match starts before the position returned. `final` says that the text has ended.
@@ -39,14 +39,14 @@ class SearchRule(Rule):
     """A rule that can say separately where it matches and where it must wait for more text."""
 
     @abstractmethod
-    def find(self, text: str, position: int, limit: int) -> Finding | None:
+    def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
         """Return the first match that starts at `position` or later, and before `limit`."""
 
     @abstractmethod
     def undecided(self, text: str, position: int) -> int:
         """Return the first start from which an attempt to match runs into the end of the text."""
 
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:
         findings = []
         limit = len(text) if final else self.undecided(text, position)
         while position < limit and (finding := self.find(text, position, limit)):
@@ -88,9 +88,9 @@ class Literals(SearchRule):
     def _pattern(self) -> re.Pattern[str]:
         return re.compile("|".join(map(re.escape, self._values)))
 
-    def find(self, text: str, position: int, limit: int) -> Finding | None:
+    def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
         match = self._pattern.search(text, position)
-        return Finding(*match.span(), self._kind) if match and match.start() < limit else None
+        return RuleMatch(*match.span(), self._kind) if match and match.start() < limit else None
 
     def undecided(self, text: str, position: int) -> int:
         return self._prefixes.find(text, position)

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from hooks.filters.markup import SOURCE, VISIBLE_FORM, Reading, tokens
-from hooks.filters.rules import Finding, Rule
+from hooks.filters.rules import Rule, RuleMatch
 
 
 class ReadingScanner:
@@ -50,7 +50,7 @@ class ReadingScanner:
             and self.decided == other.decided
         )
 
-    def feed(self, delta: str, final: bool) -> list[Finding]:
+    def feed(self, delta: str, final: bool) -> list[RuleMatch]:
         """Take a delta, and return the matches that it makes certain."""
         if self._reading:
             self._read_markup(delta, final)
@@ -63,7 +63,7 @@ class ReadingScanner:
             findings, cursor = rule.scan(self._text, cursor, final)
             cursors.append(cursor)
             for start, end, kind in findings:
-                found.append(Finding(self._source_start(start), self._source_end(end), kind))
+                found.append(RuleMatch(self._source_start(start), self._source_end(end), kind))
         self._advance(cursors)
         return found
 

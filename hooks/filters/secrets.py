@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from hooks.filters.rules import Finding, Literals, PrefixFinder, Rule, SearchRule, compile_probe
+from hooks.filters.rules import Literals, PrefixFinder, Rule, RuleMatch, SearchRule, compile_probe
 from hooks.filters.shapes import SHAPES
 
 # Shorter ones would redact ordinary words: local servers take keys such as "none" or "ollama".
@@ -64,8 +64,8 @@ class _PrefixedTokens(Rule):
         prefixes = (prefix for prefix, shape in self._shapes.items() if not shape.labelled)
         return PrefixFinder(prefixes, after=_WORD_START)
 
-    def scan(self, text: str, position: int, final: bool) -> tuple[list[Finding], int]:
-        findings: list[Finding] = []
+    def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:
+        findings: list[RuleMatch] = []
         limit = len(text) if final else self._prefixes.find(text, position)
         at = max(0, position - self.context + 1)
         while (prefix := self._prefix.search(text, at)) and prefix.start() < limit:
@@ -108,7 +108,7 @@ class _BotTokens(SearchRule):
         r"|(?<![A-Za-z0-9].)(?<!\d)(?:[\w-]{0,27}|[\w-]{22,27}\.[\w-]{0,6}(?:\.[\w-]*+)?))\Z"
     )
 
-    def find(self, text: str, position: int, limit: int) -> Finding | None:
+    def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
         match = _compile(self._TOKEN).search(text, position)
         if not match or match.start() >= limit:
             return None
@@ -119,9 +119,9 @@ class _BotTokens(SearchRule):
         return match.start() if match else len(text)
 
 
-def _finding(text: str, start: int, end: int, kind: str) -> Finding:
+def _finding(text: str, start: int, end: int, kind: str) -> RuleMatch:
     """Make a finding without trailing underscores, which more likely close an emphasis."""
-    return Finding(start, start + (len(text[start:end].rstrip("_")) or end - start), kind)
+    return RuleMatch(start, start + (len(text[start:end].rstrip("_")) or end - start), kind)
 
 
 _SHAPE_RULES = (_PrefixedTokens(), _BotTokens())

@@ -10,7 +10,7 @@ For any cutting of a text, what is released adds up to the same result, because:
 from collections.abc import Iterator, Sequence
 
 from hooks.filters.markup import DECODED, READINGS, SOURCE, Reading, syntaxes_in, unpaired_marks
-from hooks.filters.rules import Finding, Rule
+from hooks.filters.rules import Rule, RuleMatch
 from hooks.filters.scanner import ReadingScanner
 
 # Square brackets would make a link out of a "(" or ":" that follows.
@@ -36,8 +36,8 @@ class FilterStream:
         self._held = ""  # source that they have seen, and that is not released
         self._released = 0
         self._before = ""  # the end of the released source
-        self._findings: list[Finding] = []
-        self._literal: set[Finding] = set()  # those of them that match with no mark left out
+        self._findings: list[RuleMatch] = []
+        self._literal: set[RuleMatch] = set()  # those of them that match with no mark left out
         self._syntaxes = SOURCE
         self._scanners = {SOURCE: ReadingScanner(rules)}
 
@@ -115,7 +115,7 @@ class FilterStream:
         self._literal.intersection_update(self._findings)
         self._take(position)
 
-    def _replacement(self, group: list[Finding], removed: str, before: str) -> str:
+    def _replacement(self, group: list[RuleMatch], removed: str, before: str) -> str:
         if removed in (REDACTED, WITHHELD):
             return removed
         self.kinds += [
@@ -136,9 +136,9 @@ class FilterStream:
         return taken
 
 
-def _overlapping(findings: list[Finding]) -> Iterator[tuple[int, list[Finding]]]:
+def _overlapping(findings: list[RuleMatch]) -> Iterator[tuple[int, list[RuleMatch]]]:
     """Each run of overlapping findings, in order, with its end."""
-    group: list[Finding] = []
+    group: list[RuleMatch] = []
     end = 0
     for finding in sorted(
         findings, key=lambda finding: (finding.start, -finding.end, finding.kind)

@@ -35,7 +35,7 @@ class Malformed(Exception):
 
 def to_unicode(latex: str) -> list[str]:
     """The lines that show a formula, given without its delimiters. Raises `Malformed`."""
-    return notation.finish(_Parser(latex).formula())
+    return notation.finish(_FormulaParser(latex).formula())
 
 
 def is_known(macro: str) -> bool:
@@ -48,7 +48,7 @@ def is_known(macro: str) -> bool:
     )
 
 
-class _Parser:
+class _FormulaParser:
     def __init__(self, latex: str) -> None:
         self._tokens: list[str] = _TOKEN.findall(latex)[::-1]  # the next one is last
         self._depth = 0
@@ -256,22 +256,22 @@ class _Parser:
         return [Atom(arrange(name, rows, in_brackets))]
 
 
-_COMMANDS: dict[str, Callable[[_Parser], list[Atom]]] = {
-    **dict.fromkeys(["frac", "cfrac", "dfrac", "tfrac"], _Parser.fraction),
-    **dict.fromkeys(["binom", "dbinom", "tbinom"], _Parser.binomial),
-    **dict.fromkeys(["boxed", "fbox", "overbrace", "substack", "underbrace"], _Parser.group),
-    **dict.fromkeys(["overset", "stackrel", "underset"], _Parser.labelled),
-    **dict.fromkeys(["color", "textcolor"], _Parser.unseen),
+_COMMANDS: dict[str, Callable[[_FormulaParser], list[Atom]]] = {
+    **dict.fromkeys(["frac", "cfrac", "dfrac", "tfrac"], _FormulaParser.fraction),
+    **dict.fromkeys(["binom", "dbinom", "tbinom"], _FormulaParser.binomial),
+    **dict.fromkeys(["boxed", "fbox", "overbrace", "substack", "underbrace"], _FormulaParser.group),
+    **dict.fromkeys(["overset", "stackrel", "underset"], _FormulaParser.labelled),
+    **dict.fromkeys(["color", "textcolor"], _FormulaParser.unseen),
     **dict.fromkeys(["hspace", "phantom"], lambda parser: parser.unseen(SPACE)),
     **dict.fromkeys(["bmod", "mod"], lambda _: [Atom("mod", "operator")]),
     "\\": lambda _: [Atom("; ")],
-    "begin": _Parser.environment,
+    "begin": _FormulaParser.environment,
     "left": lambda parser: parser.bracket(1),
-    "not": _Parser.negation,
-    "operatorname": _Parser.operator_name,
+    "not": _FormulaParser.negation,
+    "operatorname": _FormulaParser.operator_name,
     "pmod": lambda parser: parser.aside("mod "),
     "right": lambda parser: parser.bracket(-1),
-    "sqrt": _Parser.root,
+    "sqrt": _FormulaParser.root,
     "tag": lambda parser: parser.aside(""),
     "xleftarrow": lambda parser: parser.labelled("←"),
     "xrightarrow": lambda parser: parser.labelled("→"),

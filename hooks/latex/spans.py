@@ -48,7 +48,7 @@ class Undecided(Exception):
     """The answer depends on text that has yet to arrive."""
 
 
-class Span(NamedTuple):
+class FormulaSpan(NamedTuple):
     latex: str
     end: int
     display: bool  # whether its rows are meant to be lines
@@ -56,7 +56,7 @@ class Span(NamedTuple):
     after: str
 
 
-def find_span(text: str, start: int, opener: str, *, final: bool) -> Span | None:
+def find_span(text: str, start: int, opener: str, *, final: bool) -> FormulaSpan | None:
     """The formula that `opener` starts at `start`, if any. `final` says that the text is whole."""
     inside = start + len(opener)
     if opener in _CLOSERS:
@@ -73,7 +73,9 @@ def find_span(text: str, start: int, opener: str, *, final: bool) -> Span | None
     if opener in _CLOSERS and not _is_math(opener, before, text[inside:stop], after):
         return None
     latex = text[inside if opener in _CLOSERS else start : stop]
-    return Span(latex, end, opener not in ("$", "\\("), re.split("[^!-~]", before)[-1], after)
+    return FormulaSpan(
+        latex, end, opener not in ("$", "\\("), re.split("[^!-~]", before)[-1], after
+    )
 
 
 def _match(pattern: re.Pattern[str], text: str, start: int, limit: int) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from hooks.latex.blocks import Blocks
 from hooks.latex.escaping import escape
 from hooks.latex.formula import Malformed, to_unicode
-from hooks.latex.spans import CONTEXT, Span, Undecided, find_span
+from hooks.latex.spans import CONTEXT, FormulaSpan, Undecided, find_span
 
 _INITIAL = re.compile(r"[$\\]")
 _LINE_START = re.compile(r"[^\n$\\]*[$\\]?")
@@ -140,7 +140,7 @@ class MathStream:
         elif count == self._ticks:
             self._ticks = 0
 
-    def _convert(self, start: int, span: Span) -> list[str]:
+    def _convert(self, start: int, span: FormulaSpan) -> list[str]:
         """The text up to the end of a formula, or nothing yet if that stays as written."""
         self._scanned = span.end
         self._budget -= max(span.end - start, _LEAST_COST)

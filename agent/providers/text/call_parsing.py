@@ -42,7 +42,7 @@ def read_calls(markup: str) -> tuple[list[PartialCall], str]:
         except (ValueError, SyntaxError, RecursionError):
             continue
         if calls:
-            return [_draft(*call) for call in calls], rest
+            return [_partial_call(*call) for call in calls], rest
     return [unreadable(markup)], ""
 
 
@@ -50,7 +50,7 @@ def unreadable(markup: str) -> PartialCall:
     return PartialCall(arguments=markup or "?")
 
 
-def _draft(name: str, arguments: Any) -> PartialCall:
+def _partial_call(name: str, arguments: Any) -> PartialCall:
     text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
     return PartialCall(name=name, arguments=text)
 
