@@ -72,7 +72,7 @@ class TurnRecorder:
         journal.spend(event.usage)
         if self.waiting_since is not None:
             self.waiting_since = None
-            journal.note(lambda commit: parking.end_model_wait(commit.tx, commit.work))
+            journal.note(lambda it: parking.end_model_wait(it.tx, it.work, it.now))
 
     def _note_discarded(self, event: events.Discarded, previewed: Cleared | None) -> None:
         journal = self._journal

@@ -11,9 +11,18 @@ import msgspec
 from gateway.store import sessions
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.signals import WorkChanged
-from gateway.store.work import GoalJudgement, GoalStep, Item, Progress, UserMessage, Work, tag_of
+from gateway.store.work import (
+    Command,
+    GoalJudgement,
+    GoalStep,
+    Item,
+    Progress,
+    UserMessage,
+    Work,
+    tag_of,
+)
 
-FIRST, IN_ORDER, LAST = 0, 1, 2  # priorities within a lane
+PUT_BACK, FIRST, IN_ORDER, LAST = -1, 0, 1, 2  # priorities within a lane
 LANE_ORDER = "ORDER BY fence = 0, priority, id"
 
 
@@ -61,7 +70,7 @@ def put_back(tx: Tx, work: Work, *, due: float = 0) -> None:
     tx.execute(
         "INSERT INTO inbox (turn, session, route, kind, item, sender, at, waiting_since, urgent,"
         " priority, due) SELECT turn, session, route, kind, item, sender, at, waiting_since, 0,"
-        f" {FIRST}, ? FROM inbox WHERE id = ?",
+        f" {PUT_BACK}, ? FROM inbox WHERE id = ?",
         *(due, work.id),
     )
     tx.execute("DELETE FROM inbox WHERE id = ?", work.id)
@@ -77,6 +86,16 @@ def lane(tx: Tx, session: str, *, urgent: bool = False, limit: int = 100) -> lis
 def of_kind(tx: Tx, session: str, kind: type[Item]) -> list[Work]:
     sql = f"SELECT * FROM inbox WHERE session = ? AND kind = ? {LANE_ORDER}"
     return [from_row(row) for row in tx.rows(sql, session, tag_of(kind))]
+
+
+def commands_before(tx: Tx, command: Work) -> tuple[str, ...]:
+    """The turn ids of the waiting commands that were sent before the urgent `command`.
+
+    One that was put back has a newer id, but it has been through the urgent lane already.
+    """
+    sql = "SELECT turn FROM inbox WHERE session = ? AND kind = ? AND (id < ? OR priority = ?)"
+    rows = tx.rows(sql, command.session, tag_of(Command), command.id, PUT_BACK)
+    return tuple(row["turn"] for row in rows)
 
 
 def is_followed_up(tx: Tx, work: Work) -> bool:

@@ -38,8 +38,10 @@ def let_commands_overtake(tx: Tx, work: Work) -> None:
     tx.execute("UPDATE inbox SET urgent = 1 WHERE session = ? AND overtakes = 1", work.session)
 
 
-def end_model_wait(tx: Tx, work: Work) -> None:
-    tx.execute("UPDATE inbox SET waiting_since = NULL WHERE id = ?", work.id)
+def end_model_wait(tx: Tx, work: Work, now: float) -> None:
+    """The model has responded to `work`, so what is queued behind it no longer waits for one."""
+    sql = "UPDATE inbox SET waiting_since = NULL WHERE session = ? AND due <= ?"
+    tx.execute(sql, work.session, now)
 
 
 def pass_on_model_wait(tx: Tx, work: Work, since: float, now: float) -> None:

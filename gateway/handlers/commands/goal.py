@@ -10,7 +10,6 @@ from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.store import inbox, sessions
 from gateway.store.database import dump
 from gateway.store.goals import apply_move, as_creator, creator_of, drop_goal
-from gateway.store.work import Command
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 
@@ -83,11 +82,10 @@ def _new_goal(context: WorkContext, commit: Commit, text: str) -> Goal:
         budgets[name], text = int(value), text[option.end() :]
     if not text:
         raise CommandError("The goal's text is missing: /goal [--max-turns N] TEXT")
-    waiting = inbox.of_kind(commit.tx, commit.session.id, Command)
     defaults = context.config.settings.goals
     return Goal(
         id=commit.work.turn,
-        overtook=tuple(work.turn for work in waiting if work.id < commit.work.id),
+        overtook=inbox.commands_before(commit.tx, commit.work),
         text=text,
         creator=dump(as_creator(context.author)),
         began=context.now,

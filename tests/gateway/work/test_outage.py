@@ -197,3 +197,29 @@ async def test_a_query_still_fails_at_once(world):
     world.model.replies(DOWN)
     status, _, error = await world.sluice("chat", "-q", "hello")
     assert status == 1 and "HTTP 503" in error
+
+
+@pytest.mark.parametrize(
+    "order", [("/goal Paint.", "/new"), ("/new", "/goal Paint.")], ids=" ".join
+)
+async def test_new_and_a_goal_that_arrive_together_during_a_wait_keep_their_order(world, order):
+    await world.start(ONCE)
+    await waiting(world, "one")
+    await world.stop()
+    for text in order:
+        await world.say(text)
+    await world.start()
+    await world.sees("Started a new conversation.")
+    await world.settled()
+    assert ("Paint." in (await world.ask("/goal status"))[0]) == (order[0] == "/new")
+
+
+async def test_the_wait_is_over_for_all_that_is_queued_once_the_model_responds(world):
+    await world.start(ONCE, TOOLS)
+    await waiting(world, "one", "two", "three")
+    await world.ask("/stop")
+    world.model.replies(Reply(calls=[("risky", {})]))
+    await later(world, 60)
+    await world.sees("/approve")
+    assert await health(world) == (200, "ok")
+    assert "waiting for the model" not in (await world.ask("/status"))[0]
