@@ -2,17 +2,20 @@
 
 from adapters.types import Inbound
 from agent.goals import timestamp
-from agent.messages import user_message
 from gateway.handlers import goal, prompt
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
-from gateway.store.history import Entry
 from gateway.store.work import UserMessage
 from gateway.work.commit import Commit
-from gateway.work.handler import EarlyEnd
+from gateway.work.context import WorkContext
 
 
 class MessageHandler(TurnHandler[UserMessage]):
+    def __init__(self, context: WorkContext, item: UserMessage) -> None:
+        super().__init__(context, item)
+        if not self.journal.has_committed:
+            self.journal.progress.steered = item.additions
+
     @property
     def asked(self) -> Inbound:
         return self.item.inbound
@@ -26,18 +29,15 @@ class MessageHandler(TurnHandler[UserMessage]):
         present = goal.own_active_goal(context)
         if present and present.opened and present.waits_until <= context.now:
             progress.goal = present.id
-        progress.steered = self.item.additions
         return [await prompt.compose(context, it) for it in (self.asked, *self.item.additions)]
+
+    def opening_if_stopped(self) -> list[Prompt]:
+        """The words still belong to the conversation. Attachments are left unread."""
+        sent = (self.asked, *self.item.additions)
+        return [Prompt(prompt.framed(it, it.text)) for it in sent if it.text]
 
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         goal.count_turn(commit, self.journal.progress, outcome)
-
-    async def end_early(self, end: EarlyEnd) -> None:
-        """A message that is stopped before it has been read still belongs to the conversation."""
-        if end.outcome == "stopped" and self.journal.is_blank and self.asked.text:
-            said = user_message(prompt.framed(self.asked, self.asked.text))
-            self.journal.add_to_history(Entry(said))
-        await super().end_early(end)
 
     async def describe(self) -> str:
         quoted = await prompt.quotation(self.context, self.asked.text)

@@ -54,6 +54,10 @@ class TurnHandler(Handler[ItemT]):
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         """What else changes in the commit that ends the turn."""
 
+    def opening_if_stopped(self) -> list[Prompt]:
+        """What history keeps of a turn that is stopped before its opening has been read."""
+        return []
+
     async def is_wanted(self) -> bool:
         """False if what the turn is for has gone since it was queued or parked."""
         return True
@@ -93,6 +97,9 @@ class TurnHandler(Handler[ItemT]):
         previewed, in_loop = self._recorder.live.take(), self._in_loop
         if journal.has_committed and not self._result.messages:
             await self._restore()
+        if stopped and journal.is_blank and (unread := self.opening_if_stopped()):
+            past, _ = await context.query(self._load)
+            journal.add_to_history(*map(Entry, await self._enter(unread, past)))
         if stopped and end.notice and context.may_act_for(context.session.member):
             await context.config.toolbox.stop(context.origin.session_id)
         if stopped and in_loop and not unanswered(self._result.messages):

@@ -85,6 +85,17 @@ async def test_a_steering_message_passes_plugins_and_is_part_of_a_retry(world):
     assert logged(world) == ["book a table", "for six"] * 3
 
 
+async def test_a_message_that_is_stopped_before_it_is_read_passes_plugins_too(world):
+    world.configure(*plugin(LISTENS))
+    for text in ("book a table", "/stop"):
+        await world.say(text)
+    await world.start()
+    await world.sees("Stopped.")
+    await world.ask("never mind")
+    assert "(heard book a table)" in world.model.asks[-1].messages[0]["content"]
+    assert logged(world) == ["book a table", "never mind"]
+
+
 async def test_new_drops_a_goal_that_came_from_another_store(world):
     await world.start()
     for _ in range(3):
