@@ -15,10 +15,15 @@ log = structlog.get_logger()
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = dict[str, Any]
+LARGE_WRITE = 32 * 1024  # bytes; where a smaller one does not fit, no notice would either
 
 
 class StoreError(Exception):
     """The store cannot be used. A write that fails this way may or may not have committed."""
+
+
+class StoreFull(StoreError):
+    """The disk has no room for the write, though it may have for a smaller one."""
 
 
 class Superseded(Exception):

@@ -16,7 +16,7 @@ import structlog
 from psycopg.rows import dict_row
 
 from gateway.store import schema
-from gateway.store.database import Database, Row, StoreError, T, Tx, dump
+from gateway.store.database import Database, Row, StoreError, StoreFull, T, Tx, dump
 from gateway.store.signals import EVERY_SESSION, Signal, WorkChanged
 from gateway.store.sqlite import SqliteTx, connected
 
@@ -102,7 +102,8 @@ class _Pool:
                 future.set_exception(error)
             except psycopg.Error as error:
                 reason = str(error).partition("\n")[0]
-                future.set_exception(StoreError(f"PostgreSQL: {reason}"))
+                kind = StoreFull if isinstance(error, psycopg.errors.DiskFull) else StoreError
+                future.set_exception(kind(f"PostgreSQL: {reason}"))
             except Exception as error:  # noqa: BLE001 - the caller gets it
                 future.set_exception(error)
         self._jobs.put(None)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import queue
+import shutil
 import sqlite3
 import threading
 import time
@@ -13,12 +14,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from gateway.store.database import Database, Row, StoreError, T, Tx
+from gateway.store.database import LARGE_WRITE, Database, Row, StoreError, StoreFull, T, Tx
 from gateway.store.signals import Signal
 
 BUSY_SECONDS = 3
 BATCH = 64
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second is a quota's
+# Data is written to the log, then to the file, and as zeros to the log again when it is deleted.
+COPIES_ON_DISK = 3
+SPARE_BYTES = 256 * 1024  # that a large write leaves for the small ones
 
 
 @lru_cache(maxsize=512)
@@ -38,6 +42,23 @@ class SqliteTx(Tx):
 
     def _execute(self, sql: str, params: Sequence[object]) -> sqlite3.Cursor:
         return self.connection.execute(_spelled(sql), params)
+
+
+class _RoomCheckingTx(SqliteTx):
+    """Refuses a large write that would fill the disk, after which it could not even be deleted."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        super().__init__(connection)
+        self._path = path
+        self._free: int | None = None  # as it was before the transaction's first large statement
+
+    def _execute(self, sql: str, params: Sequence[object]) -> sqlite3.Cursor:
+        if self.size >= LARGE_WRITE:
+            if self._free is None:
+                self._free = shutil.disk_usage(self._path).free
+            if self._free < self.size * COPIES_ON_DISK + SPARE_BYTES:
+                raise StoreFull(f"{self._path}: the disk is nearly full")
+        return super()._execute(sql, params)
 
 
 @contextlib.contextmanager
@@ -141,14 +162,14 @@ class Sqlite(Database):
         while batch := self._next_batch():
             # One write that does not fit must not fail those that share its commit.
             failure = self._try(batch)
-            if len(batch) > 1 and getattr(failure, "sqlite_errorcode", 0) in _NO_ROOM:
+            if len(batch) > 1 and isinstance(failure, StoreFull):
                 for write in batch:
                     self._try([write])
             with contextlib.suppress(RuntimeError):  # the loop has ended
                 self._loop.call_soon_threadsafe(self._settle, batch)
         self._disconnect()
 
-    def _try(self, batch: list[_Write]) -> Exception | None:
+    def _try(self, batch: list[_Write]) -> StoreError | None:
         """Commit the batch. A failure is given to each of its writes, and returned."""
         try:
             # Cached pages would go on taking commits for a file that is overwritten or gone.
@@ -158,10 +179,11 @@ class Sqlite(Database):
             self._commit(self._connection, batch)
             self._left_as = _stamp(self._path)
         except (sqlite3.Error, OSError) as error:
+            kind = StoreFull if getattr(error, "sqlite_errorcode", 0) in _NO_ROOM else StoreError
             for write in batch:
-                write.error = StoreError(f"{self._path}: {error}")
+                write.error = failure = kind(f"{self._path}: {error}")
             self._disconnect()  # which rolls back
-            return error
+            return failure
         return None
 
     def _disconnect(self) -> None:
@@ -178,11 +200,10 @@ class Sqlite(Database):
             batch.append(write)
         return batch
 
-    @staticmethod
-    def _commit(connection: sqlite3.Connection, batch: list[_Write]) -> None:
+    def _commit(self, connection: sqlite3.Connection, batch: list[_Write]) -> None:
         connection.execute("BEGIN IMMEDIATE")
         for write in batch:
-            tx = SqliteTx(connection)
+            tx = _RoomCheckingTx(connection, self._path)
             connection.execute("SAVEPOINT one")
             try:
                 write.result, write.signals, write.error = write.query(tx), tx.signals, None

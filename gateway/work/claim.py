@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from gateway.store import claims, sessions
-from gateway.store.database import Database, StoreError, Superseded, Tx
+from gateway.store.database import LARGE_WRITE, Database, StoreError, StoreFull, Superseded, Tx
 from gateway.store.room import NoRoom, Room
 from gateway.store.sessions import Session
 from gateway.store.signals import Signal
@@ -15,7 +15,6 @@ from gateway.store.work import Work
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
 REFUSALS = 3  # of one commit by a store that takes other writes, after which it has no room for it
-LARGE_COMMIT = 32 * 1024  # bytes; a smaller one waits for room, since no notice would fit either
 
 
 class Claim:
@@ -93,10 +92,11 @@ class Claim:
                 result = await self._db.write(fenced)
                 break
             except StoreError as error:
-                refusals = refusals + 1 if await self._room.takes() else 0
+                too_large = isinstance(error, StoreFull) and await self._room.takes()
+                refusals = refusals + 1 if too_large else 0
                 if refusals >= REFUSALS and attempt:
                     self._room.note_refused(attempt.size)
-                    if attempt.size >= LARGE_COMMIT:
+                    if attempt.size >= LARGE_WRITE:
                         raise NoRoom(str(error)) from error
                 await self._pause()
         self._fence += 1
