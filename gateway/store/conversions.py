@@ -23,6 +23,7 @@ def to_format_2(tx: Tx) -> None:
             sql = "UPDATE inbox SET item = ?, progress = ? WHERE id = ?"
             tx.execute(sql, json.dumps(_item(row)), _progress(row), row["id"])
     tx.execute("DELETE FROM inbox WHERE item = ''")
+    _note_overtaken_commands(tx)
     for column in ("inbound", "about"):
         tx.execute(f"ALTER TABLE inbox DROP COLUMN {column}")
     # Format 1 does not record which call a question was about, so each counts as expired.
@@ -30,6 +31,15 @@ def to_format_2(tx: Tx) -> None:
         details = row | {"call_id": "", "grants": {}, "question": "", "expires": 0}
         sql = "UPDATE approvals SET details = ?, answer = NULL WHERE id = ?"
         tx.execute(sql, json.dumps(details), row["id"])
+
+
+def _note_overtaken_commands(tx: Tx) -> None:
+    """In format 1 a goal's id is that of its command's row, which says what was sent before it."""
+    for row in tx.rows("SELECT id, goal FROM sessions WHERE goal IS NOT NULL"):
+        goal = json.loads(row["goal"])
+        earlier = "SELECT turn FROM inbox WHERE session = ? AND kind = 'command' AND id < ?"
+        goal["overtook"] = [it["turn"] for it in tx.rows(earlier, row["id"], int(goal["id"]))]
+        tx.execute("UPDATE sessions SET goal = ? WHERE id = ?", json.dumps(goal), row["id"])
 
 
 def _item(row: Row) -> Json:

@@ -130,7 +130,9 @@ class Sqlite(Database):
 
     async def snapshot(self, path: Path) -> None:
         def back_up(connection: sqlite3.Connection) -> None:
-            with connected(path) as copy:
+            # Not `connected`, since a file that has a log cannot take on another page size.
+            path.touch(0o600)
+            with contextlib.closing(sqlite3.connect(path)) as copy:
                 connection.backup(copy)
 
         await self._aside(back_up)

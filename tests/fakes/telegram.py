@@ -100,7 +100,7 @@ class FakeTelegram(FakePlatform):
         self.commands = []
         self.unanswered = set()  # presses whose button still spins
         self.webhook = {}
-        self._ids = itertools.count(1000)
+        self.message_ids = itertools.count(1000)
         self._history = defaultdict(dict)
         self._formats = {}
         self._files = {}
@@ -124,7 +124,7 @@ class FakeTelegram(FakePlatform):
         """`more` adds fields to the message, such as `media_group_id` or `sticker`."""
         chat = chat or user
         text = f"@{BOT['username']} {text}".strip() if mention else text
-        message = self._message(chat, next(self._ids), thread) | {"from": person(user)}
+        message = self._message(chat, next(self.message_ids), thread) | {"from": person(user)}
         entities = [
             {
                 "type": "mention" if match[0][0] == "@" else "bot_command",
@@ -150,7 +150,7 @@ class FakeTelegram(FakePlatform):
     async def press(self, user, chat, label):
         """Press the newest button with this label."""
         message = [m for m in self.chats[chat].messages.values() if label in m.buttons][-1]
-        query = {"id": str(next(self._ids)), "from": person(user), "chat_instance": str(chat)}
+        query = {"id": str(next(self.message_ids)), "from": person(user), "chat_instance": str(chat)}
         query |= {"message": self._history[chat][message.id], "data": message.buttons[label]}
         self.unanswered.add(query["id"])
         self.push({"callback_query": query})
@@ -166,7 +166,7 @@ class FakeTelegram(FakePlatform):
         return {"message_id": message_id, "date": int(time.time()), "chat": where} | topic
 
     def _attach(self, name, mime, data):
-        file_id = f"file{next(self._ids)}"
+        file_id = f"file{next(self.message_ids)}"
         self._files[file_id] = data
         file = {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data)}
         if mime == "image/jpeg":
@@ -237,7 +237,7 @@ class FakeTelegram(FakePlatform):
         known = chat.messages.get(int(params.get("message_id", 0)))
         match request.kind:
             case "send":
-                return self._show(request, Message(next(self._ids), "", thread))
+                return self._show(request, Message(next(self.message_ids), "", thread))
             case "edit" | "delete" if not known:
                 raise Refusal(f"message to {request.kind} not found", fair=True)
             case "edit":
@@ -255,7 +255,7 @@ class FakeTelegram(FakePlatform):
                     raise Refusal("file must be non-empty and at most 50 MB")
                 if field == "photo" and not data.startswith((b"\x89PNG", b"\xff\xd8")):
                     raise Refusal("IMAGE_PROCESS_FAILED", fair=True)
-                sent = Message(next(self._ids), "", thread, file=(name, data))
+                sent = Message(next(self.message_ids), "", thread, file=(name, data))
                 chat.messages[sent.id] = sent
                 return self._message(request.chat, sent.id, thread)
         return True

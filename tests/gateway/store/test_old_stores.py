@@ -33,7 +33,7 @@ async def test_all_that_was_under_way_carries_on(world, store, moved):
         status, _, error = await world.sluice("migrate", "--to", world.storage)
         assert (status, error) == (0, "")
     world.clock.skip(made + 60 - world.clock.now())
-    world.platform._ids = itertools.count(5000)  # the store has seen the first ones
+    world.platform.message_ids = itertools.count(5000)  # the store has seen the first ones
     world.platform.update_ids = itertools.count(5000)
     world.model.script = script
     await world.start()
