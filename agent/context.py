@@ -150,7 +150,7 @@ def _transcript(history: Sequence[Message], characters: int) -> str:
 def _clip_to_budget(history: Sequence[Message], budget: int) -> list[Message]:
     """Clip the longest texts until all fit, and give up images only if that is not enough."""
     messages = history = _without_bound_thinking(history)
-    limit = budget * 3
+    limit = max(budget * 3, SHORTEST_CLIP + 1)  # so that even the smallest budget gets one clip
     while estimate_tokens(messages) > budget and limit > SHORTEST_CLIP:
         limit = max(limit * 3 // 4, SHORTEST_CLIP)
         messages = [_clipped(message, limit) for message in history]

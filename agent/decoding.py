@@ -1,20 +1,20 @@
 """The one place where the bytes of a file or a web page become text."""
 
 import codecs
-import math
-import re
 from dataclasses import dataclass
 
-# Valid Unicode is no accident, so these are believed however odd their text looks.
-_UNICODE = ["ascii", "utf_8", "utf_16"]
-# These are guesses, and the earlier one wins a tie. Each further code page would be one more way
-# to misread the others: given all that it knows, the library takes "café" for Urdu.
-_CODE_PAGES = ["cp1252", "cp1251", "cp932"]
-# What web pages mean by these names, as browsers read them.
-_SUPERSETS = {"shift_jis": "cp932", "gb2312": "gb18030", "euc_kr": "cp949"}
-_MAX_CHAOS = 0.2  # the library's own measure and limit for a guess that does not read as text
-# Some PDFs consist of printable bytes alone, but their words are compressed.
-_BINARY = re.compile(r"\0|\A%PDF-")
+# Each further code page of one byte a letter is a way to misread the others: given cp1250 and
+# cp1253 too, the library takes a few words of French for Czech or Greek.
+_COMMON = (
+    *("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "koi8-r"),
+    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+# The codecs that keep a byte-order mark in the text, for those that would take it out.
+_MARKED = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,35 +35,27 @@ class DecodedText:
         Unless the original was plain UTF-8 it gets a byte-order mark, which Excel needs, and which
         overrides an encoding that the text itself declares.
         """
-        return text.encode("utf-8-sig" if self.has_bom or self.encoding != "utf_8" else "utf-8")
+        return text.encode("utf-8-sig" if self.has_bom or self.encoding != "utf-8" else "utf-8")
 
 
-def decode_text(data: bytes, declared: str | None = None) -> DecodedText | None:
-    """Decode UTF-8, UTF-16 with its mark, cp1252, cp1251 or Shift-JIS. Return None for binary.
+def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | None:
+    """Decode text in a common encoding. Return None for binary data.
 
-    `declared` names the encoding that a web page claims, which may be any other. A few words in a
-    code page can be too little to tell which one it is. The first call imports a library, and a
-    large file takes time, so keep this off the event loop.
+    `any_encoding` suits a web page, which is long and often names its own. A few words can be too
+    little to tell code pages apart. The first call imports a library, and a large file takes time,
+    so keep this off the event loop.
     """
-    from charset_normalizer import from_bytes
-    from charset_normalizer.utils import iana_name
+    import chardet
 
-    believed, guessed = _UNICODE, _CODE_PAGES
-    if declared:
-        name = iana_name(declared, strict=False)
-        believed, guessed = [_SUPERSETS.get(name, name), *_UNICODE], _CODE_PAGES[:1]
-    order = [*believed, *guessed]
-    # Without a threshold the library scores every valid reading. Its own choice among them breaks
-    # ties by the alphabet, and can prefer a code page to valid UTF-8.
-    readings = from_bytes(
-        data, cp_isolation=order, threshold=math.inf, preemptive_behaviour=False, chunk_size=4096
-    )
-    scored = [(0.0 if it.encoding in believed else it.chaos, it) for it in readings]
-    chaos, best = min(
-        scored, key=lambda pair: (pair[0], order.index(pair[1].encoding)), default=(0.0, None)
-    )
-    if best is None or chaos >= _MAX_CHAOS or _BINARY.search(text := str(best)):
+    known = None if any_encoding else _COMMON
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=known)
+    # The library names no encoding for a text with many control characters, such as a colour log.
+    encoding = next((it for mark, it in _MARKED.items() if data.startswith(mark)), None)
+    encoding = codecs.lookup(encoding or found["encoding"] or "utf-8").name
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
         return None
-    utf_16 = "utf_16_be" if data.startswith(codecs.BOM_UTF16_BE) else "utf_16_le"
-    encoding = {"ascii": "utf_8", "utf_16": utf_16}.get(best.encoding, best.encoding)
-    return DecodedText(text, encoding, best.bom)
+    if "\0" in text or found["mime_type"] == "application/pdf":  # which may have no other bytes
+        return None
+    return DecodedText(text.removeprefix("\ufeff"), encoding, text.startswith("\ufeff"))

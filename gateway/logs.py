@@ -23,7 +23,8 @@ finally:
 # Below these levels, libraries log URLs with tokens, whole messages, or complaints about input.
 _LIBRARIES = {
     logging.WARNING: (
-        *("aiohttp", "asyncio", "charset_normalizer", "discord", "filelock", "httpcore", "httpx"),
+        *("aiohttp", "asyncio", "chardet", "charset_normalizer", "discord", "filelock"),
+        *("httpcore", "httpx"),
         *("httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg", "telegram"),
         "urllib3",
     ),

@@ -21,6 +21,11 @@ from agent.decoding import decode_text
         ("cp1252", "name,city\nJosé,São Paulo\nRenée,Zürich\nFrançois,Besançon\n"),
         ("cp1252", "a,b\n" * 3000 + "Müller,1\n" + "a,b\n" * 3000),
         ("shift_jis", "これは先月の売上報告書です。ご確認ください。"),
+        ("cp1252", "naïve résumé, £5"),
+        ("koi8-r", "Привет, мир! Как дела?"),
+        ("gbk", "这是上个月的销售报告，请查收。"),
+        ("big5", "這是上個月的銷售報告，請查收。"),
+        ("cp949", "지난달 판매 보고서입니다. 확인해 주세요."),
         ("shift_jis", "名前,都市\n田中,東京\n佐藤,大阪\n"),
     ],
     ids=lambda value: value[:12],
@@ -66,16 +71,6 @@ def test_binary_is_refused(data):
     assert decode_text(data) is None
 
 
-@pytest.mark.parametrize(
-    ("declared", "encoding", "text"),
-    [
-        ("ISO-8859-1", "latin-1", "<b>Blåbær</b>"),
-        ("KOI8-R", "koi8-r", "Привет, мир!"),
-        ("gb2312", "gbk", "这是朱镕基的报告。"),
-        ("Shift_JIS", "cp932", "①東京"),
-        ("utf-8", "cp1252", "café au lait"),
-        ("nonsense", "utf-8", "Привет, мир!"),
-    ],
-)
-def test_a_declared_encoding_is_believed_if_the_bytes_fit_it(declared, encoding, text):
-    assert decode_text(text.encode(encoding), declared).text == text
+def test_a_page_may_name_any_encoding():
+    page = '<meta charset="iso-8859-2"><p>Zażółć gęślą jaźń</p>'
+    assert decode_text(page.encode("iso-8859-2"), any_encoding=True).text == page

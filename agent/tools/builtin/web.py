@@ -1,7 +1,9 @@
 """The `web` toolset: pages as readable text, and search."""
 
+import codecs
 import json
 import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +25,12 @@ MAX_REDIRECTS = 5
 MAX_RESULTS = 8
 SECONDS = 30
 _BRAVE = "https://api.search.brave.com/res/v1/web"
+_AS_BROWSERS_READ = {
+    "iso8859-1": "cp1252",
+    "shift_jis": "cp932",
+    "gb2312": "gb18030",
+    "euc_kr": "cp949",
+}
 _NOT_ASCII = bytes(range(128, 256))
 _REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -150,24 +158,30 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
 
 def _readable(download: Download) -> str:
     """Return a page's article as Markdown, or any other text as it is."""
-    from charset_normalizer.utils import any_specified_encoding
-
     is_html = "html" in download.content_type
-    # The cut may have split a character, which would make the whole page invalid.
-    body = download.body.rstrip(_NOT_ASCII) if download.was_cut else download.body
-    declared = download.charset or (any_specified_encoding(body) if is_html else None)
     is_media = download.content_type.startswith(("image/", "audio/", "video/"))
-    if is_media or (decoded := decode_text(body, declared)) is None:
+    if is_media or (text := _text_of(download)) is None:
         raise ToolError(f"{download.url} is {download.content_type}, not text that can be read")
     if not is_html:
-        return decoded.text
+        return text
     import trafilatura
 
     article = trafilatura.extract(
-        decoded.text, url=str(download.url), output_format="markdown", include_links=True, fast=True
+        text, url=str(download.url), output_format="markdown", include_links=True, fast=True
     )
     # It finds no article in a fragment or a list of links.
-    return article or trafilatura.html2txt(f"<html><body>{decoded.text}</body></html>")
+    return article or trafilatura.html2txt(f"<html><body>{text}</body></html>")
+
+
+def _text_of(download: Download) -> str | None:
+    """As a browser does, believe the encoding that the server names, and pass over a bad byte."""
+    with suppress(LookupError):  # it names none, or none that exists
+        name = codecs.lookup(download.charset or "unnamed").name
+        return download.body.decode(_AS_BROWSERS_READ.get(name, name), "replace")
+    # The cut may have split a character, which would make the whole page invalid.
+    body = download.body.rstrip(_NOT_ASCII) if download.was_cut else download.body
+    decoded = decode_text(body, any_encoding="html" in download.content_type)
+    return decoded.text if decoded else None
 
 
 def _search_result(entry: dict[str, Any]) -> dict[str, Any]:
