@@ -24,9 +24,8 @@ finally:
 _LIBRARIES = {
     logging.WARNING: (
         *("aiohttp", "asyncio", "chardet", "charset_normalizer", "discord", "filelock"),
-        *("httpcore", "httpx"),
-        *("httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg", "telegram"),
-        "urllib3",
+        *("httpcore", "httpx", "httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg"),
+        *("telegram", "urllib3"),
     ),
     logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "pypdf", "trafilatura"),
 }

@@ -36,7 +36,7 @@ from hooks.settings import FilterSettings
 from hooks.threads import call_foreign
 
 log = structlog.get_logger()
-Check = Callable[[Config], AsyncIterator[Finding]]
+Examination = Callable[[Config], AsyncIterator[Finding]]
 ok, warning, error = (partial(Finding, level) for level in ("ok", "warning", "error"))
 
 SECONDS = 20.0
@@ -61,7 +61,7 @@ def doctor() -> None:
         if os.path.exists(config.home / FILE):  # noqa: PTH110 - Path.exists may raise
             examine(config, {"The store": check_store})
         raise SystemExit(1) from None
-    checks: dict[str, Check] = {"The config": check_config, "The store": check_store}
+    checks: dict[str, Examination] = {"The config": check_config, "The store": check_store}
     for name, bot in bots(config).items():
         if bot.configured:
             checks[name.title()] = partial(check_bot, name)
@@ -83,7 +83,7 @@ def doctor() -> None:
 
 
 def examine_models(config: Config, models: Mapping[str, tuple[ModelEntry, SampleTurn]]) -> bool:
-    def check(entry: ModelEntry, sample: SampleTurn) -> Check:
+    def check(entry: ModelEntry, sample: SampleTurn) -> Examination:
         return lambda _: check_model(entry, sample)
 
     embedded = any(entry.provider == "local" for entry, _ in models.values())
@@ -91,7 +91,7 @@ def examine_models(config: Config, models: Mapping[str, tuple[ModelEntry, Sample
     return examine(config, {subject: check(*it) for subject, it in models.items()}, patience)
 
 
-def examine(config: Config, checks: Mapping[str, Check], patience: float = 1) -> bool:
+def examine(config: Config, checks: Mapping[str, Examination], patience: float = 1) -> bool:
     """Run the checks together, print what they find in order, and tell whether all is well."""
 
     async def every() -> bool:
@@ -107,7 +107,9 @@ def examine(config: Config, checks: Mapping[str, Check], patience: float = 1) ->
     return asyncio.run(every())
 
 
-async def _findings(config: Config, subject: str, check: Check, seconds: float) -> list[Finding]:
+async def _findings(
+    config: Config, subject: str, check: Examination, seconds: float
+) -> list[Finding]:
     found = []
     try:
         async with asyncio.timeout(seconds) as limit:

@@ -8,6 +8,7 @@ import click
 
 from agent.messages import ToolCall
 from agent.tools.caller import ApprovalRequest, Caller, ToolResult
+from agent.tools.mcp.connection import CONNECT_SECONDS
 from agent.tools.registry import Tool
 from gateway.cli.common import configured, create
 from gateway.cli.output import CELL_CHARS, Output, forms
@@ -135,7 +136,7 @@ async def _call(active: ActiveConfig, call: ToolCall) -> ToolResult:
     toolbox, origin = active.toolbox, Origin(session_id="cli", platform="terminal")
     try:
         if call.name.startswith("mcp_"):
-            await toolbox.connected()
+            await toolbox.connected(CONNECT_SECONDS)
         caller = Caller(toolbox.toolsets, approve=approved)
         return await toolbox.call(call, caller, active.pipeline, origin)
     finally:

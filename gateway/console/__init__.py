@@ -47,7 +47,7 @@ _CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
     "GET /api/manage": (dict, manage.listing),
     "POST /api/goal": (manage.GoalSwitch, manage.switch_goal),
     "POST /api/job": (manage.JobSwitch, manage.switch_job),
-    "POST /api/pairing": (manage.Approval, manage.approve),
+    "POST /api/pairing": (manage.PairingApproval, manage.approve),
     "GET /api/playground": (dict, playground.choices),
     "POST /api/playground": (playground.Trial, playground.run),
 }

@@ -26,7 +26,7 @@ class JobSwitch(Struct):
     paused: bool
 
 
-class Approval(Struct):
+class PairingApproval(Struct):
     id: str  # the code
     role: Role
 
@@ -90,7 +90,7 @@ async def switch_job(services: Services, asked: JobSwitch) -> None:
     await services.db.write(switch, services.clock.now())
 
 
-async def approve(services: Services, asked: Approval) -> None:
+async def approve(services: Services, asked: PairingApproval) -> None:
     who = await services.db.write(pairing.approve, asked.id, asked.role, services.clock.now())
     if who is None:
         raise Superseded

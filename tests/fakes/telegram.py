@@ -150,7 +150,11 @@ class FakeTelegram(FakePlatform):
     async def press(self, user, chat, label):
         """Press the newest button with this label."""
         message = [m for m in self.chats[chat].messages.values() if label in m.buttons][-1]
-        query = {"id": str(next(self.message_ids)), "from": person(user), "chat_instance": str(chat)}
+        query = {
+            "id": str(next(self.message_ids)),
+            "from": person(user),
+            "chat_instance": str(chat),
+        }
         query |= {"message": self._history[chat][message.id], "data": message.buttons[label]}
         self.unanswered.add(query["id"])
         self.push({"callback_query": query})

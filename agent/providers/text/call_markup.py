@@ -56,6 +56,7 @@ _STARTS = {
     "labelled": rf"(?P<label>```tool_(?:code|calls?|use)\n){_GAP}\S",
     "fenced": rf"(?P<label>```(?:json|xml)?\n){_GAP}(?:<{_NAME}>{_GAP})?{_JSON}",
     "listed": rf"<tools>{_GAP}{_JSON}",  # Qwen Coder repeats the tag that its prompt lists tools in
+    "phi": rf"functools{_JSON}",
     "bare": rf"{_JSON}|\[{_PYTHON}",
 }
 
@@ -95,6 +96,8 @@ def call_start(
         return CallStart(match["label"], "\n```") if own_line and tools else None
     if not offered:
         return None
+    if match["phi"]:
+        return CallStart("functools") if own_line else None
     if match["listed"]:
         return CallStart("<tools>", "</tools>")
     if match["fenced"]:

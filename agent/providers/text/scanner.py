@@ -28,7 +28,7 @@ _TAG = re.compile("|".join(map(re.escape, sorted(_TAGS, key=len, reverse=True)))
 # What follows an opener helps to tell what it is, so a whole one waits for a character too.
 _UNDECIDED = {tag[:n] for tag in _TAGS for n in range(1, len(tag))} | {*REASONING_CLOSERS}
 _LONGEST = max(map(len, _TAGS)) + 1
-_MARKUP_START = re.compile(r"[<\[\]◁{`]")
+_MARKUP_START = re.compile(r"(?m)[<\[\]◁{`]|^f")  # the last is for Phi's `functools[`
 _INTRODUCED = re.compile(r"(?i)(\b(in|inside|within|as|like|use|with|write):? |[(\"'“‘])$")
 _LAST_TOKEN = re.compile(rf"(?:{'|'.join(map(re.escape, CONTROL_TOKENS))})\s*\Z")
 _SPACE_AT_END = 100  # characters; a control token that so many follow has ended the response

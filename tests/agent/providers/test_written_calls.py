@@ -40,6 +40,7 @@ FORMS = {
     "GLM": "<tool_call>clock\n<arg_key>zone</arg_key>\n<arg_value>UTC</arg_value>\n</tool_call>",
     "Kimi": "<|tool_calls_section_begin|><|tool_call_begin|>functions.clock:0"
     f"<|tool_call_argument_begin|>{ARGS}<|tool_call_end|><|tool_calls_section_end|>",
+    "Phi": f"functools[{CALL}]",
     "Mistral": f"[TOOL_CALLS]clock[ARGS]{ARGS}",
     "older Mistral": f"[TOOL_CALLS] [{CALL}]</s>",
     "Llama 3": f'<|python_tag|>{{"name": "clock", "parameters": {ARGS}}}<|eom_id|>',
