@@ -8,12 +8,14 @@ import pytest
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import (
+    CAT_TO_DOG,
     ECHO,
     TOOLS,
     blocking,
     ends,
     gate,
     mid_answer,
+    plugin,
     shows,
     without_drafts,
 )
@@ -22,21 +24,6 @@ from tests.gateway.world import GUEST
 NUDGE = "return HookResult('draft' not in response, 'nudge', 'Try harder.')"
 RAISE = "raise RuntimeError('out of order')"
 CANARY = "CANARY-00" + "00-1111"
-
-
-def plugin(source, **entry):
-    files = {"plugins/pets/plugin.yaml": "name: pets", "plugins/pets/__init__.py": source}
-    return {"plugins": {"enabled": ["pets"], "entries": {"pets": entry}}}, files
-
-
-CAT_TO_DOG = """
-def register(ctx):
-    ctx.register_hook("transform_llm_output", lambda response_text: swap(response_text))
-    ctx.register_hook("transform_interim_output", lambda text: swap(text))
-
-def swap(text):
-    return text.replace("cat", "dog") + "!"
-"""
 
 
 def history(world):

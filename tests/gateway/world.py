@@ -87,7 +87,7 @@ class World:
 
     async def start(self, config=None, files=None, platform=None):
         """Run the gateway in this process. With no arguments, an earlier config stands."""
-        await self._connecting(self._enter, config, files, platform)
+        await self._connecting(self.enter, config, files, platform)
         return self
 
     async def stop(self):
@@ -177,7 +177,8 @@ class World:
             await self.kill(process)
         await self.stop()
 
-    async def _enter(self):
+    async def enter(self):
+        """`start`, without waiting for it to connect."""
         gateway = app.gateway(load_config(self.home), self.clock)
         self.node = await self._running.enter_async_context(gateway)
 

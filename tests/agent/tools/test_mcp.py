@@ -2,7 +2,6 @@ import asyncio
 import json
 import secrets
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -10,11 +9,9 @@ from aiohttp.test_utils import unused_port
 
 from agent.messages import ToolCall, assistant_message
 from agent.tools.mcp.content import tool_name
+from tests.agent.tools.processes import SERVER, STDIO
 from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
-
-SERVER = str(Path(__file__).with_name("mcp_server.py"))
-STDIO = {"command": sys.executable, "args": [SERVER]}
 
 
 async def working(bench, name):

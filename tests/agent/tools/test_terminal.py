@@ -4,16 +4,13 @@ import secrets
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from agent.tools.builtin import sandbox
+from tests.agent.tools.processes import named_sleep, needs_sandbox, sleepers
 from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
 from tests.fakes.server import serving
-
-TROUBLE = sandbox.find_problem(True)
-needs_sandbox = pytest.mark.skipif(bool(TROUBLE), reason=str(TROUBLE))
 
 
 @pytest.fixture
@@ -31,18 +28,6 @@ def shell(request, bench):
 
 async def output(bench, command, **options):
     return (await bench.json("terminal", {"command": command}, **options))["output"]
-
-
-def sleepers():
-    children = psutil.Process().children(recursive=True)
-    return [child for child in children if named_sleep(child)]
-
-
-def named_sleep(process):
-    try:
-        return process.name() == "sleep" and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def test_without_a_sandbox_the_terminal_is_off_and_says_why(bench, no_sandbox):

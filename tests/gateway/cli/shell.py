@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import secrets
 import sys
 import threading
 from unittest.mock import patch
@@ -12,6 +13,14 @@ import structlog
 from click.testing import CliRunner
 
 from gateway.cli import main
+
+KEY = "zq" + secrets.token_hex(12)
+TOOL = """\
+from agent.tools import registry
+registry.register("weather", "weather", {"description": "d", "parameters": {"type": "object"}},
+    lambda args, **_: "{}", requires_env=[
+        {"name": "WEATHER_KEY", "description": "For forecasts", "url": "https://weather.example"}])
+"""
 
 
 async def sluice(world, *arguments, stdin="", status=0):
@@ -37,6 +46,10 @@ async def refusal(world, *arguments):
     [line] = result.stderr.splitlines()
     assert result.stdout == ""
     return line
+
+
+def files(world):
+    return {it.name: it.read_bytes() for it in world.home.iterdir() if it.is_file()}
 
 
 def gate(body, style="def"):

@@ -11,9 +11,10 @@ from agent.tools.builtin import sandbox
 from gateway.cli import doctor
 from tests.fakes.chat import Fault
 from tests.fakes.model import NAME, Reply
-from tests.gateway.cli.shell import gate, printed
-from tests.gateway.cli.test_setup import KEY, TOOL, bare_environment, files  # noqa: F401
+from tests.gateway.cli.shell import KEY, TOOL, files, gate, printed
 from tests.postgres import postgres  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("bare_environment")
 
 
 async def report(world, status):

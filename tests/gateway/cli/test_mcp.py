@@ -14,8 +14,8 @@ from aiohttp.test_utils import unused_port
 from hooks.filters import REDACTED
 from tests.fakes.chat import until
 from tests.fakes.mcp import Authority, FakeMcp
+from tests.gateway.chatting import calling, last_result, use
 from tests.gateway.cli.shell import data, printed, refusal, sluice
-from tests.gateway.scripts import calling, last_result, use
 from tests.gateway.world import SLUICE
 
 PIPE = asyncio.subprocess.PIPE

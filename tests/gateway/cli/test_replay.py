@@ -6,8 +6,8 @@ import pytest
 
 from gateway.store import reports
 from tests.fakes.model import Reply
+from tests.gateway.chatting import TOOLS
 from tests.gateway.cli.shell import data, gate, plugin, printed, refusal
-from tests.gateway.handlers.test_conversation import ECHO
 from tests.gateway.world import OTHER_OWNER
 from tests.postgres import fresh
 
@@ -41,7 +41,7 @@ async def test_each_response_is_replayed_in_its_context_and_nothing_changes(
 ):
     monkeypatch.setattr(reports, "PAGE", 1)
     world.storage = fresh().url if store == "postgres" else None
-    files = {"tools/echo.py": ECHO, "hooks/tells.py": gate(TELLS)}
+    files = TOOLS | {"hooks/tells.py": gate(TELLS)}
     await world.start(files=files, platform={"chats": {OTHER_OWNER: {"streaming": False}}})
     world.model.script = lambda ask: (
         Reply("Done.") if ask.after_tool else Reply("Wait.", [("echo", {})])

@@ -3,7 +3,6 @@
 import asyncio
 import io
 import os
-import secrets
 
 import pexpect
 import pytest
@@ -11,23 +10,10 @@ import yaml
 
 from gateway.config import load_config
 from tests.fakes.model import NAME, Reply
-from tests.gateway.cli.shell import printed, sluice
+from tests.gateway.cli.shell import KEY, TOOL, files, printed, sluice
 from tests.gateway.world import OWNER, PLATFORMS, SLUICE, STRANGER
 
-KEY = "zq" + secrets.token_hex(12)
-TOOL = """\
-from agent.tools import registry
-registry.register("weather", "weather", {"description": "d", "parameters": {"type": "object"}},
-    lambda args, **_: "{}", requires_env=[
-        {"name": "WEATHER_KEY", "description": "For forecasts", "url": "https://weather.example"}])
-"""
-
-
-@pytest.fixture(autouse=True)
-def bare_environment(make_world, tmp_path):
-    kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-    os.environ.clear()
-    os.environ.update(kept, HERMES_HOME=str(tmp_path / "hermes"))
+pytestmark = pytest.mark.usefixtures("bare_environment")
 
 
 @pytest.fixture
@@ -42,10 +28,6 @@ async def unconfigured(make_world, name, model=True):
     config |= {"model": {"base_url": f"{world.url}/v1"}} if model else {}
     world.write({"config.yaml": f"# Mine\n{yaml.safe_dump(config)}"})
     return world
-
-
-def files(world):
-    return {it.name: it.read_bytes() for it in world.home.iterdir() if it.is_file()}
 
 
 async def answering(world, *lines, status=0):

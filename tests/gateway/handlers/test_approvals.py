@@ -6,9 +6,10 @@ import pytest
 
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
-from tests.gateway.chatting import ECHO, TOOLS
-from tests.gateway.scripts import (
-    CAT_TO_DOG,
+from tests.gateway.chatting import (
+    DOG_FILES,
+    ECHO,
+    TOOLS,
     WITH_DOG,
     calling,
     in_group,
@@ -71,7 +72,7 @@ async def press(world, label, user=OWNER, chat=OWNER):
 
 
 async def test_a_button_runs_exactly_what_was_shown_once(each):
-    await each.start(WITH_DOG, TOOL | CAT_TO_DOG)
+    await each.start(WITH_DOG, TOOL | DOG_FILES)
     asked = await prompted(each, "cat")
     assert '{"what": "cat"}' in asked.text  # no transform has touched it
     assert runs(each) == []

@@ -150,7 +150,7 @@ async def test_a_batch_that_the_store_refused_keeps_its_order_when_it_comes_agai
         Inbound(id="2", text="second", more_follows=True, **common),
     ]
     with (
-        mock.patch.object(intake, "_store", side_effect=StoreError("locked")),
+        mock.patch.object(world.node.services.db, "write", side_effect=StoreError("locked")),
         pytest.raises(IntakeError),
     ):
         await intake.accept(batch)

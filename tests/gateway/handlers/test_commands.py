@@ -7,7 +7,7 @@ import pytest
 from gateway.handlers import commands
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
-from tests.gateway.scripts import Cast, in_group, open_group, verdict
+from tests.gateway.chatting import Cast, in_group, open_group, verdict
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER
 
 PLUGIN = {

@@ -2,12 +2,8 @@ import asyncio
 
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
+from tests.gateway.chatting import TOOLS
 from tests.gateway.world import OTHER_OWNER, OWNER, STRANGER
-
-ECHO = """
-from agent.tools import registry
-registry.register("echo", "mine", {"description": "Echo."}, lambda args, **_: '{"echo": 1}')
-"""
 
 
 async def test_a_message_gets_one_answer(each):
@@ -31,7 +27,7 @@ async def test_an_answer_streams_with_a_typing_indicator_and_one_copy_remains(ea
 
 
 async def test_text_beside_a_tool_call_stays_when_a_sign_off_follows(each):
-    await each.start(files={"tools/echo.py": ECHO})
+    await each.start(files=TOOLS)
     each.model.replies(Reply("A long report.", calls=[("echo", {})], gap=0.05), "Done!")
     first, progress, last = await each.ask("report and save")
     assert (first, last) == ("A long report.", "Done!")
@@ -39,7 +35,7 @@ async def test_text_beside_a_tool_call_stays_when_a_sign_off_follows(each):
 
 
 async def test_commentary_stays_when_the_next_model_call_fails(each):
-    await each.start({"model": {"retries": 0}}, {"tools/echo.py": ECHO}, {"progress": "off"})
+    await each.start({"model": {"retries": 0}}, TOOLS, {"progress": "off"})
     each.model.replies(Reply("A long report.", calls=[("echo", {})]), Reply("boom", status=401))
     first, notice = await each.ask("report and save")
     assert first == "A long report."

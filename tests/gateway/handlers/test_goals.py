@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
-from tests.gateway.scripts import CAT_TO_DOG, WITH_DOG, Cast, verdict
+from tests.gateway.chatting import DOG_FILES, WITH_DOG, Cast, verdict
 from tests.gateway.world import OTHER_OWNER, SLUICE
 
 DONE = verdict(True, "all there")
@@ -77,7 +77,7 @@ async def test_the_agent_sees_only_ordinary_messages(world):
 
 
 async def test_the_judge_sees_every_segment_as_delivered_and_each_turn_passes_the_pipeline(each):
-    await each.start(WITH_DOG | {"filters": {"patterns": ["plum-[0-9]{2}"]}}, CAT_TO_DOG)
+    await each.start(WITH_DOG | {"filters": {"patterns": ["plum-[0-9]{2}"]}}, DOG_FILES)
     report = Reply("A report on plum-42.", calls=[("list_files", {})])
     cast = Cast(each, [report, "one cat", "two cats"], [verdict(), verdict(True, "cat plum-42")])
     texts = await each.ask("/goal report")

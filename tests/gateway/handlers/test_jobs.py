@@ -6,7 +6,7 @@ import pytest
 
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.scripts import CAT_TO_DOG, WITH_DOG, in_group, last_result, open_group, use
+from tests.gateway.chatting import DOG_FILES, WITH_DOG, in_group, last_result, open_group, use
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER
 
 HOUR, DAY = 3600, 86_400
@@ -72,7 +72,7 @@ async def test_a_job_killed_in_mid_run_is_answered_once(world):
 
 @pytest.mark.parametrize(("agent", "shown"), [(False, "⏰ feed the dog!"), (True, "a dog!")])
 async def test_either_kind_goes_out_as_final_through_the_pipeline_once(each, agent, shown):
-    await each.start(WITH_DOG, CAT_TO_DOG)
+    await each.start(WITH_DOG, DOG_FILES)
     await add(each, "in 20m", "feed the cat", agent=agent)
     assert "feed the dog" in (await each.ask("/cron"))[0]
     each.model.replies("a cat")

@@ -1,6 +1,6 @@
 import json
 
-from tests.gateway.scripts import in_group, open_group, use
+from tests.gateway.chatting import in_group, open_group, use
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER
 
 

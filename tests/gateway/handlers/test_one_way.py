@@ -8,18 +8,18 @@ from gateway.handlers.table import HANDLERS
 from gateway.store.work import KINDS
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.chatting import ECHO, TOOLS, mid_answer
+from tests.gateway.chatting import ECHO, TOOLS, mid_answer, plugin
 from tests.postgres import fresh
 
 
-def plugin(body, **entry):
+def logging_plugin(body, **entry):
     source = f"from pathlib import Path\nLOG = Path(__file__).with_name('log')\n{body}"
-    files = {"plugins/p/plugin.yaml": "name: p", "plugins/p/__init__.py": source}
-    return {"plugins": {"enabled": ["p"], "entries": {"p": entry}}}, files | {"plugins/p/log": ""}
+    config, files = plugin(source, **entry)
+    return config, files | {"plugins/pets/log": ""}
 
 
 def logged(world):
-    return (world.home / "plugins/p/log").read_text().splitlines()
+    return (world.home / "plugins/pets/log").read_text().splitlines()
 
 
 SHOUTS = """
@@ -48,7 +48,7 @@ def test_each_kind_of_work_has_a_handler():
 
 @pytest.mark.parametrize("how", ["/stop", "never mind"])
 async def test_a_transform_corrects_an_answer_that_was_cut_short(each, how):
-    config, files = plugin(SHOUTS, stream="ahead")
+    config, files = logging_plugin(SHOUTS, stream="ahead")
     await each.start(config | {"agent": {"busy": "interrupt"}}, files)
     await mid_answer(each)
     await each.ask(how)
@@ -58,14 +58,14 @@ async def test_a_transform_corrects_an_answer_that_was_cut_short(each, how):
 
 
 async def test_a_passive_hook_sees_an_answer_that_was_stopped(world):
-    await world.start(*plugin(SHOUTS, passive=True))
+    await world.start(*logging_plugin(SHOUTS, passive=True))
     await mid_answer(world)
     await world.ask("/stop")
     assert (await until(lambda: logged(world)))[0].startswith("First words")
 
 
 async def test_a_steering_message_passes_plugins_and_is_part_of_a_retry(world):
-    config, files = plugin(LISTENS)
+    config, files = logging_plugin(LISTENS)
     await world.start(config | {"agent": {"busy": "steer"}}, files | TOOLS)
     go = asyncio.Event()
     world.model.replies(Reply(pieces=[go, "Looking."], calls=ECHO), "Done.")
@@ -86,7 +86,7 @@ async def test_a_steering_message_passes_plugins_and_is_part_of_a_retry(world):
 
 
 async def test_a_message_that_is_stopped_before_it_is_read_passes_plugins_too(world):
-    world.configure(*plugin(LISTENS))
+    world.configure(*logging_plugin(LISTENS))
     for text in ("book a table", "/stop"):
         await world.say(text)
     await world.start()

@@ -6,12 +6,11 @@ import secrets
 import pytest
 from aiohttp import web
 
-from tests.agent.tools.test_mcp import STDIO
-from tests.agent.tools.test_terminal import named_sleep, needs_sandbox, sleepers
+from tests.agent.tools.processes import STDIO, named_sleep, needs_sandbox, sleepers
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.fakes.server import serving
-from tests.gateway.scripts import Cast, calling, in_group, last_result, open_group, use
+from tests.gateway.chatting import Cast, calling, in_group, last_result, open_group, use
 from tests.gateway.world import GUEST, OTHER_OWNER
 
 HERMES_STYLE = """

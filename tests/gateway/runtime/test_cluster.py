@@ -4,19 +4,24 @@ import asyncio
 import contextlib
 import itertools
 import threading
+from functools import partial
+from unittest import mock
 
 import aiohttp
 import pytest
 
 from gateway import app
 from gateway.config import load_config
+from gateway.delivery.chat_queue import ChatQueue
 from gateway.runtime import leases
 from gateway.store import claims
-from gateway.store.database import StoreError
+from gateway.store.database import StoreError, Tx
 from gateway.store.signals import TurnRunning
+from gateway.work.claim import Claim
 from tests import postgres
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
+from tests.gateway.chatting import echo
 from tests.gateway.world import OTHER_OWNER, OWNER
 
 TOOLS = """
@@ -84,13 +89,13 @@ class Cluster:
     def freeze(self, frozen):
         """Nothing passes between it and the database until the returned event is set."""
         db, thawed = frozen.services.db, asyncio.Event()
-        write, dispatch = db._write, db.dispatch
+        write, dispatch = db.write, db.dispatch
 
-        async def held_write(query):
+        async def held_write(*query, **more):
             await thawed.wait()
-            return await write(query)
+            return await write(*query, **more)
 
-        self._monkeypatch.setattr(db, "_write", held_write)
+        self._monkeypatch.setattr(db, "write", held_write)
         self._monkeypatch.setattr(db, "dispatch", lambda it: thawed.is_set() and dispatch(it))
         return thawed
 
@@ -109,14 +114,14 @@ async def cluster(request, make_world, monkeypatch):
 on_each_platform = pytest.mark.parametrize("cluster", ["telegram", "discord"], indirect=True)
 
 
+def spying(owner, name):
+    return mock.patch.object(owner, name, autospec=True, side_effect=getattr(owner, name))
+
+
 async def status_of(running, path, **post):
     url = f"http://127.0.0.1:{running.port}{path}"
     async with aiohttp.request("POST" if post else "GET", url, **post) as response:
         return response.status
-
-
-def echo(ask):
-    return Reply(f"re {ask.last_user}")
 
 
 async def test_a_killed_nodes_platforms_and_sessions_move_within_15_seconds(make_world):
@@ -150,9 +155,9 @@ async def test_a_node_that_was_frozen_past_its_lease_commits_and_sends_nothing(
     thawed = cluster.freeze(frozen)
     cluster.pin(other)
     await world.sees("Fresh.")
-    go.set()
-    [(stale, _)] = frozen.dispatcher._running.values()
-    await until(stale._one_at_a_time.locked)
+    with spying(Claim, "commit") as stale_commit:
+        go.set()
+        await until(lambda: stale_commit.called)
     thawed.set()
     await until(lambda: not frozen.dispatcher.running and not frozen.services.node.platforms)
     await world.settled()
@@ -297,15 +302,16 @@ async def test_without_its_database_a_node_confirms_nothing_and_then_recovers(cl
 async def test_a_commit_whose_answer_was_lost_is_not_made_twice(cluster, monkeypatch):
     world, commits = cluster.world, itertools.count(1)
     _, other = await cluster.start()
-    write = other.services.db._write
+    write, advance, fenced = other.services.db.write, claims.advance, []
 
-    async def losing_answers(query):
-        result = await write(query)
-        if "fenced" in repr(query) and next(commits) % 3 == 1:
+    async def losing_answers(query, *args, **more):
+        tx, result = await write(lambda tx: (tx, query(tx, *args, **more)))
+        if tx in fenced and next(commits) % 3 == 1:
             raise StoreError("the connection broke before the answer")
         return result
 
-    monkeypatch.setattr(other.services.db, "_write", losing_answers)
+    monkeypatch.setattr(claims, "advance", lambda tx, *at: fenced.append(tx) or advance(tx, *at))
+    monkeypatch.setattr(other.services.db, "write", losing_answers)
     monkeypatch.setattr("gateway.work.claim.RETRY_SECONDS", 0)
     cluster.pin(other)
     world.model.replies(Reply("Working.", calls=[("mark", {})]), "Done.")
@@ -316,7 +322,14 @@ async def test_a_commit_whose_answer_was_lost_is_not_made_twice(cluster, monkeyp
 
 @pytest.mark.parametrize("cluster", ["discord"], indirect=True)
 async def test_lost_signals_cost_neither_the_order_nor_an_end_to_typing(cluster, monkeypatch):
-    world, go = cluster.world, asyncio.Event()
+    world, go, busy_chats, run = cluster.world, asyncio.Event(), set(), ChatQueue.run
+
+    async def noting_its_run(queue):
+        busy_chats.add(queue)
+        await run(queue)
+        busy_chats.remove(queue)
+
+    monkeypatch.setattr(ChatQueue, "run", noting_its_run)
     holder, _ = await cluster.start()
     cluster.pin(holder)
     world.model.replies(
@@ -324,30 +337,31 @@ async def test_lost_signals_cost_neither_the_order_nor_an_end_to_typing(cluster,
     )
     await world.say("hello")
     await until(lambda: world.model.asks)
-    monkeypatch.setattr(holder.services.db, "_dispatch_all", lambda _: None)
+    await until(lambda: busy_chats)
+    monkeypatch.setattr(Tx, "signal", lambda *_: None)
     monkeypatch.setattr(leases, "RENEWAL_SECONDS", 1)
     await asyncio.sleep(0.15)  # for the last renewal at the quick pace
     go.set()
     await world.sees("Two.", times=9)
     assert world.chat().texts[0] == "One."
-    await until(lambda: not holder.leases._held["discord"].sender._lines)
+    await until(lambda: not busy_chats)
 
 
 async def test_a_slow_preview_cannot_follow_the_end_of_its_turn(cluster, monkeypatch):
     world, go, slow = cluster.world, asyncio.Event(), threading.Event()
     holder, other = await cluster.start()
     cluster.pin(other)
-    heard, write = [], other.services.db._write
+    heard, write = [], other.services.db.write
     holder.services.db.subscribe(heard.append)
 
-    def dawdling(query, tx):
-        result = query(tx)
+    def dawdling(tx, query, *args, **more):
+        result = query(tx, *args, **more)
         if any(isinstance(it, TurnRunning) and it.text for it in tx.signals):
             slow.set()
             threading.Event().wait(0.5)
         return result
 
-    monkeypatch.setattr(other.services.db, "_write", lambda it: write(lambda tx: dawdling(it, tx)))
+    monkeypatch.setattr(other.services.db, "write", partial(write, dawdling))
     world.model.replies(Reply(pieces=["First words, ", go, "and the rest."]))
     await world.say("hello")
     await until(slow.is_set)

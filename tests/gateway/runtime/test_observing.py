@@ -55,7 +55,7 @@ async def healthcheck(world):
 async def test_a_lasting_conflict_fails_health_and_recovery_needs_no_restart(world, free_port):
     world.configure({"http": {"unhealthy_after": 0.3, "port": free_port}})
     world.platform.fault = lambda request: CONFLICT if request.kind == "getUpdates" else None
-    await world._enter()  # `start` would wait for a poll to succeed
+    await world.enter()  # `start` would wait for a poll to succeed
     assert "409" in (await health(world, 503))["telegram"]
     await health(world, 200, "/readyz")
     status, printed = await healthcheck(world)

@@ -7,18 +7,13 @@ import pytest
 
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
-from tests.gateway.chatting import ECHO, TOOLS, blocking
-from tests.gateway.scripts import use
+from tests.gateway.chatting import ECHO, TOOLS, blocking, echo, use
 from tests.postgres import fresh
 
 ONCE = {"model": {"retries": 0}}
 DOWN = Reply("Overloaded", status=503)
 TOLD = "The model is unavailable"
 ARRIVED = "SELECT 1 FROM seen"
-
-
-def echo(ask):
-    return Reply(f"re {ask.last_user}")
 
 
 async def waiting(world, *texts, failure=DOWN):
