@@ -4,12 +4,21 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from adapters.types import Inbound
-from agent.context import unanswered
+from agent.context import open_calls
 from agent.events import WENT_WELL
 from agent.loop import ModelUnavailable, run_turn
-from agent.messages import Message, Usage, assistant_message, estimate_tokens
+from agent.messages import (
+    OUTCOME_UNKNOWN,
+    Message,
+    ToolOutcome,
+    Usage,
+    assistant_message,
+    estimate_tokens,
+    tool_message,
+)
 from agent.tools.caller import CallDeferred, Caller
 from agent.turn import Turn, close_turn, open_turn
 from gateway.handlers import prompt
@@ -27,6 +36,8 @@ from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler, ItemT
 from hooks.outcome import Origin
+
+NEVER_APPROVED = '{"error": "not run: the turn ended while this call waited for approval"}'
 
 
 class TurnHandler(Handler[ItemT]):
@@ -102,12 +113,12 @@ class TurnHandler(Handler[ItemT]):
             journal.add_to_history(*map(Entry, await self._enter(unread, past)))
         if stopped and end.notice and context.may_act_for(context.session.member):
             await context.config.toolbox.stop(context.origin.session_id)
-        if stopped and in_loop and not unanswered(self._result.messages):
+        if stopped and in_loop and not open_calls(self._result.messages):
             # A call that is cut off reports no usage, and is paid for all the same.
             written = len(previewed.text) // 3 if previewed else 0
             journal.spend(Usage(estimate_tokens(self._result.messages), written))
         if journal.has_committed:
-            journal.note(_answer_open_calls)
+            journal.note(partial(_answer_open_calls, held=journal.progress.held_calls))
         await self._end_last_segment(previewed.text if previewed and stopped else "")
         journal.note(self._approver.withdraw)
         notice = await context.clear_notice(end.notice) if end.notice else None
@@ -262,6 +273,11 @@ class TurnHandler(Handler[ItemT]):
         )
 
 
-def _answer_open_calls(commit: Commit) -> None:
-    missing = unanswered(history.live(commit.tx, commit.work.session))
-    history.append(commit.tx, commit.work, [Entry(it, "unknown") for it in missing], commit.now)
+def _answer_open_calls(commit: Commit, held: Sequence[str]) -> None:
+    """A call that was `held` for approval has not run. Any other may have."""
+    results = []
+    for call in open_calls(history.live(commit.tx, commit.work.session)):
+        outcome: ToolOutcome = "denied" if call.id in held else "unknown"
+        content = NEVER_APPROVED if call.id in held else OUTCOME_UNKNOWN
+        results.append(Entry(tool_message(call, content, outcome), outcome))
+    history.append(commit.tx, commit.work, results, commit.now)

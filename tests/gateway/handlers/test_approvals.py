@@ -306,3 +306,11 @@ async def test_a_reminder_does_not_wait_for_a_turn_that_waits(world):
     await press(world, "Approve once")
     assert runs(world) == ["kite"]
     assert "launched" in last_result(world)
+
+
+async def test_the_model_is_told_that_a_call_which_was_stopped_while_it_waited_did_not_run(world):
+    await world.start(files=TOOLS)
+    world.model.replies(Reply(calls=[("risky", {})]), "Very well.")
+    for text in ("do it", "/stop", "never mind"):
+        await world.ask(text)
+    assert "not run" in world.model.asks[-1].messages[-2]["content"]
