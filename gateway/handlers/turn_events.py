@@ -38,6 +38,8 @@ class TurnRecorder:
             return
         previewed = self.live.take()
         self.result.record(event)
+        if isinstance(event, events.Responded | events.Discarded | events.Finished):
+            self._end_model_wait()
         match event:
             case events.Finished():
                 await self._note_end(event)
@@ -61,6 +63,11 @@ class TurnRecorder:
         if isinstance(event, events.Retracted | events.Discarded | events.Responded):
             await self.live.begin(journal.segment_key)
 
+    def _end_model_wait(self) -> None:
+        if self.waiting_since is not None:
+            self.waiting_since = None
+            self._journal.note(lambda it: parking.end_model_wait(it.tx, it.work, it.now))
+
     async def _note_response(self, event: events.Responded) -> None:
         context, journal = self._context, self._journal
         wanted = context.chat.commentary or (event.shown and event.shown.surface == "final")
@@ -70,9 +77,6 @@ class TurnRecorder:
         journal.progress.segments = tuple(self.result.content_segments)
         journal.add_to_history(Entry(event.message))
         journal.spend(event.usage)
-        if self.waiting_since is not None:
-            self.waiting_since = None
-            journal.note(lambda it: parking.end_model_wait(it.tx, it.work, it.now))
 
     def _note_discarded(self, event: events.Discarded, previewed: Cleared | None) -> None:
         journal = self._journal

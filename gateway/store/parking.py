@@ -44,8 +44,10 @@ def end_model_wait(tx: Tx, work: Work, now: float) -> None:
     tx.execute(sql, work.session, now)
 
 
-def pass_on_model_wait(tx: Tx, work: Work, since: float, now: float) -> None:
-    """For work that leaves before the model is back. What is queued has been waiting too."""
+def pass_on_model_wait(tx: Tx, work: Work, now: float) -> None:
+    """If `work` leaves before its model is back, what is queued has been waiting too."""
+    if (since := tx.value("SELECT waiting_since FROM inbox WHERE id = ?", work.id)) is None:
+        return
     tx.execute(
         "UPDATE inbox SET waiting_since = CASE WHEN at > ? THEN at ELSE ? END WHERE session = ?"
         " AND urgent = 0 AND due <= ? AND waiting_since IS NULL",

@@ -47,8 +47,7 @@ class Handler(ABC, Generic[ItemT]):
 
     def after_early_end(self, commit: Commit, end: EarlyEnd) -> None:
         """What else changes in the commit that ends the work early."""
-        if (since := commit.work.waiting_since) is not None:
-            parking.pass_on_model_wait(commit.tx, commit.work, since, commit.now)
+        parking.pass_on_model_wait(commit.tx, commit.work, commit.now)
 
     @property
     def spends_tokens(self) -> bool:

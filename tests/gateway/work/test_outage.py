@@ -1,5 +1,6 @@
 """Work waits for a model that is unavailable, and is answered in order when it is back."""
 
+import asyncio
 import json
 
 import aiohttp
@@ -218,3 +219,19 @@ async def test_the_wait_is_over_for_all_that_is_queued_once_the_model_responds(w
     await world.sees("/approve")
     assert await health(world) == (200, "ok")
     assert "waiting for the model" not in (await world.ask("/status"))[0]
+
+
+@pytest.mark.parametrize("first", ["answered", "stopped"])
+async def test_work_after_a_wait_that_has_ended_is_not_taken_for_waiting(world, first):
+    await world.start(ONCE, TOOLS)
+    await waiting(world, "one", "two", "three")
+    await world.ask("/stop")
+    hangs = Reply(pieces=[asyncio.Event()])
+    world.model.replies(*(["Done."] if first == "answered" else [Reply(calls=ECHO), hangs]), hangs)
+    asks = len(world.model.asks)
+    world.clock.skip(60)
+    await until(lambda: len(world.model.asks) == asks + 2)
+    if first == "stopped":
+        await world.say("/stop")
+    await until(lambda: world.model.asks[-1].last_user.endswith("three"))
+    assert await health(world) == (200, "ok")
