@@ -10,7 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 from agent.providers import local
 from gateway.config import load_config
-from tests.agent.providers.test_local import needs_extra
+from tests.embedded import small_model  # noqa: F401
 from tests.fakes.chat import until
 
 ROOT = Path(__file__).parents[1]
@@ -48,19 +48,15 @@ def test_the_clusters_nodes_are_confined_like_the_single_one():
         assert {key: node[key] for key in alike} == {key: single[key] for key in alike}
 
 
-@needs_extra
+@pytest.mark.usefixtures("small_model")
 @pytest.mark.timeout(600)
-async def test_the_real_embedded_model_answers_through_telegram(world, monkeypatch):
-    monkeypatch.setattr(local, "_workers", {})
+async def test_the_real_embedded_model_answers_through_telegram(world):
     model = {"provider": "local", "name": local.STAND_IN, "max_tokens": 16}
     model |= {"base_url": None, "api_key": None}
     await world.start({"model": model, "agent": {"toolsets": []}})
-    try:
-        await world.say("What is the capital of France?")
-        await until(lambda: world.chat().texts, 580)
-        await world.settled()
-    finally:
-        local._workers[local.STAND_IN].process.kill()
+    await world.say("What is the capital of France?")
+    await until(lambda: world.chat().texts, 580)
+    await world.settled()
     assert "Paris" in world.chat().text
     [turn] = await world.query("SELECT model FROM turns")
     assert turn["model"] == local.STAND_IN

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 import click
 import structlog
 
+from agent.providers import local
 from gateway import app
 from gateway.cli.common import configured, set_up_logging
 from gateway.config.settings import Config, StartError
@@ -39,6 +40,7 @@ def run() -> None:
             "no platform is configured: run `sluice setup`, or set TELEGRAM_BOT_TOKEN or "
             "DISCORD_BOT_TOKEN. `sluice chat` needs neither."
         )
+    local.send_progress_to(log.info)
     _run_and_exit(_serve(config))
 
 
@@ -119,6 +121,7 @@ def _run_and_exit(main: Coroutine[Any, Any, int]) -> NoReturn:
     """All is committed when `main` ends. A task or thread that a user's tool left behind would
     keep Python's own exit waiting, so this does not take it."""
     status = asyncio.new_event_loop().run_until_complete(main)
+    local.unload()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):
             stream.flush()
