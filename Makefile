@@ -1,4 +1,5 @@
-# Every target builds the environment it needs. Only `image-test` wants more than Python 3.11+ and make.
+# Every target builds the environment it needs. Only `real` and `image-test` want more than
+# Python 3.11+ and make.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -17,7 +18,7 @@ with suppress(ConfigError):
 endef
 export NEEDED_EXTRAS
 
-.PHONY: run test lint lock chaos soak bench image-test
+.PHONY: run test lint lock chaos soak bench real image-test
 
 run: $(VENV)/.base
 	@for extra in $$($(BIN)/python -c "$$NEEDED_EXTRAS"); do \
@@ -36,6 +37,10 @@ lint: $(VENV)/.dev
 
 chaos soak bench: $(VENV)/.dev
 	$(BIN)/python -m checks.$@ $(ARGS)
+
+# Needs micromamba. `ARGS='-m "not slow"'` is the part that CI runs.
+real: $(VENV)/.dev
+	$(BIN)/pytest checks/real --verbose --timeout 1800 $(ARGS)
 
 # Needs root, buildah and debootstrap. `ARGS=folder` keeps the base and the layers there.
 image-test: $(VENV)/.dev

@@ -1,0 +1,7 @@
+"""Conversations with real models, through the fake Telegram and Discord. `make real` runs them."""
+
+from tests.conftest import each, make_world, world  # noqa: F401
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of CI, for the time that it takes")
