@@ -113,7 +113,7 @@ def _classify(status: int, body: str) -> tuple[str, ErrorKind]:
     if status == 402 or re.search(_NO_CREDIT, body):
         return "The model provider's account is out of credit.", "fatal"
     if status == 429 and not re.search(_OVER_THE_RATE_LIMIT, body):
-        return "The model provider is limiting requests, so please try again later.", "transient"
+        return "The model provider is limiting requests.", "transient"
     if status in (413, 429) or re.search(_OVERFLOW, body):
         return "The conversation is too long for the model, even when shortened.", "overflow"
     if status in (401, 403):
@@ -122,7 +122,7 @@ def _classify(status: int, body: str) -> tuple[str, ErrorKind]:
     if status in (400, 415, 422) or re.search("image input|multimodal", body):
         return f"The model provider refused the request (HTTP {status}).", "rejected"
     if status in (408, 409) or status >= 500:
-        return f"The model provider had an error (HTTP {status}), so please try again.", "transient"
+        return f"The model provider had an error (HTTP {status}).", "transient"
     return f"The model provider knows no such model or address (HTTP {status}).", "fatal"
 
 
