@@ -6,7 +6,7 @@ from dataclasses import dataclass
 # Each further code page of one byte a letter is a way to misread the others: given cp1250 and
 # cp1253 too, the library takes a few words of French for Czech or Greek.
 _COMMON = (
-    *("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "koi8-r"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "koi8-r"),
     *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
 # The codecs that keep a byte-order mark in the text, for those that would take it out.
@@ -32,10 +32,11 @@ class DecodedText:
     def encode_for_chat(self, text: str) -> bytes:
         """Encode `text` as UTF-8, so that its reader need not guess and perhaps guess otherwise.
 
-        Unless the original was plain UTF-8 it gets a byte-order mark, which Excel needs, and which
-        overrides an encoding that the text itself declares.
+        Unless the original was plain UTF-8 or ASCII it gets a byte-order mark, which Excel needs,
+        and which overrides an encoding that the text itself declares.
         """
-        return text.encode("utf-8-sig" if self.has_bom or self.encoding != "utf-8" else "utf-8")
+        plain = not self.has_bom and (self.encoding == "utf-8" or self.text.isascii())
+        return text.encode("utf-8" if plain else "utf-8-sig")
 
 
 def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | None:
@@ -52,6 +53,8 @@ def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | Non
     # The library names no encoding for a text with many control characters, such as a colour log.
     encoding = next((it for mark, it in _MARKED.items() if data.startswith(mark)), None)
     encoding = codecs.lookup(encoding or found["encoding"] or "utf-8").name
+    if encoding == "ascii":  # so that an edit may add any character
+        encoding = "utf-8"
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:

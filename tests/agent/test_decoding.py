@@ -74,3 +74,15 @@ def test_binary_is_refused(data):
 def test_a_page_may_name_any_encoding():
     page = '<meta charset="iso-8859-2"><p>Zażółć gęślą jaźń</p>'
     assert decode_text(page.encode("iso-8859-2"), any_encoding=True).text == page
+
+
+@pytest.mark.parametrize("text", ["hello", "a,b\n1,2\n" * 50, "#!/bin/sh\necho hi\n"])
+def test_an_edit_to_ascii_is_saved_as_utf_8(text):
+    assert decode_text(text.encode()).encode(f"{text} é 🙂") == f"{text} é 🙂".encode()
+
+
+@pytest.mark.parametrize(
+    "text", ["hello", "#!/usr/bin/env python\n# coding: cp1252\n", '<meta charset="koi8-r">', "é"]
+)
+def test_plain_text_reaches_a_chat_byte_for_byte(text):
+    assert decode_text(text.encode()).encode_for_chat(text) == text.encode()
