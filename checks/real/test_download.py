@@ -32,6 +32,9 @@ async def test_progress_is_printed_in_lines_above_the_prompt(world):
         await asyncio.to_thread(chat.expect_exact, FRANCE)  # the prompt is drawn again, as typed
         chat.send("\r")
         await asyncio.to_thread(chat.expect_exact, "Paris")
+        chat.sendeof()
+        await asyncio.to_thread(chat.expect, pexpect.EOF)
+        assert await asyncio.to_thread(chat.wait) == 0
     screen = output.getvalue()
     progress = re.findall(rf"Downloading {SMALL.repository}: (\d+) of \d+ MB\.\r+\n", screen)
     assert len(set(progress)) >= 2

@@ -190,6 +190,9 @@ async def test_ctrl_c_in_the_terminal_pauses_the_goal(world):
         await until(lambda: len(cast.turns) == 2)
         chat.sendintr()
         await asyncio.to_thread(chat.expect_exact, "Goal paused — user-interrupted")
+        chat.sendeof()
+        await asyncio.to_thread(chat.expect, pexpect.EOF)
+        assert await asyncio.to_thread(chat.wait) == 0
     assert len(cast.judged) == 1
 
 
