@@ -16,23 +16,31 @@ NO_MICROMAMBA = (
 )
 
 
-def program(package, name):
-    """The path of a program from conda-forge's CPU build of `package`."""
-    # Each has its own prefix. In a shared one, Ollama links llama.cpp's ggml and crashes.
-    prefix = CACHE / f"{package}-{VERSIONS[package]}"
-    finished = prefix / ".installed"
-    if not finished.exists():
+def install_servers():
+    """Install conda-forge's CPU build of each server that is missing."""
+    for package, version in VERSIONS.items():
+        prefix = _prefix(package)
+        if (finished := prefix / ".installed").exists():
+            continue
         if not shutil.which("micromamba"):
-            pytest.exit(NO_MICROMAMBA, returncode=1)
+            raise pytest.UsageError(NO_MICROMAMBA)
         shutil.rmtree(prefix, ignore_errors=True)
         command = ["micromamba", "create", "--yes", "--quiet", "--prefix", prefix]
         command += ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run([*command, f"{package}={VERSIONS[package]}=cpu*"], check=True)
+        subprocess.run([*command, f"{package}={version}=cpu*"], check=True)
         finished.touch()
-    return prefix / "bin" / name
+
+
+def program(package, name):
+    return _prefix(package) / "bin" / name
 
 
 def weights(repository):
     """The folder of a model's safetensors, in the cache that the embedded model uses too."""
     files = ["*.json", "*.safetensors"]
     return Path(snapshot_download(repository, allow_patterns=files, ignore_patterns="*/*"))
+
+
+def _prefix(package):
+    """Each has its own. In a shared one, Ollama links llama.cpp's ggml and crashes."""
+    return CACHE / f"{package}-{VERSIONS[package]}"
