@@ -43,7 +43,7 @@ async def test_the_embedded_default_chats_and_calls_one_of_the_default_tools(eac
     assert "Paris" in answer
     assert await tool_results(each) == []
 
-    *_, answer = await ask(each, "Read the file notes.txt and tell me the door code.")
+    *_, answer = await ask(each, "What does notes.txt say? Read it.")
     [result] = await tool_results(each)
     assert CODE in result and CODE in answer
     assert not any("tool_call" in it or '"arguments"' in it for it in each.chat().shown)
