@@ -7,6 +7,7 @@ from dataclasses import replace
 import structlog
 
 from agent.messages import (
+    BYTES_PER_TOKEN,
     OUTCOME_UNKNOWN,
     Message,
     ToolCall,
@@ -141,7 +142,7 @@ def _summary_messages(summary: str) -> list[Message]:
 
 def _transcript(history: Sequence[Message], characters: int) -> str:
     lines = []
-    for message in _clip_to_budget(history, characters // 3):
+    for message in _clip_to_budget(history, characters // BYTES_PER_TOKEN):
         calls = [f"[calls {call.name} {call.arguments}]" for call in calls_of(message)]
         lines.append(" ".join([f"{message['role']}:", message["content"], *calls]))
     return clip("\n".join(lines), characters)
@@ -150,7 +151,7 @@ def _transcript(history: Sequence[Message], characters: int) -> str:
 def _clip_to_budget(history: Sequence[Message], budget: int) -> list[Message]:
     """Clip the longest texts until all fit, and give up images only if that is not enough."""
     messages = history = _without_bound_thinking(history)
-    limit = max(budget * 3, SHORTEST_CLIP + 1)  # so that even the smallest budget gets one clip
+    limit = max(budget * BYTES_PER_TOKEN, SHORTEST_CLIP + 1)  # so that any budget gets one clip
     while estimate_tokens(messages) > budget and limit > SHORTEST_CLIP:
         limit = max(limit * 3 // 4, SHORTEST_CLIP)
         messages = [_clipped(message, limit) for message in history]

@@ -14,6 +14,7 @@ import msgspec
 Message = dict[str, Any]
 ToolOutcome = Literal["ok", "error", "denied", "unknown"]
 
+BYTES_PER_TOKEN = 3  # fewer than is usual, so that estimates err on the high side
 IMAGE_TOKENS = 1000
 OUTCOME_UNKNOWN = (
     '{"error": "outcome unknown: this call was interrupted and may or may not have run. '
@@ -146,10 +147,10 @@ def tool_message(
 
 
 def estimate_tokens(history: Sequence[Message]) -> int:
-    """Estimate a history's size. It errs on the high side, at three bytes a token."""
+    """Estimate a history's size. It errs on the high side."""
     total = 0
     for message in map(with_context, history):
         text = message["content"] + "".join(call.arguments for call in calls_of(message))
-        total += 4 + len(text.encode()) // 3
+        total += 4 + len(text.encode()) // BYTES_PER_TOKEN
         total += IMAGE_TOKENS * len(message.get("images", ()))
     return total

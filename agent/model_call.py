@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agent import context
 from agent.call_repair import repair_call
 from agent.events import Compacted, EventHandler, Preview, Retracted
-from agent.messages import Message, Usage, estimate_tokens
+from agent.messages import BYTES_PER_TOKEN, Message, Usage, estimate_tokens
 from agent.providers import ModelError
 from agent.providers.base import Json, Request, Response, Restart, StreamItem
 from agent.silence import may_become_silence
@@ -48,12 +48,8 @@ class ModelCall:
         self.streamed = False  # whether the chat shows live text of it
         self.unreported = Usage()  # spent on summaries, and on responses that were set aside
         self.dropped_images = False
-        self._turn, self._nudge_messages, self._report, self._on_commentary = (
-            turn,
-            nudge_messages,
-            report,
-            on_commentary,
-        )
+        self._turn, self._nudge_messages = turn, nudge_messages
+        self._report, self._on_commentary = report, on_commentary
         self._history = turn.history
         self._shrinks = 0
 
@@ -63,7 +59,7 @@ class ModelCall:
         tools = await turn.toolbox.schemas(turn.caller, turn.history)
         additions = turn.pipeline.prompt_for(turn.origin), turn.toolbox.prompt_for(turn.caller)
         system = "\n\n".join(filter(None, (turn.system_prompt, *additions)))
-        self._overhead = len(msgspec.json.encode([system, tools])) // 3
+        self._overhead = len(msgspec.json.encode([system, tools])) // BYTES_PER_TOKEN
         await turn.model.survey()
         if estimate_tokens(turn.history) > self._history_budget:
             await self._shrink(self._history_budget // 2)

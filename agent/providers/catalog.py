@@ -70,14 +70,14 @@ async def survey(entry: ModelEntry, http: aiohttp.ClientSession) -> Survey:
         shown = await _ask(http, f"{root}/api/show", headers, {"model": entry.name})
         own_size = re.search(r"num_ctx\s+(\d+)", str((shown or {}).get("parameters")))
         return Survey(int(own_size[1]) if own_size else None, advice=OLLAMA_ADVICE, complete=False)
-    if size := _number(_row(lm_studio, "data", entry.name), "loaded_context_length"):
+    in_lm_studio = _row(lm_studio, "data", entry.name)
+    if size := _number(in_lm_studio, "loaded_context_length"):
         return Survey(size, True, "load the model in LM Studio with a longer context")
     row = _row(listing, "data", entry.name)
     sizes = [*(_number(row, key) for key in _CONTEXT_KEYS), _number(row.get("meta"), "n_ctx")]
-    unloaded = _row(lm_studio, "data", entry.name)
     size = next(filter(None, sizes), None)
     advice = "change it at the server, or choose another model" if size else ""
-    return Survey(size, advice=advice, complete=listing is not None and not unloaded)
+    return Survey(size, advice=advice, complete=listing is not None and not in_lm_studio)
 
 
 def _address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]]:

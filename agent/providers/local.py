@@ -68,6 +68,11 @@ def name_in_use(name: str) -> str:
     return loaded.get("name") or name or DEFAULT
 
 
+def is_installed() -> bool:
+    """Whether the libraries of the `local` extra are there."""
+    return bool(find_spec("mistralrs") and find_spec("huggingface_hub"))
+
+
 def is_downloaded(name: str) -> bool:
     """Whether the model is a folder, or has its weights in Hugging Face's cache."""
     from huggingface_hub import try_to_load_from_cache
@@ -86,7 +91,7 @@ async def served(entry: ModelEntry) -> ModelEntry:
 
     The entry's `context_tokens` is no more than the model can take. Raises `ModelError`.
     """
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+    if not is_installed():
         raise ModelError(
             "The embedded model is not installed: install sluice-gateway[local], "
             "or choose a hosted model with `sluice setup`."

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import aiohttp
 
-from agent.messages import ToolCall, Usage, estimate_tokens, parse_arguments
+from agent.messages import BYTES_PER_TOKEN, ToolCall, Usage, estimate_tokens, parse_arguments
 from agent.providers.adapting import FRESH
 from agent.providers.base import (
     Json,
@@ -61,7 +61,7 @@ class ResponseReader:
         stop = exchange.stop or self._unstated_stop(text)
         self.accepted, usage = True, exchange.usage
         if not usage.total_tokens:  # limits on tokens must hold for a server that reports none
-            usage = Usage(estimate_tokens(request.messages), len(text) // 3)
+            usage = Usage(estimate_tokens(request.messages), len(text) // BYTES_PER_TOKEN)
         return self._response(text, self._calls(stop), stop, usage)
 
     async def _read_event(self, event: Json) -> None:

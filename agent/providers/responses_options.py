@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Json = dict[str, Any]
+from agent.providers.base import Json
 
 # The place of each key that has moved.
 _MOVED = {

@@ -8,13 +8,14 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+
+from aiohttp.test_utils import unused_port
 
 from checks.real.installing import CACHE, program, weights
 
@@ -49,7 +50,7 @@ class Server:
 
 @contextlib.contextmanager
 def llama_cpp(model, folder):
-    port = _free_port()
+    port = unused_port()
     command = [program("llama.cpp", "llama-server"), "--model", gguf(model), "--alias", model.name]
     command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", SMALL_CONTEXT, "--parallel", 1]
     command += ["--threads", THREADS, "--temp", 0, "--seed", SEED, "--offline"]
@@ -100,7 +101,7 @@ def gguf(model):
 
 
 def _empty_ollama(folder, store):
-    port = _free_port()
+    port = unused_port()
     env = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_MODELS": str(store), "OLLAMA_NO_CLOUD": "1"}
     env["OLLAMA_FLASH_ATTENTION"] = "0"  # on a CPU it doubles the time to read a long prompt
     return _running([program("ollama", "ollama"), "serve"], env, port, "/api/version", folder)
@@ -145,8 +146,3 @@ def _answers(url):
     with contextlib.suppress(OSError), direct.open(url, timeout=5):
         return True
     return False
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

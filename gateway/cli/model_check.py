@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Self
 
 import aiohttp
@@ -74,7 +73,7 @@ def _obstacle(entry: ModelEntry) -> Finding | None:
     if entry.provider != "local":
         fix = "Run `sluice setup`, or set SLUICE_MODEL or model.name."
         return None if entry.name else Finding("error", "No model is named", fix)
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+    if not local.is_installed():
         fix = "Install sluice-gateway[local], or choose a hosted model with `sluice setup`."
         return Finding("error", "The embedded model is not installed", fix)
     if not local.is_downloaded(name := entry.name or local.DEFAULT):

@@ -43,11 +43,9 @@ class ActiveConfig:
     def chat(self, platform: str, place: Place) -> ChatSettings:
         chat = chat_settings(self.settings, platform, place)
         # A misspelt name must not switch its hook off.
-        return (
-            chat
-            if self._hook_names.issuperset(chat.hooks or ())
-            else dataclasses.replace(chat, hooks=None)
-        )
+        if chat.hooks and not self._hook_names.issuperset(chat.hooks):
+            return dataclasses.replace(chat, hooks=None)
+        return chat
 
     def origin(self, platform: str, chat: ChatSettings, abilities: Abilities, **ids: Any) -> Origin:
         """What hooks are told of a text that is bound for this chat."""

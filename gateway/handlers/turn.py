@@ -11,6 +11,7 @@ from agent.context import open_calls
 from agent.events import WENT_WELL
 from agent.loop import ModelUnavailable, run_turn
 from agent.messages import (
+    BYTES_PER_TOKEN,
     OUTCOME_UNKNOWN,
     Message,
     ToolOutcome,
@@ -115,7 +116,7 @@ class TurnHandler(Handler[ItemT]):
             await context.config.toolbox.stop(context.origin.session_id)
         if stopped and in_loop and not open_calls(self._result.messages):
             # A call that is cut off reports no usage, and is paid for all the same.
-            written = len(previewed.text) // 3 if previewed else 0
+            written = len(previewed.text) // BYTES_PER_TOKEN if previewed else 0
             journal.spend(Usage(estimate_tokens(self._result.messages), written))
         if journal.has_committed:
             journal.note(partial(_answer_open_calls, held=journal.progress.held_calls))

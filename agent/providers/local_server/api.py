@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from agent.providers.base import Json
 from agent.providers.local_server.engine import Engine
-from agent.providers.local_server.prompt import Json
 
 
 class Server(ThreadingHTTPServer):

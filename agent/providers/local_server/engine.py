@@ -10,8 +10,8 @@ from typing import Any
 
 import mistralrs
 
+from agent.providers.base import Json
 from agent.providers.local_server import UnavailableError, prompt
-from agent.providers.local_server.prompt import Json
 
 # This model is trained to call tools, though its chat template does not render them. It is also the
 # only one that has been run at four bits, where it needs less than half the memory and is faster.

@@ -5,9 +5,9 @@ depends on whether the model's chat template renders tools.
 """
 
 import json
-from typing import Any
 
-Json = dict[str, Any]
+from agent.messages import calls_of
+from agent.providers.base import Json
 
 # The wording was tried on SmolLM2-1.7B-Instruct with the default toolsets. Given JSON schemas and
 # the prompt from its model card, it calls a tool even to answer a greeting, and the prompt is about
@@ -88,8 +88,7 @@ def _text(message: Json) -> str:
 
 
 def _calls(message: Json) -> list[Json]:
-    functions = (call["function"] for call in message.get("tool_calls", ()))
-    return [{"name": it["name"], "arguments": json.loads(it["arguments"])} for it in functions]
+    return [{"name": it.name, "arguments": json.loads(it.arguments)} for it in calls_of(message)]
 
 
 def _signature(function: Json) -> str:

@@ -94,6 +94,8 @@ class Connection:
 
     def _masked_bytes(self, data: bytes) -> bytes:
         """Mask a file as its reader will see it. In UTF-16, a token is not the same bytes."""
+        if not self._secrets:
+            return data
         if decoded := decode_text(data):
             return decoded.encode_for_chat(self.masked(decoded.text))
         for secret in list(self._secrets):
