@@ -1,7 +1,6 @@
 """Turns an attachment into text or an image for the model. Nothing is written to disk."""
 
 import asyncio
-import base64
 import io
 import mimetypes
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import structlog
 from adapters.errors import PlatformError, RateLimited, Transient
 from adapters.types import Attachment
 from agent.decoding import decode_text
+from agent.images import image_url
 from gateway.work.context import WorkContext
 from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
@@ -19,7 +19,7 @@ from hooks.threads import call_foreign
 log = structlog.get_logger()
 PDF_SECONDS = 20
 TRANSCRIPTION_SECONDS = 120
-_IMAGES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif"}
+UNREAD = "[An attachment could not be read, and the user has been told.]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,7 @@ class Read:
     text: str = ""
     image: str = ""  # a data URL
     trouble: str = ""  # a sentence for the user
+    remark: str = ""  # tells the model what it is missing, and is nothing to answer by itself
 
 
 class _Unreadable(Exception):
@@ -37,7 +38,7 @@ async def read(context: WorkContext, attachment: Attachment) -> Read:
     try:
         return await _read(context, attachment)
     except _Unreadable as why:
-        return Read(trouble=str(why))
+        return Read(trouble=str(why), remark=UNREAD)
 
 
 async def _read(context: WorkContext, attachment: Attachment) -> Read:
@@ -49,12 +50,18 @@ async def _read(context: WorkContext, attachment: Attachment) -> Read:
     data = await _download(context, attachment)
     if attachment.kind == "voice":
         return Read(f"[Voice note] {await _transcript(context, attachment, data)}")
-    if kind := _image_kind(data):
-        return Read(image=f"data:image/{kind};base64,{base64.b64encode(data).decode()}")
+    if url := await image_url(data):
+        return Read(image=url)
     limit = settings.limits.message_chars
     text = await (_pdf(data, limit) if data.startswith(b"%PDF-") else _text(data))
-    cut = f"I read only the first {limit:,} characters of that file." if len(text) > limit else ""
-    return Read(f"[File {attachment.name[:200]!r}]\n{text[:limit]}", trouble=cut)
+    shown = f"[File {attachment.name[:200]!r}]\n{text[:limit]}"
+    if len(text) <= limit:
+        return Read(shown)
+    return Read(
+        shown,
+        trouble=f"I read only the first {limit:,} characters of that file.",
+        remark=f"[Those are the first {limit:,} characters of it, and the user has been told.]",
+    )
 
 
 async def _download(context: WorkContext, attachment: Attachment) -> bytes:
@@ -71,12 +78,6 @@ async def _download(context: WorkContext, attachment: Attachment) -> bytes:
                 break
             await asyncio.sleep(pause)
     raise _Unreadable(f"I could not download that file. It may be over {limit / 2**20:.3g} MB.")
-
-
-def _image_kind(data: bytes) -> str | None:
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return "webp"
-    return next((kind for start, kind in _IMAGES.items() if data.startswith(start)), None)
 
 
 async def _text(data: bytes) -> str:

@@ -27,8 +27,7 @@ async def compose(context: WorkContext, inbound: Inbound) -> Prompt:
     notice = " ".join(dict.fromkeys(it.trouble for it in read if it.trouble))
     if not (body or images or inbound.quote):
         return Prompt("", notice=notice)
-    if notice:
-        body += "\n\n[An attachment could not be read, and the user has been told.]"
+    body = "\n\n".join([body, *dict.fromkeys(it.remark for it in read if it.remark)])
     return Prompt(framed(inbound, body), images, notice)
 
 

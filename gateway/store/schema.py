@@ -103,6 +103,8 @@ MIGRATIONS = [
     INSERT INTO sent_messages SELECT * FROM bubbles;
     DROP TABLE bubbles;
 
+    CREATE TABLE people (id TEXT PRIMARY KEY, timezone TEXT NOT NULL);
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]

@@ -22,6 +22,7 @@ CAPPED = {
     "jobs": "schedules.max_jobs for each user",
     "notes": "4,000 characters for each keeper",
     "paired": "the operator admits each",
+    "people": "one row for each who has set a zone",
     "pairing_codes": "20",
 }
 AGED = """
