@@ -51,3 +51,4 @@ class FilterSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     secrets: bool = True
     pii: list[PiiKind] = []
     patterns: list[str] = []
+    allow: list[str] = []
