@@ -1,5 +1,6 @@
 """Sessions. A session's row is also the lock that orders every change to it."""
 
+import hashlib
 import secrets
 
 import msgspec
@@ -33,6 +34,11 @@ def platform_of(route: str) -> str:
 def person(route: str, sender: str) -> str:
     """Names a sender across chats."""
     return f"{platform_of(route)}:{sender}"
+
+
+def folder_name(person: str) -> str:
+    """Return the name of a person's folders, which is safe in a path and does not show their id."""
+    return hashlib.sha256(person.encode()).hexdigest()[:16]
 
 
 def new_id() -> str:
