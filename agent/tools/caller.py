@@ -44,6 +44,7 @@ class Caller:
     approve: Callable[[ApprovalRequest], Awaitable[None]] = _nobody_to_ask
     denial: Callable[[str], str | None] = lambda call_id: None  # why a deferred call must not run
     host: object = None  # what the program that runs the loop hands to its own tools
+    session: str = ""  # safe as a folder name; with `user`, it says whose attachments open
 
     async def permit(
         self, tool: Tool, call_id: str, args: Arguments, answers: Iterable[Any]

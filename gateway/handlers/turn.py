@@ -1,6 +1,5 @@
 """What every kind of work that is a turn of the agent has in common."""
 
-import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -28,7 +27,7 @@ from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.tools import memory
 from gateway.handlers.turn_events import TurnRecorder
-from gateway.store import history, inbox, parking
+from gateway.store import history, inbox, parking, sessions
 from gateway.store.database import Tx
 from gateway.store.history import Entry
 from gateway.store.work import UserMessage
@@ -253,7 +252,8 @@ class TurnHandler(Handler[ItemT]):
             caller=Caller(
                 toolsets=frozenset(chat.toolsets if owner else chat.guest_toolsets),
                 owner=owner,
-                user=hashlib.sha256(context.person.encode()).hexdigest()[:16],
+                user=sessions.folder_name(context.person),
+                session=context.session.id,
                 approve=self._approver.approve,
                 denial=self._approver.denial,
                 host=context,
