@@ -109,6 +109,11 @@ MIGRATIONS = [
 
     CREATE TABLE people (id TEXT PRIMARY KEY, timezone TEXT NOT NULL);
 
+    CREATE TABLE edits (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, conversation TEXT NOT NULL,
+        inbound TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX edits_by_session ON edits (session);
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]
