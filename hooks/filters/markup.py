@@ -6,8 +6,7 @@ neither, so the filters try each plausible reading, and redact what any of them 
 
 import html
 import re
-from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -17,14 +16,11 @@ from hooks.visible import INVISIBLE
 class Syntax(NamedTuple):
     """One family of markup, as regular expressions without capturing groups."""
 
-    name: str
     initials: str
     """The inside of a character class that holds the first character of every token."""
     token: str
     unfinished: str
     """An end of the text that what follows could make a token, or a different one."""
-    visible_form: Callable[[str], str] = lambda token: ""
-    """What the reader sees of a token: one character or none."""
 
 
 Reading = frozenset[Syntax]
@@ -33,7 +29,15 @@ _SPACES = r"\xa0\u2007\u2009\u202f"
 _HYPHENS = r"\u2010-\u2013\u2212"
 
 
+def visible_forms(found: list[str]) -> list[str]:
+    """Return what the reader sees of each token: one character or none."""
+    return ["" if token[0] in "*~`[]|<!_" else _character(token) for token in found]
+
+
+@lru_cache(maxsize=1024)
 def _character(token: str) -> str:
+    if token[0] == "%" or (token[0] == "\\" and token[1].isalpha()):
+        return _decoded(token)
     character = token[1] if token[0] == "\\" else html.unescape(token)[:1]
     if re.match(f"[{_SPACES}]", character):
         return " "
@@ -63,27 +67,22 @@ def _link_tail(otherwise: str) -> str:
 
 _HEX = "[0-9A-Fa-f]"
 _CHARACTERS = Syntax(
-    "characters",
     rf"\\&{INVISIBLE}{_SPACES}{_HYPHENS}",
     rf"\\[!-/:-@\[-`{{-~]|&#?[A-Za-z0-9]{{1,31}};|[{INVISIBLE}{_SPACES}{_HYPHENS}]",
     r"\\|&#?[A-Za-z0-9]{0,31}",
-    _character,
 )
 _ENCODINGS = Syntax(
-    "encodings",
     r"%\\",
     rf"\\[nrt]|\\u{_HEX}{{4}}|%[0-7]{_HEX}|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{1,3}}",
-    rf"\\u{_HEX}{{0,3}}|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?(?:%{_HEX}?)?",
-    _decoded,
+    rf"\\(?:u{_HEX}{{0,3}})?|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?(?:%{_HEX}?)?",
 )
-_LINKS = Syntax("links", r"\]!", _link_tail("") + r"|!(?=\[)", _link_tail(r"|\Z") + "|!")
+_LINKS = Syntax(r"\]!", _link_tail("") + r"|!(?=\[)", _link_tail(r"|\Z") + "|!")
 _MARKS = Syntax(
-    "marks",
     r"*~`\[\]|<",
     r"[*~`\[]+|\]|\|\||</?[A-Za-z]{1,10} ?/?>|<!--[^<>\n]{0,100}>",
     r"\||</?(?:[A-Za-z]{1,10} ?/?)?|<!-?|<!--[^<>\n]{0,100}",
 )
-_UNDERSCORES = Syntax("underscores", "_", r"(?<![^\W_])_|_(?![^\W_])", "_")
+_UNDERSCORES = Syntax("_", r"(?<![^\W_])_|_(?![^\W_])", "_")
 # Where two tokens start alike, the earlier syntax wins.
 _SYNTAXES = (_ENCODINGS, _CHARACTERS, _LINKS, _MARKS, _UNDERSCORES)
 
@@ -97,35 +96,34 @@ READINGS: tuple[Reading, ...] = (
     frozenset({_CHARACTERS, _MARKS, _UNDERSCORES}),
     frozenset({_CHARACTERS, _MARKS, _LINKS, _UNDERSCORES}),
 )
-VISIBLE_FORM = {syntax.name: syntax.visible_form for syntax in _SYNTAXES}
-
-
-@cache
-def _initials(*syntaxes: Syntax) -> re.Pattern[str]:
-    return re.compile(f"[{''.join(syntax.initials for syntax in syntaxes)}]")
 
 
 @cache
 def _any_initial() -> re.Pattern[str]:
-    return _initials(*_SYNTAXES)
+    return re.compile(f"[{''.join(syntax.initials for syntax in _SYNTAXES)}]")
+
+
+@cache
+def _sign(syntax: Syntax) -> re.Pattern[str]:
+    """Matches where a token starts. `re` skips quickly to a leading character class."""
+    return re.compile(rf"[{syntax.initials}](?<=(?={syntax.token}|(?:{syntax.unfinished})\Z).)")
 
 
 def syntaxes_in(text: str) -> Reading:
-    """The syntaxes of which a token could start in the text."""
-    if not _any_initial().search(text):
+    """Return the syntaxes of which a token could start in the text."""
+    if not (first := _any_initial().search(text)):
         return SOURCE
-    return frozenset(syntax for syntax in _SYNTAXES if _initials(syntax).search(text))
+    return frozenset(syntax for syntax in _SYNTAXES if _sign(syntax).search(text, first.start()))
 
 
 @cache
 def tokens(reading: Reading, final: bool) -> re.Pattern[str]:
-    """Matches a token in a group named for its syntax, or an end in the group `unfinished`."""
+    """Matches an unfinished end in its first group, or else a token in its second."""
     syntaxes = [syntax for syntax in _SYNTAXES if syntax in reading]
-    choices = [f"(?P<{syntax.name}>{syntax.token})" for syntax in syntaxes]
-    if not final:
-        unfinished = "|".join(syntax.unfinished for syntax in syntaxes)
-        choices.insert(0, rf"(?P<unfinished>{unfinished})\Z")
-    return re.compile(f"(?={_initials(*syntaxes).pattern})(?:{'|'.join(choices)})")
+    initials = "".join(syntax.initials for syntax in syntaxes)
+    unfinished = "(?!)" if final else "|".join(syntax.unfinished for syntax in syntaxes)
+    token = "|".join(syntax.token for syntax in syntaxes)
+    return re.compile(rf"(?=[{initials}])(?:({unfinished})\Z|({token}))")
 
 
 def unpaired_marks(removed: str, before: str) -> tuple[str, str]:

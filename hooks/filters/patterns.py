@@ -49,7 +49,7 @@ class OperatorPattern(Rule):
             raise ValueError(f"filters.patterns: cannot compile '{source}': {error}") from error
         lookarounds = list(_lookarounds(tree))
         reach = tree.getwidth()[1] + sum(width for _, width in lookarounds)
-        self.unbounded: bool = reach >= _parser.MAXREPEAT - 1
+        self.unbounded = reach >= _parser.MAXREPEAT - 1
         self.context = 1 + sum(width for direction, width in lookarounds if direction < 0)
 
     def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:

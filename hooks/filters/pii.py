@@ -3,21 +3,22 @@
 import ipaddress
 import re
 from collections.abc import Callable
+from functools import cache
 
-from hooks.filters.rules import RuleMatch, SearchRule, compile_probe
+from hooks.filters.rules import PatternRule, RuleMatch, SearchRule
 from hooks.settings import PiiKind
+
+_LONGEST = 640  # The longest candidate is an email address of 601 characters.
 
 Validator = Callable[[str, str], bool]
 """Takes a candidate and the text just before it, or else the label that follows it."""
 
 
-class _ValidatedPattern(SearchRule):
+class _ValidatedPattern(PatternRule):
     context = 48
 
     def __init__(self, kind: PiiKind, pattern: str, is_valid: Validator) -> None:
-        self._kind = kind
-        self._pattern = re.compile(pattern)
-        self._probe = compile_probe(pattern)
+        super().__init__(kind, pattern, reach=_LONGEST)
         self._is_valid = is_valid
 
     def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
@@ -33,10 +34,6 @@ class _ValidatedPattern(SearchRule):
                 candidate = candidate.rpartition(" ")[0]
             position = start + 1
         return None
-
-    def undecided(self, text: str, position: int) -> int:
-        match = self._probe.search(text, position, partial=True)
-        return match.start() if match else len(text)
 
 
 _FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".js", ".css", ".service")
@@ -142,6 +139,7 @@ _KINDS: dict[PiiKind, tuple[str, Validator]] = {
 }
 
 
+@cache
 def pii_rule(kind: PiiKind) -> SearchRule:
     """Return the rule for one kind of personal data."""
     return _ValidatedPattern(kind, *_KINDS[kind])

@@ -19,6 +19,19 @@ class RuleMatch(NamedTuple):
     start: int
     end: int
     kind: str
+    marked: bool = False
+    """Whether it matches only with marks left out. Otherwise any marks are part of the secret."""
+
+
+class Finder(ABC):
+    """Finds matches in one text that arrives in deltas, at positions counted from its start."""
+
+    decided = 0
+    """No match that is yet to be reported starts before this position."""
+
+    @abstractmethod
+    def feed(self, delta: str, final: bool) -> list[RuleMatch]:
+        """Take a delta, and return the matches that it makes certain."""
 
 
 class Rule(ABC):
@@ -26,6 +39,8 @@ class Rule(ABC):
 
     context = 1
     """How many characters before a position the rule may look at."""
+    unbounded = False
+    """Whether the rule can only be given a whole text."""
 
     @abstractmethod
     def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:
@@ -33,6 +48,10 @@ class Rule(ABC):
 
         No later match starts before the position returned. `final` says that the text has ended.
         """
+
+    def beginning(self, text: str) -> RuleMatch | None:
+        """Return the end of the text if it is the beginning of a secret and of little else."""
+        return None
 
 
 class SearchRule(Rule):
@@ -74,6 +93,24 @@ class PrefixFinder:
             if index < len(self._words) and self._words[index].startswith(tail):
                 return initial.start()
         return len(text)
+
+
+class PatternRule(SearchRule):
+    """Matches a regular expression that looks at most `reach` characters ahead."""
+
+    def __init__(self, kind: str, pattern: str, reach: int) -> None:
+        self._kind = kind
+        self._reach = reach
+        self._pattern = re.compile(pattern)
+        self._probe = compile_probe(pattern)
+
+    def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
+        match = self._pattern.search(text, position)
+        return RuleMatch(*match.span(), self._kind) if match and match.start() < limit else None
+
+    def undecided(self, text: str, position: int) -> int:
+        match = self._probe.search(text, max(position, len(text) - self._reach), partial=True)
+        return match.start() if match else len(text)
 
 
 class Literals(SearchRule):

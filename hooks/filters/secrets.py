@@ -3,15 +3,21 @@
 import re
 from collections.abc import Iterable
 from functools import cache, cached_property
+from itertools import groupby
 
 from hooks.filters.rules import Literals, PrefixFinder, Rule, RuleMatch, SearchRule, compile_probe
 from hooks.filters.shapes import SHAPES
+
+CREDENTIAL = "credential"
+"""The kind of a match of Sluice's own credentials."""
 
 # Shorter ones would redact ordinary words: local servers take keys such as "none" or "ollama".
 _CREDENTIAL = re.compile(r"(?s).{8,}|(?=.*\d)(?=.*[^\W\d]).{6,}")
 # "sk-" also ends ordinary words. Longer prefixes are telling even in the middle of one.
 _DISTINCTIVE_PREFIX = 4
 _WORD_START = "(?<![A-Za-z0-9])"
+# Too long and too irregular to be a word or a placeholder.
+_RANDOM = r"(?=.*(?:[0-9].*[A-Za-z]|[A-Za-z].*[0-9]|[a-z][A-Z].*[A-Z]))\S{8,}"
 
 
 def distinctive_credentials(credentials: Iterable[str]) -> set[str]:
@@ -21,8 +27,13 @@ def distinctive_credentials(credentials: Iterable[str]) -> set[str]:
 
 def secret_rules(credentials: Iterable[str]) -> list[Rule]:
     """Return the rules for known token shapes and for these exact credentials."""
+    return [*_SHAPE_RULES, *credential_rules(credentials)]
+
+
+def credential_rules(credentials: Iterable[str]) -> list[Rule]:
+    """Return the rule for these exact credentials, if any of them is distinctive."""
     values = distinctive_credentials(credentials)
-    return [*_SHAPE_RULES, Literals("credential", values)] if values else [*_SHAPE_RULES]
+    return [_Credentials(CREDENTIAL, values)] if values else []
 
 
 def redact_private_key_tails(text: str, replacement: str) -> str:
@@ -44,6 +55,11 @@ _compile = cache(re.compile)
 _compile_probe = cache(compile_probe)
 
 
+class _Credentials(Literals):
+    def beginning(self, text: str) -> RuleMatch | None:
+        return _random_end(text, self.undecided(text, 0), CREDENTIAL)
+
+
 class _PrefixedTokens(Rule):
     """One search for all the prefixes. A body is compiled when its prefix first turns up.
 
@@ -57,7 +73,7 @@ class _PrefixedTokens(Rule):
 
     @cached_property
     def _prefix(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, sorted(self._shapes, key=len, reverse=True))))
+        return re.compile(_any_of(self._shapes))
 
     @cached_property
     def _prefixes(self) -> PrefixFinder:
@@ -84,6 +100,12 @@ class _PrefixedTokens(Rule):
                 if position > limit:
                     limit = self._prefixes.find(text, position)
         return findings, limit
+
+    def beginning(self, text: str) -> RuleMatch | None:
+        prefix = self._prefix.match(text, self.scan(text, 0, final=False)[1])
+        if not prefix or self._shapes[prefix[0]].labelled:
+            return None
+        return _random_end(text, prefix.start(), self._shapes[prefix[0]].kind)
 
     def _start(self, prefix: re.Match[str]) -> int | None:
         """Where redaction could begin, or None if this prefix is just part of a word."""
@@ -117,6 +139,19 @@ class _BotTokens(SearchRule):
     def undecided(self, text: str, position: int) -> int:
         match = _compile(self._BEGINNING).search(text, position)
         return match.start() if match else len(text)
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """Return a pattern for the longest of the words. As a tree, it is searched much faster."""
+    choices = [
+        re.escape(initial) + _any_of(word[1:] for word in group) if initial else ""
+        for initial, group in groupby(sorted(words, reverse=True), key=lambda word: word[:1])
+    ]
+    return choices[0] if len(choices) == 1 else f"(?:{'|'.join(choices)})"
+
+
+def _random_end(text: str, start: int, kind: str) -> RuleMatch | None:
+    return RuleMatch(start, len(text), kind) if _compile(_RANDOM).fullmatch(text, start) else None
 
 
 def _finding(text: str, start: int, end: int, kind: str) -> RuleMatch:

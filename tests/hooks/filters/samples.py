@@ -27,8 +27,8 @@ def pieces(text, size):
     return [text[at : at + size] for at in range(0, len(text), size)]
 
 
-def streamed(filters, deltas):
-    stream = filters.stream()
+def streamed(filters, deltas, after=""):
+    stream = filters.stream(after)
     return "".join(map(stream.feed, deltas)) + stream.finish()
 
 
