@@ -63,6 +63,21 @@ class Usage(Keyed):
         )
 
 
+class Meter:
+    """Collects what model calls take, failed and cancelled ones too, until it is accounted for."""
+
+    def __init__(self) -> None:
+        self._usage = Usage()
+
+    def add(self, usage: Usage) -> None:
+        self._usage += usage
+
+    def take(self) -> Usage:
+        """Return what was added since the last call, so that each token is counted once."""
+        usage, self._usage = self._usage, Usage()
+        return usage
+
+
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     """A model's request to run one tool."""
@@ -146,11 +161,16 @@ def tool_message(
     return message
 
 
+def byte_length(text: str) -> int:
+    """Return a text's size in UTF-8. A delta may hold half of a surrogate pair."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
 def estimate_tokens(history: Sequence[Message]) -> int:
     """Estimate a history's size. It errs on the high side."""
     total = 0
     for message in map(with_context, history):
         text = message["content"] + "".join(call.arguments for call in calls_of(message))
-        total += 4 + len(text.encode()) // BYTES_PER_TOKEN
+        total += 4 + byte_length(text) // BYTES_PER_TOKEN
         total += IMAGE_TOKENS * len(message.get("images", ()))
     return total

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from agent.messages import Message, Usage, calls_of, parse_arguments
+from agent.messages import Message, Usage, byte_length, calls_of, parse_arguments
 from agent.providers.adapting import flatten_schema
 from agent.providers.base import Json, ModelExchange, PartialCall, Request, Stop
 from agent.providers.history import identifier
@@ -136,6 +136,7 @@ class AnthropicExchange(ModelExchange):
             case "thinking_delta" | "signature_delta":
                 key, block = delta["type"].removesuffix("_delta"), self._thinking[index]
                 block[key] = block.get(key, "") + delta[key]
+                self.reasoning_bytes += byte_length(delta.get("thinking", ""))
         return ""
 
     def _count(self, usage: Json) -> None:

@@ -1,16 +1,19 @@
 """What goes to a model and what comes back, whatever the protocol."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
+import msgspec
 from msgspec import Struct
 
-from agent.messages import Message, ToolCall, Usage
+from agent.messages import BYTES_PER_TOKEN, Message, ToolCall, Usage, estimate_tokens
 from agent.providers.needs import Need, Needs
 from agent.settings import ModelEntry
 
+T = TypeVar("T")
 Json = dict[str, Any]
 # The last two are for a stream that closed cleanly and gave no reason: "broken" if more was
 # plainly due, and "unfinished" if its text only lacks a full stop.
@@ -25,6 +28,20 @@ class Request(Struct, frozen=True):
     messages: Sequence[Message]
     tools: Sequence[Json] = ()
     catch_calls: bool = False  # take calls that are written as text out of it, even without tools
+
+    @property
+    def overhead(self) -> int:
+        """The estimated tokens of all but its messages."""
+        return len(msgspec.json.encode([self.system, self.tools])) // BYTES_PER_TOKEN
+
+
+async def off_loop_if_large(request: Request, work: Callable[[], T]) -> T:
+    """Do work that grows with a request. For a small one, a thread would cost more than it."""
+    messages = request.messages
+    is_large = len(messages) > 200 or any(message.get("images") for message in messages)
+    if is_large or estimate_tokens(messages) > 50_000:
+        return await asyncio.to_thread(work)
+    return work()
 
 
 class Restart(Struct, frozen=True):
@@ -77,6 +94,7 @@ class ModelExchange(ABC):
     calls: list[PartialCall] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     reasoned: bool = False  # whether reasoning came in a field of its own
+    reasoning_bytes: int = 0  # how much of it has streamed
     phase: Phase = ""  # of the message under way
     part_open: bool = False  # the server has begun a part of the response, and not yet ended it
     stop: Stop | None = None  # None until the server has said that the response is whole

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from agent.messages import Message, Usage, parse_arguments
+from agent.messages import Message, Usage, byte_length, parse_arguments
 from agent.providers.base import Json, ModelExchange, PartialCall, Request, Stop
 from agent.providers.errors import ModelError
 from agent.providers.needs import Need
@@ -140,6 +140,8 @@ class ChatExchange(ModelExchange):
             if isinstance(reasoning := delta.get(key), str):
                 self._reasoning.setdefault(key, []).append(reasoning)
                 self.reasoned |= bool(reasoning)
+        thought = delta.get("reasoning_content") or delta.get("reasoning") or ""
+        self.reasoning_bytes += byte_length(str(thought))
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
 

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import asyncio
 import time
+from functools import partial
 
 import aiohttp
 from msgspec.structs import replace
 
 from agent import vendors
+from agent.messages import Meter
 from agent.providers import catalog, local
 from agent.providers.adapting import adapt_request
 from agent.providers.anthropic import AnthropicExchange
-from agent.providers.base import Listener, ModelExchange, Request, Response, ignore_stream
+from agent.providers.base import (
+    Listener,
+    ModelExchange,
+    Request,
+    Response,
+    ignore_stream,
+    off_loop_if_large,
+)
 from agent.providers.chat_completions import ChatExchange, openai_address
 from agent.providers.context_size import (
     SMALLEST,
@@ -65,18 +74,26 @@ class Endpoint:
                 if self.server.survey_expires == expires:  # or another turn has just asked
                     self.server.record_survey(await catalog.survey(self.entry, self._http))
 
-    async def attempt(self, request: Request, listen: Listener = ignore_stream) -> Response:
+    async def attempt(
+        self, request: Request, listen: Listener = ignore_stream, meter: Meter | None = None
+    ) -> Response:
         """Get one response, passing its text to `listen` as it streams. Raises `ModelError`."""
+        meter = meter or Meter()
         if self.entry.provider == "local":
             entry = await local.served(self.entry)
             self.server.record_survey(catalog.Survey(entry.context_tokens, advice=OTHER_MODEL))
             async with aiohttp.ClientSession() as direct:  # never through a proxy
-                return await self._negotiate(direct, entry, request, listen)
+                return await self._negotiate(direct, entry, request, listen, meter)
         await self.survey()
-        return await self._negotiate(self._http, self.entry, request, listen)
+        return await self._negotiate(self._http, self.entry, request, listen, meter)
 
     async def _negotiate(
-        self, http: aiohttp.ClientSession, entry: ModelEntry, request: Request, listen: Listener
+        self,
+        http: aiohttp.ClientSession,
+        entry: ModelEntry,
+        request: Request,
+        listen: Listener,
+        meter: Meter,
     ) -> Response:
         """Ask again for as long as a refusal states a new need, and remember those that worked."""
         server = self.server
@@ -87,10 +104,11 @@ class Endpoint:
         while True:
             needs = {**server.needs, **{pattern.need: number for pattern, number in tried}}
             exchange = self._exchange_type(needs)(entry, needs)
-            sent = adapt_request(request, needs, isinstance(exchange, ResponsesExchange))
+            adapt = partial(adapt_request, request, needs, isinstance(exchange, ResponsesExchange))
+            sent = await off_loop_if_large(request, adapt)
             reader = ResponseReader(exchange, request, self.name, server, listen)
             try:
-                response = await reader.read(http, sent)
+                response = await reader.read(http, sent, meter)
             except ModelError as error:
                 may_adapt = not reader.accepted and len(tried) < MAX_ADAPTATIONS
                 if not (may_adapt and (need := self._new_need(error, exchange))):
@@ -166,7 +184,9 @@ class Endpoint:
         size = size_that_holds(server.most_read)
         if usage.cached_tokens or usage.input_tokens < SMALLEST // 2:
             return False
-        cut = seems_cut(request, usage, size) and surely_longer(request, size)
+        cut = seems_cut(request, usage, size) and await off_loop_if_large(
+            request, partial(surely_longer, request, size)
+        )
         if cut:
             server.observe_context(size, CUT_ADVICE)
         return cut

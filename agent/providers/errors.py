@@ -64,6 +64,10 @@ class ModelUnreachable(ModelError):
         super().__init__(sentence, "transient", detail)
 
 
+class ModelStalled(ModelUnreachable):
+    """The server took the request and fell silent, so it may well charge for it."""
+
+
 def refusal(status: int, headers: Mapping[str, str], body: str) -> ModelError:
     """Make the error for a response whose status is not 200."""
     sentence, kind = _classify(status, body.lower())

@@ -10,7 +10,7 @@ import aiohttp
 import structlog
 from msgspec.structs import replace
 
-from agent.messages import Message, Usage, assistant_message, user_message
+from agent.messages import Message, Meter, Usage, assistant_message, user_message
 from agent.providers import local
 from agent.providers.base import Listener, Request, Response, Restart, StreamItem, ignore_stream
 from agent.providers.endpoint import Endpoint
@@ -35,10 +35,17 @@ class Model:
 
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self._endpoints = [Endpoint(entry, http) for entry in (settings, *settings.fallbacks)]
+        self.meter = Meter()
+
+    def metered(self, meter: Meter) -> Self:
+        """Return the same model for one piece of work, whose tokens go to `meter`."""
+        model = copy.copy(self)
+        model.meter = meter
+        return model
 
     def through(self, http: aiohttp.ClientSession) -> Self:
         """Return the same model, with all that it has learned, for another HTTP session."""
-        model = copy.copy(self)
+        model = self.metered(Meter())
         model._endpoints = [Endpoint(it.entry, http, it.server) for it in self._endpoints]
         return model
 
@@ -86,13 +93,13 @@ class Model:
         resume: bool = False,
         hurried: bool = False,
     ) -> Response:
-        """Raises `ModelError`.
+        """Get a response, or raise `ModelError`. Each attempt's tokens go to `meter`.
 
         After a stream that broke, `listen` gets a `Restart`. With `resume` the text stands
         instead, and the next attempt continues it. A caller that is `hurried` has a better way to
         wait out a long delay, and gets the error instead.
         """
-        answer = _ResponseBuilder(listen)
+        answer = _ResponseBuilder(listen, self.meter)
         errors = []
         endpoints = self._available()
         for endpoint in endpoints:
@@ -140,9 +147,9 @@ async def _wait_to_retry(
 class _ResponseBuilder:
     """Collects the text of one response, which may take several attempts."""
 
-    def __init__(self, listen: Listener) -> None:
+    def __init__(self, listen: Listener, meter: Meter) -> None:
         self.pieces: list[str] = []
-        self._listen = listen
+        self._listen, self._meter = listen, meter
         self._usage = Usage()
         self._commentary: list[Message] = []  # whole messages, which a later attempt follows
         self._before = ""  # the text that this attempt continues, until it has said something new
@@ -154,7 +161,9 @@ class _ResponseBuilder:
             messages = [*request.messages, *self._commentary]
             if self._before:
                 messages = [*messages, assistant_message(self._before), user_message(CONTINUE)]
-            response = await endpoint.attempt(replace(request, messages=messages), self.on_item)
+            response = await endpoint.attempt(
+                replace(request, messages=messages), self.on_item, self._meter
+            )
             await self._release()
             self._usage += response.usage
             if response.stop != "paused" or response.calls:

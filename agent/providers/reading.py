@@ -1,11 +1,21 @@
 """Reads the events of one response into its text and its calls."""
 
+import asyncio
 import secrets
 from contextlib import aclosing
 
 import aiohttp
+import msgspec
 
-from agent.messages import BYTES_PER_TOKEN, ToolCall, Usage, estimate_tokens, parse_arguments
+from agent.messages import (
+    BYTES_PER_TOKEN,
+    Meter,
+    ToolCall,
+    Usage,
+    byte_length,
+    estimate_tokens,
+    parse_arguments,
+)
 from agent.providers.adapting import FRESH
 from agent.providers.base import (
     Json,
@@ -17,8 +27,9 @@ from agent.providers.base import (
     Response,
     Restart,
     Stop,
+    off_loop_if_large,
 )
-from agent.providers.errors import BROKE_OFF, ModelError
+from agent.providers.errors import BROKE_OFF, ModelError, ModelStalled
 from agent.providers.needs import Need
 from agent.providers.server import ServerKnowledge
 from agent.providers.sse import garbled, post
@@ -44,25 +55,47 @@ class ResponseReader:
         self._scanner = TextScanner(self._tools, hold=server.begins_inside_reasoning)
         self._deltas = ""  # those that arrive together go on as one, which costs far less
         self._pieces: list[str] = []
+        self._text_bytes = 0  # of all that has streamed, with any markup and reasoning in it
         self._written_calls: list[PartialCall] = []
 
-    async def read(self, http: aiohttp.ClientSession, request: Request) -> Response:
-        """Send the request and read its response to the end. Raises `ModelError`."""
+    async def read(self, http: aiohttp.ClientSession, request: Request, meter: Meter) -> Response:
+        """Send the request and read its response to the end. Raises `ModelError`.
+
+        However it ends, `meter` gets its tokens, unless the server never began to work on it.
+        """
         exchange = self._exchange
-        events = post(http, *exchange.address(), exchange.body(request), exchange.entry.timeout)
+        body = await off_loop_if_large(request, lambda: msgspec.json.encode(exchange.body(request)))
+        events = post(http, *exchange.address(), body, exchange.entry.timeout)
+        began = False
         try:
             async with aclosing(events):
                 async for event in events:
+                    began |= event is not None
                     await (self._flush() if event is None else self._read_event(event))
-        except ModelError:
-            if exchange.stop is None:  # otherwise only the usage is lost
-                raise
+        except (ModelError, asyncio.CancelledError) as error:
+            began |= isinstance(error, ModelStalled | asyncio.CancelledError)
+            if exchange.stop is None or not isinstance(error, ModelError):
+                raise  # after a stop, only the server's count is lost
+        finally:
+            usage = self._usage(request) if began else Usage()
+            meter.add(usage)
         text = await self._end_message(cut_off=exchange.stop == "length")
         stop = exchange.stop or self._unstated_stop(text)
-        self.accepted, usage = True, exchange.usage
-        if not usage.total_tokens:  # limits on tokens must hold for a server that reports none
-            usage = Usage(estimate_tokens(request.messages), len(text) // BYTES_PER_TOKEN)
+        self.accepted = True
         return self._response(text, self._calls(stop), stop, usage)
+
+    def _usage(self, request: Request) -> Usage:
+        """Return the server's counts, with an estimate for any that it has not finished giving."""
+        exchange, stated = self._exchange, self._exchange.usage
+        if exchange.stop and stated.total_tokens:
+            return stated
+        written = self._text_bytes + exchange.reasoning_bytes
+        written += sum(byte_length(call.arguments) for call in exchange.calls)
+        return Usage(
+            stated.input_tokens or request.overhead + estimate_tokens(request.messages),
+            max(stated.output_tokens, written // BYTES_PER_TOKEN),
+            stated.cached_tokens,
+        )
 
     async def _read_event(self, event: Json) -> None:
         pieces = self._exchange.read(event)
@@ -78,6 +111,7 @@ class ResponseReader:
                 await self._listen(self._response(text, [], "done", Usage()))
             elif isinstance(piece, str):
                 self._deltas += piece
+                self._text_bytes += byte_length(piece)
 
     async def _flush(self, last: bool = False) -> None:
         delta, self._deltas = self._deltas, ""

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from agent.messages import Message, Usage, calls_of
+from agent.messages import Message, Usage, byte_length, calls_of
 from agent.providers.base import Json, ModelExchange, NextMessage, PartialCall, Request, Stop
 from agent.providers.chat_completions import openai_address
 from agent.providers.needs import Need
@@ -48,6 +48,8 @@ class ResponsesExchange(ModelExchange):
                 yield from self._say(event["delta"])
             case "function_call_arguments.delta" if self.calls:
                 self.calls[-1].arguments += event["delta"]  # `_end` has the last word on them
+            case "reasoning_text.delta" | "reasoning_summary_text.delta":
+                self.reasoning_bytes += byte_length(event.get("delta") or "")
             case "output_item.added":
                 yield from self._begin(event["item"])
             case "output_item.done":

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import json
 import time
 from collections.abc import AsyncGenerator
@@ -11,7 +12,13 @@ import aiohttp
 import msgspec
 
 from agent.providers.base import Json
-from agent.providers.errors import ModelError, ModelUnreachable, raise_if_error, refusal
+from agent.providers.errors import (
+    ModelError,
+    ModelStalled,
+    ModelUnreachable,
+    raise_if_error,
+    refusal,
+)
 
 DONE = "done"  # the type of the event that stands for `data: [DONE]`
 MAX_BYTES = 64 * 2**20
@@ -25,14 +32,14 @@ _open: set[aiohttp.ClientResponse] = set()
 
 
 async def post(
-    http: aiohttp.ClientSession, url: str, headers: dict[str, str], body: Json, timeout: float
+    http: aiohttp.ClientSession, url: str, headers: dict[str, str], body: bytes, timeout: float
 ) -> AsyncGenerator[Json | None, None]:
     """Yield each event, and None before waiting for more. Every failure is a `ModelError`."""
     try:
         async with contextlib.AsyncExitStack() as stack:
             # `sock_read` does not cover a server that accepts and never reads.
             async with asyncio.timeout(timeout):
-                response = await _send(http, url, headers, msgspec.json.encode(body), timeout)
+                response = await _send(http, url, headers, body, timeout)
             await stack.enter_async_context(response)
             if response.status != 200:
                 text = (await _read_start(response)).decode(errors="replace")
@@ -42,8 +49,10 @@ async def post(
             async with contextlib.aclosing(_events(response, timeout)) as events:
                 async for event in events:
                     yield event
+    except aiohttp.ConnectionTimeoutError as error:
+        raise ModelUnreachable("The connection to the model provider timed out.") from error
     except TimeoutError as error:
-        raise ModelUnreachable("The model stopped responding.") from error
+        raise ModelStalled("The model stopped responding.") from error
     except aiohttp.ClientSSLError as error:
         raise ModelError("The model provider's TLS certificate was not accepted.") from error
     except (ValueError, aiohttp.NonHttpUrlClientError) as error:
@@ -63,7 +72,6 @@ async def _send(
     send = partial(
         http.post,
         url,
-        data=data,
         headers=headers | {"Content-Type": "application/json"},
         timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=timeout),
         allow_redirects=False,
@@ -71,12 +79,12 @@ async def _send(
     for _ in range(STALE_SOCKETS):
         began = time.monotonic()
         try:
-            return await send()
+            return await send(data=io.BytesIO(data))  # which aiohttp writes piece by piece
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError) as error:
             never_connected = isinstance(error, aiohttp.ClientConnectorError)
             if never_connected or time.monotonic() - began > STALE_SECONDS:
                 raise
-    return await send()
+    return await send(data=io.BytesIO(data))
 
 
 def garbled(detail: str) -> ModelError:
