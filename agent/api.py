@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import msgspec
 
 from agent import vendors
 from agent.events import Event
+from agent.local_time import known_zone, time_line
 from agent.loop import run_turn
 from agent.messages import Message
 from agent.providers import Model
@@ -34,7 +36,8 @@ class Agent:
     """Runs turns from a Python program.
 
     It holds no connection and no conversation between calls, so there is nothing to close. `hooks`
-    is a loaded pipeline, or a list of gates as classes or instances.
+    is a loaded pipeline, or a list of gates as classes or instances. With a `timezone`, the model
+    is told the date and time there with each message.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class Agent:
         toolsets: Iterable[str] = ("core",),
         max_steps: int = 40,
         hooks: Pipeline | Iterable[object] = (),
+        timezone: str = "",
     ) -> None:
         if max_steps < 1:
             raise ValueError("max_steps must be at least 1")
@@ -60,6 +64,7 @@ class Agent:
         self._system_prompt = repair_surrogates(system_prompt)
         self._toolsets = frozenset([toolsets] if isinstance(toolsets, str) else toolsets)
         self._max_steps = max_steps
+        self._zone = timezone and known_zone(timezone)
         self._session_id = secrets.token_hex(8)
 
     async def run_conversation(
@@ -81,7 +86,9 @@ class Agent:
             self._model = self._model or Model(self._settings, http)
             model = self._model.through(http)
             origin = Origin(self._session_id, secrets.token_hex(8), "python", model.name, text)
-            result.messages.append(await open_turn(pipeline, origin, text, result.messages))
+            now = self._zone and time_line(time.time(), self._zone)
+            opening = await open_turn(pipeline, origin, text, result.messages, time_line=now)
+            result.messages.append(opening)
             turn = Turn(
                 model=model,
                 pipeline=pipeline,

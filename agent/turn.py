@@ -51,14 +51,17 @@ async def open_turn(
     history: Sequence[Message],
     images: Sequence[str] = (),
     sender: str = "",
+    time_line: str = "",
 ) -> Message:
     """Tell plugins that a turn begins, and return the user's message for history.
 
-    Context from plugins is attached to that message, so the prompt's cached prefix stays the same.
+    Context from plugins and `time_line` are attached to that message, where only the model sees
+    them, so the prompt's cached prefix stays the same.
     """
     if not history:
         await pipeline.emit("on_session_start", origin)
     message = user_message(text, images)
+    parts = []
     if pipeline.has_callbacks("pre_llm_call"):
         results = await pipeline.emit(
             "pre_llm_call",
@@ -69,8 +72,9 @@ async def open_turn(
             sender_id=sender,
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
-        if parts := [it[:CONTEXT_CHARS] for it in contexts if it and isinstance(it, str)]:
-            message["native"] = {"context": "\n\n".join(parts)}
+        parts = [it[:CONTEXT_CHARS] for it in contexts if isinstance(it, str)]
+    if context := "\n\n".join(filter(None, [*parts, time_line])):
+        message["native"] = {"context": context}
     return message
 
 

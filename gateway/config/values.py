@@ -23,8 +23,8 @@ import yaml
 from msgspec import Struct
 
 from adapters.settings import IdForm
+from agent.local_time import known_zone
 from gateway.config.document import ConfigNode, describe_key
-from gateway.schedule import known_zone
 
 _BOOLEANS = yaml.constructor.SafeConstructor.bool_values | {"1": True, "0": False}
 _ITEM = re.compile(r"""[^\s,;\[\]"']+""")

@@ -5,12 +5,14 @@ import dataclasses
 from msgspec.structs import replace
 
 from adapters.types import Inbound
-from agent.goals import timestamp
+from agent.local_time import full_time
 from agent.messages import assistant_message, user_message
 from agent.result import ConversationResult
 from gateway.handlers.journal import Journal
+from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt, quotation
 from gateway.handlers.turn import TurnHandler
+from gateway.schedule import Schedule
 from gateway.store import history, inbox, jobs
 from gateway.store.history import Entry
 from gateway.store.work import JobRun, Reminder
@@ -34,8 +36,9 @@ class JobRunHandler(TurnHandler[JobRun]):
         return under_way or await _still_stands(self.context, self.item)
 
     async def opening(self) -> list[Prompt]:
-        item, late = self.item, _lateness(self.item, self.context.now)
-        text = f"[A job that you scheduled is due, at {timestamp(item.due)}.] {item.text}"
+        item, late = self.item, await _lateness(self.context, self.item)
+        due = full_time(item.due, await zone_of(self.context))
+        text = f"[A job that you scheduled is due, on {due}.] {item.text}"
         return [Prompt(text, notice=f"⏰ Job {item.job}{late}" if late else "")]
 
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
@@ -53,7 +56,7 @@ class ReminderHandler(Handler[Reminder]):
         if not await _still_stands(context, item):
             await context.finish()
             return
-        text = f"⏰ {item.text}{_lateness(item, context.now)}"
+        text = f"⏰ {item.text}{await _lateness(context, item)}"
         origin = dataclasses.replace(context.origin, user_message=item.text)
         outcome = await context.config.pipeline.clear(text, "final", origin)
         said = [user_message("[A scheduled reminder is due.]"), assistant_message(outcome.history)]
@@ -76,8 +79,11 @@ def _asked(item: JobRun | Reminder) -> Inbound:
     return replace(item.creator, text=item.text, at=item.due)
 
 
-def _lateness(item: JobRun | Reminder, now: float) -> str:
-    return f" (late: it was due at {timestamp(item.due)})" if now - item.due > LATE_SECONDS else ""
+async def _lateness(context: WorkContext, item: JobRun | Reminder) -> str:
+    if context.now - item.due <= LATE_SECONDS:
+        return ""
+    due = Schedule(await zone_of(context)).local_time(item.due)
+    return f" (late: it was due at {due})"
 
 
 async def _still_stands(context: WorkContext, item: JobRun | Reminder) -> bool:

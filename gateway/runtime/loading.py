@@ -23,7 +23,7 @@ def activate(config: Config) -> ActiveConfig:
         install_package(home)  # a plugin may import from it
         gates = settings.agent.post_response_hooks
         loaded = load_hooks(home, gates, settings.plugins, settings.filters, secrets)
-        for name in sorted(commands.BUILT_IN.keys() & loaded.commands.keys()):
+        for name in sorted(commands.RESERVED & loaded.commands.keys()):
             loaded.commands.pop(name).hook.add_problem(f"/{name} is one of Sluice's own commands")
         extra: list[Any] = [host_tool(memory), host_tool(schedule), *loaded.tools]
         toolbox = Toolbox.load(

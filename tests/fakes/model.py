@@ -14,6 +14,7 @@ from tests.fakes import responses
 NAME = "fake-model"
 PAGES = ("/v1/models", "/props", "/api/ps", "/api/show", "/api/v0/models")
 TOOL_ID = re.compile(r"[A-Za-z0-9_-]+")
+TIME_LINE = re.compile(r"(?:\n\n|\A)(\[Time: [^\]\n]+\])")
 OPENAI_KEYS = {
     "system": {"role", "content"},
     "user": {"role", "content"},
@@ -42,7 +43,7 @@ class Reply:
 
 @dataclass
 class Ask:
-    """One request. `messages` are as on the wire, without the system prompt."""
+    """One request. `messages` are as on the wire, without the system prompt and the time lines."""
 
     body: dict
     size: int
@@ -50,6 +51,15 @@ class Ask:
 
     @property
     def messages(self):
+        return [_without_time(it) if it["role"] == "user" else it for it in self.wire_messages]
+
+    @property
+    def time_lines(self):
+        texts = [_text(it["content"]) for it in self.wire_messages if it["role"] == "user"]
+        return [line for text in texts for line in TIME_LINE.findall(text)]
+
+    @property
+    def wire_messages(self):
         if "input" in self.body:
             return responses.as_messages(self.body["input"])
         return [message for message in self.body["messages"] if message["role"] != "system"]
@@ -191,7 +201,7 @@ class FakeModel:
         if reply.reasoning is not None:
             deltas = [
                 {"type": "thinking_delta", "thinking": reply.reasoning},
-                {"type": "signature_delta", "signature": _signature(ask.body, ask.messages)},
+                {"type": "signature_delta", "signature": _signature(ask.body, ask.wire_messages)},
             ]
             start = {"type": "thinking", "thinking": "", "signature": ""}
             yield from _block(next(indexes), start, deltas)
@@ -254,6 +264,15 @@ def _blocks(content):
 
 def _text(content):
     return "\n\n".join(block["text"] for block in _blocks(content) if block["type"] == "text")
+
+
+def _without_time(message):
+    if isinstance(content := message["content"], str):
+        return message | {"content": TIME_LINE.sub("", content)}
+    blocks = [
+        it | {"text": TIME_LINE.sub("", it["text"])} if "text" in it else it for it in content
+    ]
+    return message | {"content": [block for block in blocks if block.get("text") != ""]}
 
 
 def _signature(body, before):

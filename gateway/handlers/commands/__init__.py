@@ -7,7 +7,7 @@ from functools import partial
 
 from adapters.types import MenuItem
 from gateway.config.active import ActiveConfig
-from gateway.handlers.commands import control, conversation, goal, model
+from gateway.handlers.commands import control, conversation, goal, model, timezone
 from gateway.work.context import WorkContext
 
 _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
@@ -44,7 +44,7 @@ async def _help(context: WorkContext, _: str) -> None:
     )
 
 
-_COMMANDS = [
+_FIRST_COMMANDS = [
     ChatCommand("start", "Begin", _help),
     ChatCommand("help", "List the commands", _help),
     ChatCommand("new", "Start a new conversation", conversation.new, urgent=False, overtakes=True),
@@ -90,7 +90,18 @@ _COMMANDS = [
         "reload", "Read the config, hooks and tools again", control.reload, owner_only=True
     ),
 ]
-BUILT_IN = {command.item.name: command for command in _COMMANDS}
+# A plugin may have had one of these names before Sluice did, so its command wins.
+_LATER_COMMANDS = [
+    ChatCommand(
+        "timezone [ZONE | default]",
+        "Show or set your time zone",
+        timezone.timezone,
+        urgent=False,  # so that the next message is sure to have the new zone
+        overtakes=True,
+    ),
+]
+BUILT_IN = {command.item.name: command for command in (*_FIRST_COMMANDS, *_LATER_COMMANDS)}
+RESERVED = frozenset(command.item.name for command in _FIRST_COMMANDS)  # closed to plugins
 
 
 def table(config: ActiveConfig) -> dict[str, ChatCommand]:

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from agent.local_time import known_zone
 from agent.tools.results import ToolError
-from gateway.schedule import Schedule, known_zone, parse
+from gateway.handlers.local_time import zone_of
+from gateway.schedule import Schedule, parse
 from gateway.store import jobs
 from gateway.store.database import Tx
 from gateway.store.goals import as_creator
@@ -48,16 +50,16 @@ async def schedule(
     timezone: str = "",
     id: int = 0,
 ) -> dict[str, object]:
-    """Manage reminders and recurring jobs. `list` also gives the current time.
+    """Manage reminders and recurring jobs.
 
     Args:
-        when: Once: 'in 20m', '09:00' or an ISO date and time.
+        when: Once: 'in 20m', '09:00', 'tomorrow 09:00' or an ISO date and time.
             Recurring: 'every 2h' or a cron expression like '0 9 * * 1'
         text: The reminder or task
         agent: true: text is a task for you. false: it is sent as it is
-        timezone: IANA name
+        timezone: IANA name, if not the user's
     """
-    zone = timezone or context.config.settings.schedules.timezone
+    zone = timezone or await zone_of(context)
     try:
         if action == "add":
             return {"scheduled": await _add(context, when, zone, text.strip(), agent)}

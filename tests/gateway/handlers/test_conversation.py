@@ -52,7 +52,7 @@ async def test_history_survives_a_restart_and_the_prefix_stays_the_same(each):
     before, after = (ask.body for ask in each.model.asks)
     assert after["messages"][:2] == before["messages"]
     assert after["tools"] == before["tools"]
-    assert [message["content"] for message in after["messages"][2:]] == ["one", "second"]
+    assert [message["content"] for message in each.model.asks[1].messages[1:]] == ["one", "second"]
 
 
 async def test_sessions_run_side_by_side_and_each_keeps_its_order(each):

@@ -3,16 +3,29 @@
 import itertools
 import re
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
+from agent.local_time import known_zone
+from gateway.schedule.calendar_words import NotUnderstood, read_moment, read_recurrence
+
 DAY = 86_400
 MAX_AHEAD = 3660 * DAY
+WHEN_CHARS = 500
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _SPAN = re.compile(
-    r"(\d{1,9})\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)"
-    r"(?![a-z])[\s,]*"
+    r"(\d{1,9}(?:\.\d+)?)\s*"
+    r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)"
+    r"(?![a-z])[\s,]*(?:and )?"
+)
+_CRON = re.compile(r"(?:[\d*][\d*,/-]* ){2}\S+ \S+ \S+")
+_FROM_NOW = re.compile(r"in (.+)|(.+) from now")
+_TIME_OF_DAY = re.compile(r"\d:\d|\bat \d|\d ?[ap]\.?m|noon|midday|midnight|o'clock")
+_NAMED_ZONE = re.compile(r"(.+) (utc|gmt|[a-z]+/[a-z][\w/+-]+)", re.IGNORECASE)
+_FORMS = (
+    "'in 20m', '09:00', 'tomorrow 09:00', 'friday 5pm', '2030-01-31 09:00', 'every 2h', "
+    "'every monday 09:00' or '0 9 * * 1'"
 )
 
 
@@ -59,16 +72,14 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
         return f"every {self.every // size}{unit}"
 
 
-def known_zone(zone: str) -> str:
-    try:
-        return ZoneInfo(zone).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"unknown time zone {zone!r}; use a name like Europe/Oslo") from None
-
-
 def parse(when: str, zone: str, now: float, min_interval: float) -> Schedule:
-    """Read `in 20m`, `every 2h`, `09:00`, an ISO date and time, or five cron fields."""
-    schedule = _read(when.strip(), known_zone(zone), now)
+    """Read a span from now, a day and time, an interval, days of the week or five cron fields.
+
+    Raises `ValueError` with advice for what is unclear, past, too far away or too frequent.
+    """
+    if len(when) > WHEN_CHARS:
+        raise ValueError(f"a time may have at most {WHEN_CHARS} characters")
+    schedule = _read(" ".join(when.split()), known_zone(zone), now)
     first = schedule.next_after(now)
     if first is None:
         raise ValueError(f"{when!r} is not in the future; it is {schedule.local_time(now)}")
@@ -80,33 +91,46 @@ def parse(when: str, zone: str, now: float, min_interval: float) -> Schedule:
 
 
 def _read(when: str, zone: str, now: float) -> Schedule:
-    word, _, rest = when.lower().partition(" ")
-    if word == "in":
-        return Schedule(zone, first=now + span_seconds(rest.strip()))
-    if word == "every":
-        return Schedule(zone, first=int(now), every=span_seconds(rest.strip()))
-    if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", when):
-        daily = Schedule(zone, cron=f"{int(clock[2])} {int(clock[1])} * * *")
-        return Schedule(zone, first=daily.next_after(now) or 0)
-    if len(when.split()) == 5:
+    if named := _NAMED_ZONE.fullmatch(when):
+        when, zone = named[1], known_zone(named[2] if "/" in named[2] else "UTC")
+    today = datetime.fromtimestamp(now, ZoneInfo(zone))
+    if _CRON.fullmatch(when):
         from cronsim import CronSim, CronSimError
 
         try:
-            CronSim(when, datetime.fromtimestamp(now, ZoneInfo(zone)))
+            CronSim(when, today)
         except CronSimError as error:
             raise ValueError(f"{when!r} is not a cron expression: {error}") from None
         return Schedule(zone, cron=when)
     try:
         moment = datetime.fromisoformat(when)
     except ValueError:
-        forms = "'in 20m', 'every 2h', '09:00', '2030-01-31T09:00' or '0 9 * * 1'"
-        raise ValueError(f"cannot read {when!r} as a time; write {forms}") from None
-    return Schedule(zone, first=moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp())
+        return _read_words(when.lower().removesuffix("."), zone, today)
+    return Schedule(zone, first=moment.replace(tzinfo=moment.tzinfo or today.tzinfo).timestamp())
+
+
+def _read_words(when: str, zone: str, today: datetime) -> Schedule:
+    now = today.timestamp()
+    if (span := _FROM_NOW.fullmatch(when)) and not _TIME_OF_DAY.search(when):
+        return Schedule(zone, first=now + span_seconds(span[1] or span[2]))
+    word, _, rest = re.sub(r"^daily\b", "every day", when).partition(" ")
+    try:
+        if word != "every":
+            return Schedule(zone, first=read_moment(when, today).timestamp())
+        if _TIME_OF_DAY.search(rest) and (cron := read_recurrence(rest)):
+            return Schedule(zone, cron=cron)
+    except NotUnderstood:
+        raise ValueError(f"cannot read {when!r} as a time; write {_FORMS}") from None
+    except ValueError as unclear:
+        raise ValueError(f"cannot read {when!r}: {unclear}") from None
+    return Schedule(zone, first=int(now), every=span_seconds(rest))
 
 
 def span_seconds(text: str) -> int:
-    counted = text if text[:1].isdigit() else f"1 {text}"
-    span = sum(int(number) * _UNITS[unit[0]] for number, unit in _SPAN.findall(counted))
+    """Read a length of time, such as `1h30m`, `1.5 hours`, `half an hour` or `day`."""
+    counted = re.sub(r"\ban? ", "1 ", re.sub(r"\bhalf an? ", "0.5 ", text))
+    counted = counted if counted[:1].isdigit() else f"1 {counted}"
+    span = round(sum(float(number) * _UNITS[unit[0]] for number, unit in _SPAN.findall(counted)))
     if not 0 < span <= MAX_AHEAD or _SPAN.sub("", counted):
         raise ValueError(f"cannot read {text!r} as a length of time; write 45s, 20m, 1h30m or 2d")
     return span

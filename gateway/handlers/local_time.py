@@ -1,0 +1,27 @@
+"""The time as it is for the author of a piece of work."""
+
+from agent.local_time import LONG_WAIT, after_wait
+from agent.messages import Message
+from gateway.handlers.journal import Journal
+from gateway.store import people, time_lines
+from gateway.work.context import WorkContext
+
+
+async def zone_of(context: WorkContext) -> str:
+    """Return the author's own time zone, or else the configured one."""
+    own = await context.query(lambda tx: people.timezone(tx, context.person))
+    return own or context.config.settings.schedules.timezone
+
+
+async def catch_up(context: WorkContext, journal: Journal, messages: list[Message]) -> None:
+    """Give a resumed turn the present time, if it has stood still for long.
+
+    The newest user message gains a line, in `messages` now and in the store with the next commit.
+    """
+    session = context.session.id
+    asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
+    active = await context.query(lambda tx: time_lines.last_written(tx, session))
+    if asked and context.now - active >= LONG_WAIT:
+        amended = after_wait(messages[asked[-1]], context.now, await zone_of(context))
+        messages[asked[-1]] = amended
+        journal.note(lambda commit: time_lines.amend(commit.tx, session, amended))
