@@ -21,6 +21,7 @@ from gateway.cli.setup.hermes import Import
 from gateway.cli.setup.model import ask_model
 from gateway.cli.setup.owner import find_owners
 from gateway.cli.setup.prompts import ask, choose
+from gateway.cli.setup.zone import ask_zone
 from gateway.config import ConfigError, load_config
 from gateway.config.platforms import variable_name
 from gateway.config.settings import Config
@@ -50,6 +51,8 @@ def setup() -> None:
     click.secho("\nHooks and tools", bold=True)
     config = _ask_for_variables(config)
     doctor.examine(config, {"A hook or tool": doctor.check_hooks_and_tools})
+    click.secho("\nTime", bold=True)
+    config = ask_zone(config)
 
     click.secho("\nDone.", bold=True)
     if any(it.configured for it in config.settings.platforms.values()):

@@ -10,7 +10,7 @@ from functools import partial
 import click
 
 from adapters.errors import Misconfigured
-from adapters.settings import IdForm
+from adapters.settings import NUMERIC_ID, IdForm
 from adapters.terminal.view import escape_controls
 from adapters.types import Inbound, MenuItem
 from gateway.cli.common import write
@@ -46,6 +46,9 @@ def _parse_ids(form: IdForm, typed: str) -> list[str]:
     words = typed.replace(",", " ").split()
     if not all(map(form.matches, words)):
         raise click.UsageError(f"this takes {form.description}")
+    # The config takes these, as it always has, but no message from the operator would match one.
+    if any(word.startswith("-") and NUMERIC_ID.matches(word) for word in words):
+        raise click.UsageError("a negative number is a group's id; this takes a user's")
     return words
 
 

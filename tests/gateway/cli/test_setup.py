@@ -76,6 +76,7 @@ async def test_a_terminal_leads_from_nothing_to_an_answer_to_the_first_message(m
             await terminal.answer(f"'User{user}', id {user}. Is that you?", is_me)
         if name == "telegram":
             await terminal.answer("Discord bot token", "")
+        await terminal.answer("Your time zone", "")
         assert await terminal.status() == 0
     screen = terminal.screen.getvalue()
     assert "sluice run" in screen
@@ -106,8 +107,10 @@ async def test_ctrl_c_keeps_the_steps_before_it_and_an_id_can_be_typed_while_it_
         await terminal.answer("Keep this?", "")
         await terminal.answer("Keep this?", "")
         await terminal.answer("Connecting", "@me")
-        await terminal.answer("not names", "55, 66")
+        await terminal.answer("not names", "55 -100123")
+        await terminal.answer("a group's id", "55, 66")
         await terminal.answer("Discord bot token", "")
+        await terminal.answer("Your time zone", "")
         assert await terminal.status() == 0
     assert load_config(blank.home).settings.platforms["telegram"].allowed_users == ["55", "66"]
 
@@ -119,6 +122,7 @@ async def test_beside_a_running_gateway_it_takes_no_messages(world):
         await terminal.answer("Keep this?", "")
         await terminal.answer("Your user id", str(OWNER))
         await terminal.answer("Discord bot token", "")
+        await terminal.answer("Your time zone", "")
         assert await terminal.status() == 0
     assert "Connecting" not in terminal.screen.getvalue()
 
@@ -128,6 +132,21 @@ async def test_a_second_run_changes_no_byte(world):
     before = files(world)
     assert "answers" in await answering(world, "", "", "")
     assert files(world) == before
+
+
+async def test_the_machines_zone_is_offered_until_one_is_chosen(world, monkeypatch):
+    def zone():
+        return load_config(world.home).settings.schedules.timezone
+
+    world.configure()
+    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Asia/Tokyo")
+    assert "The time zone stays UTC" in await answering(world, "", "", "")
+    assert zone() == "UTC"
+    await answering(world, "", "", "", "")
+    assert zone() == "Asia/Tokyo"
+    assert "Did you mean Europe/Oslo" in await answering(world, "", "", "", "Osllo", "utc")
+    assert "[UTC]" in await answering(world, "", "", "", "")
+    assert zone() == "UTC"
 
 
 async def test_what_fails_can_be_retried_changed_or_skipped(blank):
