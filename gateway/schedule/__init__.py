@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from agent.local_time import known_zone
-from gateway.schedule.calendar_words import NotUnderstood, read_moment, read_recurrence
+from gateway.schedule.calendar_words import NotUnderstood, read_moment, read_recurrence, with_digits
 
 DAY = 86_400
 MAX_AHEAD = 3660 * DAY
@@ -105,7 +105,7 @@ def _read(when: str, zone: str, now: float) -> Schedule:
     try:
         moment = datetime.fromisoformat(when)
     except ValueError:
-        return _read_words(when.lower().removesuffix("."), zone, today)
+        return _read_words(with_digits(when.lower().removesuffix(".")), zone, today)
     return Schedule(zone, first=moment.replace(tzinfo=moment.tzinfo or today.tzinfo).timestamp())
 
 
@@ -123,7 +123,10 @@ def _read_words(when: str, zone: str, today: datetime) -> Schedule:
         raise ValueError(f"cannot read {when!r} as a time; write {_FORMS}") from None
     except ValueError as unclear:
         raise ValueError(f"cannot read {when!r}: {unclear}") from None
-    return Schedule(zone, first=int(now), every=span_seconds(rest))
+    try:
+        return Schedule(zone, first=int(now), every=span_seconds(rest))
+    except ValueError as unreadable:
+        raise ValueError(f"{unreadable}, or days and a time: 'every monday 09:00'") from None
 
 
 def span_seconds(text: str) -> int:

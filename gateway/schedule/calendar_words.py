@@ -12,6 +12,11 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+_NUMBERS = (
+    *("one", "two", "three", "four", "five", "six"),
+    *("seven", "eight", "nine", "ten", "eleven", "twelve"),
+)
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS, 1)}
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "this": 0, "tomorrow": 1, "day after tomorrow": 2}
 _CRON_DAYS = {"day": "*", "weekday": "1-5", "weekend": "0,6"}
 _FILLERS = {"at", "@", "on", "the", "of", "and", "o'clock"}
@@ -24,6 +29,11 @@ _CLOCK = re.compile(
 
 class NotUnderstood(ValueError):
     """The text is in none of the forms that this module reads."""
+
+
+def with_digits(text: str) -> str:
+    """Write the numbers from one to twelve as digits."""
+    return " ".join(_DIGITS.get(word, word) for word in text.split())
 
 
 def read_moment(text: str, now: datetime) -> datetime:

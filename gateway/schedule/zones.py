@@ -12,8 +12,10 @@ NAME_CHARS = 100
 _OFFSET = re.compile(r"(?:utc|gmt)? ?([+-]) ?(\d{1,2})(?::?00)?")
 # What people often type and the database lacks. It does have EST, but without daylight saving.
 _ALSO_KNOWN_AS = {
-    "America/New_York": ("est", "edt", "nyc", "boston"),
-    "America/Los_Angeles": ("pst", "pdt", "san francisco", "seattle"),
+    "America/New_York": ("est", "edt", "eastern", "nyc", "boston"),
+    "America/Chicago": ("cdt", "central"),
+    "America/Denver": ("mdt", "mountain"),
+    "America/Los_Angeles": ("pst", "pdt", "pacific", "san francisco", "seattle"),
     "Asia/Kolkata": ("india", "delhi", "new delhi", "mumbai"),
     "Asia/Shanghai": ("china", "beijing"),
 }

@@ -13,10 +13,10 @@ ZONE = "America/New_York"  # whose clocks go forward on Sunday 10 March 2030
 WEDNESDAY_NOON = datetime(2030, 3, 6, 12, tzinfo=ZoneInfo(ZONE)).timestamp()
 READINGS = {
     "Wed 2030-03-06 17:30": ["today 17:30", "17:30", "at 5:30 PM", "5.30pm today", "in 5.5 hours"],
-    "Wed 2030-03-06 14:00": ["in 2 hours", "2 hours from now", "at 14", "wednesday 2 p.m."],
+    "Wed 2030-03-06 14:00": ["in 2 hours", "two hours from now", "at 14", "wednesday 2 p.m."],
     "Wed 2030-03-06 12:30": ["in half an hour", "12:30pm"],
     "Wed 2030-03-06 13:30": ["in an hour and 30 minutes", "this afternoon at 1:30"],
-    "Wed 2030-03-06 21:00": ["tonight at 9", "tonight 9:00", "9 o'clock this evening"],
+    "Wed 2030-03-06 21:00": ["tonight at nine", "tonight 9:00", "9 o'clock this evening"],
     "Thu 2030-03-07 00:00": ["midnight", "tonight at midnight", "today at midnight", "12am"],
     "Thu 2030-03-07 01:00": ["tonight at 1am"],
     "Thu 2030-03-07 04:00": ["tomorrow 09:00 UTC", "Thu 2030-03-07 10:00 Europe/Oslo"],
@@ -64,6 +64,7 @@ def test_days_of_the_week_recur_by_the_clock_on_the_wall(when, cron):
     [
         ("tomorrow at 9", "morning or evening"),
         ("every day at 9", "morning or evening"),
+        ("every monday", "days and a time"),
         ("tomorrow", "no time of day"),
         ("friday evening", "no time of day"),
         ("march 8", "no time of day"),
