@@ -8,6 +8,7 @@ from functools import partial
 from adapters.types import Inbound
 from agent.context import open_calls
 from agent.events import WENT_WELL
+from agent.local_time import time_line
 from agent.loop import ModelUnavailable, run_turn
 from agent.messages import (
     BYTES_PER_TOKEN,
@@ -21,7 +22,7 @@ from agent.messages import (
 )
 from agent.tools.caller import CallDeferred, Caller
 from agent.turn import Turn, close_turn, open_turn
-from gateway.handlers import prompt
+from gateway.handlers import local_time, prompt
 from gateway.handlers.approvals import Approver
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
@@ -97,6 +98,7 @@ class TurnHandler(Handler[ItemT]):
         else:
             held_calls = released
             await self._restore()
+            await local_time.catch_up(self.context, journal, self._result.messages)
             await self._recorder.live.begin(journal.segment_key)
         if self.yields_to_follow_up:
             self.context.claim.note_change()  # the next message may be here already
@@ -147,11 +149,14 @@ class TurnHandler(Handler[ItemT]):
     async def _enter(self, prompts: Sequence[Prompt], past: Sequence[Message]) -> list[Message]:
         """The one way in: turns what someone sent into messages for the model, through plugins."""
         pipeline, sender = self.context.config.pipeline, self.context.author.sender
+        opens_with_message = isinstance(self.item, UserMessage) and not self.is_open
+        written = self.asked.at if opens_with_message else None
+        now = time_line(self.context.now, await local_time.zone_of(self.context), written)
         entered: list[Message] = []
         for it in prompts:
             before = [*past, *entered]
             entered.append(
-                await open_turn(pipeline, self._origin, it.text, before, it.images, sender)
+                await open_turn(pipeline, self._origin, it.text, before, it.images, sender, now)
             )
         return entered
 
