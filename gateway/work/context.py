@@ -1,11 +1,12 @@
 """All that a handler knows of one piece of work, and the ways in which it can end that work."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from adapters.base import Adapter
 from adapters.types import Inbound, Limit, Role, TurnEnd
+from agent.messages import Meter
 from agent.providers import Model
 from agent.settings import ModelEntry
 from gateway.config.active import ActiveConfig
@@ -36,6 +37,7 @@ class WorkContext:
     chat: ChatSettings
     role: Role | None  # its author's, or None if they have lost their access
     origin: Origin
+    meter: Meter = field(default_factory=Meter)  # its models' tokens that no commit has counted yet
 
     @property
     def work(self) -> Work:
@@ -63,7 +65,7 @@ class WorkContext:
 
     def model(self, choice: str | ModelEntry | None = None) -> Model:
         choice = choice or self.session.model or self.chat.model
-        return self.config.model(choice, self.services.http)
+        return self.config.model(choice, self.services.http).metered(self.meter)
 
     async def clear_notice(self, text: str) -> Cleared:
         return await self.config.pipeline.clear_notice(text, self.origin)
