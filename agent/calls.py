@@ -13,6 +13,7 @@ from agent.messages import ToolCall, ToolCallRecord, parse_arguments, tool_messa
 from agent.tools.caller import CallDeferred, ToolResult
 from agent.turn import Turn
 from hooks.cleared import Cleared
+from hooks.outcome import CallEvidence
 
 PROGRESS_ENTRIES = 12
 ARGUMENT_CHARS = 80
@@ -77,7 +78,8 @@ def finished(
         result.seconds,
     )
     message = tool_message(call, content, result.outcome, result.images)
-    return ToolFinished(message, record, tuple(filter(None, files)))
+    evidence = CallEvidence(call.name, call.arguments, result.outcome, content)
+    return ToolFinished(message, record, evidence, tuple(filter(None, files)))
 
 
 async def progress_line(turn: Turn, calls: Sequence[ToolCall]) -> Cleared | None:
@@ -85,7 +87,7 @@ async def progress_line(turn: Turn, calls: Sequence[ToolCall]) -> Cleared | None
     known = [call for call in calls if turn.toolbox.knows(call.name)]
     if turn.progress == "off" or not known:
         return None
-    earlier = list(filter(turn.toolbox.knows, turn.tools_so_far))
+    earlier = [call.name for call in turn.origin.tool_calls if turn.toolbox.knows(call.name)]
     if turn.progress == "arguments":
         line = _line(earlier + [_with_arguments(turn, call) for call in known])
         if shown := (await turn.pipeline.clear(line, "progress", turn.origin)).shown:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from agent.messages import ContentSegment, Message, ToolCallRecord, Usage
 from hooks.cleared import Cleared
+from hooks.outcome import CallEvidence
 
 Ending = Literal["answered", "silent", "empty", "step_limit", "failed"]
 WENT_WELL = ("answered", "silent")
@@ -66,6 +67,7 @@ class SentFile(Struct, frozen=True):
 class ToolFinished(Struct, frozen=True):
     message: Message
     record: ToolCallRecord
+    evidence: CallEvidence
     files: tuple[SentFile, ...] = ()
 
 

@@ -60,7 +60,7 @@ class _TurnRunner:
     """The state of one turn while it runs."""
 
     def __init__(self, turn: Turn, report: EventHandler) -> None:
-        self.turn = replace(turn, history=[*turn.history], tools_so_far=[*turn.tools_so_far])
+        self.turn = replace(turn, history=[*turn.history])
         self._report = report
         self._nudge_messages = NudgeMessages()
         self._notices: list[str] = []
@@ -143,7 +143,8 @@ class _TurnRunner:
         if shown := outcome.shown:
             names = [call.name for call in response.calls]
             segment = ContentSegment(shown.text, bool(names), len(names), names)
-            turn.origin = replace(turn.origin, segments=(*turn.origin.segments, shown.text))
+            segments = (*turn.origin.segments, shown.text)
+            turn.origin = replace(turn.origin, segments=segments, preceding=response.text)
         elif streamed:
             await self._report(Retracted())
         message = assistant_message(outcome.history, response.calls, response.native)
@@ -152,8 +153,9 @@ class _TurnRunner:
         await self._report(Responded(message, shown, segment, progress, usage, model, more_follows))
 
     async def _add_result(self, event: ToolFinished) -> None:
-        self.turn.history.append(event.message)
-        self.turn.tools_so_far.append(event.record.name)
+        turn = self.turn
+        turn.history.append(event.message)
+        turn.origin = replace(turn.origin, tool_calls=(*turn.origin.tool_calls, event.evidence))
         await self._report(event)
 
     async def _answer(self, response: Response, streamed: bool) -> Finished | None:

@@ -1,7 +1,7 @@
 """What a turn is given, and the plugin hooks at its two ends."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from agent.events import WENT_WELL
@@ -35,7 +35,6 @@ class Turn:
     steps: int = 0  # model calls already made
     nudge: str | None = None  # the hint that the turn's one nudge was spent on
     progress: Literal["off", "names", "arguments"] = "names"
-    tools_so_far: list[str] = field(default_factory=list)
     held_calls: Sequence[str] = ()  # the ids of open calls that are known not to have started
     can_wait: bool = False  # its caller can run it again later, if the model is unavailable
     steer: Callable[[], Awaitable[list[Message]]] = _no_steering  # asked between steps

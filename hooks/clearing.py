@@ -1,7 +1,7 @@
 """The stages that a text passes: transform, gate, filter and observe.
 
 `Pipeline` decides which of them each kind of text needs. Every stage appends its verdicts to the
-caller's list of decisions, and `finish` reports that list.
+caller's list of decisions, and `report` hands that list on.
 """
 
 import time
@@ -10,14 +10,38 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+import structlog
+
 from hooks.cleared import Cleared, seal
 from hooks.filters import Filters
-from hooks.outcome import Decision, Origin, Verdict
+from hooks.offload import offload
+from hooks.outcome import Decision, Origin, Refusal, Verdict
+from hooks.plugins import check_preserved
 from hooks.settings import GateEntry, Surface
 from hooks.step import HookAnswer, PendingText, PipelineStep
 from hooks.supervisor import PassiveQueue, Supervisor, TimedAnswer
 
+log = structlog.get_logger()
+
 UNCHECKED = "This response was withheld because it could not be checked."
+_UNCHECKED_INSIDE = {
+    "message": "Your message could not be checked, so I have not read it.",
+    "call": "The call could not be checked.",
+    "result": "The result was withheld because it could not be checked.",
+}
+_UNPARSED = "Sluice could not work out the visible text"
+
+
+def effect_of(verdict: Verdict, surface: Surface) -> Verdict:
+    """Return what a gate's verdict amounts to on a surface.
+
+    Only an answer can be written again, and only a message, a call or an answer can wait.
+    """
+    if verdict == "nudge" and surface != "final":
+        return "block" if surface == "call" else "pass"
+    if verdict == "review" and surface not in ("message", "call", "final"):
+        return "block"
+    return verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,68 +56,81 @@ class Stages:
 
     async def transform(
         self, pending: PendingText, decisions: list[Decision]
-    ) -> tuple[PendingText, HookAnswer | None]:
+    ) -> tuple[PendingText, Refusal | None]:
         """Return the rewritten text, and a refusal if a transform failed under `on_error: block`.
 
         Transforms do not chain. Each gets the same input, and the first usable text wins.
         """
         winner = None
         for timed in await self.supervisor.ask(self._steps_for("transform", pending), pending):
-            hook, answer = timed.step.hook, timed.answer
+            hook = timed.step.hook
+            checking = partial(check_preserved, hook, pending.text, timed.answer)
+            answer = await offload(len(timed.answer.text or ""), checking)
             usable = hook.enforced and not answer.problem
             wins = usable and winner is None and answer.text is not None
             applied = wins if answer.verdict == "rewrite" else hook.enforced
-            decisions.append(self._decision(timed, pending, applied))
+            decisions.append(await self._decision(timed._replace(answer=answer), pending, applied))
             if answer.verdict == "error" and hook.fails_closed:
-                return pending, HookAnswer("block", UNCHECKED)
+                return pending, Refusal("block", hook.name, UNCHECKED)
             if wins:
                 winner = answer.text
         return pending if winner is None else replace(pending, text=winner), None
 
     async def gate(
-        self, pending: PendingText, decisions: list[Decision], may_nudge: bool | None = None
-    ) -> HookAnswer | None:
-        """Ask the gates in order, and return the first block or nudge that takes effect.
-
-        `may_nudge` is False once the turn has used its nudge, and None for a text that the model
-        cannot be asked to write again.
-        """
-        refusal = None
-        refuses = partial(_refusal, may_nudge)
-        for timed in await self.supervisor.ask(self._steps_for("gate", pending), pending, refuses):
-            refusal = refuses(timed)
-            enforced = timed.step.hook.enforced and timed.answer.verdict != "nudge"
-            decisions.append(self._decision(timed, pending, bool(refusal) or enforced))
-        return refusal
-
-    def finish(
         self,
         pending: PendingText,
         decisions: list[Decision],
-        refusal: HookAnswer | None,
-        replacement: str | None,
-    ) -> Cleared:
-        """Filter the text, report the decisions, and queue the result for passive hooks.
+        *,
+        may_nudge: bool | None = None,
+        may_review: bool = False,
+    ) -> Refusal | None:
+        """Ask the gates in order, and return the first block or nudge that takes effect.
 
-        A refused text becomes the gate's message, or else `replacement`. If `replacement` is None,
-        it becomes empty even if the gate gave a message.
+        A review comes back only if there is neither, so that an owner's approval can never carry
+        a text past a later gate. Without `may_review` it is a block. `may_nudge` is False once the
+        turn has used its nudge, and None for a text that the model cannot be asked to write again.
         """
-        text = pending.text
-        if refusal:
-            text = (refusal.text or replacement) if replacement else ""
+        refuses = partial(_refusal, pending.surface, may_nudge, may_review)
+
+        def is_decisive(timed: TimedAnswer) -> bool:
+            return (refusal := refuses(timed)) is not None and refusal.verdict != "review"
+
+        answers = await self._ask_gates(self._steps_for("gate", pending), pending, is_decisive)
+        refusing = [timed for timed in answers if refuses(timed)]
+        decider = next(filter(is_decisive, refusing), next(iter(refusing), None))
+        for timed in answers:
+            conditional = timed.answer.verdict in ("nudge", "review")
+            applied = timed is decider if conditional else timed.step.hook.enforced
+            decisions.append(await self._decision(timed, pending, applied))
+        return refuses(decider) if decider else None
+
+    async def finish(
+        self, pending: PendingText, decisions: list[Decision], refusal: Refusal | None = None
+    ) -> Cleared:
+        """Filter and report a text, which is what stands in for the refused one if there is one."""
         started = time.perf_counter()
-        text, kinds = self.filters.scan(text)
+        text, kinds = await self.scan(pending.text, pending.origin.preceding)
         if kinds:
             seconds = time.perf_counter() - started
             redaction = Decision("filters", "filter", pending.surface, "redact", seconds)
             decisions.append(replace(redaction, detail=", ".join(kinds), after=text))
-        if decisions:
-            self.on_decisions(pending.origin, decisions)
-        for step in self._steps_for("observe", pending):
-            verdict: Verdict = "block" if refusal else "redact" if kinds else "pass"
-            seen = replace(pending, text=text, verdict=verdict)
-            self.passive.add(step.hook, partial(self._observe, step, seen))
+        verdict: Verdict = refusal.verdict if refusal else "redact" if kinds else "pass"
+        self.report(replace(pending, text=text, verdict=verdict), decisions)
         return seal(text, pending.surface)
+
+    def report(self, result: PendingText, decisions: list[Decision]) -> None:
+        """Record the decisions, and queue the result for passive hooks."""
+        if decisions:
+            self.on_decisions(result.origin, decisions)
+        for step in self._steps_for("observe", result):
+            self.passive.add(step.hook, partial(self._observe, step, result))
+
+    async def scan(self, text: str, preceding: str = "") -> tuple[str, list[str]]:
+        """Do what `Filters.scan` does, off the event loop if the text is long."""
+        return await offload(len(text), partial(self.filters.scan, text, after=preceding))
+
+    async def redact(self, text: str, preceding: str = "") -> str:
+        return (await self.scan(text, preceding))[0]
 
     async def check_prefix(
         self, gates: list[tuple[PipelineStep, Surface]], origin: Origin, prefix: str
@@ -102,19 +139,37 @@ class Stages:
 
         Only an error is recorded here. Verdicts are recorded when the finished text is checked.
         """
+        pending = PendingText(prefix, "final", origin, partial=True)
         for step, surface in gates:
-            pending = PendingText(prefix, surface, origin, partial=True)
-            [timed] = await self.supervisor.ask([step], pending)
+            pending.surface = surface  # the same object, so that it is parsed once
+            [timed] = await self._ask_gates([step], pending)
             if timed.answer.verdict == "error":
                 # Without the prefix, which may end inside a secret that filters cannot yet see.
-                self.on_decisions(origin, [self._decision(timed, replace(pending, text=""), True)])
-            if timed.answer.verdict in ("block", "error"):
-                return timed.answer.verdict
+                failure = await self._decision(timed, replace(pending, text=""), True)
+                self.on_decisions(origin, [failure])
+                return "error"
+            if timed.answer.verdict in ("block", "review"):
+                return "block"
         return "pass"
 
+    async def _ask_gates(
+        self,
+        steps: list[PipelineStep],
+        pending: PendingText,
+        is_decisive: Callable[[TimedAnswer], bool] = lambda _: False,
+    ) -> list[TimedAnswer]:
+        """If the text cannot be parsed for them, each gate answers with that error."""
+        try:
+            if any(step.stage == "gate" for step in steps):
+                await pending.parse()
+        except Exception:  # a library's parser, on text of any shape
+            log.exception("could not parse a text for the gates")
+            return [TimedAnswer(it, HookAnswer("error", problem=_UNPARSED), 0) for it in steps]
+        return await self.supervisor.ask(steps, pending, is_decisive)
+
     async def _observe(self, step: PipelineStep, pending: PendingText) -> None:
-        [timed] = await self.supervisor.ask([step], pending)
-        self.on_decisions(pending.origin, [self._decision(timed, pending, applied=False)])
+        [timed] = await self._ask_gates([step], pending)
+        self.on_decisions(pending.origin, [await self._decision(timed, pending, applied=False)])
 
     def _steps_for(
         self, stage: Literal["transform", "gate", "observe"], pending: PendingText
@@ -126,7 +181,7 @@ class Stages:
             and step.sees(pending.surface, pending.origin, by_model=pending.by_model)
         ]
 
-    def _decision(self, timed: TimedAnswer, pending: PendingText, applied: bool) -> Decision:
+    async def _decision(self, timed: TimedAnswer, pending: PendingText, applied: bool) -> Decision:
         """Make the audit record of an answer. Its texts are redacted, since it will be stored."""
         step, answer, seconds = timed
         decision = Decision(
@@ -134,22 +189,33 @@ class Stages:
         )
         if answer.verdict == "pass":
             return decision
-        text = self.filters.redact(answer.text or "")
+        preceding = pending.origin.preceding
+        text = await self.redact(answer.reason or answer.text or "", preceding)
         detail, after = (answer.problem, text) if answer.verdict == "rewrite" else (text, "")
-        before = self.filters.redact(pending.text)
+        before = await self.redact(pending.text, preceding)
+        if pending.tool:
+            before = f"{pending.tool} {before}"
         return replace(decision, detail=detail or answer.problem, before=before, after=after)
 
 
-def _refusal(may_nudge: bool | None, timed: TimedAnswer) -> HookAnswer | None:
-    """Return the block or nudge that a gate's answer amounts to under its options, if any."""
+def _refusal(
+    surface: Surface, may_nudge: bool | None, may_review: bool, timed: TimedAnswer
+) -> Refusal | None:
+    """Return the refusal that a gate's answer amounts to under its options, if any."""
     hook, answer = timed.step.hook, timed.answer
     if not hook.enforced:
         return None
-    match answer.verdict, may_nudge, hook.options:
-        case ("block", _, _) | ("nudge", True, _):
-            return answer
+    said = answer.text or "", answer.reason
+    match effect_of(answer.verdict, surface), may_nudge, hook.options:
+        case "review", _, _ if may_review:
+            return Refusal("review", hook.name, *said)
+        case "block" | "review", _, _:
+            return Refusal("block", hook.name, *said)
+        case "nudge", True, _:
+            return Refusal("nudge", hook.name, *said)
         case "nudge", False, GateEntry(on_spent="block"):
-            return HookAnswer("block")
-        case "error", _, _ if hook.fails_closed:
-            return HookAnswer("block", UNCHECKED)
+            return Refusal("block", hook.name)
+        # A failure of Sluice's own is not the hook's, so `on_error` does not excuse it.
+        case "error", _, _ if hook.fails_closed or answer.problem == _UNPARSED:
+            return Refusal("block", hook.name, _UNCHECKED_INSIDE.get(surface, UNCHECKED))
     return None

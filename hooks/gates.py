@@ -2,11 +2,13 @@
 
 import copy
 import inspect
-from collections.abc import Awaitable, Iterator
-from dataclasses import dataclass
+from collections.abc import Awaitable
+from dataclasses import asdict, dataclass
 from functools import partial
 from types import ModuleType
 from typing import Any, Literal, get_args
+
+import msgspec
 
 from hooks.plugins import Registrations
 from hooks.settings import GateEntry, Surface
@@ -18,10 +20,13 @@ DEFAULT_HINT = "Your last response did not pass a check. Write it again."
 
 @dataclass(frozen=True, slots=True)
 class HookResult:
-    """A gate's verdict. `message` replaces a blocked response, or is the hint of a nudge."""
+    """A gate's verdict. `message` stands in for a text that is blocked or waits for review.
+
+    For a nudge, it is the hint that the model gets.
+    """
 
     passed: bool
-    action: Literal["block", "nudge"] = "block"
+    action: Literal["block", "nudge", "review"] = "block"
     message: str = ""
 
 
@@ -65,7 +70,7 @@ class GateAdapter:
 
     def _ask(self, hook: HookInfo, pending: PendingText) -> HookAnswer:
         result = hook.call_blocking(
-            partial(self._check, pending.text, GateContext(pending, self._entry.options))
+            partial(self._check, pending.text, gate_context(pending, self._entry.options))
         )
         match result:
             case True:
@@ -78,10 +83,10 @@ class GateAdapter:
                 return HookAnswer("nudge", self._hint)
             case HookResult(_, "nudge", str() | None as hint):
                 return HookAnswer("nudge", repair_surrogates(hint or self._hint))
-            case HookResult(_, "block", str() | None as message):
-                return HookAnswer("block", repair_surrogates(message or "").strip())
+            case HookResult(_, "block" | "review" as action, str() | None as message):
+                return HookAnswer(action, repair_surrogates(message or "").strip())
             case HookResult():
-                raise TypeError('action must be "block" or "nudge", and message a str')
+                raise TypeError('action must be "block", "nudge" or "review", and message a str')
         raise TypeError(f"check returned {type(result).__name__}, not a HookResult or a bool")
 
 
@@ -119,59 +124,36 @@ def _text_attribute(instance: object, name: str) -> str:
     return repair_surrogates(value)
 
 
-class GateContext(dict[str, Any]):
-    """The `context` of one call of `check`.
-
-    `visible_text` costs a Markdown parse, so it is computed when first read. The overrides cover
-    the ways in which a dict can be read.
-    """
-
-    def __init__(self, pending: PendingText, options: dict[str, Any]) -> None:
-        origin = pending.origin
-        super().__init__(
-            user_message=origin.user_message,
-            surface=pending.surface,
-            platform=origin.platform,
-            model=origin.model,
-            session_id=origin.session_id,
-            attempt=origin.attempt,
-            segments=list(origin.segments),
-            partial=pending.partial,
-            verdict=pending.verdict,
-            options=copy.deepcopy(options) if options else {},
-            visible_text=_UNREAD,
-        )
-        self._pending = pending
-
-    def _read(self) -> dict[str, Any]:
-        if super().get("visible_text") is _UNREAD:
-            self["visible_text"] = self._pending.visible()
-        return self
-
-    def __getitem__(self, key: str) -> Any:
-        return dict.__getitem__(self._read() if key == "visible_text" else self, key)
-
-    def __iter__(self) -> Iterator[str]:
-        # Overriding this makes dict(), copy() and ** go through __getitem__.
-        return super().__iter__()
-
-    def __repr__(self) -> str:
-        return dict.__repr__(self._read())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401 - this is get
-
-    def pop(self, *args: Any) -> Any:
-        return dict.pop(self._read(), *args)
-
-    def items(self) -> Any:
-        return dict.items(self._read())
-
-    def values(self) -> Any:
-        return dict.values(self._read())
+def gate_context(pending: PendingText, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the `context` of one call of `check`. It is plain data, and the gate's to change."""
+    origin = pending.origin
+    context = {
+        "user_message": origin.user_message,
+        "surface": pending.surface,
+        "platform": origin.platform,
+        "model": origin.model,
+        "session_id": origin.session_id,
+        "sender": origin.sender,
+        "chat": origin.chat,
+        "role": origin.role,
+        "attempt": origin.attempt,
+        "segments": list(origin.segments),
+        "tool_calls": [
+            asdict(call) | {"arguments": _as_dict(call.arguments)} for call in origin.tool_calls
+        ],
+        "partial": pending.partial,
+        "verdict": pending.verdict,
+        "options": copy.deepcopy(options) if options else {},
+        "visible_text": pending.visible(),
+    }
+    if pending.surface in ("call", "result"):
+        context |= {"tool": pending.tool, "arguments": _as_dict(pending.arguments)}
+    return context
 
 
-_UNREAD = object()
+def _as_dict(arguments: str) -> dict[str, Any]:
+    """A call whose arguments are no JSON object has not run, and is shown with none."""
+    try:
+        return msgspec.json.decode(arguments, type=dict)
+    except (msgspec.DecodeError, RecursionError):
+        return {}

@@ -8,13 +8,23 @@ from hooks.settings import Surface
 
 # How a chat shows unfinished text: it can be corrected, only added to, or not shown at all.
 Live = Literal["edit", "append", "none"]
-Stage = Literal["transform", "gate", "filter", "callback"]  # a callback is recorded if it fails
-Verdict = Literal["pass", "rewrite", "block", "nudge", "redact", "error"]
+Stage = Literal["transform", "gate", "filter", "callback"]  # a callback, if it fails or blocks
+Verdict = Literal["pass", "rewrite", "block", "nudge", "review", "redact", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class CallEvidence:
+    """One finished tool call, as gates and judges are shown it."""
+
+    name: str
+    arguments: str  # as the model wrote them, which may not be JSON
+    outcome: str
+    result: str
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """The turn that a text belongs to. Hooks see it, so it holds no chat id, user id or secret."""
+    """The turn that a text belongs to. Each kind of hook is given only its own part of this."""
 
     session_id: str = ""
     turn_id: str = ""
@@ -26,6 +36,11 @@ class Origin:
     live: Live = "none"
     hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
     in_chat: bool = False  # a person reads it, so LaTeX becomes symbols and silence sends nothing
+    sender: str = ""  # this and `chat` are written PLATFORM:ID
+    chat: str = ""
+    role: str = ""  # the sender's
+    tool_calls: tuple[CallEvidence, ...] = ()  # of this turn so far
+    preceding: str = ""  # the last segment as the model wrote it, where a secret may have begun
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +59,24 @@ class Decision:
 
 
 @dataclass(frozen=True, slots=True)
+class Refusal:
+    """The verdict that keeps a text from going on, and the hook that gave it."""
+
+    verdict: Literal["block", "nudge", "review"]
+    hook: str
+    message: str = ""  # for whoever would have got the text, or else a nudge's hint
+    reason: str = ""  # for an owner
+
+
+@dataclass(frozen=True, slots=True)
+class HeldText:
+    """A final text that waits for an owner. It has passed the filters and every other gate."""
+
+    draft: str
+    refusal: Refusal
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """What `Pipeline.clear` made of a text."""
 
@@ -51,3 +84,4 @@ class Outcome:
     history: str  # what the model will read back
     nudge: str | None = None  # the hint for a regeneration
     decisions: tuple[Decision, ...] = ()
+    held: HeldText | None = None  # `shown` then tells the sender that it waits

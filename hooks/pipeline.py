@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,16 +12,23 @@ from hooks.cleared import Cleared
 from hooks.clearing import Stages
 from hooks.filters import Filters
 from hooks.latex import MathStream
-from hooks.outcome import Decision, Origin, Outcome
-from hooks.plugins import Callback, Registrations
-from hooks.settings import FilterSettings, Surface
+from hooks.offload import offload
+from hooks.outcome import Decision, HeldText, Origin, Outcome, Refusal
+from hooks.plugins import Callback, Registrations, blocks_call
+from hooks.settings import FilterSettings, InnerSurface, Surface
 from hooks.step import HookInfo, PendingText, PipelineStep
 from hooks.stream import SegmentStream
 from hooks.supervisor import PassiveQueue, Supervisor
 from hooks.threads import CallResult
 
 BLOCKED = "This response was withheld."
+IN_REVIEW = "This needs a person's approval. I will write again when there is a decision."
 WORKING = "Working…"
+_REFUSED = {
+    "message": "I can't take that message.",
+    "call": "A check refused this call, so it did not run.",
+    "result": "The tool ran, and a check withheld its result.",
+}
 
 # What stands in for the answer of a callback that failed under `on_error: block`.
 _FAILED_CLOSED: dict[str, Any] = {
@@ -90,7 +98,9 @@ class Pipeline:
             return SegmentStream(None)
         gates = [pair for pair in self._live_steps(origin) if pair[0].stage == "gate"]
         check = partial(self._stages.check_prefix, gates, origin) if gates else None
-        return SegmentStream(self.filters.stream(), check, self._latex_stream(origin))
+        return SegmentStream(
+            self.filters.stream(after=origin.preceding), check, self._latex_stream(origin)
+        )
 
     async def clear(
         self,
@@ -99,36 +109,74 @@ class Pipeline:
         origin: Origin,
         *,
         may_nudge: bool = False,
+        may_review: bool = False,
         streamed: bool = False,
     ) -> Outcome:
         """Take a model's whole text through every stage.
 
         With `may_nudge`, a gate's nudge on a final text comes back as a hint for the model, and
-        nothing is shown. `streamed` says that the chat already shows this text, in which case
-        interim text is not transformed. A transform of interim text changes only what is shown, and
-        history keeps the model's words.
+        nothing is shown. With `may_review`, the caller must keep what comes back as `held` for an
+        owner. `streamed` says that the chat already shows this text, in which case interim text is
+        not transformed. A transform of interim text changes only what is shown, and history keeps
+        the model's words.
         """
         if not text.strip():
             return Outcome(None, "")
-        final = surface == "final"
+        stages, final = self._stages, surface == "final"
         decisions: list[Decision] = []
         pending = PendingText(text, surface, origin)
-        refusal = None
+        refusal = held = None
         if final or not streamed:
-            pending, refusal = await self._stages.transform(pending, decisions)
+            pending, refusal = await stages.transform(pending, decisions)
         display_only = not final and pending.text != text
-        pending = replace(pending, text=self._convert_latex(pending.text, origin))
-        refusal = refusal or await self._stages.gate(
-            pending, decisions, may_nudge if final else None
+        pending = replace(pending, text=await self._convert_latex(pending.text, origin))
+        refusal = refusal or await stages.gate(
+            pending, decisions, may_nudge=may_nudge, may_review=may_review
         )
         if refusal and refusal.verdict == "nudge":
             self.on_decisions(origin, decisions)
-            return Outcome(None, "", self.filters.redact(refusal.text or ""), tuple(decisions))
-        shown = self._stages.finish(pending, decisions, refusal, BLOCKED if final else None)
+            return Outcome(None, "", await stages.redact(refusal.message), tuple(decisions))
+        if refusal and refusal.verdict == "review":
+            held = HeldText(await stages.redact(pending.text, origin.preceding), refusal)
+        if refusal:
+            stand_in = refusal.message or (IN_REVIEW if held else BLOCKED)
+            pending = replace(pending, text=stand_in if final else "")
+        shown = await stages.finish(pending, decisions, refusal)
         history = shown.text
         if display_only and not refusal:
-            history = self.filters.redact(self._convert_latex(text, origin))
-        return Outcome(shown if shown.text else None, history, None, tuple(decisions))
+            history = await stages.redact(await self._convert_latex(text, origin), origin.preceding)
+        return Outcome(shown if shown.text else None, history, None, tuple(decisions), held)
+
+    async def screen(
+        self,
+        text: str,
+        surface: InnerSurface,
+        origin: Origin,
+        *,
+        may_review: bool = False,
+        tool: str = "",
+        arguments: str = "{}",
+    ) -> Refusal | None:
+        """Ask the gates that name this surface, and return their block or review, if any.
+
+        The text is never changed. A refusal always has a message, and its words are filtered.
+        """
+        if not self.screens(surface, origin):
+            return None
+        stages = self._stages
+        decisions: list[Decision] = []
+        pending = PendingText(text, surface, origin, tool=tool, arguments=arguments)
+        refusal = await stages.gate(pending, decisions, may_review=may_review)
+        stages.report(replace(pending, verdict=refusal.verdict if refusal else "pass"), decisions)
+        if refusal is None:
+            return None
+        default = IN_REVIEW if refusal.verdict == "review" else _REFUSED[surface]
+        message = await stages.redact(refusal.message or default)
+        return replace(refusal, message=message, reason=await stages.redact(refusal.reason))
+
+    def screens(self, surface: InnerSurface, origin: Origin) -> bool:
+        """Tell whether any gate names this surface, so that callers can skip preparing a text."""
+        return any(step.sees(surface, origin) for step in self.steps)
 
     async def clear_notice(self, text: str, origin: Origin) -> Cleared:
         """Clear a sentence of Sluice's own. Only gates that name the `notice` surface see it."""
@@ -170,6 +218,14 @@ class Pipeline:
                 self._passive.add(hook, run)
                 continue
             result = await run()
+            if hook_name == "pre_tool_call" and (message := blocks_call(result.value)):
+                arguments = json.dumps(kwargs.get("args"), ensure_ascii=False)
+                call = f"{kwargs.get('tool_name')} {arguments}"
+                texts = [await self._stages.redact(text) for text in (message, call)]
+                block = Decision(
+                    hook.name, "callback", "call", "block", result.seconds, hook.enforced, *texts
+                )
+                self.on_decisions(origin, [block])
             if result.value is not None and hook.enforced:
                 results.append(result.value)
             elif result.error and hook.fails_closed and hook_name in _FAILED_CLOSED:
@@ -185,21 +241,22 @@ class Pipeline:
             return None
         return MathStream(lambda source: bool(self.filters.scan(source)[1]))
 
-    def _convert_latex(self, text: str, origin: Origin) -> str:
+    async def _convert_latex(self, text: str, origin: Origin) -> str:
         """Turn LaTeX into symbols if the text is for a chat."""
         math = self._latex_stream(origin)
-        return math.finish(text) if math else text
+        return await offload(len(text), partial(math.finish, text)) if math else text
 
     async def _clear_own(self, pending: PendingText, replacement: str) -> Cleared:
         decisions: list[Decision] = []
-        return self._stages.finish(
-            pending, decisions, await self._stages.gate(pending, decisions), replacement
-        )
+        if refusal := await self._stages.gate(pending, decisions):
+            pending = replace(pending, text=refusal.message or replacement)
+        return await self._stages.finish(pending, decisions, refusal)
 
     async def _clear_untransformed(self, pending: PendingText) -> Cleared | None:
         decisions: list[Decision] = []
-        refusal = await self._stages.gate(pending, decisions)
-        cleared = self._stages.finish(pending, decisions, refusal, None)
+        if refusal := await self._stages.gate(pending, decisions):
+            pending = replace(pending, text="")
+        cleared = await self._stages.finish(pending, decisions, refusal)
         return None if refusal else cleared
 
     def _live_steps(self, origin: Origin) -> Iterable[tuple[PipelineStep, Surface]]:

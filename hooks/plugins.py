@@ -142,7 +142,7 @@ class PluginContext:
             return
         bound = Callback(self._hook, hook_name, callback, keywords)
         if hook_name in _TRANSFORMS:
-            ask = partial(_transform, bound, self._entry)
+            ask = partial(_transform, bound)
             self._into.steps.append(
                 PipelineStep(self._hook, "transform", _TRANSFORMS[hook_name], ask)
             )
@@ -185,6 +185,14 @@ class PluginContext:
         return lambda *args, **kwargs: self._hook.add_problem(lack)
 
 
+def blocks_call(answer: object) -> str:
+    """Return the message for the model if an answer to `pre_tool_call` is a block, and else ""."""
+    match answer:
+        case {"action": "block", **rest}:
+            return str(rest.get("message") or "A plugin blocked this call.")
+    return ""
+
+
 def _accepted_keywords(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ...]:
     """Return the offered keywords that `callback` takes. Raises `TypeError` if it needs others."""
     signature = inspect.signature(callback)
@@ -194,7 +202,7 @@ def _accepted_keywords(callback: Callable[..., Any], offered: list[str]) -> tupl
     return keywords
 
 
-def _transform(callback: Callback, entry: PluginEntry, pending: PendingText) -> HookAnswer:
+def _transform(callback: Callback, pending: PendingText) -> HookAnswer:
     """Ask a transform about a text. Any result but a non-blank string leaves the text alone."""
     given = {
         "response_text": pending.text,
@@ -207,6 +215,16 @@ def _transform(callback: Callback, entry: PluginEntry, pending: PendingText) -> 
         return HookAnswer("pass")
     if text == pending.text:
         return HookAnswer("pass", text)
-    if entry.preserve and (kind := changed_token(pending.text, text)):
-        return HookAnswer("rewrite", text, f"changed a protected token ({kind})")
     return HookAnswer("rewrite", text)
+
+
+def check_preserved(hook: HookInfo, before: str, answer: HookAnswer) -> HookAnswer:
+    """Apply `preserve` to a rewrite. It is Sluice's own work, and takes none of the hook's time."""
+    preserves = isinstance(hook.options, PluginEntry) and hook.options.preserve
+    if (
+        preserves
+        and answer.verdict == "rewrite"
+        and (kind := changed_token(before, answer.text or ""))
+    ):
+        return answer._replace(problem=f"changed a protected token ({kind})")
+    return answer

@@ -11,7 +11,9 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from hooks.clearing import effect_of
 from hooks.pipeline import Pipeline
+from hooks.plugins import check_preserved
 from hooks.step import HookAnswer, PendingText
 from hooks.threads import CallResult, ThreadCall, call_in_order, describe_error
 
@@ -40,6 +42,9 @@ def replay(pipeline: Pipeline, texts: Iterable[PendingText]) -> Iterator[Replaye
 async def _ask_batch(pipeline: Pipeline, texts: list[PendingText]) -> list[CallResult]:
     """Return results for the first text, and for as many more as fit in `BATCH_SECONDS`."""
     [hook] = pipeline.hooks
+    if hook.kind == "gate":
+        for text in texts:
+            text.visible()  # outside the gate's timeout, as in a chat
     calls = [ThreadCall(hook, partial(_ask, pipeline, it), hook.options.timeout) for it in texts]
     deadline = time.monotonic() + BATCH_SECONDS
     return await call_in_order(calls, lambda _: time.monotonic() < deadline)
@@ -48,7 +53,9 @@ async def _ask_batch(pipeline: Pipeline, texts: list[PendingText]) -> list[CallR
 def _ask(pipeline: Pipeline, pending: PendingText) -> HookAnswer | None:
     try:
         answers = [
-            it.ask(pending) for it in pipeline.steps if it.sees(pending.surface, pending.origin)
+            check_preserved(it.hook, pending.text, it.ask(pending))
+            for it in pipeline.steps
+            if it.sees(pending.surface, pending.origin)
         ]
     except Exception as error:  # noqa: BLE001 - foreign code; raising would end the batch
         return HookAnswer("error", problem=describe_error(error))
@@ -62,6 +69,7 @@ def _to_replayed(pending: PendingText, result: CallResult) -> Replayed:
         answer = HookAnswer("error", problem=describe_error(result.error))
     elif answer and answer.problem:
         answer = HookAnswer("error", problem=answer.problem)
-    elif answer and answer.verdict == "nudge" and pending.surface != "final":
-        answer = HookAnswer("pass")
+    elif answer:
+        verdict = effect_of(answer.verdict, pending.surface)
+        answer = answer._replace(verdict=verdict) if verdict != "pass" else HookAnswer("pass")
     return Replayed(pending, answer, result.seconds)

@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-Surface = Literal["final", "commentary", "status", "progress", "notice"]
+ChatSurface = Literal["final", "commentary", "status", "progress", "notice"]
+# What people send, a call's arguments and a tool's result. They have gates, and no other stage.
+InnerSurface = Literal["message", "call", "result"]
+Surface = Literal[ChatSurface, InnerSurface]
 PiiKind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
 
 
@@ -22,7 +25,7 @@ class HookOptions(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class GateEntry(HookOptions, kw_only=True):
-    """One entry of `agent.post_response_hooks`."""
+    """One entry of `agent.gates` or `agent.post_response_hooks`."""
 
     module: str
     on_spent: Literal["deliver", "block"] = "deliver"

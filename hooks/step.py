@@ -1,14 +1,19 @@
 """The one shape that gates and transforms are adapted to, with its input and its answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
+import msgspec
+
+from hooks.offload import offload
 from hooks.outcome import Origin, Verdict
 from hooks.runner import HookRunner
-from hooks.settings import GateEntry, PluginEntry, Surface
+from hooks.settings import ChatSurface, GateEntry, PluginEntry, Surface
 from hooks.visible import visible_text
+
+_MODEL_SURFACES = frozenset(get_args(ChatSurface)) - {"notice"}
 
 
 @dataclass(eq=False)
@@ -51,7 +56,7 @@ class HookInfo:
 
 @dataclass(slots=True)
 class PendingText:
-    """An outgoing text that the pipeline has yet to clear."""
+    """A text that the pipeline has yet to clear."""
 
     text: str
     surface: Surface
@@ -59,21 +64,48 @@ class PendingText:
     by_model: bool = True  # false for progress that Sluice wrote; a notice is never a model's
     partial: bool = False  # the start of a segment that is still streaming
     verdict: Verdict | None = None  # for passive hooks: what became of the text
+    tool: str = ""  # this and `arguments` are for a `call` or a `result`
+    arguments: str = "{}"  # as JSON, so that each gate can have a copy of its own
     _visible: str | None = field(default=None, init=False)
 
     def visible(self) -> str:
-        """Return the text without its Markdown. All gates share one parse."""
+        """Return the text without its Markdown, or a tool's JSON without its escapes.
+
+        All gates share one parse.
+        """
         if self._visible is None:
-            self._visible = visible_text(self.text)
+            of_tool = self.surface in ("call", "result")
+            self._visible = visible_text(_unescaped(self.text) if of_tool else self.text)
         return self._visible
+
+    async def parse(self) -> None:
+        """Work out `visible` before any gate is asked, so that it takes none of a gate's time."""
+        await offload(len(self.text), self.visible)
+
+
+def _unescaped(text: str) -> str:
+    """Return each key and value of a JSON text as a paragraph, and any other text as it is."""
+    try:
+        return "\n\n".join(_scalars(msgspec.json.decode(text)))
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
+def _scalars(data: object) -> Iterator[str]:
+    if isinstance(data, dict | list | tuple):
+        for item in data.items() if isinstance(data, dict) else data:
+            yield from _scalars(item)
+    else:
+        yield data if isinstance(data, str) else msgspec.json.encode(data).decode()
 
 
 class HookAnswer(NamedTuple):
     """What one gate or transform said about a text, before its options are applied."""
 
     verdict: Verdict
-    text: str | None = None  # a rewrite, a block's message or a nudge's hint
+    text: str | None = None  # a rewrite, a nudge's hint, or the message of a block or a review
     problem: str = ""  # why it cannot be used: an error, or a protected token that changed
+    reason: str = ""  # for an owner, if the gate has more to say than its message
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -88,8 +120,8 @@ class PipelineStep:
     def sees(self, surface: Surface, origin: Origin, *, by_model: bool = True) -> bool:
         """Tell whether the step is asked about such a text.
 
-        By default it gets only what the model wrote. Sluice's own words need `surfaces`.
+        By default it gets only what the model wrote for a chat. All else needs `surfaces`.
         """
         named = self.hook.options.surfaces
-        wanted = by_model and surface != "notice" if named is None else surface in named
+        wanted = by_model and surface in _MODEL_SURFACES if named is None else surface in named
         return wanted and surface in self.surfaces and self.hook.applies_to(origin)

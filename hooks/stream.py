@@ -4,11 +4,13 @@ import enum
 import re
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Final
 
 from hooks.cleared import Cleared, seal
 from hooks.filters import FilterStream
 from hooks.latex import MathStream
+from hooks.offload import offload
 from hooks.outcome import Verdict
 
 
@@ -47,6 +49,7 @@ class SegmentStream:
         self._latex_stream = math
         self._text = ""
         self._passed = 0
+        self._unreleased = 0  # about how many characters each stage may have to look at again
         self._sentences_end = 0
         self._next_check = time.monotonic() - _CHECK_ALLOWANCE
 
@@ -58,10 +61,11 @@ class SegmentStream:
         """
         if self._filters is None:
             return None
+        self._unreleased += len(delta)
         if self._latex_stream:
-            delta = self._latex_stream.feed(delta)
+            delta = await offload(self._unreleased, partial(self._latex_stream.feed, delta))
         if self._check is None:
-            return self._show(self._filters.feed(delta))
+            return await self._show(self._filters, delta)
         end = self._extend(delta)
         started = time.monotonic()
         if end == self._passed or started < self._next_check:
@@ -70,7 +74,7 @@ class SegmentStream:
         self._next_check += 2 * (time.monotonic() - started)
         if verdict == "pass":
             sentences, self._passed = self._text[self._passed : end], end
-            return self._show(self._filters.feed(sentences))
+            return await self._show(self._filters, sentences)
         self._filters = None
         if verdict == "block" and self.streamed:
             self.streamed = False
@@ -85,8 +89,9 @@ class SegmentStream:
             self._sentences_end = match.end()
         return self._sentences_end
 
-    def _show(self, piece: str) -> Cleared | None:
-        if not piece:
+    async def _show(self, filters: FilterStream, text: str) -> Cleared | None:
+        if not (piece := await offload(self._unreleased, partial(filters.feed, text))):
             return None
+        self._unreleased = max(self._unreleased - len(piece), 0)
         self.streamed = self.streamed or not piece.isspace()
         return seal(piece, "final")

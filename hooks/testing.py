@@ -1,8 +1,9 @@
 """Runs a gate or plugin offline, through the same pipeline that the gateway uses."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from hooks.loading import HookLoadError, find_plugins, load_pipeline
 from hooks.outcome import Origin, Outcome
 from hooks.pipeline import Pipeline
 from hooks.settings import FilterSettings, GateEntry, PluginSettings, Surface
+from hooks.trial import trial_text, try_text
 
 __all__ = ["HookLoadError", "Origin", "check", "load_hook"]
 
@@ -46,7 +48,18 @@ def load_hook(
 
 
 def check(
-    pipeline: Pipeline, text: str, surface: Surface = "final", origin: Origin | None = None
+    pipeline: Pipeline,
+    text: str,
+    surface: Surface = "final",
+    origin: Origin | None = None,
+    *,
+    tool: str = "",
+    arguments: Mapping[str, Any] | None = None,
 ) -> Outcome:
-    """Clear a text as a turn's first response. From async code, await `pipeline.clear` instead."""
-    return asyncio.run(pipeline.clear(text, surface, origin or Origin(), may_nudge=True))
+    """Clear a text as a turn's first response, or screen it as a message, a call or a result.
+
+    A call's text is its arguments as JSON, and `arguments` is for a result. From async code, await
+    `pipeline.clear` instead.
+    """
+    pending = trial_text(text, surface, origin or Origin(), tool, arguments)
+    return asyncio.run(try_text(pipeline, pending))

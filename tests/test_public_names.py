@@ -17,7 +17,7 @@ from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Settings
 from gateway.handlers import commands
 from hooks import plugins
-from hooks.gates import GateContext
+from hooks.gates import gate_context
 from hooks.outcome import Decision, Origin, Outcome
 from hooks.step import PendingText
 from tests.gateway.settings_fields import fields_of
@@ -66,7 +66,7 @@ def python_names():
     for kind in (Outcome, Decision):
         yield from (f"{kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
     yield from (f"ctx.{name}" for name in vars(plugins.PluginContext) if name[0] != "_")
-    yield from (f"context[{key}]" for key in GateContext(PendingText("", "final", Origin()), {}))
+    yield from (f"context[{key}]" for key in gate_context(PendingText("", "call", Origin()), {}))
     for hook, keywords in plugins.EVENT_KEYWORDS.items():
         yield from (f"{hook}({keyword})" for keyword in keywords.split())
 

@@ -1,7 +1,7 @@
 """Who a tool runs for, whether a call of theirs may run, and what it hands back."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,16 @@ from typing import Any
 from agent.messages import ToolOutcome
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
+from hooks.plugins import blocks_call
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a gate or the guard wants an owner to decide on a call."""
+
+    source: str  # the same each time that it doubts this call, as a grant remembers it
+    reason: str  # for the owner
+    message: str = ""  # for the sender, if the gate gave one
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,8 +28,9 @@ class ApprovalRequest:
     tool: str
     action: str  # exactly what will run
     rule: str  # what "for the session" and "always" remember
-    reason: str = ""  # a plugin's words on why it asks
+    reason: str = ""  # why a plugin, a gate or the guard asks
     call_id: str = ""
+    doubts: tuple[Doubt, ...] = ()
 
 
 class CallDeferred(Exception):
@@ -47,13 +58,21 @@ class Caller:
     session: str = ""  # safe as a folder name; with `user`, it says whose attachments open
 
     async def permit(
-        self, tool: Tool, call_id: str, args: Arguments, answers: Iterable[Any]
+        self,
+        tool: Tool,
+        call_id: str,
+        args: Arguments,
+        answers: Sequence[Any],
+        doubts: Sequence[Doubt] = (),
     ) -> None:
-        """Return if the call may run. `answers` are those of plugins' `pre_tool_call`."""
-        directive: dict[str, Any] = next(filter(_is_directive, answers), {})
-        if directive.get("action") == "block":
-            raise NotApproved(str(directive["message"]))
-        if not directive and not tool.needs_approval:
+        """Return if the call may run, after one question at most.
+
+        `answers` are those of plugins' `pre_tool_call`, among which a block always wins.
+        """
+        if block := next(filter(None, map(blocks_call, answers)), None):
+            raise NotApproved(block)
+        directive: dict[str, Any] = next(filter(_asks_for_approval, answers), {})
+        if not (directive or doubts or tool.needs_approval):
             return
         action = tool.needs_approval(args) if callable(tool.needs_approval) else _shown(args)
         if hidden := next((c for c in action if not c.isprintable() and c not in "\n\t"), None):
@@ -61,19 +80,16 @@ class Caller:
         rule = f"{tool.name}:{action}"
         if directive:
             # Consent to a plugin's question never answers the tool's own, nor the reverse.
-            key = None if tool.needs_approval else directive.get("rule_key")
+            key = None if tool.needs_approval or doubts else directive.get("rule_key")
             rule = f"plugin/{tool.name}/{key}" if key else f"plugin/{rule}"
-        reason = str(directive.get("message") or "")
-        await self.approve(ApprovalRequest(tool.name, action, rule, reason, call_id))
+        rule = "/".join([*(doubt.source for doubt in doubts), rule])
+        reasons = [str(directive.get("message") or ""), *(doubt.reason for doubt in doubts)]
+        reason = "\n".join(filter(None, reasons))
+        await self.approve(ApprovalRequest(tool.name, action, rule, reason, call_id, (*doubts,)))
 
 
-def _is_directive(answer: object) -> bool:
-    match answer:
-        case {"action": "approve"}:
-            return True
-        case {"action": "block", "message": message}:
-            return bool(message)
-    return False
+def _asks_for_approval(answer: object) -> bool:
+    return isinstance(answer, Mapping) and answer.get("action") == "approve"
 
 
 def _shown(args: Arguments) -> str:

@@ -1,38 +1,32 @@
-"""The tools of one home: which there are, who may have which, and one call from end to end."""
+"""The tools of one home: which there are, and who may have which."""
 
 import asyncio
 import contextlib
-import time
-import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import structlog
-
-from agent.messages import Message, ToolCall, parse_arguments
+from agent.messages import Message, ToolCall
 from agent.tools import on_demand, running
 from agent.tools.builtin.files import Files
 from agent.tools.builtin.folder import Workspace
 from agent.tools.builtin.skills import Skills
 from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
-from agent.tools.caller import CallDeferred, Caller, NotApproved, ToolResult, current_caller
-from agent.tools.decorator import HostTool
+from agent.tools.caller import Caller, NotApproved, ToolResult
 from agent.tools.discovery import discover
+from agent.tools.invocation import Invocation
 from agent.tools.mcp.connection import Connection
-from agent.tools.outcomes import classify_call
 from agent.tools.registry import Schema, Tool, registry
-from agent.tools.results import ToolError, ToolOutput, describe, tool_error
+from agent.tools.results import ToolError
 from agent.tools.settings import McpServer, ToolSettings
 from hooks.filters import REDACTED
 from hooks.filters.secrets import distinctive_credentials
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.surrogates import repair_surrogates
-
-log = structlog.get_logger()
 
 CORE = "core"
 
@@ -185,48 +179,8 @@ class Toolbox:
         user_task: str = "",
     ) -> ToolResult:
         """Run one call. Whatever goes wrong is a result for the model. May raise `CallDeferred`."""
-        session = {"task_id": origin.session_id, "session_id": origin.session_id}
-        about = {**session, "tool_name": call.name, "tool_call_id": call.id}
-        about |= {"turn_id": origin.turn_id, "api_request_id": ""}
-        failure: Exception | None = None
-
-        async def emit(hook: str, **more: Any) -> list[Any]:
-            if not pipeline.has_callbacks(hook):
-                return []
-            # Parsed anew, so that no plugin can alter a call once an owner has seen it.
-            copy = parse_arguments(call.arguments) or {}
-            return await pipeline.emit(hook, origin, **about, args=copy, **more)
-
-        began = time.monotonic()
-        token = current_caller.set(caller)
-        try:
-            if denial := caller.denial(call.id):
-                raise NotApproved(denial)
-            tool = await self._usable(call.name, caller)
-            args = await running.validate(tool, call.arguments)
-            answers = await emit("pre_tool_call", middleware_trace=[])
-            await caller.permit(tool, call.id, args, answers)
-            began = time.monotonic()
-            supplied = _supplied(tool, caller, {**session, "user_task": user_task})
-            output = await running.run(tool, args, supplied, self._settings)
-            text = _cut(self._masked(output.text), tool.max_result_size_chars)
-        except CallDeferred:
-            raise
-        except Exception as error:  # noqa: BLE001 - the user's code
-            if not isinstance(error, ToolError):
-                log.warning("tool raised", tool=call.name, error=type(error).__name__)
-                log.debug("tool traceback", trace=traceback.format_exc())
-            failure, output, text = error, ToolOutput(""), tool_error(self._masked(describe(error)))
-        finally:
-            current_caller.reset(token)
-        seconds = time.monotonic() - began
-
-        outcome, ending = classify_call(text, failure, seconds)
-        await emit("post_tool_call", **ending, middleware_trace=[])
-        rewrites = await emit("transform_tool_result", **ending)
-        content = next((it for it in rewrites if isinstance(it, str)), text)
-        files = tuple(output.files.items())
-        return ToolResult(content, outcome, seconds, tuple(output.images), files)
+        invocation = Invocation(call, caller, pipeline, origin, self._settings, self._masked)
+        return await invocation.run(partial(self._usable, call.name, caller), user_task)
 
     def _masked(self, text: str) -> str:
         """Remove Sluice's own credentials from a text that the provider will see.
@@ -271,18 +225,3 @@ class Toolbox:
     async def close(self) -> None:
         parts = filter(None, (self._terminal, *self._servers))
         await asyncio.gather(*(part.close() for part in parts))
-
-
-def _supplied(tool: Tool, caller: Caller, public: dict[str, Any]) -> dict[str, Any]:
-    """The keywords that a handler may take beside the model's arguments."""
-    if not isinstance(tool, HostTool):
-        return public
-    if caller.host is None:
-        raise ToolError("this tool works only in a conversation; try it with `sluice chat`")
-    return {"context": caller.host}
-
-
-def _cut(text: str, limit: float | None) -> str:
-    if not limit or len(text) <= limit:
-        return text
-    return f"{text[: int(limit)]}\n[{len(text) - int(limit)} characters cut]"

@@ -202,7 +202,7 @@ async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
 def activate_despite_faults(config: Config) -> ActiveConfig:
     """Leaves out what would refuse the start, so that one fault does not hide the rest."""
     settings = (config := copy.deepcopy(config)).settings
-    for entry in (*settings.agent.post_response_hooks, *settings.plugins.entries.values()):
+    for entry in (*settings.agent.all_gates, *settings.plugins.entries.values()):
         entry.on_error = "skip"
     settings.filters.patterns = [it for it in settings.filters.patterns if not _fault(it)]
     return activate(config)

@@ -19,7 +19,8 @@ from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.settings import Surface
 from hooks.step import HookInfo
-from hooks.testing import check, load_hook
+from hooks.testing import load_hook
+from hooks.trial import describe_fate, trial_text, try_text
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TEMPLATE = '''\
@@ -38,7 +39,7 @@ Wrote {path}. Try it: sluice hooks test {name} "It is Bluebird."
 To enable it, add this to config.yaml, and then restart or send /reload:
 
 agent:
-  post_response_hooks:
+  gates:
     - module: "{name}\""""
 
 
@@ -52,7 +53,7 @@ def hooks() -> None:
 def list_(form: str | None) -> None:
     """Show the enabled hooks in their order, and then those that are off."""
     config = configured("critical")
-    out, gates = Output(config), config.settings.agent.post_response_hooks
+    out, gates = Output(config), config.settings.agent.all_gates
     pipeline = activate(config).pipeline
     files = sorted(path.stem for path in config.home.glob("hooks/[!_.]*.py"))
     found = [("gate", name) for name in (*(it.module for it in gates), *files)]
@@ -88,7 +89,10 @@ def new(name: str) -> None:
 @click.option("--surface", type=click.Choice(get_args(Surface)), default="final", show_default=True)
 @click.option("--platform", default="", metavar="NAME", help="For the hook's context.")
 @click.option("--user-message", default="", metavar="TEXT", help="For the hook's context.")
-def try_(name: str, text: str, surface: Surface, platform: str, user_message: str) -> None:
+@click.option("--tool", default="", metavar="NAME", help="For the context of a call or result.")
+def try_(
+    name: str, text: str, surface: Surface, platform: str, user_message: str, tool: str
+) -> None:
     """Take TEXT through one hook, enabled or not, and the filters."""
     if not text.strip():
         raise click.ClickException("the text is blank, and no hook sees a blank text")
@@ -96,7 +100,11 @@ def try_(name: str, text: str, surface: Surface, platform: str, user_message: st
     set_up_logging(config, "error")  # for the traceback of a call that fails
     in_chat = platform in config.settings.platforms and asyncio.run(_is_chat(platform, config))
     origin = Origin(platform=platform, user_message=user_message, in_chat=in_chat)
-    outcome = check(pipeline, text, surface, origin)
+    try:
+        pending = trial_text(text, surface, origin, tool)
+    except ValueError as error:
+        raise click.ClickException(str(error)) from None
+    outcome = asyncio.run(try_text(pipeline, pending))
     if all(it.stage == "filter" for it in outcome.decisions):
         out.aside(f"{name} does not see {surface} text.")
     for it in outcome.decisions:
@@ -109,10 +117,10 @@ def try_(name: str, text: str, surface: Surface, platform: str, user_message: st
         began = time.perf_counter()  # the pipeline records only a redaction
         pipeline.filters.scan(outcome.shown.text)
         out.line(f"filter filters: pass in {(time.perf_counter() - began) * 1000:.2f} ms")
-    nothing = "The model would be asked again." if outcome.nudge else "The chat would get nothing."
-    out.line(
-        f"The chat would get:\n{indent(outcome.shown.text, '  ')}" if outcome.shown else nothing
-    )
+    if fate := describe_fate(pending, outcome):
+        out.line(fate)
+    if outcome.shown:
+        out.line(f"The chat would get:\n{indent(outcome.shown.text, '  ')}")
     if any(it.verdict == "error" for it in outcome.decisions):
         raise SystemExit(1)
 
@@ -124,7 +132,7 @@ def try_(name: str, text: str, surface: Surface, platform: str, user_message: st
 @click.option("--limit", type=click.IntRange(0), default=50, help="Texts to show of each verdict.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def replay(name: str, since: float, cases: Path | None, limit: int, as_json: bool) -> None:
-    """Report what a hook, enabled or not, would do to the stored responses."""
+    """Report what a hook, enabled or not, would do to the stored conversations."""
     if cases and since:
         raise click.ClickException("--since selects history, so it cannot go with --cases")
     config, out, pipeline = _load(name)
@@ -153,7 +161,7 @@ def _load(name: str) -> tuple[Config, Output, Pipeline]:
     pipeline = load_hook(
         config.home,
         name,
-        gates=settings.agent.post_response_hooks,
+        gates=settings.agent.all_gates,
         plugins=settings.plugins,
         filters=settings.filters,
         credentials=config.credentials,

@@ -1,16 +1,20 @@
 """What `sluice hooks replay` asks a hook about, and how it reports the answers."""
 
 import difflib
+import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from textwrap import indent
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import click
 from msgspec import Struct
 
 from adapters.types import Place
+from agent.messages import ToolOutcome, calls_of, parse_arguments
+from agent.silence import is_silence
 from agent.tools.toolbox import Toolbox
 from gateway.cli.common import pages, read
 from gateway.cli.output import Output
@@ -18,29 +22,55 @@ from gateway.config.active import ActiveConfig
 from gateway.config.document import read_document
 from gateway.config.settings import Config
 from gateway.config.values import build
-from gateway.store import reports
+from gateway.store import history, reports
 from gateway.store.database import Row
-from hooks.outcome import Origin
+from hooks.outcome import CallEvidence, Origin
 from hooks.pipeline import Pipeline
 from hooks.replay import Replayed, replay
-from hooks.settings import Surface
+from hooks.settings import ChatSurface, Surface
 from hooks.step import PendingText
+from hooks.trial import trial_text
+
+
+class CaseCall(Struct, kw_only=True):
+    """A call that the turn had made before a case's text."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+    outcome: ToolOutcome = "ok"
+    result: str = ""
 
 
 class Case(Struct, kw_only=True):
     text: str
-    expect: Literal["pass", "block", "nudge", "rewrite"]
+    expect: Literal["pass", "block", "nudge", "review", "rewrite"]
     surface: Surface = "final"
     platform: str = ""
     user_message: str = ""
+    sender: str = ""
+    role: Literal["owner", "guest", ""] = ""
+    tool: str = ""
+    arguments: dict[str, Any] = {}  # of the call that a result answers
+    tool_calls: list[CaseCall] = []
 
     def __post_init__(self) -> None:
         if not self.text.strip():
             raise ValueError("its text is blank, and no hook sees a blank text")
+        self.pending()
 
     def pending(self) -> PendingText:
-        origin = Origin(platform=self.platform, user_message=self.user_message)
-        return PendingText(self.text, self.surface, origin)
+        calls = tuple(
+            CallEvidence(it.name, json.dumps(it.arguments), it.outcome, it.result)
+            for it in self.tool_calls
+        )
+        origin = Origin(
+            platform=self.platform,
+            user_message=self.user_message,
+            sender=self.sender,
+            role=self.role,
+            tool_calls=calls,
+        )
+        return trial_text(self.text, self.surface, origin, self.tool, self.arguments)
 
 
 class Report:
@@ -58,7 +88,7 @@ class Report:
         """Of cases, which have `where` and `expected`, those that fail are kept."""
         pending, answer, seconds = finding
         verdict = answer.verdict if answer else "unseen"
-        self.counts[verdict] += 1
+        self.counts[verdict] = self.counts.get(verdict, 0) + 1  # reviews, only if there are any
         if answer:
             self._seconds, self._slowest = self._seconds + seconds, max(self._slowest, seconds)
         if (verdict if answer else "pass") == case.get("expected", "pass"):
@@ -131,12 +161,34 @@ def check_history(pipeline: Pipeline, config: Config, since: float, report: Repo
 
 
 def _pending_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
+    """The turn's responses, and its messages, calls and results if the hook names those."""
+    for it in _all_texts(active, turn):
+        if it.surface in get_args(ChatSurface) or any(
+            step.sees(it.surface, it.origin) for step in active.pipeline.steps
+        ):
+            yield it
+
+
+def _all_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
     context = {key: turn[key] for key in ("platform", "model", "user_message")}
-    earlier: tuple[str, ...] = ()
-    for text, final in turn["responses"]:
-        origin = Origin(turn["conversation"], turn["id"], segments=earlier, **context)
-        yield PendingText(text, "final" if final else _interim(active, turn), origin)
-        earlier += (text,)
+    context |= {key: f"{turn['platform']}:{turn[key]}" for key in ("sender", "chat")}
+    origin, entries = Origin(turn["conversation"], turn["id"], **context), turn["entries"]
+    evidence = iter(history.evidence(entries))
+    for entry in entries:
+        message, text = entry.message, entry.message["content"]
+        if message["role"] == "user":
+            yield PendingText(text, "message", origin)
+        elif message["role"] == "tool" and (call := next(evidence, None)):
+            if (arguments := parse_arguments(call.arguments)) is not None:
+                yield trial_text(call.arguments, "call", origin, call.name)
+                yield trial_text(text, "result", origin, call.name, arguments)
+            origin = replace(origin, tool_calls=(*origin.tool_calls, call))
+        elif message["role"] == "assistant" and text and not is_silence(text):
+            interim = calls_of(message) or message.get("native", {}).get("phase") == "commentary"
+            # Any other is history that a client of the chat API sent along.
+            if interim or entry is entries[-1]:
+                yield PendingText(text, _interim(active, turn) if interim else "final", origin)
+                origin = replace(origin, segments=(*origin.segments, text))
 
 
 def _interim(active: ActiveConfig, turn: Row) -> Surface:

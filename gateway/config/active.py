@@ -47,7 +47,9 @@ class ActiveConfig:
             return dataclasses.replace(chat, hooks=None)
         return chat
 
-    def origin(self, platform: str, chat: ChatSettings, abilities: Abilities, **ids: Any) -> Origin:
+    def origin(
+        self, platform: str, chat: ChatSettings, abilities: Abilities, /, **ids: Any
+    ) -> Origin:
         """What hooks are told of a text that is bound for this chat."""
         # Live text cannot be told from commentary, so without commentary there is none.
         live = abilities.live if chat.streaming and chat.commentary else "none"

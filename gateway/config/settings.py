@@ -20,11 +20,17 @@ class Section(Struct, kw_only=True, forbid_unknown_fields=True):
 class AgentSettings(Section):
     system_prompt: str = "You are a helpful assistant in a chat. Be concise. Markdown works."
     post_response_hooks: list[GateEntry] = []
+    gates: list[GateEntry] = []
     max_steps: Positive = 40
     toolsets: list[str] = field(default_factory=lambda: ["core"])
     guest_toolsets: list[str] = []
     approval_timeout: Seconds = 300
     busy: Literal["queue", "steer", "interrupt"] = "queue"
+
+    @property
+    def all_gates(self) -> list[GateEntry]:
+        """Those of both lists, in the order in which they run."""
+        return [*self.post_response_hooks, *self.gates]
 
 
 class GoalSettings(Section):

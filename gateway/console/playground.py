@@ -13,14 +13,16 @@ from adapters.types import Place
 from gateway.console.conversations import step
 from gateway.services import Services
 from gateway.store.database import Row
-from hooks.outcome import Decision, Origin
+from hooks.outcome import Decision, Origin, Outcome
 from hooks.settings import Surface
+from hooks.trial import describe_fate, trial_text, try_text
 
 
 class Trial(Struct):
     text: Annotated[str, Meta(max_length=100_000)]
     surface: Surface
     platform: str
+    tool: str = ""
 
 
 async def choices(services: Services, _: object) -> Row:
@@ -49,16 +51,21 @@ async def run(services: Services, trial: Trial) -> Row:
         hooks=None if hooks is None else frozenset(hooks),
         in_chat=adapter.abilities.read_by_person,
     )
-    shown = (
-        await pipeline.clear_notice(trial.text, origin)
-        if trial.surface == "notice"
-        else (await pipeline.clear(trial.text, trial.surface, origin, may_nudge=True)).shown
-    )
+    try:
+        pending = trial_text(trial.text, trial.surface, origin, trial.tool)
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=f"That cannot be tried: {error}.") from None
+    if trial.surface == "notice":
+        outcome = Outcome(await pipeline.clear_notice(trial.text, origin), "")
+    else:
+        outcome = await try_text(pipeline, pending)
+    shown = outcome.shown
 
     def describe() -> Row:
         return {
             "steps": [step(live.filters, asdict(it), it.before, it.after) for it in decisions],
             "chunks": msgspec.to_builtins(adapter.render(shown.text) if shown else []),
+            "fate": describe_fate(pending, outcome),
             "length": adapter.abilities.length,
         }
 

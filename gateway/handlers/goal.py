@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from adapters.types import Inbound
 from agent import goals
 from agent.goals import Goal
-from agent.judge import CallEvidence, judge
+from agent.judge import judge
 from agent.providers import ModelError
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
@@ -19,6 +19,7 @@ from gateway.work import outage
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
+from hooks.outcome import CallEvidence
 
 _EXPLAINED = ("done", "wait")
 _ANSWERED = ("answered", "silent", "step_limit")
@@ -142,12 +143,9 @@ def _pause_unless_stopped(commit: Commit, end: EarlyEnd) -> None:
         pause_goal(commit.tx, commit.session, "its next step could not run", commit.now)
 
 
-def _evidence(tx: Tx, spoke: str, acted: str) -> tuple[list[str], list[CallEvidence]]:
+def _evidence(tx: Tx, spoke: str, acted: str) -> tuple[list[str], tuple[CallEvidence, ...]]:
     """What the model said in the turn `spoke`, and the calls of the turn `acted`."""
     entries = history.of_turn(tx, spoke)
     said = [it.message["content"] for it in entries if it.message["role"] == "assistant"]
-    answered = history.answered_calls(entries if acted == spoke else history.of_turn(tx, acted))
-    return list(filter(None, said)), [
-        CallEvidence(call.name, call.arguments, result.outcome or "", result.message["content"])
-        for call, result in answered
-    ]
+    calls = history.evidence(entries if acted == spoke else history.of_turn(tx, acted))
+    return list(filter(None, said)), calls

@@ -245,7 +245,13 @@ class TurnHandler(Handler[ItemT]):
     @property
     def _origin(self) -> Origin:
         said = tuple(segment.content for segment in self.journal.progress.segments)
-        return replace(self.context.origin, user_message=self.asked.text, segments=said)
+        return replace(
+            self.context.origin,
+            user_message=self.asked.text,
+            segments=said,
+            preceding="".join(said[-1:]),
+            tool_calls=self._recorder.calls,
+        )
 
     def _turn(self, held_calls: Sequence[str]) -> Turn:
         context, chat, progress = self.context, self.context.chat, self.journal.progress
@@ -270,7 +276,6 @@ class TurnHandler(Handler[ItemT]):
             steps=progress.steps,
             nudge=progress.nudge,
             progress=chat.progress,
-            tools_so_far=[call.name for call in self._result.tool_calls],
             held_calls=held_calls,
             steer=self._steer,
             shows_commentary=chat.commentary,

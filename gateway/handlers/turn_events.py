@@ -9,6 +9,7 @@ from gateway.store.history import Entry
 from gateway.work.context import WorkContext
 from gateway.work.live import LiveText
 from hooks.cleared import Cleared
+from hooks.outcome import CallEvidence
 
 
 class TurnRecorder:
@@ -18,6 +19,7 @@ class TurnRecorder:
         self._context, self._journal = context, journal
         self.live = LiveText(context)
         self.result = ConversationResult()
+        self.calls: tuple[CallEvidence, ...] = ()
         self.waiting_since = context.work.waiting_since  # None once the model has responded
 
     def restore(self, messages: list[Message], done: list[Entry]) -> None:
@@ -25,6 +27,7 @@ class TurnRecorder:
         progress, result = self._journal.progress, self.result
         result.messages, result.content_segments = messages, list(progress.segments)
         result.total_turns, result.usage = progress.steps, progress.usage
+        self.calls = history.evidence(done)
         for call, entry in history.answered_calls(done):
             parsed = parse_arguments(call.arguments)
             arguments = call.arguments if parsed is None else parsed
@@ -56,6 +59,7 @@ class TurnRecorder:
             case events.Steered():
                 journal.add_to_history(*map(Entry, event.messages))
             case events.ToolFinished(message, record):
+                self.calls += (event.evidence,)
                 journal.add_to_history(Entry(message, record.outcome, record.duration))
                 for file in event.files:
                     journal.send(file.name, file=file.data)

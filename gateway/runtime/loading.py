@@ -21,7 +21,7 @@ def activate(config: Config) -> ActiveConfig:
     home, settings, secrets = config.home, config.settings, config.credentials
     with _importing:
         install_package(home)  # a plugin may import from it
-        gates = settings.agent.post_response_hooks
+        gates = settings.agent.all_gates
         loaded = load_hooks(home, gates, settings.plugins, settings.filters, secrets)
         for name in sorted(commands.RESERVED & loaded.commands.keys()):
             loaded.commands.pop(name).hook.add_problem(f"/{name} is one of Sluice's own commands")

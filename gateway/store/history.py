@@ -14,6 +14,7 @@ from agent.messages import Message, ToolCall, ToolOutcome, Usage, calls_of
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session
 from gateway.store.work import KINDS, Item, Progress, Work, tag_of
+from hooks.outcome import CallEvidence
 
 
 class Entry(Struct, frozen=True):
@@ -62,6 +63,14 @@ def answered_calls(entries: Iterable[Entry]) -> Iterator[tuple[ToolCall, Entry]]
         calls |= {call.id: call for call in calls_of(entry.message)}
         if call := calls.get(entry.message.get("tool_call_id", "")):
             yield call, entry
+
+
+def evidence(entries: Iterable[Entry]) -> tuple[CallEvidence, ...]:
+    """The calls among `entries` that have a result, for a gate or a judge."""
+    return tuple(
+        CallEvidence(call.name, call.arguments, result.outcome or "", result.message["content"])
+        for call, result in answered_calls(entries)
+    )
 
 
 def append(tx: Tx, work: Work, entries: Iterable[Entry], now: float, original: bool = True) -> None:

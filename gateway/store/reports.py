@@ -9,9 +9,8 @@ from typing import Any
 import msgspec
 
 from agent.messages import calls_of
-from agent.silence import is_silence
 from gateway.store.database import Row, Tx, marks
-from gateway.store.history import message_of
+from gateway.store.history import Entry, message_of
 from gateway.store.sessions import platform_of
 from hooks.filters import Filters
 
@@ -80,27 +79,22 @@ def count_turns(tx: Tx, since: float) -> int:
 
 
 def turns(tx: Tx, last: Row | None, since: float) -> list[Row]:
-    """Finished turns, oldest first, with their `responses`: each a text, and whether it ends it."""
+    """Finished turns, oldest first, each with its `entries` of history."""
     rows = tx.rows(
-        "SELECT t.id, t.at, t.session, t.conversation, t.model, t.inbound, s.route, s.chat"
-        " FROM turns t JOIN sessions s ON s.id = t.session"
+        "SELECT t.id, t.at, t.session, t.conversation, t.model, t.sender, t.inbound, s.route,"
+        " s.chat FROM turns t JOIN sessions s ON s.id = t.session"
         f" WHERE (t.at, t.id) > (?, ?) ORDER BY t.at, t.id LIMIT {PAGE}",
         *((last["at"], last["id"]) if last else (since, "")),
     )
-    responses: dict[str, list[tuple[str, bool]]] = {row["id"]: [] for row in rows}
-    for said in tx.rows(
-        "SELECT turn, role, text, rest,"
-        " id = (SELECT max(id) FROM messages WHERE turn = m.turn AND original = 1) AS ends"
-        f" FROM messages m WHERE turn IN ({marks(rows) or 'NULL'})"
-        " AND role = 'assistant' AND original = 1 AND text <> '' ORDER BY id",
-        *responses,
+    entries: dict[str, list[Entry]] = {row["id"]: [] for row in rows}
+    for it in tx.rows(
+        "SELECT turn, role, text, rest, outcome FROM messages"
+        f" WHERE turn IN ({marks(rows) or 'NULL'}) AND original = 1 ORDER BY id",
+        *entries,
     ):
-        # Any other is history that a client of the chat API sent along.
-        message = message_of(said)
-        interim = calls_of(message) or message.get("native", {}).get("phase") == "commentary"
-        if (interim or said["ends"]) and not is_silence(said["text"]):
-            responses[said["turn"]].append((said["text"], not interim))
+        message = {key: value for key, value in message_of(it).items() if key != "images"}
+        entries[it["turn"]].append(Entry(message, it["outcome"]))
     for row in rows:
         row["user_message"] = msgspec.json.decode(row.pop("inbound")).get("text", "")
-        row["platform"], row["responses"] = platform_of(row.pop("route")), responses[row["id"]]
+        row["platform"], row["entries"] = platform_of(row.pop("route")), entries[row["id"]]
     return rows

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from adapters.errors import PlatformError
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, counters
+from gateway.store import claims, counters, sessions
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import Written
@@ -48,6 +48,9 @@ async def open_context(
             turn_id=work.turn,
             model=config.model(session.model or chat.model, services.http).name,
             user_message=author.text,
+            sender=sessions.person(session.route, author.sender),
+            chat=f"{session.platform}:{session.place.chat}",
+            role=role or "",
         ),
     )
 

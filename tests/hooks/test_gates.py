@@ -71,8 +71,12 @@ async def test_a_gate_changes_its_context_for_nobody_else(home, probe):
             "platform": "telegram",
             "model": "m",
             "session_id": "s",
+            "sender": "",
+            "chat": "",
+            "role": "",
             "attempt": 1,
             "segments": ["a"],
+            "tool_calls": [],
             "partial": False,
             "verdict": None,
             "options": {},
@@ -99,13 +103,6 @@ async def test_visible_text_is_there_however_the_context_is_read(home, probe, re
     home.gate("gate", f"import copy, json; probe.seen.append(str({read})); return True")
     await home.load().clear("BLUE**BIRD**", "final", ORIGIN)
     assert "BLUEBIRD" in probe.seen[0]
-
-
-async def test_markdown_is_not_parsed_for_a_gate_that_does_not_ask(home, probe, monkeypatch):
-    monkeypatch.setattr("hooks.step.visible_text", probe.seen.append)
-    home.gate("gate", "return True")
-    await home.load().clear("**a**", "final", ORIGIN)
-    assert (probe.seen, home.verdicts) == ([], [("gate", "pass", True)])
 
 
 async def test_a_shadow_is_recorded_and_not_applied(home):

@@ -77,7 +77,8 @@ async def test_a_plugin_that_is_not_enforced_changes_nothing(home, option):
     assert (await pipeline.clear("a", "final", ORIGIN)).shown.text == "a"
     assert await pipeline.emit("pre_tool_call", ORIGIN) == []
     await pipeline.close()
-    assert home.verdicts == [("plugin", "rewrite", False)]
+    would_have_blocked = [("plugin", "block", False)] * (option == "shadow")
+    assert home.verdicts == [("plugin", "rewrite", False), *would_have_blocked]
 
 
 async def test_callbacks_get_their_own_copies_of_the_keywords_that_they_accept(home):

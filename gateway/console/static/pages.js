@@ -28,7 +28,7 @@ async function overview({ period = "day" }) {
   const draw = (options) => chart(bars, {
     nothing: `No turns in the last ${period}.`, ticks: period === "week" ? { weekday: "short" } : CLOCK, ...options,
   });
-  const acts = ["rewrite", "redact", "nudge", "block", "error"];
+  const acts = ["rewrite", "redact", "nudge", "review", "block", "error"];
   const byHook = Map.groupBy(hooks, (it) => `${it.stage} ${it.hook}`);
   return [
     el("div.tiles",
@@ -111,20 +111,21 @@ async function playground() {
   const stages = el("div", empty("Run a text to see each stage's verdict."));
   const sent = el("div", { "aria-live": "polite" }, empty("The messages appear here. Nothing is sent."));
   async function run(event) {
-    const { steps, chunks, length } = await post("playground", fields(event));
+    const { steps, chunks, fate, length } = await post("playground", fields(event));
     stages.replaceChildren(el("ol.timeline", ["transform", "gate", "filter"].map((stage) => {
       const own = steps.filter((it) => it.stage === stage);
       return own.length ? own.map(decision) : el("li", facts(stage === "filter" ? "No filter matched" : `No ${stage} ran`));
     })));
     sent.replaceChildren(...chunks.map((it, index) => el("div.sent", chunk(it),
       facts(`Message ${index + 1} of ${chunks.length}`, plural(it.text.length, "character"), length && `limit ${length.toLocaleString("en")}`))));
-    if (!chunks.length) sent.append(empty("Nothing would be sent."));
+    if (fate) sent.append(empty(fate));
   }
   const shortcut = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form.requestSubmit();
   return [
     el("form.card", { submit: run },
-      el("label", "Text, as the model would write it", el("textarea", { name: "text", rows: 6, required: "", maxlength: 1e5, keydown: shortcut })),
+      el("label", "Text, or a call's arguments as JSON", el("textarea", { name: "text", rows: 6, required: "", maxlength: 1e5, keydown: shortcut })),
       el("div.row.controls", select("surface", "Surface", surfaces), select("platform", "Platform", platforms),
+        el("label", "Tool, for a call or result", el("input", { name: "tool" })),
         el("button.primary", { title: "Ctrl+Enter" }, "Run"))),
     el("div.pair", card("Stages", stages), card("As it would be sent", sent)),
   ];

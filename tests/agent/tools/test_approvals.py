@@ -50,7 +50,7 @@ async def test_a_prompt_hides_nothing(bench):
     ("answer", "outcome", "asks"),
     [
         ({"action": "block", "message": "no"}, "denied", 0),
-        ({"action": "block"}, "ok", 0),
+        ({"action": "block"}, "denied", 0),
         ({"action": "approve"}, "ok", 1),
         ("nonsense", "ok", 0),
     ],

@@ -142,3 +142,49 @@ async def test_the_cases_in_the_manual_pass(world):
     world.write({name: text for text, name in files})
     report = await data(world, "hooks", "replay", "codename", "--cases", f"{world.home}/cases.yaml")
     assert verdicts(report) == {"pass": 1, "block": 1}
+
+
+async def test_messages_calls_and_results_are_replayed_for_a_gate_that_names_them(world):
+    tells = "return HookResult(False, 'block', repr([response, len(context['tool_calls'])]))"
+    entry = {
+        "module": "tells",
+        "enabled": False,
+        "surfaces": ["message", "call", "result", "final"],
+    }
+    await world.start({"agent": {"gates": [entry]}}, TOOLS | {"hooks/tells.py": gate(tells)})
+    world.model.replies(Reply(calls=[("echo", {"a": 1})]), "Done.")
+    await world.ask("first")
+    report = await data(world, "hooks", "replay", "tells")
+    assert [(it["surface"], it["detail"]) for it in report["findings"]] == [
+        ("message", "['first', 0]"),
+        ("call", """['{"a": 1}', 0]"""),
+        ("result", """['{"echo": 1}', 0]"""),
+        ("final", "['Done.', 1]"),
+    ]
+
+
+async def test_cases_and_tests_can_name_a_tool_and_expect_a_review(world):
+    doubts = (
+        "return HookResult(context['tool'] != 'pay' or context['arguments']['n'] < 9, 'review')"
+    )
+    cases = [
+        {"text": '{"n": 10}', "surface": "call", "tool": "pay", "expect": "review"},
+        {"text": '{"n": 1}', "surface": "call", "tool": "pay", "expect": "pass"},
+        {
+            "text": "paid",
+            "surface": "result",
+            "tool": "pay",
+            "arguments": {"n": 10},
+            "expect": "block",
+        },
+    ]
+    world.configure(
+        {"agent": {"gates": [{"module": "doubts", "surfaces": ["call", "result"]}]}},
+        {"hooks/doubts.py": gate(doubts), "cases.yaml": json.dumps(cases)},
+    )
+    report = await data(world, "hooks", "replay", "doubts", "--cases", world.home / "cases.yaml")
+    assert verdicts(report) == {"pass": 1, "review": 1, "block": 1}
+    trying = "hooks", "test", "doubts", "--surface", "call", "--tool", "pay"
+    assert "It would wait for an owner." in await printed(world, *trying, '{"n": 10}')
+    assert "The call would run." in await printed(world, *trying, '{"n": 1}')
+    assert "JSON object" in await refusal(world, *trying, "n=1")

@@ -215,7 +215,7 @@ async def test_reports_show_what_was_said_and_decided(db):
     [decision] = await db.read(reports.decisions, None, 0, {"verdict": "block"})
     assert (decision["before"], decision["applied"]) == ("a", True)
     [turn] = await db.read(reports.turns, None, 0)
-    assert turn["responses"] == [("hi", True)]
+    assert turn["entries"][-1].message == {"role": "assistant", "content": "hi"}
     assert await db.read(reports.turns, turn, 0) == []
 
 

@@ -1,0 +1,122 @@
+"""One tool call from end to end: the checks on its arguments, the run, and those on its result."""
+
+import json
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import structlog
+
+from agent.messages import ToolCall, parse_arguments
+from agent.tools import running
+from agent.tools.caller import CallDeferred, Caller, Doubt, NotApproved, ToolResult, current_caller
+from agent.tools.decorator import HostTool
+from agent.tools.outcomes import classify_call
+from agent.tools.registry import Arguments, Tool
+from agent.tools.results import ToolError, ToolOutput, describe, tool_error
+from agent.tools.settings import ToolSettings
+from hooks.outcome import Origin
+from hooks.pipeline import Pipeline
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A call, and all that decides whether and how it runs."""
+
+    call: ToolCall
+    caller: Caller
+    pipeline: Pipeline
+    origin: Origin
+    settings: ToolSettings
+    without_credentials: Callable[[str], str]
+
+    async def run(self, find_tool: Callable[[], Awaitable[Tool]], user_task: str) -> ToolResult:
+        """Whatever goes wrong is a result for the model. May raise `CallDeferred`."""
+        call, caller = self.call, self.caller
+        failure: Exception | None = None
+        arguments = None  # as JSON, once the tool has been given them
+        began = time.monotonic()
+        token = current_caller.set(caller)
+        try:
+            if denial := caller.denial(call.id):
+                raise NotApproved(denial)
+            tool = await find_tool()
+            args = await running.validate(tool, call.arguments)
+            arguments = await self._permit(tool, args)
+            began = time.monotonic()
+            supplied = _supplied(tool, caller, {**self._session, "user_task": user_task})
+            output = await running.run(tool, args, supplied, self.settings)
+            text = _cut(self.without_credentials(output.text), tool.max_result_size_chars)
+        except CallDeferred:
+            raise
+        except Exception as error:  # noqa: BLE001 - the user's code
+            if not isinstance(error, ToolError):
+                log.warning("tool raised", tool=call.name, error=type(error).__name__)
+                log.debug("tool traceback", trace=traceback.format_exc())
+            failure, output = error, ToolOutput("")
+            text = tool_error(self.without_credentials(describe(error)))
+        finally:
+            current_caller.reset(token)
+        seconds = time.monotonic() - began
+
+        outcome, ending = classify_call(text, failure, seconds)
+        await self._emit("post_tool_call", **ending, middleware_trace=[])
+        rewrites = await self._emit("transform_tool_result", **ending)
+        content = next((it for it in rewrites if isinstance(it, str)), text)
+        result = ToolResult(content, outcome, seconds, (*output.images,), (*output.files.items(),))
+        return result if arguments is None else await self._screened(result, arguments)
+
+    async def _permit(self, tool: Tool, args: Arguments) -> str:
+        """Return the arguments as JSON if plugins, gates and any owner let the call run."""
+        answers = await self._emit("pre_tool_call", middleware_trace=[])
+        # Written anew, so that no escape of the model's can hide a word from a gate.
+        arguments = json.dumps(args, ensure_ascii=False)
+        refusal = await self.pipeline.screen(
+            arguments, "call", self.origin, may_review=True, tool=tool.name, arguments=arguments
+        )
+        doubts = []
+        if refusal and refusal.verdict == "review":
+            reason = f"{refusal.hook}: {refusal.reason or refusal.message}"
+            doubts.append(Doubt(f"gate/{refusal.hook}", reason, refusal.message))
+        elif refusal:
+            raise NotApproved(refusal.message)
+        await self.caller.permit(tool, self.call.id, args, answers, doubts)
+        return arguments
+
+    async def _screened(self, result: ToolResult, arguments: str) -> ToolResult:
+        """A blocked result loses its images and files too. Its outcome stays, as the tool ran."""
+        refusal = await self.pipeline.screen(
+            result.content, "result", self.origin, tool=self.call.name, arguments=arguments
+        )
+        return replace(result, content=refusal.message, images=(), files=()) if refusal else result
+
+    async def _emit(self, event: str, **more: Any) -> list[Any]:
+        if not self.pipeline.has_callbacks(event):
+            return []
+        about = {"tool_name": self.call.name, "tool_call_id": self.call.id, "api_request_id": ""}
+        # Parsed anew, so that no plugin can alter a call once an owner has seen it.
+        args = parse_arguments(self.call.arguments) or {}
+        return await self.pipeline.emit(event, self.origin, **about, args=args, **more)
+
+    @property
+    def _session(self) -> dict[str, str]:
+        return dict.fromkeys(("task_id", "session_id"), self.origin.session_id)
+
+
+def _supplied(tool: Tool, caller: Caller, public: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that a handler may take beside the model's arguments."""
+    if not isinstance(tool, HostTool):
+        return public
+    if caller.host is None:
+        raise ToolError("this tool works only in a conversation; try it with `sluice chat`")
+    return {"context": caller.host}
+
+
+def _cut(text: str, limit: float | None) -> str:
+    if not limit or len(text) <= limit:
+        return text
+    return f"{text[: int(limit)]}\n[{len(text) - int(limit)} characters cut]"
