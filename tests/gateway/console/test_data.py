@@ -184,6 +184,13 @@ async def test_the_playground_runs_the_stages_of_the_surface(
     assert [it["text"] for it in result["chunks"]] == sent
 
 
+async def test_the_playground_tries_a_call_and_says_what_would_become_of_it(console):
+    trial = {"surface": "call", "platform": "telegram", "tool": "pay"}
+    result = await console.post("playground", text='{"n": 1}', **trial)
+    assert (result["chunks"], result["fate"]) == ([], "The call would run.")
+    assert "JSON object" in str(await console.post("playground", 400, text="n=1", **trial))
+
+
 async def test_the_playground_renders_for_platforms_that_are_not_configured(console):
     counts = {}
     for it in (await console.get("playground"))["platforms"]:
