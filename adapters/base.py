@@ -23,6 +23,8 @@ from adapters.types import (
 if TYPE_CHECKING:
     from aiohttp import web
 
+CallKind = Literal["send", "edit", "delete", "draft", "typing"]  # an upload is a send
+
 
 @dataclass(frozen=True, slots=True)
 class Rate:
@@ -57,6 +59,11 @@ class Abilities:
     chat_rate: Rate | None = None
     group_rate: Rate | None = None  # on top of `chat_rate`
     bot_rate: Rate | None = None
+    typing_rate: Rate | None = None  # for one chat's typing indicators and drafts together
+    bot_rate_counts_typing: bool = False  # the other two rates never do
+    # Groups of calls that the platform limits apart. A `RateLimited` for a call in one holds back
+    # that group in that chat, and for any other call it holds back the whole chat.
+    separate_limits: tuple[tuple[CallKind, ...], ...] = (("typing", "draft"),)
 
     def __post_init__(self) -> None:
         if self.live != "none" and not (self.edits and self.deletes):

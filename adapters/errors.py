@@ -17,7 +17,10 @@ class Transient(PlatformError):
 
 
 class RateLimited(PlatformError):
-    """The platform asks for a wait, in this chat or for the whole bot."""
+    """The platform asks for a wait, in this chat or for the whole bot.
+
+    `Abilities.separate_limits` says which of the chat's calls have to wait.
+    """
 
     def __init__(self, seconds: float, *, whole_bot: bool = False) -> None:
         super().__init__(f"rate limited for {seconds:g} s")

@@ -25,7 +25,7 @@ from adapters.discord.adapter import Discord
 from adapters.telegram.adapter import Telegram
 
 for adapter in (Telegram, Discord):
-    rates = dict.fromkeys(("chat_rate", "group_rate", "bot_rate"))
+    rates = dict.fromkeys(("chat_rate", "group_rate", "bot_rate", "typing_rate"))
     adapter.abilities = dataclasses.replace(adapter.abilities, **rates)
 """
 

@@ -37,7 +37,7 @@ structlog.configure(
 async def make_world(request, tmp_path, monkeypatch):
     paced = request.node.get_closest_marker("paced")
     for adapter in () if paced else (Telegram, Discord):
-        unpaced = dict.fromkeys(("chat_rate", "group_rate", "bot_rate"))
+        unpaced = dict.fromkeys(("chat_rate", "group_rate", "bot_rate", "typing_rate"))
         monkeypatch.setattr(adapter, "abilities", dataclasses.replace(adapter.abilities, **unpaced))
     monkeypatch.setattr(os, "environ", dict(os.environ))  # a home's .env is exported
 

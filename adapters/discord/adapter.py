@@ -51,6 +51,8 @@ class Discord(Adapter):
         download_bytes=100 * 2**20,
         chat_rate=Rate(1, 3),
         bot_rate=Rate(40, 10),  # at most 50 in any second, the burst included
+        bot_rate_counts_typing=True,
+        separate_limits=(("send",), ("edit",), ("delete",), ("typing",)),  # each is a route
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:

@@ -60,7 +60,7 @@ class RestClient:
         self._http = http
         self._base = base_url.rstrip("/")
         self._headers = {"Authorization": f"Bot {token.strip()}", "User-Agent": USER_AGENT}
-        # When each wait ends, for the whole bot, a channel, or one route in a channel.
+        # When each wait ends, for the whole bot or for one route in one channel.
         self._waits: dict[str, float] = {}
         self._application: Json = {}
 
@@ -94,7 +94,7 @@ class RestClient:
         resource = "/".join(path.split("/")[: 4 if path.startswith("/webhooks/") else 3])
         route = verb + resource + re.sub(r"\d+|\?.*", "", path.removeprefix(resource))
         exempt = path.startswith("/interactions/")  # from every limit, since it has 3 s
-        for scope in () if exempt else (WHOLE_BOT, resource, route):
+        for scope in () if exempt else (WHOLE_BOT, route):
             if (left := self._waits.get(scope, 0) - time.monotonic()) > 0:
                 raise errors.RateLimited(left, whole_bot=scope == WHOLE_BOT)
         with remote.translate_network_errors("Discord"):
@@ -105,7 +105,7 @@ class RestClient:
         remote.raise_for_outage("Discord", response.status)
         if response.status == 429:
             limit = _rate_limit(response, answer)
-            self._wait(WHOLE_BOT if limit.whole_bot else resource, limit.seconds)
+            self._wait(WHOLE_BOT if limit.whole_bot else route, limit.seconds)
             raise limit
         if response.headers.get("X-RateLimit-Remaining") == "0":
             self._wait(route, _seconds(response.headers.get("X-RateLimit-Reset-After")))

@@ -44,6 +44,7 @@ class Telegram(Adapter):
         chat_rate=Rate(1, 3),
         group_rate=Rate(16 / 60, 4),  # at most 20 in any minute, the burst included
         bot_rate=Rate(27.5, 3),  # and at most 30 in any second
+        typing_rate=Rate(1.1, 4),  # at most 40 in any 30 seconds
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:

@@ -9,7 +9,8 @@ These must always hold:
 
 - Only the exit hands an adapter text, and it takes only `Cleared` values.
 - A row leaves the outbox only once it is delivered, or given up with a notice where the chat can
-  take one. No later row of its chat overtakes it.
+  take one, or ended by /stop. No later row of its chat overtakes it, except that the rows of one
+  who has just stopped something go ahead of other people's.
 - A preview and its finished text share a key, so the one becomes the other. No preview of a key
   follows its outbox row.
 - Where a platform cannot recognise a repeated send, the attempt is recorded first, so that a repeat

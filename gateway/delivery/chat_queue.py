@@ -19,7 +19,7 @@ from gateway.store import outbox
 from gateway.store.claims import MAX_CRASHES
 from gateway.store.database import StoreError, Superseded, Tx
 from gateway.store.goals import pause_unreachable
-from gateway.store.outbox import Head, Notice, OutboxMessage, SendOptions, SentMessages
+from gateway.store.outbox import Head, Notice, OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, platform_of
 
 log = structlog.get_logger()
@@ -30,7 +30,11 @@ STUCK = "The platform keeps failing on the next message. I will try it twice mor
 
 
 class ChatQueue:
-    """Delivers the oldest row until it is done or given up, and only then looks at the next."""
+    """Delivers the first row until it is done or given up, and only then goes on to the next.
+
+    Between two calls it reads the outbox again if that has changed, since /stop can cut the row
+    short or put others ahead of it.
+    """
 
     def __init__(
         self, services: Services, route: str, chat: str, exit_: Exit, previews: Previews
@@ -52,10 +56,10 @@ class ChatQueue:
             try:
                 if (head := self._head) and head.notice:
                     await self._clear_notice(head, head.notice)
+                elif self.outbox_changed and (self._plan or not head):
+                    await self._commit_and_fetch()
                 elif head:
-                    await self._deliver(head.id, head.message, head.sent)
-                elif self.outbox_changed:
-                    await self._commit_and_fetch(lambda _: None)
+                    await self._deliver(head)
                 elif delay := await self.previews.show_next():
                     await clock.wait(self.wake, delay)
             except StoreError:
@@ -79,10 +83,12 @@ class ChatQueue:
             options = replace(options, end=replace(options.end, error=text.text))
         await self._commit_and_fetch(lambda tx: outbox.settle_notice(tx, head.id, text, options))
 
-    async def _deliver(self, row: int, message: OutboxMessage, stored: SentMessages) -> None:
+    async def _deliver(self, head: Head) -> None:
         """Make one attempt at a row, and act on how it ends."""
+        row, message = head.id, head.message
         try:
-            await self._show(message, stored)
+            if not await self._show(head):
+                return
         except errors.RateLimited as limit:
             log.info("rate limited", chat=self._chat, seconds=limit.seconds)
             self._count("rate_limited")
@@ -98,20 +104,35 @@ class ChatQueue:
         else:
             await self._commit_and_fetch(partial(self._remove, row=row, message=message))
             if message.text:
-                self._count("delivered")
+                self._count("delivered" if head.max_messages is None else "stopped")
 
-    async def _show(self, message: OutboxMessage, stored: SentMessages) -> None:
+    async def _show(self, head: Head) -> bool:
+        """Take one step towards showing a row, and tell whether all of it is now on show."""
+        message = head.message
         if self._plan is None:
-            sent = self.previews.close(message.key) or stored
+            sent = self.previews.close(message.key) or head.sent
+            if head.max_messages == 0 and not sent.messages:  # so none of it is worth rendering
+                message = replace(message, text=None)
             self._plan = await self._exit.prepare(message, sent, finished=True)
-        while self._plan.next_index() is not None:
-            await self._exit.advance(self._plan)
+            if self.outbox_changed and len(self._plan.requests) > 1:
+                return False  # it may have been stopped while it was being rendered
+        plan = self._plan
+        if head.max_messages is not None:
+            plan.cut(head.max_messages)
+        if (index := plan.next_index()) is not None:
+            if delay := self._exit.delay(plan, index):
+                await clock.wait(self.wake, delay)
+                return False
+            await self._exit.advance(plan)
             self.previews.message_arrived()
             self._failures, self._give_up_at = 0, None
-        if not self._plan.requests:
+            if plan.next_index() is not None:
+                return False
+        if not plan.requests:
             await self.previews.withdraw_draft(message.options.place, message.key)
         if end := message.options.end:
             await self._exit.end_turn(message.options.place, end)
+        return True
 
     async def _retry_later(self, row: int, message: OutboxMessage, error: Exception) -> None:
         """Back off after a failure that may pass.
@@ -177,16 +198,20 @@ class ChatQueue:
         else:
             outbox.forget_sent(tx, message.key)
 
-    async def _commit_and_fetch(self, change: Callable[[Tx], None]) -> None:
-        """Commit a change and read the chat's oldest row, in one transaction."""
+    async def _commit_and_fetch(self, change: Callable[[Tx], None] | None = None) -> None:
+        """Commit a change to the head, if there is one, and read the chat's first row."""
+        # An unchanged row is not read again, as it may hold a large file.
+        known = None if change else self._head
 
         def then_fetch(tx: Tx) -> Head | None:
-            change(tx)
-            return outbox.take_head(tx, self._route, self._chat)
+            if change:
+                change(tx)
+            return outbox.take_head(tx, self._route, self._chat, known)
 
         self.outbox_changed = False
         self._head = await self._exit.write(then_fetch)
-        self._plan, self._failures, self._give_up_at = None, 0, None
+        if not (known and self._head and known.id == self._head.id):
+            self._plan, self._failures, self._give_up_at = None, 0, None
 
     def _count(self, outcome: str) -> None:
         self._services.metrics.count("deliveries", platform_of(self._route), outcome)

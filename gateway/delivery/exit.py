@@ -12,7 +12,7 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from adapters.base import Adapter
+from adapters.base import Adapter, CallKind
 from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
 from adapters.types import Chunk, Inbound, Place, SendRequest, TurnEnd
 from gateway.delivery.pacer import Pacer
@@ -28,7 +28,10 @@ from hooks.outcome import Origin
 log = structlog.get_logger()
 T = TypeVar("T")
 RESENT = "↻ Sent again: this may repeat an earlier message."
-RENDER_IN_THREAD_CHARS = 20_000
+RENDER_IN_THREAD_CHARS = 2_000
+LONGEST_WAIT_TO_EDIT = (
+    10  # seconds; past it, a finished text replaces the message that it would edit
+)
 
 
 class Exit:
@@ -49,9 +52,59 @@ class Exit:
         self, message: OutboxMessage, sent: SentMessages, *, finished: bool
     ) -> DeliveryPlan:
         """Render a message into a plan. `sent` is what its key shows so far."""
+        if message.text and len(_text(message.text)) > RENDER_IN_THREAD_CHARS:
+            return await asyncio.to_thread(self._render, message, sent, finished)
+        return self._render(message, sent, finished)
+
+    def delay(self, plan: DeliveryPlan, index: int) -> float:
+        """Return how long the chat's limits hold back the plan's next call, which is at `index`."""
+        return self.pacer.delay(plan.place, time.monotonic(), self._next_call(plan, index))
+
+    async def advance(self, plan: DeliveryPlan) -> None:
+        """Make the plan's next send, edit or delete, and record it unless the plan is done."""
+        if (index := plan.next_index()) is None:
+            return
+        match self._next_call(plan, index):
+            case "delete":
+                await self._delete_last(plan)
+            case "edit":
+                await self._edit(plan, index)
+            case _:
+                await self._send(plan, index)
+        if plan.next_index() is not None or not plan.finished:
+            await self._save(plan)
+
+    async def draft(self, plan: DeliveryPlan) -> None:
+        """Show the plan's last chunk as a draft, since a draft holds only one."""
+        if plan.requests:
+            draft = partial(self._adapter.draft, plan.place)
+            await self._with_plain_fallback(plan.place, "draft", draft, plan.requests[-1])
+
+    async def withdraw_draft(self, place: Place, key: str) -> None:
+        await self._paced(place, "draft", partial(self._adapter.withdraw_draft, place, key))
+
+    async def clear_notice(self, sentence: str) -> Cleared:
+        """Take one of delivery's own sentences through the pipeline."""
+        origin = Origin(platform=platform_of(self._route))
+        return await self._services.node.config.pipeline.clear_notice(sentence, origin)
+
+    async def send_aside(self, message: OutboxMessage, notice: Cleared) -> None:
+        """Send a notice about a message ahead of it, without going through the outbox."""
+        place, key = message.options.place, _digest((message.key, notice.text))
+        request = SendRequest(chunk=Chunk(_text(notice)), key=key, surface="notice")
+        await self._with_plain_fallback(place, "send", partial(self._adapter.send, place), request)
+
+    async def typing(self, place: Place) -> None:
+        await self._paced(place, "typing", partial(self._adapter.typing, place))
+
+    async def end_turn(self, place: Place, end: TurnEnd) -> None:
+        await self._adapter.end_turn(place, end)
+
+    def _render(self, message: OutboxMessage, sent: SentMessages, finished: bool) -> DeliveryPlan:
         text, options, requests = message.text, message.options, []
         if text is not None:
-            chunks = [Chunk(_text(text))] if message.file is not None else await self._render(text)
+            is_file = message.file is not None
+            chunks = [Chunk(_text(text))] if is_file else self._adapter.render(_text(text))
             requests = [
                 SendRequest(chunk=chunk, key=message.key, surface=text.surface, finished=finished)
                 for chunk in chunks
@@ -64,50 +117,14 @@ class Exit:
         digests = [_digest((it.chunk, it.buttons, state)) for it in requests]
         return DeliveryPlan(message, sent, requests, digests, finished)
 
-    async def advance(self, plan: DeliveryPlan) -> None:
-        """Make the plan's next send, edit or delete, and record it unless the plan is done."""
-        index, messages = plan.next_index(), plan.sent.messages
-        if index is None:
-            return
-        if index >= len(plan.requests):
-            await self._delete_last(plan)
-        elif index < len(messages):
-            await self._edit(plan, index)
-        else:
-            await self._send(plan, index)
-        if plan.next_index() is not None or not plan.finished:
-            await self._save(plan)
-
-    async def draft(self, plan: DeliveryPlan) -> None:
-        """Show the plan's last chunk as a draft, since a draft holds only one."""
-        if plan.requests:
-            draft = partial(self._adapter.draft, plan.place)
-            await self._with_plain_fallback(plan.place, draft, plan.requests[-1])
-
-    async def withdraw_draft(self, place: Place, key: str) -> None:
-        await self._paced(place, partial(self._adapter.withdraw_draft, place, key))
-
-    async def clear_notice(self, sentence: str) -> Cleared:
-        """Take one of delivery's own sentences through the pipeline."""
-        origin = Origin(platform=platform_of(self._route))
-        return await self._services.node.config.pipeline.clear_notice(sentence, origin)
-
-    async def send_aside(self, message: OutboxMessage, notice: Cleared) -> None:
-        """Send a notice about a message ahead of it, without going through the outbox."""
-        place, key = message.options.place, _digest((message.key, notice.text))
-        request = SendRequest(chunk=Chunk(_text(notice)), key=key, surface="notice")
-        await self._with_plain_fallback(place, partial(self._adapter.send, place), request)
-
-    async def typing(self, place: Place) -> None:
-        await self._call(place, partial(self._adapter.typing, place))
-
-    async def end_turn(self, place: Place, end: TurnEnd) -> None:
-        await self._adapter.end_turn(place, end)
-
-    async def _render(self, text: Cleared) -> list[Chunk]:
-        if len(_text(text)) > RENDER_IN_THREAD_CHARS:
-            return await asyncio.to_thread(self._adapter.render, text.text)
-        return self._adapter.render(text.text)
+    def _next_call(self, plan: DeliveryPlan, index: int) -> CallKind:
+        """Choose the call. A finished text deletes and sends anew if only edits must wait long."""
+        kind, now = plan.call_at(index), time.monotonic()
+        if kind == "edit" and plan.finished and self.abilities.deletes:
+            blocked = partial(self.pacer.blocked, plan.place, now)
+            if blocked("edit") - max(blocked("delete"), blocked("send")) > LONGEST_WAIT_TO_EDIT:
+                return "delete"
+        return kind
 
     async def _send(self, plan: DeliveryPlan, index: int) -> None:
         """Send a new message, having first recorded whatever a crash must not forget."""
@@ -129,7 +146,7 @@ class Exit:
             return await self._adapter.send_file(place, name, plan.message.file, request.key)
 
         try:
-            message_id = await self._with_plain_fallback(place, attempt, request)
+            message_id = await self._with_plain_fallback(place, "send", attempt, request)
         except PlatformError as error:
             if not (isinstance(error, Transient) and error.maybe_sent):
                 sent.in_doubt = was_in_doubt
@@ -159,7 +176,7 @@ class Exit:
         edit = partial(self._adapter.edit, plan.place, message_id)
         try:
             if self.abilities.edits:  # or else the first version stands for all later ones
-                await self._with_plain_fallback(plan.place, edit, plan.requests[index])
+                await self._with_plain_fallback(plan.place, "edit", edit, plan.requests[index])
         except MessageGone:
             while len(messages) > index + 1:  # its replacement would come after these
                 await self._delete_last(plan)
@@ -171,28 +188,32 @@ class Exit:
         message_id = plan.sent.messages[-1][0]
         if self.abilities.deletes:
             delete = partial(self._adapter.delete, plan.place, message_id)
-            await self._paced(plan.place, delete)
+            await self._paced(plan.place, "delete", delete)
         plan.sent.messages.pop()
 
     async def _with_plain_fallback(
-        self, place: Place, call: Callable[[SendRequest], Awaitable[T]], request: SendRequest
+        self,
+        place: Place,
+        kind: CallKind,
+        call: Callable[[SendRequest], Awaitable[T]],
+        request: SendRequest,
     ) -> T:
         """Make a paced call, and once more as plain text if the formatting is rejected."""
         try:
-            return await self._paced(place, partial(call, request))
+            return await self._paced(place, kind, partial(call, request))
         except FormatRejected:
             plain = replace(request, chunk=self._adapter.plain(request.chunk))
-            return await self._paced(place, partial(call, plain))
+            return await self._paced(place, kind, partial(call, plain))
 
-    async def _paced(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
-        for delay in self.pacer.admit(place, time.monotonic):
+    async def _paced(self, place: Place, kind: CallKind, call: Callable[[], Awaitable[T]]) -> T:
+        for delay in self.pacer.admit(place, time.monotonic, kind):
             await asyncio.sleep(delay)
         try:
-            return await self._call(place, call)
+            return await self._call(place, kind, call)
         finally:
-            self.pacer.answered(place, time.monotonic())
+            self.pacer.answered(place, time.monotonic(), kind)
 
-    async def _call(self, place: Place, call: Callable[[], Awaitable[T]]) -> T:
+    async def _call(self, place: Place, kind: CallKind, call: Callable[[], Awaitable[T]]) -> T:
         """Call the adapter if this node still may, and tell the pacer of a rate limit."""
         if self.closed:
             raise Superseded
@@ -201,7 +222,8 @@ class Exit:
         try:
             return await call()
         except RateLimited as limit:
-            self.pacer.block(None if limit.whole_bot else place, limit.seconds, time.monotonic())
+            where = None if limit.whole_bot else place
+            self.pacer.block(where, limit.seconds, time.monotonic(), kind)
             raise
 
     async def _save(self, plan: DeliveryPlan) -> None:
@@ -210,7 +232,8 @@ class Exit:
         messages = [
             (message_id, digest if plan.finished else "") for message_id, digest in sent.messages
         ]
-        await self.write(outbox.save_sent, plan.message.key, replace(sent, messages=messages))
+        saved = replace(sent, messages=messages, planned=len(plan.requests) if plan.finished else 0)
+        await self.write(outbox.save_sent, plan.message.key, saved)
 
     async def write(self, change: Callable[..., T], *args: object) -> T:
         """Commit a change as the route's holder, or raise `Superseded`."""

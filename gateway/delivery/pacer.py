@@ -1,10 +1,13 @@
 """A bot's rate budgets, as token buckets. Pure: the time is passed in."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from adapters.base import Abilities, Rate
+from adapters.base import Abilities, CallKind, Rate
 from adapters.types import Place
+
+# The share of the bot's burst that each leaves for more urgent calls.
+FIRST_PREVIEW_SHARE, LATER_PREVIEW_SHARE = 0.3, 0.7
 
 
 @dataclass(slots=True)
@@ -25,12 +28,27 @@ class Bucket:
 
 @dataclass(slots=True)
 class _Chat:
-    buckets: list[Bucket]
-    blocked_until: float = float("-inf")
+    message_buckets: list[Bucket]
+    typing_buckets: list[Bucket]
+    # When each wait ends. The key None is for a wait that holds back every kind of call.
+    blocked_until: dict[CallKind | None, float] = field(default_factory=dict)
+
+    def buckets(self, kind: CallKind) -> list[Bucket]:
+        """Return the budgets that a call of this kind spends from."""
+        if kind == "typing":
+            return self.typing_buckets
+        return self.message_buckets + (self.typing_buckets if kind == "draft" else [])
+
+    def is_active(self, now: float) -> bool:
+        refills = (bucket.full_at for bucket in self.message_buckets + self.typing_buckets)
+        return any(moment > now for moment in (*self.blocked_until.values(), *refills))
 
 
 class Pacer:
-    """Says when a call may be made, by the budgets of its chat, its group and the bot."""
+    """Says when a call may be made, by the budgets of its chat, its group and the bot.
+
+    All the sessions and topics of a chat share its budgets.
+    """
 
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
@@ -39,70 +57,87 @@ class Pacer:
         self._chats: dict[tuple[str, str], _Chat] = {}
         self._sweep_at = 64
 
-    def blocked(self, place: Place, now: float) -> float:
-        """Return how long nothing at all may go to the chat, typing included."""
-        return max(self._chat(place, now).blocked_until - now, self._blocked_until - now, 0)
+    def blocked(self, place: Place, now: float, kind: CallKind = "send") -> float:
+        """Return what is left of the waits that hold back this kind of call to the chat."""
+        until = self._chat(place, now).blocked_until
+        return max(until.get(None, now), until.get(kind, now), self._blocked_until, now) - now
 
-    def block(self, place: Place | None, seconds: float, now: float) -> None:
-        """Hold back all calls to a chat or, without a place, all calls of the bot."""
+    def block(
+        self, place: Place | None, seconds: float, now: float, kind: CallKind | None = None
+    ) -> None:
+        """Hold back all calls to a chat or, without a place, all calls of the bot.
+
+        If the platform limits `kind` apart from other calls, only its own group is held back.
+        """
         if place is None:
             self._blocked_until = max(self._blocked_until, now + seconds)
-        else:
-            chat = self._chat(place, now)
-            chat.blocked_until = max(chat.blocked_until, now + seconds)
+            return
+        until = self._chat(place, now).blocked_until
+        for held in next((it for it in self._abilities.separate_limits if kind in it), (None,)):
+            until[held] = max(until.get(held, now), now + seconds)
 
-    def admit(self, place: Place, now: Callable[[], float]) -> Iterator[float]:
+    def delay(self, place: Place, now: float, kind: CallKind, spare: int = 0) -> float:
+        """Return how long it is until the chat can take a call, with `spare` tokens left."""
+        refills = (bucket.delay(now, spare) for bucket in self._chat(place, now).buckets(kind))
+        return max([self.blocked(place, now, kind), *refills])
+
+    def admit(
+        self, place: Place, now: Callable[[], float], kind: CallKind = "send"
+    ) -> Iterator[float]:
         """Yield the waits before one call, and spend its tokens at their end.
 
         The bot's slots are booked, so chats are served in turn. Whoever finds at their slot that
         a 429 or another topic has come between starts again.
         """
         booked = False
-        while (delay := self._delay(place, now())) or not booked:
+        while (delay := self.delay(place, now(), kind)) or not booked:
             booked = not delay
-            if wait := delay or self._book(now()):
+            if wait := delay or self._book(now(), kind):
                 yield wait
-        for bucket in self._chat(place, now()).buckets:
+        for bucket in self._chat(place, now()).buckets(kind):
             bucket.take(now())
 
-    def answered(self, place: Place, now: float) -> None:
+    def answered(self, place: Place, now: float, kind: CallKind = "send") -> None:
         """Date the last call to its answer, since the platform may have counted it that late."""
-        for bucket in self._chat(place, now).buckets:
+        for bucket in self._chat(place, now).buckets(kind):
             bucket.full_at = max(bucket.full_at, now + 1 / bucket.rate.per_second)
 
-    def preview_delay(self, place: Place, now: float, *, first: bool) -> float:
-        """Return how long a preview must wait.
+    def preview_delay(
+        self, place: Place, now: float, kind: CallKind = "send", *, first: bool = False
+    ) -> float:
+        """Return how long a preview or a typing indicator must wait.
 
-        Previews leave tokens over for finished messages, and later previews leave more, so that
-        other chats get their first words.
+        They leave tokens over for finished messages, and all but a first preview leave more, so
+        that other chats get their first words.
         """
-        share = 0.3 if first else 0.7
-        for_bot = self._bot.delay(now, self._bot.rate.burst * share) if self._bot else 0
-        return max(self._delay(place, now, spare=1), for_bot)
+        share, bot = FIRST_PREVIEW_SHARE if first else LATER_PREVIEW_SHARE, self._bot_for(kind)
+        for_bot = bot.delay(now, bot.rate.burst * share) if bot else 0
+        return max(self.delay(place, now, kind, spare=1), for_bot)
 
-    def _delay(self, place: Place, now: float, spare: int = 0) -> float:
-        buckets = self._chat(place, now).buckets
-        return max([self.blocked(place, now), *(bucket.delay(now, spare) for bucket in buckets)])
+    def _bot_for(self, kind: CallKind) -> Bucket | None:
+        return self._bot if kind != "typing" or self._abilities.bot_rate_counts_typing else None
 
-    def _book(self, now: float) -> float:
-        if self._bot is None:
+    def _book(self, now: float, kind: CallKind) -> float:
+        if (bot := self._bot_for(kind)) is None:
             return 0
-        delay = self._bot.delay(now)
-        self._bot.take(now)
+        delay = bot.delay(now)
+        bot.take(now)
         return delay
 
     def _chat(self, place: Place, now: float) -> _Chat:
-        chat_rate, group_rate = self._abilities.chat_rate, self._abilities.group_rate
+        abilities = self._abilities
         # Where a group as a whole has no budget, each of its threads counts as a chat.
-        key = (place.chat, "" if group_rate else place.thread)
+        key = (place.chat, "" if abilities.group_rate else place.thread)
         if key not in self._chats:
             if len(self._chats) >= self._sweep_at:
-                self._chats = {kept: it for kept, it in self._chats.items() if _is_active(it, now)}
+                self._chats = {kept: it for kept, it in self._chats.items() if it.is_active(now)}
                 self._sweep_at = 2 * len(self._chats) + 64
-            rates = (chat_rate, None if place.private else group_rate)
-            self._chats[key] = _Chat([Bucket(rate) for rate in rates if rate])
+            for_messages = _buckets(
+                abilities.chat_rate, None if place.private else abilities.group_rate
+            )
+            self._chats[key] = _Chat(for_messages, _buckets(abilities.typing_rate))
         return self._chats[key]
 
 
-def _is_active(chat: _Chat, now: float) -> bool:
-    return chat.blocked_until > now or any(bucket.full_at > now for bucket in chat.buckets)
+def _buckets(*rates: Rate | None) -> list[Bucket]:
+    return [Bucket(rate) for rate in rates if rate]

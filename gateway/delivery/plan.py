@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from adapters.base import CallKind
 from adapters.types import Place, SendRequest
 from gateway.store.outbox import OutboxMessage, SentMessages
 
@@ -32,3 +33,17 @@ class DeliveryPlan:
         if differing is None and len(shown) != len(self.digests):
             return min(len(shown), len(self.digests))
         return differing
+
+    def call_at(self, index: int) -> CallKind:
+        """Return the kind of call that puts right the message which `next_index` has named."""
+        if index >= len(self.requests):
+            return "delete"
+        return "edit" if index < len(self.sent.messages) else "send"
+
+    def cut(self, max_messages: int) -> None:
+        """Leave out the messages past `max_messages`, except those that need no new message.
+
+        What a preview shows is thus still corrected, as the finished text may differ from it.
+        """
+        kept = max(max_messages, len(self.sent.messages))
+        del self.requests[kept:], self.digests[kept:]

@@ -7,11 +7,13 @@ budgets have room.
 import random
 import time
 from collections import deque
-from collections.abc import Sized
+from collections.abc import Awaitable, Callable, Sized
 from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
+from adapters.base import CallKind
 from adapters.errors import PlatformError, RateLimited, Transient, Unsupported
 from adapters.types import Place
 from gateway.delivery.exit import Exit
@@ -34,14 +36,13 @@ class _LiveTurn:
     running: TurnRunning
     updated_at: float
     drafts: bool
-    typing_at: float = 0
     preview_at: float = 0
     shown: str = ""
     shown_at: float = 0
 
 
 class Previews:
-    """The previews of one chat. It is true while a turn is running there."""
+    """The previews of one chat. It is true while it has anything left to do there."""
 
     def __init__(self, exit_: Exit, rivals: Sized) -> None:
         self._exit = exit_
@@ -50,9 +51,11 @@ class Previews:
         self._sent: dict[str, SentMessages] = {}
         self._drafted_keys: deque[str] = deque(maxlen=32)  # those that a draft may be showing
         self._closed_keys: deque[str] = deque(maxlen=32)
+        self._stale_drafts: dict[str, Place] = {}  # by key, those that wait to be withdrawn
+        self._typing_at = 0.0  # one indicator stands for all the turns here
 
     def __bool__(self) -> bool:
-        return bool(self._turns)
+        return bool(self._turns or self._stale_drafts)
 
     def update(self, running: TurnRunning) -> None:
         """Take in a turn's newest text, which replaces any that was not shown yet."""
@@ -74,15 +77,21 @@ class Previews:
         return self._sent.pop(key, None)
 
     async def withdraw_draft(self, place: Place, key: str) -> None:
-        """Take back the draft of a key that ends without a message, if one may be on show."""
-        if key in self._drafted_keys:
+        """Take back the draft of a key that ends without a message, if one may be on show.
+
+        While the platform refuses drafts, this is left for later, so that it holds up no message.
+        """
+        if key not in self._drafted_keys:
+            return
+        if self._exit.pacer.blocked(place, time.monotonic(), "draft"):
+            self._stale_drafts[key] = place
+        else:
             await self._exit.withdraw_draft(place, key)
-            self._drafted_keys.remove(key)
+        self._drafted_keys.remove(key)
 
     def message_arrived(self) -> None:
         """Make the typing indicator due again, since platforms end it at each message."""
-        for turn in self._turns.values():
-            turn.typing_at = 0
+        self._typing_at = 0
 
     async def show_next(self) -> float:
         """Make at most one call, and return how long it is until the next."""
@@ -91,14 +100,20 @@ class Previews:
             key: it for key, it in self._turns.items() if now - it.updated_at < FORGET_AFTER
         }
         turns = sorted(self._turns.values(), key=lambda turn: turn.shown_at)
-        options = [(self._preview_delay(turn, now), self._preview, turn) for turn in turns]
-        options += [(self._typing_delay(turn, now), self._type, turn) for turn in turns]
+        options: list[tuple[float, Callable[[], Awaitable[None]]]] = [
+            (self._exit.pacer.delay(place, now, "draft"), partial(self._withdraw_stale, key))
+            for key, place in self._stale_drafts.items()
+        ]
+        options += [(self._preview_delay(it, now), partial(self._preview, it)) for it in turns]
+        if turns:
+            place = turns[0].running.place
+            options.append((self._typing_delay(place, now), partial(self._type, place)))
         if not options:
             return 0
-        delay, show, turn = min(options, key=lambda option: option[0])
+        delay, show = min(options, key=lambda option: option[0])
         if delay > 0:
             return min(delay, FORGET_AFTER)
-        await show(turn)
+        await show()
         return 0
 
     def _preview_delay(self, turn: _LiveTurn, now: float) -> float:
@@ -107,21 +122,35 @@ class Previews:
             return NEVER
         if running.text == turn.shown:
             due = max(due, turn.shown_at + DRAFT_RENEWAL) if turn.drafts else NEVER
-        paced = self._exit.pacer.preview_delay(running.place, now, first=not turn.shown)
-        # The more chats may be waiting for the same token, the further apart they come back.
-        return max(due - now, paced and paced + random.uniform(0, len(self._rivals) / 25))
+        kinds: list[CallKind] = ["draft" if turn.drafts else "send"]
+        if (sent := self._sent.get(running.key)) and sent.messages:
+            kinds += ["edit", "delete"]  # which of them it needs is known only once it is rendered
+        delay = partial(self._exit.pacer.preview_delay, running.place, now, first=not turn.shown)
+        return max(due - now, self._spread(max(map(delay, kinds))))
 
-    def _typing_delay(self, turn: _LiveTurn, now: float) -> float:
+    def _typing_delay(self, place: Place, now: float) -> float:
         if self._exit.abilities.typing_seconds is None:
             return NEVER
-        return max(turn.typing_at - now, self._exit.pacer.blocked(turn.running.place, now))
+        paced = self._exit.pacer.preview_delay(place, now, "typing")
+        return max(self._typing_at - now, self._spread(paced))
 
-    async def _type(self, turn: _LiveTurn) -> None:
-        turn.typing_at = time.monotonic() + (self._exit.abilities.typing_seconds or NEVER)
+    def _spread(self, delay: float) -> float:
+        """The more chats may be waiting for the same token, the further apart they come back."""
+        return delay and delay + random.uniform(0, len(self._rivals) / 25)
+
+    async def _type(self, place: Place) -> None:
+        self._typing_at = time.monotonic() + (self._exit.abilities.typing_seconds or NEVER)
         try:
-            await self._exit.typing(turn.running.place)
+            await self._exit.typing(place)
         except PlatformError as error:
             log.debug("no typing indicator", reason=str(error))
+
+    async def _withdraw_stale(self, key: str) -> None:
+        """Try once more. After that the draft is left to expire."""
+        try:
+            await self._exit.withdraw_draft(self._stale_drafts.pop(key), key)
+        except PlatformError as error:
+            log.debug("a draft was not withdrawn", reason=str(error))
 
     async def _preview(self, turn: _LiveTurn) -> None:
         running, rate = turn.running, self._exit.abilities.chat_rate

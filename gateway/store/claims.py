@@ -90,11 +90,15 @@ def next_due(tx: Tx, routes: Collection[str], now: float) -> float | None:
     return due
 
 
-def advance(tx: Tx, work: Work, fence: int) -> None:
-    """Raise the fence for a commit. Raises `Superseded` if the row has moved on."""
-    sql = "UPDATE inbox SET fence = fence + 1 WHERE id = ? AND fence = ?"
-    if not tx.execute(sql, work.id, fence):
+def advance(tx: Tx, work: Work, fence: int) -> bool:
+    """Raise the fence for a commit, and tell whether the work has been asked to stop.
+
+    Raises `Superseded` if the row has moved on.
+    """
+    sql = "UPDATE inbox SET fence = fence + 1 WHERE id = ? AND fence = ? RETURNING stopped"
+    if (stopped := tx.value(sql, work.id, fence)) is None:
         raise Superseded
+    return bool(stopped)
 
 
 def is_stopped(tx: Tx, work: Work, fence: int) -> bool:

@@ -13,6 +13,7 @@ from collections.abc import Collection
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters.types import Button, Place, TurnEnd
 from gateway.store.database import Row, Tx, dump, marks
@@ -55,6 +56,7 @@ class SentMessages(Struct, omit_defaults=True):
     sends: int = 0  # how many were ever made, which keys the next
     in_doubt: bool = False  # a send began and its outcome is unknown
     buttons_since: float | None = None  # from when a reader may have seen its buttons
+    planned: int = 0  # how many the finished text takes, once it has been rendered
 
 
 class Head(Struct, frozen=True):
@@ -65,6 +67,7 @@ class Head(Struct, frozen=True):
     sent: SentMessages
     notice: Notice | None  # if there is one, the message gets its text once that is cleared
     tries: int  # how often a notice has been taken up, this time included
+    max_messages: int | None  # set once it is stopped; messages that are on show stay in any case
 
 
 def queue_of(place: Place) -> str:
@@ -72,11 +75,21 @@ def queue_of(place: Place) -> str:
     return f"{place.chat}/{place.thread}" if place.thread else place.chat
 
 
-def post(tx: Tx, route: str, session: str, message: OutboxMessage, now: float) -> None:
+def post(
+    tx: Tx,
+    route: str,
+    session: str,
+    message: OutboxMessage,
+    now: float,
+    *,
+    turn: str = "",
+    sender: str = "",
+) -> None:
+    """Queue a message. `turn` and `sender` say what and whom it answers, which /stop goes by."""
     if message.options.revisable:  # a version that is still waiting is not worth a call
         sql = "DELETE FROM outbox WHERE route = ? AND chat = ? AND key = ?"
         tx.execute(sql, route, queue_of(message.options.place), message.key)
-    _insert(tx, route, session, message, None, now)
+    _insert(tx, route, session, message, None, now, turn, sender)
 
 
 def post_notice(
@@ -87,16 +100,24 @@ def post_notice(
     *,
     reply_to: str = "",
     turn: str = "",
+    sender: str = "",
     end: TurnEnd | None = None,
 ) -> None:
     """With `end`, the notice stands in for an answer, and becomes that end's error."""
     message = OutboxMessage(new_id(), None, SendOptions(session.place, reply_to, end=end))
     notice = Notice(text, session.conversation, turn, session.model)
-    _insert(tx, session.route, session.id, message, notice, now)
+    _insert(tx, session.route, session.id, message, notice, now, turn, sender)
 
 
 def _insert(
-    tx: Tx, route: str, session: str, message: OutboxMessage, notice: Notice | None, now: float
+    tx: Tx,
+    route: str,
+    session: str,
+    message: OutboxMessage,
+    notice: Notice | None,
+    now: float,
+    turn: str,
+    sender: str,
 ) -> None:
     chat, text = queue_of(message.options.place), message.text
     tx.insert(
@@ -104,6 +125,8 @@ def _insert(
         route=route,
         chat=chat,
         session=session,
+        turn=turn,
+        sender=sender,
         key=message.key,
         surface=text.surface if text else "",
         text=text.text if text else "",
@@ -125,15 +148,23 @@ def preview(running: TurnRunning) -> OutboxMessage:
     return OutboxMessage(running.key, restored(running.text, "final"), options)
 
 
-def take_head(tx: Tx, route: str, chat: str) -> Head | None:
-    """The chat's oldest row, which stays in the outbox until it is removed."""
-    sql = "SELECT * FROM outbox WHERE route = ? AND chat = ? ORDER BY id LIMIT 1"
-    if (row := tx.row(sql, route, chat)) is None:
+def take_head(tx: Tx, route: str, chat: str, known: Head | None = None) -> Head | None:
+    """Return the chat's next row, which stays in the outbox until it is removed.
+
+    If that is still the `known` one, its text and file are not read again.
+    """
+    first = "FROM outbox WHERE route = ? AND chat = ? ORDER BY ahead DESC, id LIMIT 1"
+    if known:
+        row = tx.row(f"SELECT id, max_messages {first}", route, chat)
+        if row and row["id"] == known.id:
+            return replace(known, max_messages=row["max_messages"])
+    if (row := tx.row(f"SELECT * FROM outbox WHERE id = (SELECT id {first})", route, chat)) is None:
         return None
     notice = msgspec.json.decode(row["notice"], type=Notice) if row["notice"] else None
     if notice:
         tx.execute("UPDATE outbox SET tries = tries + 1 WHERE id = ?", row["id"])
-    return Head(row["id"], _message(row), sent_messages(tx, row["key"]), notice, row["tries"] + 1)
+    sent = sent_messages(tx, row["key"])
+    return Head(row["id"], _message(row), sent, notice, row["tries"] + 1, row["max_messages"])
 
 
 def _message(row: Row) -> OutboxMessage:

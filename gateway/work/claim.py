@@ -25,6 +25,7 @@ class Claim:
 
     def __init__(self, db: Database, room: Room, work: Work) -> None:
         self.work = work
+        self.stopped = work.stopped  # as the latest commit found it, or the one under way
         self._db, self._room = db, room
         self._fence = work.fence
         self._released = False
@@ -83,7 +84,7 @@ class Claim:
         def fenced(tx: Tx) -> T:
             nonlocal attempt
             attempt, session = tx, sessions.lock(tx, self.work.session)
-            claims.advance(tx, self.work, self._fence)
+            self.stopped = claims.advance(tx, self.work, self._fence)
             return change(tx, session)
 
         refusals = 0

@@ -34,15 +34,25 @@ class Commit:
         file: bytes | None = None,
     ) -> None:
         """Post cleared text to the work's chat. None withdraws what `key` shows."""
-        session = self.session
-        options = SendOptions(session.place, self.work.item.author.ref, buttons, revisable)
+        session, turn, author = self.session, self.work.turn, self.work.item.author
+        options = SendOptions(session.place, author.ref, buttons, revisable)
         message = OutboxMessage(key or new_id(), text, options, file)
-        outbox.post(self.tx, session.route, session.id, message, self.now)
+        outbox.post(
+            self.tx, session.route, session.id, message, self.now, turn=turn, sender=author.sender
+        )
 
     def send_notice(self, text: str) -> None:
         """Post Sluice's own words, which the pipeline clears on their way out."""
-        reply_to, turn = self.work.item.author.ref, self.work.turn
-        outbox.post_notice(self.tx, self.session, text, self.now, reply_to=reply_to, turn=turn)
+        turn, author = self.work.turn, self.work.item.author
+        outbox.post_notice(
+            self.tx,
+            self.session,
+            text,
+            self.now,
+            reply_to=author.ref,
+            turn=turn,
+            sender=author.sender,
+        )
 
     def spend(self, usage: Usage) -> None:
         """Count tokens against the limits of the work's author."""

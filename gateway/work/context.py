@@ -18,6 +18,7 @@ from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
 from gateway.store.work import Work
+from gateway.work import stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
 from hooks.cleared import Cleared
@@ -80,7 +81,9 @@ class WorkContext:
         """Commit the last change under this claim, which must finish, park or put back the work."""
 
         def and_go_idle(tx: Tx, session: Session) -> None:
-            change(self._begin(tx, session))
+            change(commit := self._begin(tx, session))
+            if self.claim.stopped:
+                stopping.end_own_answer(commit, self.adapter.abilities)
             tx.signal(TurnIdle(session.route, session.place.chat, self.work.turn))
 
         await self.claim.commit(and_go_idle, releases=True)

@@ -1,15 +1,16 @@
 """Tells delivery that a turn is running, and what the pipeline has released of its next segment."""
 
 import asyncio
+import sys
 import time
 
 from gateway.store.signals import TurnRunning
 from gateway.work.context import WorkContext
+from gateway.work.stopping import PREVIEW_MESSAGES
 from hooks.cleared import Cleared, join_cleared
 
 FIRST_DELAY = 0.012  # an answer that is whole by then needs no preview
 LOCAL_INTERVAL, CHAT_INTERVAL = 0.04, 0.5
-PREVIEW_MESSAGES = 4  # a longer text waits for its end, so that cost stays linear
 
 
 class LiveText:
@@ -19,7 +20,7 @@ class LiveText:
         self._context = context
         abilities = context.adapter.abilities
         self._interval = LOCAL_INTERVAL if abilities.local else CHAT_INTERVAL
-        self._room = abilities.length * PREVIEW_MESSAGES if abilities.length else float("inf")
+        self._room = abilities.length * PREVIEW_MESSAGES if abilities.length else sys.maxsize
         self._pieces: list[Cleared] = []
         self._size = 0
         self._publishing: asyncio.Task[None] | None = None
@@ -48,7 +49,7 @@ class LiveText:
             # On a beat that all turns share, so that they cost one waking between them.
             await asyncio.sleep(FIRST_DELAY if first else -time.monotonic() % self._interval)
             published, first = self._size, False
-            await self._publish(key, join_cleared(self._pieces).text)
+            await self._publish(key, join_cleared(self._pieces).text[: self._room])
 
     async def _publish(self, key: str, text: str) -> None:
         context, services = self._context, self._context.services

@@ -157,14 +157,13 @@ async def test_a_key_whose_message_was_deleted_sends_anew(bot, deleted_by_the_bo
     assert bot.fake.chats[USER].texts == [text]
 
 
-async def test_nothing_goes_to_a_chat_during_its_wait(bot):
+async def test_a_wait_holds_its_own_route_and_no_other(bot):
     bot.fake.fault = on("send", Fault(429, retry_after=60))
     for _ in range(2):
         with pytest.raises(errors.RateLimited):
             await bot.adapter.send(HOME, send_request("Hi"))
-        with pytest.raises(errors.RateLimited):
-            await bot.adapter.typing(HOME)
-    assert len(bot.fake.requests) == 1
+        await bot.adapter.typing(HOME)
+    assert [it.kind for it in bot.fake.requests] == ["send", "typing", "typing"]
 
 
 class Scripted:

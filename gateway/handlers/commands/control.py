@@ -11,6 +11,7 @@ from gateway.store.approvals import ApprovalAnswer
 from gateway.store.goals import creator_of, pause_goal
 from gateway.store.signals import Reloaded
 from gateway.store.work import GoalStep
+from gateway.work import stopping
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 
@@ -30,11 +31,19 @@ async def stop(context: WorkContext, _: str) -> None:
         earlier = (it for it in inbox.lane(tx, session.id) if it.started or it.id < context.work.id)
         running = next(earlier, None)
         paused = own_goal and pause_goal(tx, session, "user-interrupted", context.now)
+        answers = stopping.long_answers(commit, context.adapter.abilities)
+        own_answers = [it for it in answers if context.may_act_for(it.sender or session.member)]
+        unsent = stopping.end_answers(commit, own_answers)
         if running and context.may_act_for(running.item.author.sender):
             inbox.stop(tx, running)  # which confirms once it has stopped, unless the pause took it
+            if unsent:
+                commit.send_notice(unsent)
+        elif unsent:
+            commit.send_notice(f"Stopped. {unsent}")
         elif not paused:
             theirs = "Only an owner can stop someone else's turn."
-            commit.send_notice(theirs if running else "Nothing is running.")
+            commit.send_notice(theirs if running or answers else "Nothing is running.")
+        stopping.go_ahead(commit)
 
     await context.finish(halt)
     if context.may_act_for(context.session.member):

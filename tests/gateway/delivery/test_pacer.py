@@ -1,12 +1,13 @@
 import heapq
 import itertools
 import pickle
+from typing import get_args
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.base import Abilities, Rate
+from adapters.base import Abilities, CallKind, Rate
 from adapters.discord.adapter import Discord
 from adapters.telegram.adapter import Telegram
 from adapters.types import Place
@@ -17,11 +18,15 @@ TOPICS = [Place("-1", thread, private=False) for thread in ("", "7", "8")]
 TIGHT = Abilities(chat_rate=Rate(1, 3), group_rate=Rate(0.25, 4), bot_rate=Rate(2, 2))
 
 
-def simulate(pacer, calls, blocks=()):
-    """When each (time, place) call goes out, with (time, place, seconds) 429s in between."""
+def simulate(pacer, calls, blocks=(), kinds=("send",)):
+    """When each (time, place) call goes out, with (time, place, seconds) 429s in between.
+
+    The calls take their kinds from `kinds` in rotation.
+    """
     now, order, sent = 0, itertools.count(), []
     events = [(at, next(order), place, seconds) for at, place, seconds in blocks]
-    events += [(at, next(order), place, pacer.admit(place, lambda: now)) for at, place in calls]
+    for (at, place), kind in zip(calls, itertools.cycle(kinds)):
+        events.append((at, next(order), place, pacer.admit(place, lambda: now, kind)))
     heapq.heapify(events)
     while events:
         now, _, place, what = heapq.heappop(events)
@@ -59,6 +64,40 @@ def test_no_second_holds_more_calls_than_the_bot_may_make(adapter, most):
     moments = times(simulate(Pacer(adapter.abilities), calls))
     assert all(late - early > 1 for early, late in zip(moments, moments[most:], strict=False))
     assert moments[-1] < 4
+
+
+@pytest.mark.parametrize("kinds", [["typing"], ["typing", "draft"]])
+def test_a_telegram_chats_topics_together_type_at_most_forty_times_in_thirty_seconds(kinds):
+    calls = [(0, Place("1", str(topic))) for topic in range(100)]
+    moments = times(simulate(Pacer(Telegram.abilities), calls, kinds=kinds))
+    assert all(late - early > 30 for early, late in zip(moments, moments[40:], strict=False))
+
+
+def test_typing_spends_nothing_of_a_chats_budget_for_messages():
+    pacer = Pacer(Telegram.abilities)
+    simulate(pacer, [(0, HOME)] * 4, kinds=["typing"])
+    assert times(simulate(pacer, [(0, HOME)] * 3)) == [0, 0, 0]
+
+
+def test_typing_counts_towards_discords_limit_for_the_whole_bot():
+    calls = [(0, Place(f"chat{n}")) for n in range(100)]
+    moments = times(simulate(Pacer(Discord.abilities), calls, kinds=["typing", "send"]))
+    assert all(late - early > 1 for early, late in zip(moments, moments[50:], strict=False))
+
+
+@pytest.mark.parametrize(
+    ("adapter", "refused", "held"),
+    [
+        (Telegram, "typing", {"typing", "draft"}),
+        (Telegram, "draft", {"typing", "draft"}),
+        (Telegram, "edit", set(get_args(CallKind))),
+        *((Discord, kind, {kind}) for kind in ("send", "edit", "delete", "typing")),
+    ],
+)
+def test_a_wait_holds_only_the_calls_that_share_its_limit(adapter, refused, held):
+    pacer = Pacer(adapter.abilities)
+    pacer.block(HOME, 30, 0, refused)
+    assert {kind for kind in get_args(CallKind) if pacer.blocked(HOME, 0, kind)} == held
 
 
 def test_a_call_that_was_slow_to_arrive_counts_from_its_answer():

@@ -7,6 +7,7 @@ import pytest
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import echo
+from tests.gateway.runaway import mid_delivery
 from tests.gateway.runtime.cluster import WITH_GATE, status_of
 from tests.gateway.world import OTHER_OWNER, OWNER
 
@@ -23,6 +24,17 @@ async def test_a_turn_on_another_node_streams_and_stops(cluster):
     await until(lambda: any("First words" in shown for shown in world.chat().shown))
     await world.ask("/stop")
     assert [text.strip() for text in world.chat().texts] == ["First words,", "Stopped."]
+
+
+@on_each_platform
+async def test_stop_on_one_node_ends_an_answer_that_another_is_delivering(cluster):
+    world = cluster.world
+    _, other = await cluster.start(platform={"streaming": False})
+    cluster.pin(other, commands=other)
+    await mid_delivery(world)
+    await world.ask("/stop")
+    assert "THE END" not in world.chat().text
+    assert world.chat().texts[-1].startswith("Stopped. The rest of the answer was not sent")
 
 
 @on_each_platform
