@@ -10,6 +10,7 @@ from gateway.store.database import Tx
 from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
 from gateway.store.work import Reminder, UserMessage
+from gateway.work import stopping
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 
@@ -23,6 +24,7 @@ async def new(context: WorkContext, _: str) -> None:
 
     def start_over(commit: Commit) -> None:
         tx, session = commit.tx, commit.session
+        stopping.end_earlier_answers(commit, context.adapter.abilities)
         history.replace(tx, commit.work, [], commit.now)
         sessions.start_over(tx, session)
         if session.goal and commit.work.turn not in session.goal.overtook:

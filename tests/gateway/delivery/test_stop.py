@@ -126,3 +126,22 @@ async def test_in_a_shared_session_an_owner_can_stop_a_guests_answer(each):
     await mid_delivery(each, user=GUEST, **in_group(each))
     await each.ask("/stop", **in_group(each))
     assert not whole(each, each.platform.group)
+
+
+async def test_new_ends_the_old_conversations_answer(each):
+    await mid_delivery(await each.start(platform=NO_PREVIEWS))
+    *_, unsent, started = await each.ask("/new")
+    assert "not sent" in unsent and started == "Started a new conversation."
+    assert not whole(each, OWNER)
+
+
+async def test_new_lets_through_an_answer_that_it_had_to_wait_for(each):
+    await each.start(platform=NO_PREVIEWS)
+    go = asyncio.Event()
+    each.model.replies(Reply(pieces=[go, RUNAWAY]))
+    await each.say("go")
+    await each.say("/new")
+    await until(lambda: len(sql(each.home / "sluice.db", "SELECT 1 FROM inbox")) == 2)
+    go.set()
+    await each.sees("Started a new conversation.")
+    assert whole(each, OWNER)
