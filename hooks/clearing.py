@@ -109,7 +109,7 @@ class Stages:
     ) -> Cleared:
         """Filter and report a text, which is what stands in for the refused one if there is one."""
         started = time.perf_counter()
-        text, kinds = await self.scan(pending.text, pending.origin.preceding)
+        text, kinds = await self.scan(pending)
         if kinds:
             seconds = time.perf_counter() - started
             redaction = Decision("filters", "filter", pending.surface, "redact", seconds)
@@ -125,12 +125,16 @@ class Stages:
         for step in self._steps_for("observe", result):
             self.passive.add(step.hook, partial(self._observe, step, result))
 
-    async def scan(self, text: str, preceding: str = "") -> tuple[str, list[str]]:
-        """Do what `Filters.scan` does, off the event loop if the text is long."""
-        return await offload(len(text), partial(self.filters.scan, text, after=preceding))
+    async def scan(self, pending: PendingText) -> tuple[str, list[str]]:
+        """Filter a text beside the segments around it, off the event loop if it is long."""
+        text, after = pending.text, pending.origin.preceding
+        continues = pending.surface in ("commentary", "status")
+        return await offload(
+            len(text), partial(self.filters.scan, text, after, continues=continues)
+        )
 
     async def redact(self, text: str, preceding: str = "") -> str:
-        return (await self.scan(text, preceding))[0]
+        return await offload(len(text), partial(self.filters.redact, text, preceding))
 
     async def check_prefix(
         self, gates: list[tuple[PipelineStep, Surface]], origin: Origin, prefix: str

@@ -144,7 +144,8 @@ class Pipeline:
         shown = await stages.finish(pending, decisions, refusal)
         history = shown.text
         if display_only and not refusal:
-            history = await stages.redact(await self._convert_latex(text, origin), origin.preceding)
+            own_words = await self._convert_latex(text, origin)
+            history, _ = await stages.scan(replace(pending, text=own_words))
         return Outcome(shown if shown.text else None, history, None, tuple(decisions), held)
 
     async def screen(

@@ -120,4 +120,4 @@ async def test_a_secret_split_between_commentary_and_the_answer_is_not_shown(eac
     each.model.replies(first, Reply(pieces=[tail[:9], tail[9:], " is the rest."], gap=0.02))
     await each.ask("please")
     assert "is the rest." in each.chat().shown[-1]
-    assert tail[:9] not in str(each.chat().shown)
+    assert not [half for half in (head, tail[:9]) if half in str(each.chat().shown)]

@@ -71,9 +71,9 @@ async def test_preserve_is_checked_after_the_transform_has_answered(home, monkey
 async def test_a_long_text_is_filtered_off_the_loop(home, monkeypatch, secret):
     scan, on_loop = Filters.scan, []
 
-    def watched(self, text, **how):
+    def watched(*args, **how):
         on_loop.append(threading.current_thread() is threading.main_thread())
-        return scan(self, text, **how)
+        return scan(*args, **how)
 
     monkeypatch.setattr(Filters, "scan", watched)
     assert secret not in (await home.load().clear_file(f"{LONG} {secret}", Origin())).text
