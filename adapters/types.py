@@ -27,8 +27,20 @@ class Attachment(Struct, frozen=True, omit_defaults=True):
     size: int = 0  # 0 if unknown
 
 
+class Forward(Struct, frozen=True, omit_defaults=True):
+    """Someone else's message, passed on by the sender."""
+
+    author: str  # a name that the author chose, or empty if the platform does not tell
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
 class Inbound(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A message, a slash command or a button press. Commands arrive as `/name arguments`."""
+    """A message, an edit of one, a slash command or a button press.
+
+    Commands arrive as `/name arguments` in `text`, which therefore holds only the sender's own
+    words. What others wrote goes in `forwards`, `embeds` and `quote`.
+    """
 
     id: str  # unique on the platform and the same on redelivery
     place: Place
@@ -38,10 +50,18 @@ class Inbound(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sender_name: str = ""
     ref: str = ""  # comes back as `SendRequest.reply_to`
     addressed: bool = True  # False for group talk that neither mentions nor answers the bot
-    quote: str = ""
-    quote_author: str = ""
     attachments: tuple[Attachment, ...] = ()
-    more_follows: bool = False  # part of an album, or long enough to have been split by the client
+    forwards: tuple[Forward, ...] = ()
+    embeds: str = ""  # cards as text, such as a link's preview, a venue or a contact
+    quote: str = ""  # the message that this one answers, or the part of it that the sender marked
+    quote_whole: str = ""  # all of that message, if `quote` is only a part
+    quote_author: str = ""
+    quote_attachments: tuple[Attachment, ...] = ()
+    quote_is_ours: bool = False  # it holds only words of the sender or the bot
+    corrects: str = ""  # for an edit, the `id` of its message, which was written `at`
+    text_before: str = ""  # what an edit replaces; the gateway fills this in
+    more_follows: bool = False  # a forward, a part of an album, or a text that was perhaps split
+    parts: tuple["Inbound", ...] = ()  # the messages that the gateway joined into this one
     role: Role | None = None  # when the platform itself vouches for the sender
     cursor: tuple[str, str] | None = None  # stored with the message, for `Intake.cursors`
     history: tuple[dict[str, Any], ...] = ()  # for clients that keep the conversation themselves

@@ -9,13 +9,14 @@ from adapters.types import Place
 
 T = TypeVar("T")
 
-DIRECT = 1
+DIRECT, GROUP_DIRECT = 1, 3
+OTHERS_CHAT = 2  # the context of an interaction in a private channel that is not the bot's own
 THREADS = (10, 11, 12)
 CACHE_SIZE = 10_000
 
 
 class Channel(NamedTuple):
-    """A channel or thread. `guild` is empty for a direct chat."""
+    """A channel or thread. `guild` is empty for a direct chat or a group DM."""
 
     place: Place
     guild: str = ""
@@ -46,15 +47,31 @@ class ChannelCache:
         return _remember(self._channels, data["id"], channel)
 
     def remember_origin(self, event: Json) -> None:
-        """Remember the channel of a live event as a direct chat if the event names no server."""
-        if "guild_id" not in event:
-            self.remember_channel({"id": event["channel_id"], "type": DIRECT})
+        """Remember the type of a live event's channel outside a server, if the event tells it.
+
+        Having no server does not make a chat private: it may be a group DM.
+        """
+        kind = event.get("channel_type", event.get("channel", {}).get("type"))
+        if event.get("context") == OTHERS_CHAT:
+            kind = GROUP_DIRECT
+        if "guild_id" not in event and kind in (DIRECT, GROUP_DIRECT):
+            self.remember_channel({"id": event["channel_id"], "type": kind})
 
     async def channel(self, channel: str) -> Channel:
         if known := self._channels.get(channel):
             return known
         data = await self._rest.call_or_none("GET", f"/channels/{channel}")
         return self.remember_channel(data) if data else Channel(Place(channel, private=False))
+
+    async def message(self, reference: Json) -> Json:
+        """Fetch the message that a reference names, or {} if it is gone or out of the bot's sight.
+
+        A channel that the bot does not know is not tried, since Discord counts refusals against it.
+        """
+        channel, message = reference.get("channel_id"), reference.get("message_id")
+        if not message or channel not in self._channels:
+            return {}
+        return await self._rest.call_or_none("GET", f"/channels/{channel}/messages/{message}") or {}
 
     async def own_role(self, guild: str) -> str:
         """Return the role that Discord made for the bot, which people mention by mistake for it."""

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 import structlog
 from discord.utils import snowflake_time
+from msgspec.structs import replace
 
 from adapters.discord import Settings
 from adapters.discord.channels import Channel, ChannelCache
-from adapters.remote import MALFORMED, Json, classify_attachment
-from adapters.types import Attachment, Inbound, Role
+from adapters.discord.content import attachments_of, embeds_of, name_of, text_of, whole_text
+from adapters.remote import MALFORMED, Json
+from adapters.types import Forward, Inbound, Role
 
-USER_MESSAGE_TYPES = (
-    0,
-    19,
-)  # the types of a message and a reply; the rest are Discord's own notices
+USER_MESSAGE_TYPES = (0, 19)  # a message and a reply; the rest are Discord's own notices
+REPLY = 19
 COMMAND, PRESS = 2, 3  # types of interaction
-UNREADABLE = {"sticker_items": "a sticker", "poll": "a poll"}
+IS_EDIT = "sluice_is_edit"  # marks a message that came in an update, and not as a new one
+GONE = "(That message was deleted, or cannot be read.)"
 
 log = structlog.get_logger()
 
@@ -59,7 +60,7 @@ class EventParser:
             id=event["id"],
             place=channel.place,
             sender=user["id"],
-            sender_name=member.get("nick") or _name(user),
+            sender_name=member.get("nick") or name_of(user),
             text=text,
             at=snowflake_time(int(event["id"])).timestamp(),
             ref=ref,
@@ -72,40 +73,81 @@ class EventParser:
         if member is None and channel.guild and self._settings.allowed_roles:  # as in history
             member = await self._channels.member(channel.guild, author["id"])
             members[author["id"]] = member
-        text, mentioned = await self._without_bot_name(message, channel)
-        forwarded = [snapshot["message"] for snapshot in message.get("message_snapshots", ())]
-        quoted: Json = message.get("referenced_message") or next(iter(forwarded), {})
-        answers = quoted.get("author", {}).get("id") == self._channels.bot_id
-        attachments = _attachments(message)
-        # What was forwarded has no id, and is fetched through the message that holds it.
-        asked_about = () if answers or not quoted else _attachments(message | quoted)
-        return Inbound(
+        words, mentioned = await self._without_bot_name(message, channel)
+        forwards = await self._forwards(message)
+        inbound = Inbound(
             id=message["id"],
             place=channel.place,
             sender=author["id"],
-            sender_name=(member or {}).get("nick") or _name(author),
-            text=text if text or attachments else message["content"],
+            sender_name=(member or {}).get("nick") or name_of(author),
+            text=text_of(message | {"content": words}),
             at=snowflake_time(int(message["id"])).timestamp(),
             ref=message["id"],
-            addressed=channel.place.private or channel.opened_by_bot or mentioned or answers,
-            quote=quoted.get("content", ""),
-            quote_author=_name(quoted.get("author", {})),
-            attachments=attachments or tuple(it for it in asked_about if it.kind != "other"),
+            addressed=channel.place.private or channel.opened_by_bot or mentioned,
+            attachments=attachments_of(message),
+            forwards=forwards,
+            embeds=embeds_of(message),
+            more_follows=bool(forwards),  # the comment on a forward is a message of its own
             role=role_of(self._settings, channel, member or {}),
             cursor=(message["channel_id"], message["id"]),
         )
+        if not (inbound.text or inbound.attachments):  # a bare mention
+            inbound = replace(inbound, text=message["content"])
+        if message.get(IS_EDIT):
+            version = f"edit:{inbound.id}:{message['edited_timestamp']}"
+            inbound = replace(inbound, id=version, corrects=inbound.id, cursor=None)
+        is_reply = message.get("type") == REPLY or message.get("referenced_message")
+        return await self._with_quote(inbound, message) if is_reply and not forwards else inbound
+
+    async def _forwards(self, message: Json) -> tuple[Forward, ...]:
+        """A forward does not name its author, who is looked up if the bot can see the original."""
+        copies = [snapshot["message"] for snapshot in message.get("message_snapshots") or ()]
+        if not copies:
+            return ()
+        original = await self._channels.message(message.get("message_reference", {}))
+        # A copy has no id, so its files are fetched through the message that holds it.
+        holder = {key: message[key] for key in ("id", "channel_id")}
+        return tuple(
+            Forward(
+                name_of(copy.get("author") or original.get("author", {})),
+                whole_text(copy),
+                attachments_of(copy | holder),
+            )
+            for copy in copies
+        )
+
+    async def _with_quote(self, inbound: Inbound, message: Json) -> Inbound:
+        """Add all that is known of the message that `message` answers."""
+        if "referenced_message" in message:
+            quoted = message["referenced_message"]
+        else:  # Discord does not always look it up
+            quoted = await self._channels.message(message.get("message_reference", {}))
+        if not quoted:
+            return replace(inbound, quote=GONE)
+        author, me = quoted.get("author", {}), self._channels.bot_id
+        inbound = replace(inbound, addressed=inbound.addressed or author.get("id") == me)
+        if forwards := await self._forwards(quoted):
+            name, text, files = forwards[0].author, forwards[0].text, forwards[0].attachments
+            return replace(inbound, quote=text, quote_author=name, quote_attachments=files)
+        return replace(
+            inbound,
+            quote=whole_text(quoted),
+            quote_author=name_of(author),
+            quote_attachments=attachments_of({"channel_id": message["channel_id"]} | quoted),
+            quote_is_ours=author.get("id") in (me, inbound.sender) and not embeds_of(quoted),
+        )
 
     async def _without_bot_name(self, message: Json, channel: Channel) -> tuple[str, bool]:
-        """Return the text without the bot's name, and whether it had that name."""
+        """Return the content without the bot's name, and whether it had that name."""
         me, text = self._channels.bot_id, message["content"]
-        people = {user["id"]: _name(user) for user in message.get("mentions", ())}
-        names = [f"!?{me}"] if me in people else []
+        if message.get("message_snapshots") and not text:  # any mention is the forwarded author's
+            return "", False
+        names = [f"!?{me}"] if me in [user["id"] for user in message.get("mentions", ())] else []
         if channel.guild and (roles := message.get("mention_roles")):
             own = await self._channels.own_role(channel.guild)
             names += [f"&{own}"] if own in roles else []
         if names:
             text = re.sub(f"<@({'|'.join(names)})> ?", "", text).strip()
-        text = re.sub(r"<@!?(\d+)>", lambda m: f"@{people[m[1]]}" if m[1] in people else m[0], text)
         return text, bool(names)
 
 
@@ -114,21 +156,3 @@ def role_of(settings: Settings, channel: Channel, member: Json) -> Role | None:
     # A server's @everyone role has the server's id, and is not listed.
     held = [channel.guild, *member.get("roles", ())] if member else []
     return "guest" if any(role in settings.allowed_roles for role in held) else None
-
-
-def _name(user: Json) -> str:
-    return str(user.get("global_name") or user.get("username", ""))
-
-
-def _attachments(message: Json) -> tuple[Attachment, ...]:
-    files = [_attachment(message, file) for file in message.get("attachments", ())]
-    others = [Attachment("other", "", what) for key, what in UNREADABLE.items() if message.get(key)]
-    return (*files, *others)
-
-
-def _attachment(message: Json, file: Json) -> Attachment:
-    # The link expires, and its message has a new one.
-    ref = " ".join([message["channel_id"], message["id"], file["id"], file["url"]])
-    return classify_attachment(
-        ref, file["filename"], file.get("content_type") or "", file.get("size", 0)
-    )

@@ -7,14 +7,18 @@ noted wherever messages may be missing, and it is read back before anything newe
 import asyncio
 import functools
 
+import structlog
+
 from adapters.base import Intake
-from adapters.discord.events import EventParser, from_a_person
+from adapters.discord.events import IS_EDIT, EventParser, from_a_person
 from adapters.discord.rest import RestClient
 from adapters.remote import Json, retry_forever
 
 PAGE = 100
 MAX_BUFFERED = 2000  # messages in memory; past this, history is the queue
 SWEEP_PAUSE = 0.1  # between channels, which leaves most of the bot's rate for answers
+
+log = structlog.get_logger()
 
 
 class MessageFeed:
@@ -38,8 +42,7 @@ class MessageFeed:
         """Note a gap after every stored cursor, since a new session replays nothing."""
         self._gaps_noted.clear()
         for channel, buffer in self._buffers.items():  # these may have no cursor yet
-            if buffer:
-                self._note_gap(channel, int(buffer[0]["id"]) - 1)
+            self._note_gap_before(channel, buffer)
         if self._sweep:
             self._sweep.cancel()
         self._sweep = self._tasks.create_task(self._sweep_known())
@@ -59,13 +62,27 @@ class MessageFeed:
         """Buffer a live message or, if the buffers are full, leave it to be read from history."""
         if not from_a_person(message):
             return
-        channel, position = message["channel_id"], int(message["id"])
+        channel = message["channel_id"]
         buffer = self._wake(channel)
         if self._buffered < MAX_BUFFERED:
             buffer.append(message)
             self._buffered += 1
         else:
-            self._note_gap(channel, (int(buffer[0]["id"]) if buffer else position) - 1)
+            self._note_gap_before(channel, [*buffer, message])
+
+    def push_update(self, message: Json) -> None:
+        """Buffer an update behind its channel's messages, if it is an edit.
+
+        Unfurling a link or pinning is an update too, but sets no new `edited_timestamp`.
+        """
+        is_edit = message.get("edited_timestamp") and {"author", "content"} <= message.keys()
+        if not (is_edit and from_a_person(message)):
+            return
+        if self._buffered >= 2 * MAX_BUFFERED:  # history does not list edits, so they get more room
+            log.warning("edit skipped, since too many messages wait to be stored")
+            return
+        self._wake(message["channel_id"]).append(message | {IS_EDIT: True})
+        self._buffered += 1
 
     async def _sweep_known(self) -> None:
         cursors = await retry_forever(self._intake.cursors, self._intake)
@@ -79,6 +96,11 @@ class MessageFeed:
 
     def _note_gap(self, channel: str, after: int) -> None:
         self._gaps[channel] = min(after, self._gaps.get(channel, after))
+
+    def _note_gap_before(self, channel: str, messages: list[Json]) -> None:
+        """Note a gap before the first new message. An edit's id may be of any age."""
+        if first := next((it for it in messages if IS_EDIT not in it), None):
+            self._note_gap(channel, int(first["id"]) - 1)
 
     def _wake(self, channel: str) -> list[Json]:
         """Return the channel's buffer, and start its task if none runs."""

@@ -1,9 +1,10 @@
 """Telegram, through python-telegram-bot.
 
-`receiving` polls or serves the webhook, `updates` turns each update into an `Inbound`, `adapter`
-sends, and `api` makes the calls and translates their errors. An update is confirmed, by the next
-poll's offset or the webhook's 200, only once it is stored. Telegram cannot recognise a repeated
-send, so a failure must say whether the message may have arrived.
+`receiving` polls or serves the webhook, and `updates` turns each update into an `Inbound`, with
+`content` and `rich` to read what a message holds. `adapter` sends, and `api` makes the calls and
+translates their errors. An update is confirmed, by the next poll's offset or the webhook's 200,
+only once it is stored. Telegram cannot recognise a repeated send, so a failure must say whether
+the message may have arrived.
 """
 
 from __future__ import annotations

@@ -15,10 +15,10 @@ from adapters.errors import PlatformError, Transient
 from adapters.remote import retry_forever
 from adapters.telegram import Settings
 from adapters.telegram.api import BotApi, WebhookActive
-from adapters.telegram.updates import PRESS_PREFIX, parse_update
+from adapters.telegram.updates import EDITS, MESSAGES, PRESS_PREFIX, parse_update
 from adapters.types import Inbound
 
-ALLOWED_UPDATES = ["message", "callback_query"]
+ALLOWED_UPDATES = [*MESSAGES, *EDITS, "callback_query"]
 POLL_SECONDS = 20  # less than the timeout of a call
 WATCH_SECONDS = 20
 SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"

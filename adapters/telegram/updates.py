@@ -3,32 +3,19 @@
 import time
 
 import structlog
+from msgspec.structs import replace
 
-from adapters.remote import MALFORMED, Json, classify_attachment
-from adapters.types import Attachment, Inbound, Place
+from adapters.remote import MALFORMED, Json
+from adapters.telegram.content import Content, name_of, read_content, utf16
+from adapters.types import Forward, Inbound, Place
 
+MESSAGES = ("message", "channel_post")
+EDITS = ("edited_message", "edited_channel_post")
 PRESS_PREFIX = "press:"  # and the id of the callback query
 GENERAL_TOPIC = 1
 # Clients cut a long text at a break somewhere before the limit of 4096.
 SPLIT_LENGTH = 3000
-# In this order, since an animation also has a `document` and a venue a `location`.
-UNREADABLE = {
-    "animation": "an animation",
-    "video": "a video",
-    "video_note": "a video message",
-    "sticker": "a sticker",
-    "venue": "a venue",
-    "location": "a location",
-    "contact": "a contact",
-    "poll": "a poll",
-    "checklist": "a checklist",
-    "dice": "a dice roll",
-    "game": "a game",
-    "story": "a story",
-    "invoice": "an invoice",
-    "paid_media": "paid media",
-    "rich_message": "a rich message",
-}
+ELSEWHERE = "(It is in another chat, so Telegram shows no more of it.)"
 
 log = structlog.get_logger()
 
@@ -41,45 +28,113 @@ def parse_update(update: Json, me: Json) -> Inbound | None:
                 "message": {"migrate_to_chat_id": new, "chat": {"id": old}}
             }:
                 return _migration(str(old), str(new))
-            case {"message": message}:
+            case {"message": message} | {"channel_post": message}:
                 return _message(message, me)
+            case {"edited_message": message} | {"edited_channel_post": message}:
+                return _edit(message, me, f"{message.get('edit_date')}:{update['update_id']}")
             case {"callback_query": {"data": str(), "message": _} as query}:
                 return _press(query)
-    except MALFORMED as error:
+    except (*MALFORMED, RecursionError) as error:
         log.warning("unreadable update skipped", platform="telegram", error=type(error).__name__)
     return None
 
 
 def _message(message: Json, me: Json) -> Inbound | None:
-    sender = message.get("from")
-    if not sender or sender.get("is_bot") or "sender_chat" in message:
+    sender = _sender(message)
+    # A channel's posts are copied into its discussion group, where nobody has sent them.
+    if not sender or sender.get("is_bot") or message.get("is_automatic_forward"):
         return None
-    written = message.get("text") or message.get("caption") or ""
-    entities = message.get("entities") or message.get("caption_entities") or []
-    words = _without_bot_name(written, entities, me)
-    attachments = _attachments(message)
-    if words is None or not (written or attachments):
+    author = _original_author(message)
+    content = read_content(message, me if author is None else None)
+    if content.is_for_another_bot or not (content.as_text() or content.attachments):
         return None
-    text, mentioned = words
+    own, forwards = content, tuple[Forward, ...]()
+    if author is not None:
+        own, forwards = Content(), (Forward(author, content.as_text(), content.attachments),)
     place, reply = _place(message), _reply(message)
-    author = reply.get("from", {})
-    quoted = message.get("quote") or reply
-    asked_about = () if author.get("id") == me["id"] else _attachments(reply)
-    return Inbound(
+    was_split = len(utf16(message.get("text", ""))) // 2 >= SPLIT_LENGTH
+    inbound = Inbound(
         # Update ids start again after an idle week, and message ids with another bot's token.
         id=f"{place.chat}:{message['message_id']}:{message['date']}",
         place=place,
         sender=str(sender["id"]),
-        sender_name=_name(sender),
-        text=text if text or attachments else written,
+        sender_name=name_of(sender),
+        text=own.text,
         at=float(message["date"]),
         ref=str(message["message_id"]),
-        addressed=place.private or mentioned or author.get("id") == me["id"],
-        quote=quoted.get("text") or quoted.get("caption") or "",
-        quote_author=_name(author),
-        attachments=attachments or tuple(it for it in asked_about if it.kind != "other"),
-        more_follows="media_group_id" in message or len(_utf16(written)) // 2 >= SPLIT_LENGTH,
+        addressed=place.private or own.mentions_bot or _sender(reply).get("id") == me["id"],
+        attachments=own.attachments,
+        forwards=forwards,
+        embeds=own.embeds,
+        more_follows=bool(forwards) or "media_group_id" in message or was_split,
     )
+    return _with_quote(inbound, message, me)
+
+
+def _edit(message: Json, me: Json, version: str) -> Inbound | None:
+    """Convert an edit. A forward cannot be edited, so a change in one is not its sender's doing."""
+    inbound = _message(message, me)
+    if inbound is None or inbound.forwards:
+        return None
+    return replace(inbound, id=f"edit:{inbound.id}:{version}", corrects=inbound.id)
+
+
+def _with_quote(inbound: Inbound, message: Json, me: Json) -> Inbound:
+    """Add all that is known of the message that `message` answers."""
+    marked = read_content(message.get("quote", {})).text
+    if external := message.get("external_reply"):
+        content = read_content(external)
+        return replace(
+            inbound,
+            quote="\n".join(filter(None, (marked, content.as_text(), ELSEWHERE))),
+            quote_author=_origin_name(external.get("origin", {})),
+            quote_attachments=content.attachments,
+        )
+    if story := message.get("reply_to_story"):
+        author, content = name_of(story["chat"]), read_content({"story": story})
+        return replace(inbound, quote_author=author, quote_attachments=content.attachments)
+    reply = _reply(message)
+    content, sender, original = read_content(reply), _sender(reply), _original_author(reply)
+    whole, is_ours = content.as_text(), str(sender.get("id")) in (inbound.sender, str(me["id"]))
+    return replace(
+        inbound,
+        quote=marked or whole,
+        quote_whole=whole if marked not in ("", whole) else "",
+        quote_author=name_of(sender) if original is None else original,
+        quote_attachments=content.attachments,
+        quote_is_ours=is_ours and original is None and not content.embeds,
+    )
+
+
+def _sender(message: Json) -> Json:
+    """Return who sent it, as a user. For an anonymous admin or a channel that is a chat.
+
+    Such a sender's id is no number, so that it cannot be listed as an owner's.
+    """
+    place = message.get("chat", {})
+    if chat := message.get("sender_chat") or (place if place.get("type") == "channel" else None):
+        return {"id": f"chat{chat['id']}", "title": _signed(chat, message)}
+    return message.get("from") or {}
+
+
+def _original_author(message: Json) -> str | None:
+    """Name who wrote a message that its sender only passed on, or return None if it is theirs."""
+    if "forward_origin" in message:
+        return _origin_name(message["forward_origin"])
+    if "forward_date" in message:  # from a server older than Bot API 7
+        origin = message.get("forward_from") or message.get("forward_from_chat") or {}
+        return str(name_of(origin) or message.get("forward_sender_name", ""))
+    return name_of(message["via_bot"]) if "via_bot" in message else None
+
+
+def _origin_name(origin: Json) -> str:
+    author = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
+    return _signed(author, origin) if author else str(origin.get("sender_user_name", ""))
+
+
+def _signed(author: Json, message: Json) -> str:
+    signature = message.get("author_signature")
+    return f"{name_of(author)} ({signature})" if signature else name_of(author)
 
 
 def _migration(old: str, new: str) -> Inbound:
@@ -95,40 +150,11 @@ def _press(query: Json) -> Inbound:
         id=f"{PRESS_PREFIX}{query['id']}",
         place=_place(query["message"]),
         sender=str(query["from"]["id"]),
-        sender_name=_name(query["from"]),
+        sender_name=name_of(query["from"]),
         text=query["data"],
         at=time.time(),
         ref=str(query["message"]["message_id"]),
     )
-
-
-def _without_bot_name(text: str, entities: list[Json], me: Json) -> tuple[str, bool] | None:
-    """Return the text without the bot's name, and whether it had that name.
-
-    The result is None for a command to another bot. The addresses behind links are spelt out.
-    """
-    units, handle, mentioned = _utf16(text), f"@{me['username']}".lower(), False
-    for entity in sorted(entities, key=lambda entity: -entity["offset"]):
-        start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
-        covered = units[start:end].decode("utf-16-le", "surrogatepass")
-        if entity["type"] == "bot_command" and start == 0:
-            command, at, bot = covered.partition("@")
-            if at and f"@{bot.lower()}" != handle:
-                return None
-            units, mentioned = _utf16(command) + units[end:], mentioned or bool(at)
-        elif (entity["type"] == "mention" and covered.lower() == handle) or (
-            entity["type"] == "text_mention" and entity["user"]["id"] == me["id"]
-        ):
-            units, mentioned = units[:start] + units[end:].removeprefix(_utf16(" ")), True
-        elif entity["type"] == "text_link":
-            units = units[:end] + _utf16(f" ({entity['url']})") + units[end:]
-    text = units.decode("utf-16-le", "surrogatepass")
-    return (text.strip() if mentioned else text), mentioned
-
-
-def _utf16(text: str) -> bytes:
-    """Encode text in the units that entities count. Lone surrogates are the intake's to repair."""
-    return text.encode("utf-16-le", "surrogatepass")
 
 
 def _place(message: Json) -> Place:
@@ -143,24 +169,3 @@ def _reply(message: Json) -> Json:
     reply: Json = message.get("reply_to_message") or {}
     root = message.get("message_thread_id") if message.get("is_topic_message") else 0
     return {} if "forum_topic_created" in reply or reply.get("message_id") == root else reply
-
-
-def _name(user: Json) -> str:
-    return f"{user.get('first_name', '')} {user.get('last_name', '')}".strip()
-
-
-def _attachments(message: Json) -> tuple[Attachment, ...]:
-    for key, what in UNREADABLE.items():
-        if key in message:
-            return (Attachment("other", "", what),)
-    if sizes := message.get("photo"):
-        photo = max(sizes, key=lambda size: size.get("width", 0))
-        size = photo.get("file_size", 0)
-        return (Attachment("image", photo["file_id"], "photo.jpg", "image/jpeg", size),)
-    if sound := message.get("voice") or message.get("audio"):
-        name, mime = sound.get("file_name", "voice.ogg"), sound.get("mime_type", "audio/ogg")
-        return (Attachment("voice", sound["file_id"], name, mime, sound.get("file_size", 0)),)
-    if file := message.get("document"):
-        name, mime = file.get("file_name", "file"), file.get("mime_type", "")
-        return (classify_attachment(file["file_id"], name, mime, file.get("file_size", 0)),)
-    return ()

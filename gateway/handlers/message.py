@@ -2,7 +2,7 @@
 
 from adapters.types import Inbound
 from agent.goals import timestamp
-from gateway.handlers import goal, prompt
+from gateway.handlers import edits, goal, prompt
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
 from gateway.store.work import UserMessage
@@ -29,12 +29,18 @@ class MessageHandler(TurnHandler[UserMessage]):
         present = goal.own_active_goal(context)
         if present and present.opened and present.waits_until <= context.now:
             progress.goal = present.id
-        return [await prompt.compose(context, it) for it in (self.asked, *self.item.additions)]
+        self.item = await context.query(lambda tx: edits.take_in(tx, context.session, self.item))
+        own = [await prompt.compose(context, it) for it in self.item.messages if not it.corrects]
+        if not any(it.text or it.images for it in own):  # edits alone ask for no answer
+            return own
+        told = [await prompt.compose(context, it) for it in self.item.messages if it.corrects]
+        progress.steered = self.item.additions
+        return [*told, *own]
 
     def opening_if_stopped(self) -> list[Prompt]:
         """The words still belong to the conversation. Attachments are left unread."""
-        sent = (self.asked, *self.item.additions)
-        return [Prompt(prompt.framed(it, it.text)) for it in sent if it.text]
+        sent = sorted((self.asked, *self.journal.progress.steered), key=lambda it: not it.corrects)
+        return [it for message in sent if (it := prompt.words_only(self.context, message)).text]
 
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         goal.count_turn(commit, self.journal.progress, outcome)

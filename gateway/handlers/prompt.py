@@ -1,14 +1,26 @@
-"""What the model is told of a message: who speaks, what they quoted, and what they attached."""
+"""What the model is told of a message: who speaks, and what they answer, forward and attach.
 
-from collections.abc import Sequence
+A label in brackets at the start of a line says who wrote what follows, and only this module and
+`attachments` write labels. Every line of someone else's message is quoted with `>`. So is the
+rest of a file, or of a message in a group, if a line of it could pass for a label.
+"""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from adapters.types import Inbound
+from adapters.types import Attachment, Inbound
 from gateway.handlers import attachments
+from gateway.handlers.attachments import Read
 from gateway.work.context import WorkContext
 
-QUOTE_CHARS = 2000
 EXCERPT_CHARS = 60
+NAME_CHARS = 64
+VOICE_NOTES = ("voice.ogg", "video_note.mp4", "voice-message.ogg")  # as the platforms name them
+# In a group a label can be any name.
+ANY_LABEL = re.compile(r"[^\w\[]*\[[^\]]*\]")
+FIXED_LABEL = re.compile(r"[^\w\[]*\[\W*(in reply|forwarded|edited|embedded|file|voice)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,27 +30,103 @@ class Prompt:
     text: str
     images: Sequence[str] = ()
     notice: str = ""  # for the chat, such as what could not be read
+    untrusted: str = ""  # what in it an outsider wrote, such as "a forwarded message"
 
 
 async def compose(context: WorkContext, inbound: Inbound) -> Prompt:
-    read = [await attachments.read(context, attachment) for attachment in inbound.attachments]
-    images = [it.image for it in read if it.image]
-    body = "\n\n".join(filter(None, [inbound.text, *(it.text for it in read)]))
-    notice = " ".join(dict.fromkeys(it.trouble for it in read if it.trouble))
-    if not (body or images or inbound.quote):
-        return Prompt("", notice=notice)
-    body = "\n\n".join([body, *dict.fromkeys(it.remark for it in read if it.remark)])
-    return Prompt(framed(inbound, body), images, notice)
+    """Read the message's files, and put all of it into words and images."""
+    forwarded = [file for it in inbound.forwards for file in it.attachments]
+    files = dict.fromkeys((*inbound.quote_attachments, *forwarded, *inbound.attachments))
+    read = {file: await attachments.read(context, file) for file in files}
+    return _Composer(context, inbound, read).prompt()
 
 
-def framed(inbound: Inbound, text: str) -> str:
-    """`text` with its speaker's name in a group, and under what it answers."""
-    if not inbound.place.private:
-        text = f"[{_name(inbound.sender_name or inbound.sender)}] {text}"
-    if inbound.quote:
-        quoted = "\n".join(f"> {line}" for line in inbound.quote[:QUOTE_CHARS].splitlines())
-        text = f"[In reply to {_name(inbound.quote_author) or 'this'}]\n{quoted}\n\n{text}"
-    return text
+def words_only(context: WorkContext, inbound: Inbound) -> Prompt:
+    """Put the message into words, and leave its files unread."""
+    return _Composer(context, inbound, {}).prompt()
+
+
+class _Composer:
+    """Lays out one message: what it answers, what it forwards, its own words and its files."""
+
+    def __init__(
+        self, context: WorkContext, inbound: Inbound, read: Mapping[Attachment, Read]
+    ) -> None:
+        self._context, self._inbound, self._read = context, inbound, read
+        self._label = FIXED_LABEL if inbound.place.private else ANY_LABEL
+        self._troubles = [it.trouble for it in read.values() if it.trouble]
+
+    def prompt(self) -> Prompt:
+        inbound, read = self._inbound, self._read.values()
+        words = (inbound.text, inbound.quote, inbound.embeds, *(it.text for it in inbound.forwards))
+        images = [it.image for it in read if it.image]
+        has_content = images or any(words) or any(it.text for it in read)
+        text = _paragraphs(*self._others(), self._own()) if has_content else ""
+        notice = " ".join(dict.fromkeys(self._troubles))
+        return Prompt(text, images, notice, self._untrusted() if has_content else "")
+
+    def _others(self) -> list[str]:
+        inbound, blocks = self._inbound, []
+        if inbound.corrects:
+            said = ", which said" if inbound.text_before else ""
+            label = f"Edited an earlier message{said}"
+            return [self._block(label, inbound.text_before), "[Edited version]"]
+        if inbound.quote or inbound.quote_attachments:
+            label = f"In reply to {_name(inbound.quote_author) or 'this'}"
+            whole = inbound.quote_whole or inbound.quote
+            blocks.append(self._block(label, whole, inbound.quote_attachments))
+        if inbound.quote_whole:
+            blocks.append(self._block("In reply to this part of it", inbound.quote))
+        for it in inbound.forwards:
+            label = f"Forwarded from {_name(it.author) or 'an unknown author'}"
+            blocks.append(self._block(label, it.text, it.attachments))
+        return blocks
+
+    def _own(self) -> str:
+        inbound, text = self._inbound, self._inbound.text
+        if not inbound.place.private:
+            text = self._harmless(f"[{_name(inbound.sender_name) or inbound.sender}] {text}")
+        embeds = inbound.embeds and self._block("Embedded, not the sender's words", inbound.embeds)
+        files = [self._harmless(it.text) for it in self._files(inbound.attachments)]
+        remarks = dict.fromkeys(it.remark for it in self._read.values())
+        return _paragraphs(text, embeds, *files, *remarks)
+
+    def _block(self, label: str, text: str, files: Sequence[Attachment] = ()) -> str:
+        """Quote a text and its files under a label. If the text is cut, both sides are told."""
+        limit, cut = self._context.config.settings.limits.message_chars, ""
+        if len(text) > limit:
+            self._troubles.append(f"I read only the first {limit:,} characters of the quoted text.")
+            cut = f"[Cut: {len(text) - limit:,} more characters, and the user has been told.]"
+        shown = (it.text or (it.image and "[Image]") for it in self._files(files))
+        quoted = _quoted(_paragraphs(text[:limit], *shown).splitlines())
+        return "\n".join(filter(None, (f"[{label}]", quoted, cut)))
+
+    def _files(self, files: Sequence[Attachment]) -> list[Read]:
+        return [self._read[file] for file in files if file in self._read]
+
+    def _harmless(self, labelled: str) -> str:
+        """Quote all after the first line, which has the true label, if any of it looks like one."""
+        first, *rest = labelled.splitlines() or [""]
+        suspects = (unicodedata.normalize("NFKC", line[:200]) for line in rest)
+        return f"{first}\n{_quoted(rest)}" if any(map(self._label.match, suspects)) else labelled
+
+    def _untrusted(self) -> str:
+        inbound, context = self._inbound, self._context
+        quotes = not inbound.corrects and (inbound.quote or inbound.quote_attachments)
+        # A voice note is the sender speaking, but an audio file may be anybody.
+        has_file = any(
+            (it.text or it.image) and not (file.kind == "voice" and file.name in VOICE_NOTES)
+            for file, it in self._read.items()
+        )
+        is_outsider = context.role != "owner" or inbound.sender != context.author.sender
+        reasons = {
+            "a forwarded message": inbound.forwards,
+            "a quote of someone else's words": quotes and not inbound.quote_is_ours,
+            "a file": has_file,
+            "an embed": inbound.embeds,
+            "another member's message": is_outsider and not context.session.member,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
 
 
 async def quotation(context: WorkContext, text: str) -> str:
@@ -55,5 +143,14 @@ async def quotation(context: WorkContext, text: str) -> str:
 
 
 def _name(chosen: str) -> str:
-    """Users choose their names, so one must not be able to close its bracket."""
-    return " ".join(chosen.replace("[", "(").replace("]", ")").split())[:64]
+    """Users choose their names, so one must not be able to close its bracket or end its line."""
+    plain = " ".join(unicodedata.normalize("NFKC", chosen).split())
+    return plain.replace("[", "(").replace("]", ")")[:NAME_CHARS]
+
+
+def _quoted(lines: Sequence[str]) -> str:
+    return "\n".join(f"> {line}" for line in lines)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

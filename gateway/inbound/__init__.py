@@ -4,5 +4,8 @@ An adapter hands each batch of messages to its route's `RouteIntake`, and confir
 platform only once that has returned. So a message is either in the store or still with the
 platform, and one that is delivered twice is dropped the second time.
 
+`runs` finds the messages that were sent in one go, `queueing` makes work of them, and `editing`
+takes the edits. Only `queueing.typed_command` decides that something is a command.
+
 Intake runs no model and waits for no turn. What it refuses from an admitted sender gets a notice.
 """

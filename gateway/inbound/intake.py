@@ -13,7 +13,9 @@ from adapters.settings import BotSettings
 from adapters.types import Inbound, MenuItem, Place
 from gateway.delivery.exit import open_thread
 from gateway.handlers import commands
-from gateway.inbound.queueing import MAX_ATTACHMENTS, PARTS_SECONDS, enqueue
+from gateway.inbound.editing import accept_edit
+from gateway.inbound.queueing import enqueue, typed_command
+from gateway.inbound.runs import Runs
 from gateway.services import Services
 from gateway.store import arrivals, outbox, pairing
 from gateway.store.database import StoreError, Tx
@@ -37,19 +39,19 @@ class RouteIntake:
         self._services, self._route = services, route
         self._platform = platform_of(route)
         self._adapter = services.adapters[route]
-        self._parts: dict[tuple[Place, str], list[Inbound]] = {}  # of each unfinished message
+        self._runs = Runs()
         self._passed: deque[tuple[str, float]] = deque(maxlen=256)  # cursors moved, and the minute
 
     async def accept(self, batch: Sequence[Inbound]) -> None:
-        parts, batch = dict(self._parts), [*map(_well_formed, batch)]
+        runs, batch = self._runs, [*map(_well_formed, batch)]
         try:
-            wanted = [await self._placed(part) for it in batch for part in self._wanted(it)]
+            wanted = await self._wanted(batch)
             passed = self._worth_passing(batch)
             if wanted or passed:
                 for inbound, code in await self._services.db.write(self._store, wanted, passed):
                     await self._offer_code(inbound, code)
         except StoreError as error:
-            self._parts = parts  # the batch comes again, and must then keep its order
+            self._runs = runs  # the batch comes again, and must then keep its order
             raise IntakeError(str(error)) from error
 
     async def cursors(self) -> dict[str, str]:
@@ -73,20 +75,28 @@ class RouteIntake:
     def menu(self) -> Sequence[MenuItem]:
         return [command.item for command in commands.table(self._services.node.config).values()]
 
-    def _wanted(self, inbound: Inbound) -> list[Inbound]:
-        """Any one part of an album or a split message may name the bot. Repeats drop out later."""
-        oldest, sender = inbound.at - PARTS_SECONDS, (inbound.place, inbound.sender)
-        self._parts = {key: it for key, it in self._parts.items() if it[-1].at >= oldest}
-        parts = [*self._parts.pop(sender, [])[-MAX_ATTACHMENTS:], inbound]
-        if inbound.more_follows:
-            self._parts[sender] = parts
-        return parts if any(map(self._is_for_the_bot, parts)) else []
+    async def _wanted(self, batch: Sequence[Inbound]) -> list[Inbound]:
+        """Return what is for the bot. Parts that an earlier batch had drop out later, as repeats.
+
+        Every edit is kept for now, since its message may have been for the bot.
+        """
+        wanted: dict[str, Inbound] = {}
+        for inbound in batch:
+            is_for_the_bot = self._is_for_the_bot(inbound)
+            if inbound.corrects:
+                wanted[inbound.id] = replace(inbound, addressed=is_for_the_bot)
+                continue
+            self._runs, run = self._runs.add(inbound, is_for_the_bot)
+            if any(map(self._is_for_the_bot, run)):
+                place = await self._place_for(run)
+                wanted |= {it.id: replace(it, place=place) for it in run}
+        return list(wanted.values())
 
     def _is_for_the_bot(self, inbound: Inbound) -> bool:
         if inbound.addressed:
             return True
         config = self._services.node.config
-        if typed := commands.parse(inbound.text):  # an unknown one is most likely another bot's
+        if typed := typed_command(inbound):  # an unknown one is most likely another bot's
             return typed[0] in commands.table(config)
         settings = config.platform(self._platform)
         return isinstance(settings, BotSettings) and inbound.place.chat in settings.free_chats
@@ -100,22 +110,23 @@ class RouteIntake:
         self._passed.extend(due)
         return [newest[mark] for mark in due]
 
-    async def _placed(self, inbound: Inbound) -> Inbound:
+    async def _place_for(self, run: Sequence[Inbound]) -> Place:
         """Move a new conversation into a thread of its own, where the platform is set to."""
-        place, config = inbound.place, self._services.node.config
-        in_the_open = not place.private and not place.thread
+        first, config = run[0], self._services.node.config
+        in_the_open = not first.place.private and not first.place.thread
         if not (self._adapter.abilities.opens_threads and in_the_open):
-            return inbound
+            return first.place
         settings = config.platform(self._platform)
-        role = await self._services.db.write(role_of, settings, self._route, inbound)
-        if not role or commands.parse(inbound.text):
-            return inbound
+        role = await self._services.db.write(role_of, settings, self._route, first)
+        if not role or typed_command(first):
+            return first.place
+        text = next((it.text for it in run if it.text), "")
         # Filtered before it is cut, so that the cut cannot leave half of a secret.
-        opening = " ".join(config.pipeline.filters.redact(inbound.text[:2000]).split())[:60]
+        opening = " ".join(config.pipeline.filters.redact(text[:2000]).split())[:60]
         origin = Origin(platform=self._platform)
         name = await config.pipeline.clear_verbatim(opening, origin) if opening else None
         name = name or await config.pipeline.clear_notice("Conversation", origin)
-        return replace(inbound, place=await open_thread(self._adapter, inbound, name))
+        return await open_thread(self._adapter, first, name)
 
     def _store(
         self, tx: Tx, batch: list[Inbound], passed: list[Inbound]
@@ -125,10 +136,15 @@ class RouteIntake:
         settings = config.platform(self._platform)
         pairs = isinstance(settings, BotSettings) and settings.pairing
         now, codes = self._services.clock.now(), []
+        route, abilities = self._route, self._adapter.abilities
         for inbound in batch:
-            if role_of(tx, settings, self._route, inbound):
-                if arrivals.first_sight(tx, self._route, inbound, now):
-                    enqueue(tx, config, self._route, self._adapter.abilities, inbound, now)
+            if role_of(tx, settings, route, inbound):
+                if inbound.corrects:
+                    accept_edit(tx, config, route, abilities, inbound, now)
+                elif arrivals.first_sight(tx, route, inbound, now):
+                    enqueue(tx, config, route, abilities, inbound, now)
+                continue
+            if inbound.corrects:  # its message has had the refusal
                 continue
             log.warning(
                 "refused a sender; allowed_users admits them",

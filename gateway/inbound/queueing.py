@@ -1,58 +1,91 @@
 """Turns an admitted message into work, within the limits. It all runs in one transaction."""
 
-from msgspec.structs import replace
-
 from adapters.base import Abilities
 from adapters.types import Inbound, Limit, TurnEnd
 from gateway.config.active import ActiveConfig
 from gateway.handlers import commands
+from gateway.handlers.parts import count_characters, join, parts_of
 from gateway.store import counters, inbox, outbox, parking, sessions
 from gateway.store.database import Tx
 from gateway.store.sessions import person, platform_of
-from gateway.store.work import Command, UserMessage
+from gateway.store.work import Command, UserMessage, Work
 
-GATHER_SECONDS = 0.8  # how long a part of an album or of a split message waits for the next
+GATHER_SECONDS = 0.8  # how long a forward, or a part of an album or a text, waits for the next
 PARTS_SECONDS = 3  # parts that were written further apart are separate messages
 MAX_ATTACHMENTS = 20
+MAX_PARTS = 101  # Telegram forwards up to 100 messages at once, with a comment
 REFUSALS_A_MINUTE = 3  # a flood of refusals would be a flood too
 
 
 def enqueue(
     tx: Tx, config: ActiveConfig, route: str, abilities: Abilities, inbound: Inbound, now: float
 ) -> None:
-    place, typed = inbound.place, commands.parse(inbound.text)
-    chat = config.chat(platform_of(route), place)
-    member = "" if chat.shared_session and not place.private else inbound.sender
-    session = sessions.enter(tx, route, place, member, now)
+    typed, session = typed_command(inbound), enter_session(tx, config, route, inbound, now)
     command = commands.table(config).get(typed[0]) if typed else None
     urgent = bool(typed) and (command is None or command.urgent)
-    due = now + GATHER_SECONDS if inbound.more_follows and not typed else 0
-    if not urgent and _gather(tx, config, session, None if typed else inbound, due):
+    if not urgent and _gather(tx, config, session, None if typed else inbound, now):
         return
     if refusal := _refusal(tx, config, route, session, inbound, urgent, now):
-        _refuse(tx, session, abilities, inbound, *refusal, now)
+        refuse(tx, session, abilities, inbound, *refusal, now)
     elif typed:
         overtakes = bool(command and command.overtakes)
         inbox.add(tx, session, route, Command(inbound), now, urgent=urgent, overtakes=overtakes)
     else:
+        due = now + GATHER_SECONDS if inbound.more_follows else 0
         inbox.add(tx, session, route, UserMessage(inbound), now, due=due)
-        if chat.busy == "interrupt":  # a parked turn has no worker to notice the follow-up
-            parking.wake(tx, session)
+        if config.chat(platform_of(route), inbound.place).busy == "interrupt":
+            parking.wake(tx, session)  # a parked turn has no worker to notice the follow-up
 
 
-def _gather(tx: Tx, config: ActiveConfig, session: str, part: Inbound | None, due: float) -> bool:
+def typed_command(inbound: Inbound) -> tuple[str, str] | None:
+    """Return the name and arguments of the command that the sender has just typed, if any."""
+    return None if inbound.forwards or inbound.corrects else commands.parse(inbound.text)
+
+
+def enter_session(tx: Tx, config: ActiveConfig, route: str, inbound: Inbound, now: float) -> str:
+    """Lock the session that the message belongs to, and return its id."""
+    place = inbound.place
+    is_shared = config.chat(platform_of(route), place).shared_session and not place.private
+    return sessions.enter(tx, route, place, "" if is_shared else inbound.sender, now)
+
+
+def too_long(config: ActiveConfig, inbound: Inbound) -> str:
+    """Return the notice for a message that is over the limit, or else ""."""
+    limit = config.settings.limits.message_chars
+    notice = f"That message is too long: the limit is {limit:,} characters."
+    return notice if count_characters(inbound) > limit else ""
+
+
+def _gather(tx: Tx, config: ActiveConfig, session: str, part: Inbound | None, now: float) -> bool:
     """Release the message that waits for more parts, and join `part` to it if that is one."""
     waiting = inbox.end_gathering(tx, session)
-    if part is None or waiting is None or (first := waiting.item.author).sender != part.sender:
+    if part is None or (work := waiting or _other_half(tx, session, part)) is None:
         return False
-    text = "\n".join(filter(None, (first.text, part.text)))
-    attachments = first.attachments + part.attachments
-    too_long = len(text) > config.settings.limits.message_chars
-    if too_long or len(attachments) > MAX_ATTACHMENTS or part.at - first.at > PARTS_SECONDS:
+    first = work.item.author
+    parts = (*parts_of(first), part)
+    whole = join(parts)
+    files = len(whole.attachments) + sum(len(it.attachments) for it in whole.forwards)
+    fits = files <= MAX_ATTACHMENTS and len(parts) <= MAX_PARTS and not too_long(config, whole)
+    in_one_go = first.sender == part.sender and part.at - first.at <= PARTS_SECONDS
+    if not (fits and in_one_go) or len({it.quote for it in parts} - {""}) > 1:
         return False
-    whole = replace(first, text=text, attachments=attachments, at=part.at)
-    inbox.rewrite(tx, waiting, UserMessage(whole), due)
+    waits = part.more_follows or work.started  # for the next part, or for its worker to let go
+    inbox.rewrite(tx, work, UserMessage(whole), now + GATHER_SECONDS if waits else 0)
     return True
+
+
+def _other_half(tx: Tx, session: str, part: Inbound) -> Work | None:
+    """Find the comment that came before a forward, or the forward that came before a comment.
+
+    Nothing tells that a forward will follow a text, and waiting to see would slow every answer.
+    So the comment's turn may have begun, and can be joined as long as it has committed nothing.
+    """
+    work = inbox.newest(tx, session)
+    if work is None or work.progress or work.stopped or not isinstance(work.item, UserMessage):
+        return None
+    first = work.item.inbound
+    belongs = (part.text and not first.text) if first.forwards else part.forwards
+    return work if belongs and not work.item.additions else None
 
 
 def _refusal(
@@ -66,8 +99,8 @@ def _refusal(
 ) -> tuple[str, Limit] | None:
     """Why the message is not taken, and which of the limits on pace that is."""
     limits = config.settings.limits
-    if len(inbound.text) > limits.message_chars:
-        return f"That message is too long: the limit is {limits.message_chars:,} characters.", ""
+    if why := too_long(config, inbound):
+        return why, ""
     if inbox.depth(tx, session, urgent=urgent) >= limits.queued_messages:
         why = f"That message was skipped: {limits.queued_messages:,} are already waiting."
         return why, "messages"
@@ -78,7 +111,7 @@ def _refusal(
     return None
 
 
-def _refuse(
+def refuse(
     tx: Tx,
     session_id: str,
     abilities: Abilities,

@@ -19,6 +19,10 @@ def first_sight(tx: Tx, route: str, inbound: Inbound, now: float) -> bool:
     return True
 
 
+def was_seen(tx: Tx, route: str, inbound: Inbound) -> bool:
+    return bool(tx.value("SELECT 1 FROM seen WHERE id = ?", f"{route}:{inbound.id}"))
+
+
 def cursors(tx: Tx, route: str) -> dict[str, str]:
     rows = tx.rows("SELECT name, value FROM cursors WHERE route = ? ORDER BY at DESC", route)
     return {row["name"]: row["value"] for row in rows}

@@ -88,6 +88,19 @@ def of_kind(tx: Tx, session: str, kind: type[Item]) -> list[Work]:
     return [from_row(row) for row in tx.rows(sql, session, tag_of(kind))]
 
 
+def mentioning(tx: Tx, session: str, message_id: str) -> list[Work]:
+    """Return the work that may hold this message, without decoding all the rest."""
+    sql = "SELECT * FROM inbox WHERE session = ? AND item LIKE ?"
+    return [from_row(row) for row in tx.rows(sql, session, f"%{message_id}%")]
+
+
+def newest(tx: Tx, session: str) -> Work | None:
+    """Return what joined the turns' lane last."""
+    sql = "SELECT * FROM inbox WHERE session = ? AND urgent = 0 ORDER BY id DESC LIMIT 1"
+    row = tx.row(sql, session)
+    return from_row(row) if row else None
+
+
 def commands_before(tx: Tx, command: Work) -> tuple[str, ...]:
     """The turn ids of the waiting commands that were sent before the urgent `command`.
 
@@ -124,8 +137,24 @@ def end_gathering(tx: Tx, session: str) -> Work | None:
 
 
 def rewrite(tx: Tx, work: Work, item: Item, due: float = 0) -> None:
-    tx.execute("UPDATE inbox SET item = ?, due = ? WHERE id = ?", dump(item), due, work.id)
+    """Replace the newest work of a lane, which must have committed nothing.
+
+    It becomes a new row. So a worker that has it loses it, and a turn that has just read it as
+    steering does not remove what it has not read.
+    """
+    tx.execute(
+        "INSERT INTO inbox (turn, session, route, kind, sender, at, waiting_since, urgent,"
+        " priority, item, due) SELECT turn, session, route, kind, sender, at, waiting_since,"
+        " urgent, priority, ?, ? FROM inbox WHERE id = ?",
+        *(dump(item), float(due), work.id),
+    )
+    tx.execute("DELETE FROM inbox WHERE id = ?", work.id)
     tx.signal(WorkChanged(work.session))
+
+
+def correct(tx: Tx, work: Work, item: Item) -> None:
+    """Change the item of work that has not started, and nothing else."""
+    tx.execute("UPDATE inbox SET item = ? WHERE id = ?", dump(item), work.id)
 
 
 def stop(tx: Tx, work: Work) -> None:

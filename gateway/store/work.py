@@ -38,7 +38,11 @@ class _Standing(_Item, frozen=True):
 
 
 class UserMessage(Written, frozen=True, tag="message"):
-    additions: tuple[Inbound, ...] = ()  # in a retry, the messages that steered the first try
+    additions: tuple[Inbound, ...] = ()  # edits of earlier messages and, in a retry, what steered
+
+    @property
+    def messages(self) -> tuple[Inbound, ...]:
+        return self.inbound, *self.additions
 
 
 class Command(Written, frozen=True, tag="command"):
