@@ -15,6 +15,7 @@ from adapters.base import Abilities, Adapter, Intake, Rate
 from adapters.discord import Settings
 from adapters.discord.channels import ChannelCache
 from adapters.discord.connection import INTENT_FIX, Handlers, run_session
+from adapters.discord.content import files_in
 from adapters.discord.events import EventParser, role_of
 from adapters.discord.feed import MessageFeed
 from adapters.discord.interactions import DEFERRALS, Interactions
@@ -105,6 +106,7 @@ class Discord(Adapter):
             "GUILD_CREATE": guild,
             "THREAD_CREATE": channels.remember_channel,
             "MESSAGE_CREATE": message,
+            "MESSAGE_UPDATE": feed.push_update,
             "INTERACTION_CREATE": interaction,
         }
 
@@ -165,7 +167,7 @@ class Discord(Adapter):
         with contextlib.suppress(remote.LinkExpired):
             return await remote.fetch(self._http, "Discord", url, limit)
         fresh = await self._rest.call("GET", f"/channels/{channel}/messages/{message}")
-        for file in fresh["attachments"]:
+        for file in files_in(fresh):
             if file["id"] == wanted:
                 return await remote.fetch(self._http, "Discord", file["url"], limit)
         raise errors.PlatformError("the file was removed from its message")
