@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ FILE_TIMEOUT = aiohttp.ClientTimeout(total=180, connect=10, sock_read=60)
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
 MENU_SECONDS = 15
 IMAGE_TYPES = frozenset({"image/gif", "image/jpeg", "image/png", "image/webp"})
+# Apps label these as video, as `application/ogg`, or not at all.
+AUDIO_ENDINGS = (".aac", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav")
 # What reading a payload of an unexpected shape raises.
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -56,18 +59,18 @@ def failed_check(platform: str, error: PlatformError) -> Finding:
 
 
 def classify_attachment(ref: str, name: str, mime: str, size: int) -> Attachment:
-    """Build an `Attachment` whose kind follows from its MIME type."""
+    """Build an `Attachment` whose kind follows from its MIME type, or for audio from its name."""
     mime = mime.partition(";")[0].lower()
+    if mime.startswith("audio/") or name.lower().endswith(AUDIO_ENDINGS):
+        return Attachment("voice", ref, name, mime, size)
     if mime.startswith("video/") and mime != "video/mp2t":  # as which TypeScript is labelled
         return Attachment("other", "", "a video")
-    if mime.startswith("audio/"):
-        return Attachment("voice", ref, name, mime, size)
     return Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size)
 
 
 async def fetch(http: aiohttp.ClientSession, platform: str, url: str, limit: int) -> bytes:
     """Download a file, and stop with `PlatformError` as soon as it passes `limit` bytes."""
-    data = bytearray()
+    data = io.BytesIO()  # which hands over its content without copying it
     with translate_network_errors(platform):
         async with http.get(url, timeout=FILE_TIMEOUT) as response:
             raise_for_outage(platform, response.status)
@@ -75,9 +78,9 @@ async def fetch(http: aiohttp.ClientSession, platform: str, url: str, limit: int
                 raise LinkExpired(f"{platform} no longer has the file ({response.status})")
             check_size(response.content_length or 0, limit)
             async for piece in response.content.iter_any():
-                data += piece
-                check_size(len(data), limit)
-    return bytes(data)
+                data.write(piece)
+                check_size(data.tell(), limit)
+    return data.getvalue()
 
 
 def check_size(size: int, limit: int) -> None:

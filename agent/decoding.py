@@ -1,14 +1,19 @@
 """The one place where the bytes of a file or a web page become text."""
 
 import codecs
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-# Each further code page of one byte a letter is a way to misread the others: given cp1250 and
-# cp1253 too, the library takes a few words of French for Czech or Greek.
+PIECE_BYTES = 2**18
+# Unicode, and what Windows and its console save text in. Each further code page is one more way to
+# misread a lone accent, so the rarer ones are left out.
 _COMMON = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "koi8-r"),
-    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("cp866", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
+# Given only a word or two, the library takes French accents for Czech or Greek ones.
+_FEW_BYTES, _LIKE_CP1252 = 16, ("cp1250", "cp1253")
 # The codecs that keep a byte-order mark in the text, for those that would take it out.
 _MARKED = {
     codecs.BOM_UTF8: "utf-8",
@@ -39,8 +44,8 @@ class DecodedText:
         return text.encode("utf-8" if plain else "utf-8-sig")
 
 
-def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | None:
-    """Decode text in a common encoding. Return None for binary data.
+def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str:
+    """Name the Python codec that fits `data` best. Binary data fits none, and gets UTF-8.
 
     `any_encoding` suits a web page, which is long and often names its own. A few words can be too
     little to tell code pages apart. The first call imports a library, and a large file takes time,
@@ -48,17 +53,44 @@ def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | Non
     """
     import chardet
 
-    known = None if any_encoding else _COMMON
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=known)
+    found = chardet.detect(
+        data,
+        max_bytes=len(data) or 1,
+        include_encodings=None if any_encoding else _COMMON,
+        exclude_encodings=_LIKE_CP1252 if len(data) <= _FEW_BYTES else None,
+    )
+    marked = next((it for mark, it in _MARKED.items() if data.startswith(mark)), None)
     # The library names no encoding for a text with many control characters, such as a colour log.
-    encoding = next((it for mark, it in _MARKED.items() if data.startswith(mark)), None)
-    encoding = codecs.lookup(encoding or found["encoding"] or "utf-8").name
-    if encoding == "ascii":  # so that an edit may add any character
-        encoding = "utf-8"
+    encoding = codecs.lookup(marked or found["encoding"] or "utf-8").name
+    return "utf-8" if encoding == "ascii" else encoding  # so that an edit may add any character
+
+
+def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | None:
+    """Decode text exactly, in the encoding that `detect_encoding` names. None means binary."""
+    encoding = detect_encoding(data, any_encoding=any_encoding)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:
         return None
-    if "\0" in text or found["mime_type"] == "application/pdf":  # which may have no other bytes
+    if "\0" in text or data.startswith(b"%PDF-"):  # which may have no other sign of being binary
         return None
     return DecodedText(text.removeprefix("\ufeff"), encoding, text.startswith("\ufeff"))
+
+
+def decode_in_pieces(data: bytes, encoding: str) -> Iterator[str]:
+    """Yield the text a piece at a time, since all of it may take four times the file's memory.
+
+    A piece ends with a line, unless that line is very long. A file that stops in the middle of a
+    character ends in U+FFFD. Raises `UnicodeError` on reaching binary data.
+    """
+    decoder, rest = codecs.getincrementaldecoder(encoding)(), ""
+    for start in range(0, len(data), PIECE_BYTES):
+        text = rest + decoder.decode(data[start : start + PIECE_BYTES])
+        if "\0" in text:
+            raise UnicodeError("text has no NUL")
+        text = text if start else text.removeprefix("\ufeff")
+        end = text.rfind("\n") + 1 or len(text)
+        yield text[:end]
+        rest = text[end:]
+    decoder.errors = "replace"
+    yield rest + decoder.decode(b"", final=True)

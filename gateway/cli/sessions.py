@@ -10,6 +10,7 @@ from gateway.cli.output import Output, forms
 from gateway.config.settings import Config
 from gateway.store import notes, reports
 from gateway.store import sessions as store
+from gateway.store.attachments import AttachmentFiles
 from gateway.store.database import Superseded, Tx
 
 id_argument = click.argument("prefix", metavar="ID")
@@ -54,13 +55,17 @@ def export(prefix: str, form: str | None) -> None:
 @id_argument
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 def delete(prefix: str, yes: bool) -> None:
-    """Remove a session with its text, goal, jobs and audit records."""
+    """Remove a session with its text, attachments, goal, jobs and audit records."""
     config = configured()
     session = _find(config, prefix)
     if not yes:
         click.confirm(f"Delete {session} for good? (--yes skips this question)", abort=True)
     with contextlib.suppress(Superseded):  # it went while the question was open
         write(config, _delete, session)
+    try:
+        AttachmentFiles(config).erase_sessions([session])
+    except OSError as error:
+        raise click.ClickException(f"deleted {session}, but not its attachments: {error}") from None
     click.echo(f"Deleted {session}. Backups and the platform keep their own copies.")
 
 

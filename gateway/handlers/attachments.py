@@ -1,74 +1,75 @@
-"""Turns an attachment into text or an image for the model. Nothing is written to disk."""
+"""Turns an attachment into text or an image for the model, and keeps it for its sender's tools."""
 
 import asyncio
-import io
-import mimetypes
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import aiohttp
 import structlog
 
 from adapters.errors import PlatformError, RateLimited, Transient
 from adapters.types import Attachment
-from agent.decoding import decode_text
-from agent.images import image_url
+from agent.documents.parts import Excerpt, Unreadable
+from agent.documents.reading import CONVERSION_SECONDS, QUEUE_SECONDS, is_html, read_document
+from agent.images import UnreadableImage, image_url
+from agent.tools.caller import Caller
+from gateway.handlers.transcription import NotTranscribed, transcribe
+from gateway.store.attachments import AttachmentFiles, KeptFile, NotKept
 from gateway.work.context import WorkContext
-from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
 
 log = structlog.get_logger()
-PDF_SECONDS = 20
-TRANSCRIPTION_SECONDS = 120
-UNREAD = "[An attachment could not be read, and the user has been told.]"
+OPENING_TOOLS = frozenset({"read_file", "terminal"})  # without one of these, nothing is kept
+LISTED_LABELS = 10
+_VOICE_NOTE_NAMES = ("", "voice.ogg", "voice-message.ogg")
 
 
 @dataclass(frozen=True, slots=True)
 class Read:
+    """What came of one attachment."""
+
     text: str = ""
     image: str = ""  # a data URL
     trouble: str = ""  # a sentence for the user
     remark: str = ""  # tells the model what it is missing, and is nothing to answer by itself
 
+    def adding(self, trouble: str = "", remark: str = "") -> "Read":
+        """Return a copy that also says this to the user, and that to the model."""
+        trouble, remark = f"{self.trouble} {trouble}", f"{self.remark}\n{remark}"
+        return replace(self, trouble=trouble.strip(), remark=remark.strip())
 
-class _Unreadable(Exception):
-    pass
+
+class _Refused(Exception):
+    """The attachment gives the model nothing. The message is a sentence for the user."""
 
 
 async def read(context: WorkContext, attachment: Attachment) -> Read:
-    try:
-        return await _read(context, attachment)
-    except _Unreadable as why:
-        return Read(trouble=str(why), remark=UNREAD)
-
-
-async def _read(context: WorkContext, attachment: Attachment) -> Read:
-    settings = context.config.settings
+    """Download, keep and read an attachment. Whatever falls short is said to both sides."""
     if attachment.kind == "other":
-        raise _Unreadable(f"I can't read {attachment.name or 'that kind of message'}.")
-    if attachment.kind == "voice" and settings.transcription is None:
-        raise _Unreadable("I can't listen to voice notes: transcription is not set up.")
-    data = await _download(context, attachment)
-    if attachment.kind == "voice":
-        return Read(f"[Voice note] {await _transcript(context, attachment, data)}")
-    if url := await image_url(data):
-        return Read(image=url)
-    limit = settings.limits.message_chars
-    text = await (_pdf(data, limit) if data.startswith(b"%PDF-") else _text(data))
-    shown = f"[File {attachment.name[:200]!r}]\n{text[:limit]}"
-    if len(text) <= limit:
-        return Read(shown)
-    return Read(
-        shown,
-        trouble=f"I read only the first {limit:,} characters of that file.",
-        remark=f"[Those are the first {limit:,} characters of it, and the user has been told.]",
-    )
+        return _unread(f"I can't read {attachment.name or 'that kind of message'}.")
+    if attachment.kind == "voice" and context.config.settings.transcription is None:
+        return _unread("I can't listen to voice notes: transcription is not set up.")
+    try:
+        data = await _download(context, attachment)
+    except _Refused as why:
+        return _unread(str(why))
+    path, trouble = await _keep(context, attachment, data)
+    try:
+        result = await _understand(context, attachment, data, path)
+    except (_Refused, UnreadableImage) as why:
+        result = _unread(str(why))
+    where = f"[The file is kept at {path}]" if path and not result.text else ""
+    return result.adding(trouble, where)
+
+
+def _unread(sentence: str) -> Read:
+    remark = f"[An attachment could not be read, and the user has been told: {sentence}]"
+    return Read(trouble=sentence, remark=remark)
 
 
 async def _download(context: WorkContext, attachment: Attachment) -> bytes:
     limit = context.config.settings.limits.attachment_bytes
     limit = min(limit, context.adapter.abilities.download_bytes or limit)
     if attachment.size > limit:
-        raise _Unreadable(f"That file is too large: the limit is {limit / 2**20:.3g} MB.")
+        raise _Refused(f"That file is too large: the limit is {limit / 2**20:.3g} MB.")
     for pause in (0.5, 2, None):
         try:
             return await context.adapter.download(attachment, limit)
@@ -77,55 +78,98 @@ async def _download(context: WorkContext, attachment: Attachment) -> bytes:
             if pause is None or not isinstance(error, Transient | RateLimited):
                 break
             await asyncio.sleep(pause)
-    raise _Unreadable(f"I could not download that file. It may be over {limit / 2**20:.3g} MB.")
+    raise _Refused(f"I could not download that file. It may be over {limit / 2**20:.3g} MB.")
 
 
-async def _text(data: bytes) -> str:
-    if (decoded := await asyncio.to_thread(decode_text, data)) is None:
-        raise _Unreadable("I can't read that file: I take text, PDFs and images.")
-    return decoded.text
+async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tuple[str, str]:
+    """Return the file's path if it is kept, and a sentence for the user if one is due."""
+    if _is_voice_note(attachment) or not await _can_open_files(context):
+        return "", ""
 
-
-async def _pdf(data: bytes, limit: int) -> str:
-    def extract() -> str:
-        from pypdf import PdfReader
-
-        text = ""
-        for page in PdfReader(io.BytesIO(data)).pages:
-            if len(text := f"{text}{page.extract_text()}\n") > limit:
-                break
-        return text.strip()
+    def save() -> KeptFile:
+        files = AttachmentFiles(context.config.config)
+        return files.keep(context.person, context.session.id, attachment.name, data, context.now)
 
     try:
-        text = await call_foreign(extract, timeout=PDF_SECONDS)
-    except Exception as error:  # a parser, on a stranger's file
-        log.warning("could not read a PDF", reason=type(error).__name__)
-        raise _Unreadable("I could not read that PDF. It may be damaged or locked.") from error
-    if not text:
-        raise _Unreadable("That PDF has no text that I can read. It may be a scan.")
-    return repair_surrogates(text)
+        kept = await asyncio.to_thread(save)
+    except NotKept as why:
+        log.warning("could not keep an attachment", reason=str(why.__cause__ or why))
+        return "", f"I could not keep that file for later: {why}."
+    evicted = f"To make room, I deleted the oldest {kept.evicted:,} of the files that you sent."
+    return kept.path, evicted if kept.evicted else ""
 
 
-async def _transcript(context: WorkContext, attachment: Attachment, data: bytes) -> str:
-    speech = context.config.settings.transcription
+async def _can_open_files(context: WorkContext) -> bool:
+    if context.adapter.abilities.local:  # its client has the file, and sends it with every request
+        return False
+    owner, chat = context.role == "owner", context.chat
+    caller = Caller(frozenset(chat.toolsets if owner else chat.guest_toolsets), owner)
+    offered = await context.config.toolbox.schemas(caller, [])
+    return any(schema["name"] in OPENING_TOOLS for schema in offered)
+
+
+async def _understand(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
+    if attachment.kind == "voice":
+        return await _listen(context, attachment, data, path)
+    if url := await image_url(data):
+        return Read(image=url)
+    limit = context.config.settings.limits.message_chars
+    excerpt, code_page = await _extract(attachment, data, limit)
+    heading = _heading("File", attachment, path, code_page and f"read as {code_page}")
+    result = Read(f"{heading}\n{excerpt.text}")
+    if labels := excerpt.without_text:
+        listed = ", ".join(labels[:LISTED_LABELS]) + ", …" * (len(labels) > LISTED_LABELS)
+        result = result.adding(f"I found no text on {listed} of that file.")
+    if (total := excerpt.total_chars) > limit:
+        # The tool gives a web page's source, in which this offset would mean nothing.
+        goes_on = path and not is_html(data, attachment.name)
+        result = result.adding(
+            f"I read only the first {limit:,} characters of that file, which has {total:,}.",
+            f"[Those are the first {limit:,} of the {total:,} characters of {_name(attachment)}, "
+            "and the user has been told."
+            + (f" The rest begins at read_file's offset {limit}.]" if goes_on else "]"),
+        )
+    return result
+
+
+async def _extract(attachment: Attachment, data: bytes, limit: int) -> tuple[Excerpt, str]:
+    """Return the start of a file's text, and its code page if that had to be guessed."""
+
+    def extract() -> tuple[Excerpt, str]:
+        document = read_document(data, attachment.name)
+        return document.excerpt(0, limit), document.code_page
+
+    try:
+        return await call_foreign(extract, timeout=QUEUE_SECONDS + 2 * CONVERSION_SECONDS)
+    except (Unreadable, TimeoutError) as why:
+        what = "could not read that PDF" if data.startswith(b"%PDF-") else "can't read that file"
+        raise _Refused(f"I {what}: {str(why) or 'it took too long'}.") from why
+
+
+async def _listen(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
+    speech, is_note = context.config.settings.transcription, _is_voice_note(attachment)
     assert speech is not None
-    mime = attachment.mime.partition(";")[0] or "audio/ogg"
-    # Services go by the name's ending, and some do not know .oga.
-    ending = (mimetypes.guess_extension(mime) or ".ogg").replace(".oga", ".ogg")
-    form = aiohttp.FormData({"model": speech.name})
-    form.add_field("file", data, filename=f"voice{ending}")
-    headers = {"Authorization": f"Bearer {speech.api_key}"} if speech.api_key else {}
-    url = f"{speech.base_url.rstrip('/')}/audio/transcriptions"
+    what = "voice note" if is_note else "audio file"
     try:
-        async with (
-            asyncio.timeout(TRANSCRIPTION_SECONDS),
-            context.services.http.post(url, data=form, headers=headers) as response,
-        ):
-            response.raise_for_status()
-            text = str((await response.json(content_type=None))["text"]).strip()
-    except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError) as error:
-        log.warning("could not transcribe a voice note", reason=str(error))
-        raise _Unreadable("I could not transcribe that voice note.") from error
-    if not text:
-        raise _Unreadable("I heard no words in that voice note.")
-    return repair_surrogates(text)
+        words = await transcribe(context.services.http, speech, attachment, data)
+    except NotTranscribed as why:
+        cause = f": {why}" if str(why) else ""
+        raise _Refused(f"I could not transcribe that {what}{cause}.") from why
+    if not words:
+        raise _Refused(f"I heard no words in that {what}.")
+    heading = "[Voice note]" if is_note else _heading("Transcript of", attachment, path)
+    return Read(f"{heading} {words}")
+
+
+def _is_voice_note(attachment: Attachment) -> bool:
+    """Whether it was spoken into the chat, and so is a message and not a file."""
+    return attachment.kind == "voice" and attachment.name in _VOICE_NOTE_NAMES
+
+
+def _heading(kind: str, attachment: Attachment, path: str, detail: str = "") -> str:
+    facts = (f"{kind} {_name(attachment)}", detail, path and f"kept at {path}")
+    return f"[{', '.join(filter(None, facts))}]"
+
+
+def _name(attachment: Attachment) -> str:
+    return repr(attachment.name[:200])

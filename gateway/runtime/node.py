@@ -153,4 +153,10 @@ class Node:
             with contextlib.suppress(StoreError):
                 while await services.db.write(prune, now=services.clock.now()):  # noqa: ASYNC110
                     await asyncio.sleep(0.1)
+            try:
+                await retention.prune_attachments(
+                    services.db, self.config.config, services.clock.now()
+                )
+            except (StoreError, OSError) as error:
+                log.warning("could not delete old attachments", reason=str(error))
             await asyncio.sleep(PRUNE_SECONDS)

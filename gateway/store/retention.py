@@ -1,8 +1,12 @@
-"""How long each table keeps its rows."""
+"""How long each table keeps its rows, and the workspace its attachments."""
 
-from gateway.config.settings import StorageSettings
+import asyncio
+
+from gateway.config.settings import Config, StorageSettings
 from gateway.schedule import DAY
-from gateway.store.database import Tx
+from gateway.store import sessions
+from gateway.store.attachments import AttachmentFiles
+from gateway.store.database import Database, Tx
 
 BATCH = 500
 UNSERVED_DAYS = 30  # for work and messages of a platform that is gone from the config
@@ -54,3 +58,12 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         for table, old, days in rules
         if days is not None
     )
+
+
+async def prune_attachments(db: Database, config: Config, now: float) -> None:
+    """Delete the attachments that have expired, and those whose session has gone."""
+    files = await asyncio.to_thread(AttachmentFiles, config)
+    # Listed before the store is asked, so that a session that begins meanwhile is not among them.
+    gone = await db.read(sessions.missing, await asyncio.to_thread(files.sessions))
+    await asyncio.to_thread(files.erase_sessions, gone)
+    await asyncio.to_thread(files.expire, now)

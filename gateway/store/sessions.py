@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
@@ -82,6 +83,11 @@ def recent(tx: Tx, routes: list[str]) -> list[Session]:
     return [from_row(row) for row in tx.rows(f"SELECT * FROM sessions WHERE {where}", *routes)]
 
 
+def missing(tx: Tx, ids: Iterable[str]) -> list[str]:
+    """Return those of `ids` that name no session."""
+    return [it for it in ids if not tx.value("SELECT 1 FROM sessions WHERE id = ?", it)]
+
+
 def alike(tx: Tx, session: Session) -> list[str]:
     """The sessions whose past this one may read: all of a person's private ones, or just itself."""
     if not session.place.private:
@@ -108,7 +114,10 @@ def start_over(tx: Tx, session: Session) -> None:
 
 
 def delete(tx: Tx, session: Session) -> None:
-    """Remove it with all its text. A turn that is running can commit no more."""
+    """Remove it with all its text. A turn that is running can commit no more.
+
+    Its attachments are files, which `AttachmentFiles.erase_sessions` deletes after the commit.
+    """
     lock(tx, session.id)
     tx.execute(
         "DELETE FROM audit WHERE conversation = ?"

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from agent.decoding import DecodedText, decode_text
 from agent.tools.caller import current_caller
@@ -17,6 +17,7 @@ from agent.tools.results import ToolError
 
 MAX_FILE_BYTES = 20 * 2**20
 TOKEN_FOLDER = "mcp-tokens"  # in the home folder
+ATTACHMENTS = ".attachments"  # in the workspace
 _HOME_ENTRIES = (
     *("config.yaml", ".env", "sluice.db", TOKEN_FOLDER),
     *("hooks", "plugins", "tools", "skills"),
@@ -34,10 +35,11 @@ class Folder:
 
     root: Path  # resolved, like the hidden paths
     hidden: frozenset[Path] = frozenset()
+    prefix: str = ""  # what paths begin with, if the caller knows the root by such a name
 
     def resolve(self, path: str) -> Path:
         """Return the real path of `path`, if it is one that may be used."""
-        target = real_path(self.root / path)
+        target = real_path(self.root / path.removeprefix(self.prefix))
         if not target.is_relative_to(self.root):
             raise ToolError(f"{path} is outside the folder that this tool may use")
         if self.hides(target):
@@ -103,7 +105,10 @@ class Folder:
         target = self.resolve(path)
         with _as_tool_error(path), self._open_folder(target) as folder, os.scandir(folder) as found:
             return sorted(
-                (str(child.relative_to(self.root)), entry.is_dir(follow_symlinks=False))
+                (
+                    f"{self.prefix}{child.relative_to(self.root)}",
+                    entry.is_dir(follow_symlinks=False),
+                )
                 for entry in found
                 if not self.hides(child := target / entry.name)
             )
@@ -183,11 +188,16 @@ def _as_tool_error(path: str) -> Iterator[None]:
 
 
 class Workspace:
-    """Where `files` and `terminal` work: all of it for owners, one folder of it for a guest."""
+    """Where `files` and `terminal` work: all of it for owners, one folder of it for a guest.
+
+    Attachments are hidden from all of them, except that callers may read those that they themselves
+    sent in the present session. For a guest, these appear as if they lay in the guest's folder.
+    """
 
     def __init__(self, home: Path, configured: str) -> None:
         self.home = real_path(home)
         self.root = real_path(home / Path(configured).expanduser())
+        self.attachments_root = self.root / ATTACHMENTS
         own = {real_path(home / name) for name in _HOME_ENTRIES}
         self.problem = None
         if self.root == self.home or any(self.root.is_relative_to(path) for path in own):
@@ -200,7 +210,8 @@ class Workspace:
         # Whoever can write to Sluice's code can read its keys at the next start.
         code = {real_path(sys.prefix), real_path(sys.base_prefix), real_path(__file__).parents[3]}
         self.hidden = frozenset(
-            {self.home, *own, *secret_files} | {p for p in code if self.root in p.parents}
+            {self.home, self.attachments_root, *own, *secret_files}
+            | {p for p in code if self.root in p.parents}
         )
 
     def lies_in(self, folder: Path) -> bool:
@@ -223,3 +234,38 @@ class Workspace:
         with _as_tool_error("the workspace"):
             root.mkdir(parents=True, exist_ok=True)
         return Folder(root, self.hidden)
+
+    def attachments(self) -> Folder | None:
+        """Return the folder of what the current caller has sent in this session, if anything."""
+        caller = current_caller.get()
+        root = self.attachments_root / caller.user / caller.session
+        if not (caller.user and caller.session and root.is_dir() and real_path(root) == root):
+            return None
+        return Folder(root, prefix=f"{root.relative_to(self.root)}/")
+
+    def locate(self, path: str, *, writing: bool = False) -> tuple[Folder, str]:
+        """Return the current caller's folder that a model's `path` means, and the path for it."""
+        folder = self.folder()
+        meant = _as_meant(folder.root, PurePath(path))
+        if meant.parts[:1] != (ATTACHMENTS,):
+            return folder, path if meant == PurePath(path) else str(meant)
+        if writing:
+            raise ToolError(f"{ATTACHMENTS} is read-only; write a copy elsewhere")
+        if (sent := self.attachments()) is None:
+            raise ToolError("this user has no attachments here; old ones are deleted")
+        # The two folders in the middle may be left out, since a caller has no others.
+        above = sent.prefix if meant.is_relative_to(sent.prefix) else ATTACHMENTS
+        return sent, sent.prefix + "/".join(meant.relative_to(above).parts)
+
+
+def _as_meant(root: Path, path: PurePath) -> PurePath:
+    """Drop a leading `workspace/`, which models often add, unless it names a real folder."""
+    if path.is_relative_to(root):
+        return path.relative_to(root)
+    for name in ("workspace", "/workspace"):
+        if path.is_relative_to(name):
+            short = path.relative_to(name)
+            could_be_literal = not path.is_absolute() and (root / name).is_dir()
+            only_short_exists = os.path.lexists(root / short) and not os.path.lexists(root / path)
+            return path if could_be_literal and not only_short_exists else short
+    return path

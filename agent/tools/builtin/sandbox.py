@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from agent.tools.builtin.folder import Folder
+from agent.tools.builtin.folder import ATTACHMENTS, Folder
 
 _PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # Only what programs need to run, since /etc is also where services keep their keys.
@@ -53,11 +53,14 @@ def find_problem(network: bool) -> str | None:
     return None
 
 
-def command_prefix(folder: Folder, network: bool, read_only: Iterable[Path] = ()) -> list[str]:
+def command_prefix(
+    folder: Folder, network: bool, read_only: Iterable[Path] = (), sent: Folder | None = None
+) -> list[str]:
     """Return the arguments that go before a command to confine it to `folder`.
 
     The `read_only` folders appear at their own paths, even below a hidden one. A symlink in them is
     resolved inside the sandbox, so it leads to nothing that a command could not see anyway.
+    `sent` holds the caller's attachments, and the folder that they appear in must exist.
     """
     argv = _base(network)
     hidden = sorted(path for path in folder.hidden if path.exists())
@@ -76,6 +79,9 @@ def command_prefix(folder: Folder, network: bool, read_only: Iterable[Path] = ()
         argv += ["--bind", str(path), str(path)]
     for path in inside:
         argv += _cover(path)
+    argv += _cover(folder.root / ATTACHMENTS)
+    if sent:
+        argv += ["--ro-bind-try", str(sent.root), str(folder.root / sent.prefix)]
     for path in sorted(read_only):
         argv += ["--ro-bind-try", str(path), str(path)]
         for secret in sorted(folder.hidden, reverse=True):  # a folder after what it contains

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,8 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from agent.decoding import detect_encoding
 from agent.tools.builtin import sandbox
-from agent.tools.builtin.folder import Folder, Workspace, real_path
+from agent.tools.builtin.folder import ATTACHMENTS, Folder, Workspace, real_path
 from agent.tools.caller import Caller, current_caller
 from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Arguments, Tool
@@ -25,6 +27,8 @@ KEPT_BYTES = 6_000  # of each end of the output
 MAX_SECONDS = 3_600
 JOBS_PER_SESSION = 4
 MAX_JOBS = 64
+_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,2}\Z")
+_REST_OF_CHARACTER = re.compile(rb"\A[\x80-\xbf]{1,3}")
 # Stand-ins for programs that a system may lack. They come last, so that a real one wins.
 _FALLBACK_BIN = real_path(__file__).with_name("fallback_bin")
 _PATH = f"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{_FALLBACK_BIN}"
@@ -79,18 +83,29 @@ class ShellCommand(asyncio.SubprocessProtocol):
         if self._alive:
             self._kill()
 
-    def state(self) -> dict[str, Any]:
+    async def state(self) -> dict[str, Any]:
         """Return the tool's result for the command as it stands now."""
-        cut = self._size - len(self._head) - len(self._tail)
-        marker = f"\n[{cut} bytes cut]\n".encode() if cut else b""
-        output = (self._head + marker + self._tail).decode(errors="replace")
+        # Taken first, since the command may write more and end while its output is decoded.
+        status, data = self._status(), self._output()
+        encoding = await asyncio.to_thread(detect_encoding, data)
+        return {**status, "output": data.decode(encoding, "replace").removeprefix("\ufeff")}
+
+    def _output(self) -> bytes:
+        head, tail = self._head, self._tail
+        if self._size == len(head) + len(tail):
+            return head + tail
+        # Half of a UTF-8 character at the cut would make all the rest look like a code page.
+        head, tail = _LAST_CHARACTER.sub(b"", head), _REST_OF_CHARACTER.sub(b"", tail)
+        return head + f"\n[{self._size - len(head) - len(tail)} bytes cut]\n".encode() + tail
+
+    def _status(self) -> dict[str, Any]:
         if not self.finished.is_set():
-            return {"running": True, "output": output}
+            return {"running": True}
         if self._ended_by:
-            return {"error": self._ended_by, "output": output}
+            return {"error": self._ended_by}
         code = self._process.get_returncode()
         failure = {"error": f"exit code {code}"} if code else {}
-        return {**failure, "exit_code": code, "output": output}
+        return {**failure, "exit_code": code}
 
     def _kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -154,7 +169,7 @@ class Terminal:
             await started.finished.wait()
         finally:
             started.end("stopped")
-        return started.state()
+        return await started.state()
 
     async def job(self, id: int, kill: bool = False, *, session_id: str) -> dict[str, Any]:
         """Get a background job's state and output, or kill it."""
@@ -162,9 +177,9 @@ class Terminal:
         if command is None:
             raise ToolError(f"there is no job {id} in this session")
         if not kill:
-            return command.state()
+            return await command.state()
         await _stop([command])
-        return {"killed": id, "output": command.state()["output"]}
+        return {"killed": id, "output": (await command.state())["output"]}
 
     async def stop(self, session_id: str) -> None:
         """Kill a session's commands, including its background jobs."""
@@ -185,7 +200,13 @@ class Terminal:
         wanted = (_FALLBACK_BIN, *self._readable(current_caller.get()))
         # A command could swap a folder of the workspace for a link, which a mount would follow.
         read_only = [path for path in wanted if not self._workspace.contains(path)]
-        return sandbox.command_prefix(folder, self._settings.network, read_only)
+        # Every sandbox mounts over this folder, so no command can see into it or replace it.
+        mount_point = folder.root / ATTACHMENTS
+        if mount_point.is_symlink():
+            raise ToolError(f"{ATTACHMENTS} has been replaced by a link")
+        mount_point.mkdir(exist_ok=True)
+        sent = self._workspace.attachments()
+        return sandbox.command_prefix(folder, self._settings.network, read_only, sent)
 
     async def _start(self, line: str, seconds: float, session_id: str) -> ShellCommand:
         folder = self._workspace.folder()

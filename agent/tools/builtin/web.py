@@ -70,7 +70,7 @@ class Web:
             download = await self._download(URL(url if "://" in url else f"https://{url}"))
         except (aiohttp.ClientError, ValueError) as error:
             raise ToolError(f"cannot fetch {url}: {error}") from None
-        await preload("charset_normalizer")
+        await preload("chardet")
         if "html" in download.content_type:
             await preload("trafilatura")
         text = await call_foreign(_readable, download, timeout=self._seconds)

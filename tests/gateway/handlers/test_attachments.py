@@ -64,7 +64,8 @@ async def test_text_files_and_pdfs_are_read_and_no_name_becomes_a_path(each):
     ]:
         assert await each.ask("read this", file=file) == ["ready"]
         assert heard(each)[-1].endswith("au lait" if file[0] == "menu.pdf" else "café au lait")
-    assert not any("txt" in it.name for it in set(each.home.parent.rglob("*")) - before)
+    saved = [it for it in set(each.home.parent.rglob("*")) - before if it.suffix == ".txt"]
+    assert [it.parents[2] for it in saved] == [each.home / "workspace/.attachments"] * 2
 
 
 async def test_a_voice_note_is_transcribed(each):
