@@ -39,6 +39,7 @@ class Compacted(Struct, frozen=True):
 
     messages: list[Message]
     usage: Usage
+    notice: Cleared | None = None  # what the model can no longer read, unless a summary covers it
 
 
 class Steered(Struct, frozen=True):
@@ -78,7 +79,7 @@ class Finished(Struct, frozen=True):
     message: Message | None
     shown: Cleared | None
     segment: ContentSegment | None
-    usage: Usage  # of the last model call alone, like every other event's
+    usage: Usage  # since the event before that had one, failed attempts included
     model: str
     notice: Cleared | None = None  # follows an answer, such as one that the token cap cut short
 

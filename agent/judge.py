@@ -9,16 +9,18 @@ from typing import Any
 
 import structlog
 
-from agent.context import clip
+from agent import notices
+from agent.clipping import clip, fair_limit, kept_and_whole
 from agent.goals import Goal, JudgeVerdict, numbered, timestamp
-from agent.messages import Usage
+from agent.messages import BYTES_PER_TOKEN, byte_length
 from agent.providers import Model, ModelError
 from hooks.outcome import CallEvidence
 from hooks.surrogates import repair_surrogates
 
 log = structlog.get_logger()
 MAX_WAIT = 30 * 86_400
-SEGMENT_CHARS, RESULT_CHARS, REASON_CHARS = 24_000, 12_000, 500
+EVIDENCE_BYTES = 48_000  # at most, and no more than half of the judge's context
+SHORTEST_EVIDENCE, REASON_CHARS = 100, 500  # characters
 
 INSTRUCTIONS = """\
 You judge whether an assistant has met a goal. Reply with one JSON object and nothing else:
@@ -37,25 +39,26 @@ async def judge(
     calls: Sequence[CallEvidence],
     now: float,
     can_wait: bool = False,
-) -> tuple[JudgeVerdict, Usage]:
+) -> tuple[JudgeVerdict, str]:
     """Ask a model whether the goal is met, given a turn's text and tool calls.
 
-    A failed call becomes a `failed` verdict. With `can_wait`, an outage raises `ModelError`
-    instead.
+    Returns the verdict, and a sentence for the user if the evidence had to be clipped. A failed
+    call becomes a `failed` verdict. With `can_wait`, an outage raises `ModelError` instead.
     """
+    await model.survey()
+    room = min(EVIDENCE_BYTES, model.context_tokens * BYTES_PER_TOKEN // 2)
+    evidence, notice = _evidence(segments, calls, room)
     try:
-        answer, usage = await model.complete(INSTRUCTIONS, _evidence(goal, segments, calls, now))
+        response = await model.complete(INSTRUCTIONS, f"{_task(goal, now)}\n\n{evidence}")
     except ModelError as error:
         if can_wait and error.is_outage:
             raise
         log.warning("the judge call failed", reason=str(error))
-        return JudgeVerdict("failed"), Usage()
-    return read_verdict(answer, now), usage
+        return JudgeVerdict("failed"), ""
+    return read_verdict(response.text, now), notices.READ_IN_PART if response.prompt_cut else notice
 
 
-def _evidence(
-    goal: Goal, segments: Sequence[str], calls: Sequence[CallEvidence], now: float
-) -> str:
+def _task(goal: Goal, now: float) -> str:
     parts = [f"Goal: {goal.text}"]
     if goal.subgoals:
         parts.append(f"Criteria:\n{numbered(goal.subgoals)}")
@@ -63,16 +66,23 @@ def _evidence(
         f"The goal began at {timestamp(goal.began)}. The current time is {timestamp(now)}, "
         f"{now - goal.began:.0f} seconds later. This was turn {goal.turns}."
     )
-    if calls:
-        room = max(RESULT_CHARS // len(calls), 200)
-        lines = (
-            f"- {c.name}({clip(c.arguments, 200)}): {c.outcome}: {clip(c.result, room)}"
-            for c in calls
-        )
-        parts.append("The assistant's latest tool calls:\n" + "\n".join(lines))
-    said = (clip(text, max(SEGMENT_CHARS // len(segments), 500)) for text in segments)
-    parts.append("The assistant said in this turn:\n" + "\n\n".join(said))
     return "\n\n".join(parts)
+
+
+def _evidence(segments: Sequence[str], calls: Sequence[CallEvidence], room: int) -> tuple[str, str]:
+    """Lay out a turn's work in about `room` bytes, and say what that leaves out, if anything."""
+    texts = [*segments, *(call.arguments for call in calls), *(call.result for call in calls)]
+    limit = fair_limit([byte_length(text) for text in texts], room)
+
+    def shown(text: str) -> str:
+        return clip(text, max(limit * len(text) // max(byte_length(text), 1), SHORTEST_EVIDENCE))
+
+    lines = [f"- {c.name}({shown(c.arguments)}): {c.outcome}: {shown(c.result)}" for c in calls]
+    parts = ["The assistant's latest tool calls:\n" + "\n".join(lines)] if calls else []
+    parts.append("The assistant said in this turn:\n" + "\n\n".join(map(shown, segments)))
+    seen = sum(kept_and_whole(shown(text))[0] for text in texts)
+    had = sum(kept_and_whole(text)[0] for text in texts)
+    return "\n\n".join(parts), notices.EVIDENCE_CUT.format(seen, had) if seen < had else ""
 
 
 def read_verdict(answer: str, now: float) -> JudgeVerdict:

@@ -7,7 +7,8 @@ import msgspec
 
 from agent import notices
 from agent.calls import finished, progress_line, run_calls
-from agent.context import open_calls
+from agent.clipping import is_clipped
+from agent.context import last_user, open_calls
 from agent.events import (
     Discarded,
     Ending,
@@ -18,11 +19,11 @@ from agent.events import (
     Steered,
     ToolFinished,
 )
+from agent.image_window import with_scaled_images
 from agent.messages import (
     OUTCOME_UNKNOWN,
     ContentSegment,
     Message,
-    Usage,
     assistant_message,
     calls_of,
     user_message,
@@ -41,19 +42,24 @@ EMPTY_RETRIES = 2
 
 
 class ModelUnavailable(Exception):
-    """The model may answer later. `usage` was spent in this step, and is in no event."""
+    """The model may answer later."""
 
-    def __init__(self, error: ModelError, usage: Usage) -> None:
-        self.error, self.usage = error, usage
+    def __init__(self, error: ModelError) -> None:
+        self.error = error
 
 
 async def run_turn(turn: Turn, report: EventHandler) -> None:
     """Report a turn as events, of which the last is `Finished`. `turn` is left as it was.
 
     A turn that has to wait raises `CallDeferred` or `ModelUnavailable` in place of that event. It
-    goes on when it is run again, with the history that its events have made.
+    goes on when it is run again, with the history that its events have made. Tokens that no
+    event has reported when it raises, or is cancelled, are left on the model's meter.
     """
     await report(await _TurnRunner(turn, report).run())
+
+
+def _is_clipped_result(message: Message) -> bool:
+    return message["role"] == "tool" and is_clipped(message["content"])
 
 
 class _TurnRunner:
@@ -63,7 +69,11 @@ class _TurnRunner:
         self.turn = replace(turn, history=[*turn.history])
         self._report = report
         self._nudge_messages = NudgeMessages()
+        self._meter = turn.model.meter
         self._notices: list[str] = []
+        # The turn's tool results that were clipped as they came. A resumed turn may have some.
+        self._clipped = [*filter(_is_clipped_result, turn.history[last_user(turn.history) :])]
+        self._summary_failed = False
         self._without_answer = 0  # responses that had neither an answer nor a call
 
     async def run(self) -> Finished:
@@ -83,11 +93,13 @@ class _TurnRunner:
                 self._nudge_messages,
                 report,
                 partial(self._report_commentary, more_follows=True),
+                self._summary_failed,
             )
             try:
                 response = await step.run()
             except ModelError as error:
-                return await self._fail(error, step.unreported)
+                return await self._fail(error)
+            self._summary_failed = step.summary_failed
             self._notices += [notices.NO_IMAGES] * step.dropped_images
             self._notices += [notices.READ_IN_PART] * response.prompt_cut
             turn.origin = replace(turn.origin, model=response.model)
@@ -95,7 +107,7 @@ class _TurnRunner:
                 return ending
 
         return await self._finish_without_answer(
-            "step_limit", notices.STEP_LIMIT.format(turn.max_steps), Usage()
+            "step_limit", notices.STEP_LIMIT.format(turn.max_steps)
         )
 
     async def _answer_open_calls(self) -> None:
@@ -119,12 +131,12 @@ class _TurnRunner:
         elif said := self._answer_beside_calls():
             return await self._finish_with_commentary(said, response)
         else:
-            await self._report(Discarded(response.usage))
+            await self._report(Discarded(self._meter.take()))
         self._without_answer += 1
         # What a cap or a filter has ended would end the same way again, and be billed again.
         if self._without_answer > EMPTY_RETRIES or response.stop in notices.NO_ANSWER:
             why = notices.NO_ANSWER.get(response.stop, notices.EMPTY)
-            return await self._finish_without_answer("empty", why, Usage())
+            return await self._finish_without_answer("empty", why)
         return None
 
     async def _report_commentary(
@@ -149,11 +161,13 @@ class _TurnRunner:
             await self._report(Retracted())
         message = assistant_message(outcome.history, response.calls, response.native)
         turn.history.append(message)
-        usage, model = response.usage, response.model
+        usage, model = self._meter.take(), response.model
         await self._report(Responded(message, shown, segment, progress, usage, model, more_follows))
 
     async def _add_result(self, event: ToolFinished) -> None:
         turn = self.turn
+        event = msgspec.structs.replace(event, message=await with_scaled_images(event.message))
+        self._clipped += filter(_is_clipped_result, [event.message])
         turn.history.append(event.message)
         turn.origin = replace(turn.origin, tool_calls=(*turn.origin.tool_calls, event.evidence))
         await self._report(event)
@@ -168,7 +182,7 @@ class _TurnRunner:
         )
         if outcome.nudge is not None:
             self._use_nudge(response.text, outcome.nudge)
-            await self._report(Discarded(response.usage, outcome.nudge))
+            await self._report(Discarded(self._meter.take(), outcome.nudge))
             return None
         self._notices += filter(None, [notices.STOPPED_SHORT.get(response.stop)])
         message = assistant_message(outcome.history, native=response.native)
@@ -213,18 +227,29 @@ class _TurnRunner:
         shown: Cleared | None = None,
     ) -> Finished:
         segment = ContentSegment(shown.text, False) if shown else None
-        notice = await self._notice(*self._notices)
-        return Finished(reason, message, shown, segment, response.usage, response.model, notice)
+        clipped = "" if reason == "silent" else self._clipped_results_notice()
+        notice = await self._notice(*filter(None, [clipped, *self._notices]))
+        usage = self._meter.take()
+        return Finished(reason, message, shown, segment, usage, response.model, notice)
 
-    async def _fail(self, error: ModelError, usage: Usage) -> Finished:
+    def _clipped_results_notice(self) -> str:
+        """A result that was clipped again has had a notice, with the counts that now hold."""
+        present = {it.get("tool_call_id"): it["content"] for it in self.turn.history}
+        untold = [
+            it for it in self._clipped if present.get(it["tool_call_id"]) in (None, it["content"])
+        ]
+        return notices.clipped((), untold)
+
+    async def _fail(self, error: ModelError) -> Finished:
         turn = self.turn
         if error.is_outage and turn.can_wait:
-            raise ModelUnavailable(error, usage)
+            raise ModelUnavailable(error)
         why = await notices.failure(error, turn.pipeline, turn.origin, for_owner=turn.caller.owner)
-        return await self._finish_without_answer("failed", why, usage)
+        return await self._finish_without_answer("failed", why)
 
-    async def _finish_without_answer(self, reason: Ending, why: str, usage: Usage) -> Finished:
-        return Finished(reason, None, await self._notice(why), None, usage, self.turn.origin.model)
+    async def _finish_without_answer(self, reason: Ending, why: str) -> Finished:
+        notice = await self._notice(why)
+        return Finished(reason, None, notice, None, self._meter.take(), self.turn.origin.model)
 
     async def _notice(self, *sentences: str) -> Cleared | None:
         """An owner also hears, once, of each limit that the model's server has shown."""

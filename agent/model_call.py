@@ -1,22 +1,28 @@
 """Makes one model call, streams its preview, and shrinks history until the model takes it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
-import msgspec
+import structlog
 from msgspec.structs import replace
 
-from agent import context
+from agent import context, notices
 from agent.call_repair import repair_call
+from agent.compaction import Compaction, SummaryFailed
 from agent.events import Compacted, EventHandler, Preview, Retracted
-from agent.messages import BYTES_PER_TOKEN, Message, Usage, estimate_tokens
+from agent.image_window import MAX_IMAGES, count_unseen_images, with_newest_images
+from agent.messages import Message, estimate_tokens
 from agent.providers import ModelError
 from agent.providers.base import Json, Request, Response, Restart, StreamItem
 from agent.silence import may_become_silence
 from agent.turn import Turn
 from hooks.cleared import Cleared
 
-COMPACT_AT = 0.8  # of the context
+log = structlog.get_logger()
+
+# Shares of the context: where a summary is made, and where a request no longer fits.
+SUMMARISE_AT, FULL_AT = 0.8, 0.95
 MAX_SHRINKS = 5
 
 # Delivers commentary that ended in mid-response, given whether the chat shows its preview.
@@ -44,13 +50,15 @@ class ModelCall:
         nudge_messages: NudgeMessages,
         report: EventHandler,
         on_commentary: CommentaryHandler,
+        summary_failed: bool = False,
     ) -> None:
         self.streamed = False  # whether the chat shows live text of it
-        self.unreported = Usage()  # spent on summaries, and on responses that were set aside
+        self.summary_failed = summary_failed  # in this turn, which then asks for no other
         self.dropped_images = False
         self._turn, self._nudge_messages = turn, nudge_messages
         self._report, self._on_commentary = report, on_commentary
         self._history = turn.history
+        self._notices: list[str] = []  # of what `_history` lacks, and the turn's history has
         self._shrinks = 0
 
     async def run(self) -> Response:
@@ -59,11 +67,13 @@ class ModelCall:
         tools = await turn.toolbox.schemas(turn.caller, turn.history)
         additions = turn.pipeline.prompt_for(turn.origin), turn.toolbox.prompt_for(turn.caller)
         system = "\n\n".join(filter(None, (turn.system_prompt, *additions)))
-        self._overhead = len(msgspec.json.encode([system, tools])) // BYTES_PER_TOKEN
+        self._overhead = Request(system, (), tools).overhead
         await turn.model.survey()
-        if estimate_tokens(turn.history) > self._history_budget:
-            await self._shrink(self._history_budget // 2)
-        fallback_histories = context.fallback_histories(turn.history)
+        await self._fit()
+        fallback_histories, fitting_notices = (
+            context.fallback_histories(self._history),
+            self._notices,
+        )
         while True:
             try:
                 response = await self._request(system, tools)
@@ -71,7 +81,8 @@ class ModelCall:
                 if self.streamed:  # only a chat that cannot take text back still shows any
                     raise
                 if error.kind == "rejected" and (fallback := next(fallback_histories, None)):
-                    self._history = fallback
+                    self._history, notice = fallback
+                    self._notices = [*fitting_notices, notice]
                 elif not (error.kind == "overflow" and await self._shrink_after_overflow()):
                     raise
                 continue
@@ -80,11 +91,18 @@ class ModelCall:
                     response, calls=[repair_call(call, tools) for call in response.calls]
                 )
 
-    @property
-    def _history_budget(self) -> int:
-        """The tokens that history may have."""
-        limit = int(self._turn.model.context_tokens * COMPACT_AT)
+    def _room(self, share: float) -> int:
+        """Return the tokens left for history in a request that fills `share` of the context."""
+        limit = int(self._turn.model.context_tokens * share)
         return max(limit - self._overhead, limit // 4)
+
+    async def _fit(self) -> None:
+        """Prepare a history that should fit, as far as can be told without the server."""
+        if (unseen := count_unseen_images(self._history)) > MAX_IMAGES:
+            self._notices.append(notices.TOO_MANY_IMAGES.format(MAX_IMAGES, unseen))
+        self._history = await with_newest_images(self._history)
+        if estimate_tokens(self._history) > (room := self._room(SUMMARISE_AT)):
+            await self._shrink(room // 2, cut_above=self._room(FULL_AT), cut_to=room)
 
     async def _discard_cut_response(self, response: Response) -> bool:
         """Drop a response to a request that the server cut, if a shorter one can be sent."""
@@ -92,22 +110,31 @@ class ModelCall:
         stands = self.streamed and self._turn.origin.live == "append"
         if stands or not await self._shrink_after_overflow():
             return False
-        self.unreported += response.usage
         await self._restart()
         return True
 
     async def _shrink_after_overflow(self) -> bool:
         self._shrinks += 1
-        budget = min(estimate_tokens(self._history) // 3, self._history_budget // 2)
-        return self._shrinks <= MAX_SHRINKS and await self._shrink(budget)
+        size, room = estimate_tokens(self._history), self._room(SUMMARISE_AT)
+        budget, limit = min(size // 3, room // 2), min(size // 2, room)
+        return self._shrinks <= MAX_SHRINKS and await self._shrink(budget, limit, limit)
 
-    async def _shrink(self, budget: int) -> bool:
-        self._turn.model.note_small_context()
-        before = estimate_tokens(self._history)
-        smaller, usage = await context.compact(self._turn.model, self._history, budget)
-        self.unreported += usage
-        if shrank := estimate_tokens(smaller) < before:
-            self._history = smaller
+    async def _shrink(self, budget: int, cut_above: int, cut_to: int) -> bool:
+        """Summarise towards `budget`, and cut if that leaves too much. Tell whether it helped."""
+        model, compaction = self._turn.model, Compaction(self._history, budget)
+        model.note_small_context()
+        if not self.summary_failed and compaction.is_worth_a_summary:
+            try:
+                await compaction.summarise(model)
+            except SummaryFailed as why:
+                log.warning("the summary failed", reason=str(why))
+                self.summary_failed = True
+        if estimate_tokens(compaction.messages) > cut_above:
+            if self.summary_failed:
+                compaction.drop_oldest(cut_to)
+            await asyncio.to_thread(compaction.clip_longest, cut_to)
+        if shrank := estimate_tokens(compaction.messages) < estimate_tokens(self._history):
+            self._history, self._notices = compaction.messages, self._notices + compaction.notices
         return shrank
 
     async def _request(self, system: str, tools: Sequence[Json]) -> Response:
@@ -160,6 +187,9 @@ class ModelCall:
         """Make the rewritten history the turn's own, and report it."""
         turn = self._turn
         self.dropped_images |= context.drops_new_images(turn.history, self._history)
-        turn.history, self._nudge_messages.at = self._history, len(self._history)
-        usage, self.unreported = self.unreported, Usage()
-        await self._report(Compacted(list(turn.history), usage))
+        said = " ".join(
+            filter(None, [*self._notices, notices.clipped(turn.history, self._history)])
+        )
+        notice = await turn.pipeline.clear_notice(said, turn.origin) if said else None
+        turn.history, self._nudge_messages.at, self._notices = self._history, len(self._history), []
+        await self._report(Compacted(list(turn.history), turn.model.meter.take(), notice))

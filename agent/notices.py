@@ -1,5 +1,9 @@
-"""What the loop tells a chat when a turn has no answer, or an incomplete one."""
+"""What the loop tells a chat when a turn has no answer, or one that lacks something."""
 
+from collections.abc import Sequence
+
+from agent.clipping import is_clipped, kept_and_whole
+from agent.messages import Message, calls_of
 from agent.providers import ModelError
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
@@ -12,6 +16,19 @@ STEP_LIMIT = (
 )
 NO_IMAGES = "The model could not take the image, so it answered without seeing it."
 READ_IN_PART = "The conversation is too long for the model, which read only a part of it."
+DROPPED = (
+    "The conversation no longer fits the model's context, and the summary of it failed. "
+    "I dropped its oldest messages, {:,} in all, so the model no longer knows them."
+)
+SUMMARY_OF_A_PART = (
+    "The conversation was too long to summarise whole, so its summary is made from {:,} of its "
+    "{:,} characters."
+)
+TURNS_REFUSED = "The provider refused the earlier messages that had no answer, so I set them aside."
+TOO_MANY_IMAGES = "The model is shown only the last {} of those {} images."
+EVIDENCE_CUT = "The judge was shown only {:,} of the {:,} characters of this turn's work."
+_CLIPPED = {"user": "your message", "assistant": "an earlier answer", "tool": "a tool's result"}
+_CLIPPED_SEVERAL = {"user": "{} messages", "assistant": "{} answers", "tool": "{} tool results"}
 _FILTERED = "The model provider's content filter stopped the answer."
 _MAY_BE_CUT = "The model's server stopped without a reason, so that answer may be incomplete."
 
@@ -29,6 +46,31 @@ NO_ANSWER = {
     "filtered": _FILTERED,
 }
 """What stands in for an answer that stopped before it began."""
+
+
+def clipped(before: Sequence[Message], after: Sequence[Message]) -> str:
+    """Say how much is left of the texts that were clipped between two histories, if any were."""
+    known = {_texts(message) for message in before}
+    messages = [message for message in after if _texts(message) not in known]
+    parts = []
+    for role, what in _CLIPPED.items():
+        texts = [it["content"] for it in messages if it["role"] == role]
+        if counts := [kept_and_whole(text) for text in texts if is_clipped(text)]:
+            kept, whole = map(sum, zip(*counts, strict=True))
+            what = what if len(counts) == 1 else _CLIPPED_SEVERAL[role].format(len(counts))
+            parts.append(f"{kept:,} of the {whole:,} characters of {what}")
+    if any(is_clipped(it.get("native", {}).get("context", "")) for it in messages):
+        parts.append("a part of what was added to a message")
+    calls = (call for message in messages for call in calls_of(message))
+    if any(call.arguments.startswith('{"truncated": "') for call in calls):
+        parts.append("a part of its own earlier tool calls")
+    if not parts:
+        return ""
+    return f"To keep within its context, the model is shown only {', and '.join(parts)}."
+
+
+def _texts(message: Message) -> tuple[object, ...]:
+    return message["content"], message.get("native", {}).get("context"), *calls_of(message)
 
 
 async def failure(error: ModelError, pipeline: Pipeline, origin: Origin, *, for_owner: bool) -> str:

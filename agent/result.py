@@ -5,6 +5,7 @@ from typing import Any
 
 from agent.events import Compacted, Discarded, Event, Finished, Responded, Steered, ToolFinished
 from agent.messages import ContentSegment, Keyed, Message, ToolCallRecord, Usage
+from hooks.cleared import Cleared
 
 
 @dataclass(slots=True)
@@ -19,7 +20,7 @@ class ConversationResult(Keyed):
     model_used: str = ""
     usage: Usage = field(default_factory=Usage)
     stop_reason: str = ""  # `Finished.reason`, once the turn has ended
-    notice: str = ""  # why there is no answer, or that it was cut short
+    notice: str = ""  # why there is no answer, or what was cut from it or from the request
 
     def record(self, event: Event) -> None:
         """Fold in one of the loop's events."""
@@ -27,6 +28,7 @@ class ConversationResult(Keyed):
             case Compacted():
                 self.messages = list(event.messages)
                 self.usage += event.usage
+                self._add_notice(event.notice)
             case Steered():
                 self.messages += event.messages
             case ToolFinished():
@@ -63,5 +65,8 @@ class ConversationResult(Keyed):
         # Without a message of its own, the answer is what the model said beside its last calls.
         last = [event.segment] if event.message else self.content_segments[-1:] * event.went_well
         self.final_response = "".join(segment.content for segment in last if segment)
-        notice = event.notice if event.went_well else event.shown
-        self.notice = notice.text if notice else ""
+        self._add_notice(event.notice if event.went_well else event.shown)
+
+    def _add_notice(self, notice: Cleared | None) -> None:
+        if notice:
+            self.notice = f"{self.notice}\n\n{notice.text}".lstrip()

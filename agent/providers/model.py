@@ -80,10 +80,9 @@ class Model:
             except ModelError as error:
                 log.error("the embedded model is unavailable", error=str(error))
 
-    async def complete(self, system: str, prompt: str) -> tuple[str, Usage]:
+    async def complete(self, system: str, prompt: str) -> Response:
         """Ask one question without tools or streaming. Raises `ModelError`."""
-        response = await self.respond(Request(system, [user_message(prompt)]))
-        return response.text, response.usage
+        return await self.respond(Request(system, [user_message(prompt)]))
 
     async def respond(
         self,

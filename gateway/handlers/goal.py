@@ -18,7 +18,7 @@ from gateway.store.work import GoalJudgement, GoalStep, Progress
 from gateway.work import outage
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
-from gateway.work.handler import EarlyEnd, Handler
+from gateway.work.handler import EarlyEnd, Handler, spend_outside_turn
 from hooks.outcome import CallEvidence
 
 _EXPLAINED = ("done", "wait")
@@ -74,7 +74,7 @@ class GoalJudgementHandler(Handler[GoalJudgement]):
         model = context.model(context.config.settings.goals.judge)
         can_wait = context.adapter.abilities.delivers_later
         try:
-            verdict, usage = await judge(model, goal, segments, calls, context.now, can_wait)
+            verdict, cut = await judge(model, goal, segments, calls, context.now, can_wait)
         except ModelError as error:
             await self._wait_for_model(error)
             return
@@ -85,13 +85,17 @@ class GoalJudgementHandler(Handler[GoalJudgement]):
             pipeline = context.config.pipeline
             reason = (await pipeline.clear(labelled, "progress", context.origin)).shown
 
+        usage = context.meter.take()
+
         def decide(commit: Commit) -> None:
-            commit.spend(usage)
+            spend_outside_turn(commit, usage)
             present, seen = commit.session.goal, goal.subgoals
             move = present and goals.after_verdict(present, turn, verdict, seen, usage.total_tokens)
             if move:
                 if reason and move.notice:
                     commit.send(reason)
+                if cut:
+                    commit.send_notice(cut)
                 apply_move(commit.tx, commit.session, move, commit.now)
 
         await context.finish(decide)
@@ -100,7 +104,13 @@ class GoalJudgementHandler(Handler[GoalJudgement]):
         """The judge may be a model of its own, so its wait leaves the lane open to messages."""
         context = self.context
         if wait := await outage.wait_or_give_up(self, error, context.work.waiting_since):
-            await context.release(lambda it: inbox.put_back(it.tx, it.work, due=wait.begin(it)))
+            usage = context.meter.take()
+
+            def wait_in_the_inbox(commit: Commit) -> None:
+                spend_outside_turn(commit, usage)
+                inbox.put_back(commit.tx, commit.work, due=wait.begin(commit))
+
+            await context.release(wait_in_the_inbox)
 
     def after_early_end(self, commit: Commit, end: EarlyEnd) -> None:
         _pause_unless_stopped(commit, end)

@@ -11,13 +11,10 @@ from agent.events import WENT_WELL
 from agent.local_time import time_line
 from agent.loop import ModelUnavailable, run_turn
 from agent.messages import (
-    BYTES_PER_TOKEN,
     OUTCOME_UNKNOWN,
     Message,
     ToolOutcome,
-    Usage,
     assistant_message,
-    estimate_tokens,
     tool_message,
 )
 from agent.tools.caller import CallDeferred, Caller
@@ -51,7 +48,6 @@ class TurnHandler(Handler[ItemT]):
         self._approver = Approver(context, self.journal)
         self._result = self._recorder.result
         self._notes = ""  # what is remembered of the user
-        self._in_loop = False
 
     @property
     @abstractmethod
@@ -107,7 +103,7 @@ class TurnHandler(Handler[ItemT]):
     async def end_early(self, end: EarlyEnd) -> None:
         """What the chat has seen of a stopped answer stays, once the pipeline has cleared it."""
         context, journal, stopped = self.context, self.journal, end.outcome == "stopped"
-        previewed, in_loop = self._recorder.live.take(), self._in_loop
+        previewed = self._recorder.live.take()
         if journal.has_committed and not self._result.messages:
             await self._restore()
         if stopped and journal.is_blank and (unread := self.opening_if_stopped()):
@@ -115,10 +111,8 @@ class TurnHandler(Handler[ItemT]):
             journal.add_to_history(*map(Entry, await self._enter(unread, past)))
         if stopped and end.notice and context.may_act_for(context.session.member):
             await context.config.toolbox.stop(context.origin.session_id)
-        if stopped and in_loop and not open_calls(self._result.messages):
-            # A call that is cut off reports no usage, and is paid for all the same.
-            written = len(previewed.text) // BYTES_PER_TOKEN if previewed else 0
-            journal.spend(Usage(estimate_tokens(self._result.messages), written))
+        if (usage := context.meter.take()).total_tokens:  # of a call that was cut off
+            journal.spend(usage)
         if journal.has_committed:
             journal.note(partial(_answer_open_calls, held=journal.progress.held_calls))
         await self._end_last_segment(previewed.text if previewed and stopped else "")
@@ -185,7 +179,6 @@ class TurnHandler(Handler[ItemT]):
         return messages
 
     async def _converse(self, held_calls: Sequence[str]) -> None:
-        self._in_loop = True
         try:
             await run_turn(self._turn(held_calls), self._recorder.record)
         except CallDeferred:
@@ -197,8 +190,8 @@ class TurnHandler(Handler[ItemT]):
             await self._finish(self._result.stop_reason, "" if went_well else self._result.notice)
 
     async def _wait_for_model(self, unavailable: ModelUnavailable) -> None:
-        journal, since, self._in_loop = self.journal, self._recorder.waiting_since, False
-        journal.spend(unavailable.usage)
+        journal, since = self.journal, self._recorder.waiting_since
+        journal.spend(self.context.meter.take())
         told = journal.progress.told_of_outage
         if wait := await outage.wait_or_give_up(self, unavailable.error, since, told=told):
             journal.progress.told_of_outage = True

@@ -41,8 +41,7 @@ class TurnRecorder:
             return
         previewed = self.live.take()
         self.result.record(event)
-        if isinstance(event, events.Responded | events.Discarded | events.Finished):
-            self._end_model_wait()
+        self._note_model_call(event)
         match event:
             case events.Finished():
                 await self._note_end(event)
@@ -55,7 +54,7 @@ class TurnRecorder:
                 self._note_discarded(event, previewed)
             case events.Compacted(messages):
                 journal.note(lambda it: history.replace(it.tx, it.work, messages, it.now))
-                journal.spend(event.usage)
+                journal.send(event.notice)
             case events.Steered():
                 journal.add_to_history(*map(Entry, event.messages))
             case events.ToolFinished(message, record):
@@ -67,8 +66,14 @@ class TurnRecorder:
         if isinstance(event, events.Retracted | events.Discarded | events.Responded):
             await self.live.begin(journal.segment_key)
 
-    def _end_model_wait(self) -> None:
-        if self.waiting_since is not None:
+    def _note_model_call(self, event: events.Event) -> None:
+        """Count its tokens at once, since the turn may be stopped at the next `await`."""
+        if not isinstance(
+            event, events.Compacted | events.Responded | events.Discarded | events.Finished
+        ):
+            return
+        self._journal.spend(event.usage)
+        if self.waiting_since is not None and not isinstance(event, events.Compacted):
             self.waiting_since = None
             self._journal.note(lambda it: parking.end_model_wait(it.tx, it.work, it.now))
 
@@ -80,7 +85,6 @@ class TurnRecorder:
         journal.progress.steps += not event.more_follows
         journal.progress.segments = tuple(self.result.content_segments)
         journal.add_to_history(Entry(event.message))
-        journal.spend(event.usage)
 
     def _note_discarded(self, event: events.Discarded, previewed: Cleared | None) -> None:
         journal = self._journal
@@ -89,7 +93,6 @@ class TurnRecorder:
         journal.progress.steps += 1
         if event.nudge is not None:
             journal.progress.nudge = event.nudge
-        journal.spend(event.usage)
 
     async def _note_end(self, event: events.Finished) -> None:
         journal = self._journal
@@ -97,7 +100,6 @@ class TurnRecorder:
         journal.send(event.notice)
         if event.message:
             journal.add_to_history(Entry(event.message))
-        journal.spend(event.usage)
 
     async def _end_segment(self, text: Cleared | None) -> None:
         context, journal = self._context, self._journal

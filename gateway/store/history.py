@@ -10,11 +10,16 @@ import msgspec
 from msgspec import Struct
 
 from adapters.types import Inbound
+from agent.context import without_key
+from agent.image_window import MAX_IMAGES, keep_images
 from agent.messages import Message, ToolCall, ToolOutcome, Usage, calls_of
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session
 from gateway.store.work import KINDS, Item, Progress, Work, tag_of
 from hooks.outcome import CallEvidence
+
+LARGE_ROW = 100_000  # characters
+MAX_IMAGE_CHARS = 20_000_000  # more than a request's scaled images can have
 
 
 class Entry(Struct, frozen=True):
@@ -47,13 +52,41 @@ def message_of(row: Row) -> Message:
 
 
 def live(tx: Tx, session: str) -> list[Message]:
-    sql = "SELECT role, text, rest FROM messages WHERE session = ? AND live = 1 ORDER BY id"
-    return [message_of(row) for row in tx.rows(sql, session)]
+    """The history that the model reads.
+
+    The loop removes old images from it. A history from before it did so may have any number, so
+    only a few more are loaded than a request takes, and the loop then saves it without the rest.
+    """
+    messages, count, chars = [], 0, 0
+    for row in _newest_first(tx, "session = ? AND live = 1", session):
+        message = message_of(row)
+        if count > MAX_IMAGES or chars > MAX_IMAGE_CHARS:
+            message = keep_images(message, 0)
+        urls = message.get("images", ())
+        count, chars = count + len(urls), chars + sum(map(len, urls))
+        messages.append(message)
+    return messages[::-1]
 
 
 def of_turn(tx: Tx, turn: str) -> list[Entry]:
-    rows = tx.rows("SELECT * FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn)
-    return [Entry(message_of(row), row["outcome"], row["seconds"]) for row in rows]
+    """The record of a turn, without its images."""
+    return [
+        Entry(without_key(message_of(row), "images"), row["outcome"], row["seconds"])
+        for row in _newest_first(tx, "turn = ? AND original = 1", turn)
+    ][::-1]
+
+
+def _newest_first(tx: Tx, where: str, value: str) -> Iterator[Row]:
+    """Read messages so that memory holds only one large row at a time."""
+    for row in tx.rows(
+        "SELECT id, role, text, outcome, seconds,"
+        f" CASE WHEN length(rest) < {LARGE_ROW} THEN rest END AS rest"
+        f" FROM messages WHERE {where} ORDER BY id DESC",
+        value,
+    ):
+        rest = row["rest"] or tx.value("SELECT rest FROM messages WHERE id = ?", row["id"])
+        if rest:  # or retention has just deleted it
+            yield row | {"rest": rest}
 
 
 def answered_calls(entries: Iterable[Entry]) -> Iterator[tuple[ToolCall, Entry]]:
@@ -113,7 +146,9 @@ def last_turn(tx: Tx, session: Session) -> PastTurn | None:
 
 def undo(tx: Tx, session: str, turn: str) -> bool:
     """False if the turn has gone into a summary, where it cannot be told from the rest."""
-    first = tx.row("SELECT * FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn)
+    first = tx.row(
+        "SELECT id, live, text FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn
+    )
     if first:
         # Matched by text, since compaction may have replaced the opening message with a copy.
         start = tx.value(
@@ -148,6 +183,16 @@ def record_turn(tx: Tx, session: Session, work: Work, turn: TurnRecord) -> None:
         output_tokens=turn.progress.usage.output_tokens,
         at=turn.progress.began,
         seconds=turn.seconds,
+    )
+
+
+def add_usage(tx: Tx, session: Session, usage: Usage) -> None:
+    """Add the tokens of a summary or a judgement to the conversation's last turn."""
+    tx.execute(
+        "UPDATE turns SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?"
+        " WHERE id = (SELECT id FROM turns WHERE session = ? AND conversation = ?"
+        " ORDER BY at DESC LIMIT 1)",
+        *(usage.input_tokens, usage.output_tokens, session.id, session.conversation),
     )
 
 

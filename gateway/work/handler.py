@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from adapters.types import Limit
-from gateway.store import parking
+from agent.messages import Usage
+from gateway.store import history, parking
 from gateway.store.work import Item
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
@@ -22,6 +23,13 @@ class EarlyEnd:
     limit: Limit = ""  # the one that refused it, if any did
 
 
+def spend_outside_turn(commit: Commit, usage: Usage) -> None:
+    """Count the tokens of work that is no turn, for the limits and for its conversation."""
+    if usage.total_tokens:
+        commit.spend(usage)
+        history.add_usage(commit.tx, commit.session, usage)
+
+
 class Handler(ABC, Generic[ItemT]):
     """Runs one claimed piece of work. Either method must end by releasing the claim."""
 
@@ -36,8 +44,10 @@ class Handler(ABC, Generic[ItemT]):
         """End work that was refused, stopped or broken. `run` may not have been called."""
         context = self.context
         notice = await context.clear_notice(end.notice) if end.notice else None
+        usage = context.meter.take()
 
         def close(commit: Commit) -> None:
+            spend_outside_turn(commit, usage)
             if notice:
                 commit.send(notice)
             self.after_early_end(commit, end)

@@ -7,9 +7,10 @@ import aiohttp
 import pytest
 from msgspec.structs import replace as replace_settings
 
+from agent.compaction import SUMMARY_PROMPT
 from agent.events import Preview, Retracted
 from agent.loop import run_turn
-from agent.messages import user_message
+from agent.messages import assistant_message, user_message
 from agent.providers import Model
 from agent.result import ConversationResult
 from agent.settings import ModelSettings
@@ -27,6 +28,15 @@ KEY = "key-" + "0a1b" * 6
 only_openai = pytest.mark.parametrize("bench", ["openai"], indirect=True)
 only_responses = pytest.mark.parametrize("bench", ["responses"], indirect=True)
 only_anthropic = pytest.mark.parametrize("bench", ["anthropic"], indirect=True)
+
+
+def chatter(turns):
+    pairs = [(f"question {n} " * 20, f"answer {n} " * 20) for n in range(turns)]
+    return [m for asked, said in pairs for m in (user_message(asked), assistant_message(said))]
+
+
+def is_summary(ask):
+    return ask.system.startswith(SUMMARY_PROMPT[:20])
 
 
 class Bench:

@@ -3,7 +3,6 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.context import SUMMARY_PROMPT, compact
 from agent.events import Compacted
 from agent.messages import ToolCall, assistant_message, estimate_tokens, tool_message, user_message
 from agent.providers.anthropic import AnthropicExchange
@@ -11,19 +10,10 @@ from agent.providers.base import Request
 from agent.providers.chat_completions import ChatExchange
 from agent.providers.history import normalize_history
 from agent.settings import ModelEntry
-from tests.agent.bench import only_anthropic
+from tests.agent.bench import chatter, is_summary, only_anthropic
 from tests.fakes.model import Reply, anthropic_faults, openai_faults
 
 CLOCK = [("clock", {})]
-
-
-def chatter(turns):
-    pairs = [(f"question {n} " * 20, f"answer {n} " * 20) for n in range(turns)]
-    return [m for asked, said in pairs for m in (user_message(asked), assistant_message(said))]
-
-
-def is_summary(ask):
-    return ask.system.startswith(SUMMARY_PROMPT[:20])
 
 
 def small(script):
@@ -38,15 +28,7 @@ async def test_a_long_history_is_summarised_before_it_overflows(bench):
     assert "THE GIST" in result.messages[0]["content"]
     assert bench.fake.asks[-1].last_user == "newest"
     assert estimate_tokens(result.messages) < 2000
-    assert result.usage.total_tokens == 220
-
-
-async def test_compaction_succeeds_when_the_summary_fails(bench):
-    bench.fake.replies(Reply(status=401))
-    history = chatter(40)
-    smaller, _ = await compact(bench.model, history)
-    assert estimate_tokens(smaller) <= estimate_tokens(history) // 2
-    assert "question 0" in smaller[0]["content"] and smaller[-2:] == history[-2:]
+    assert result.usage.total_tokens == 110 * len(bench.fake.asks)
 
 
 async def test_huge_tool_output_is_capped_and_shrunk_until_it_fits(bench, add_tool):
@@ -95,6 +77,7 @@ async def test_a_message_that_the_provider_refuses_does_not_end_the_session(benc
     assert len(bench.fake.asks) == 1
     result = await bench.say("hello")
     assert (result.final_response, result.messages[:2]) == ("ok", chatter(1))
+    assert "set them aside" in result.notice and "set aside" in str(bench.fake.asks[-1].body)
 
 
 async def test_each_request_begins_with_the_one_before(bench):

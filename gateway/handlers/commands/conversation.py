@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from agent.context import compact
+from agent.compaction import SHORTEST_CLIP, Compaction, SummaryFailed
 from agent.messages import estimate_tokens
 from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.store import counters, history, inbox, sessions
@@ -13,6 +13,7 @@ from gateway.store.work import Reminder, UserMessage
 from gateway.work import stopping
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from gateway.work.handler import spend_outside_turn
 
 
 async def new(context: WorkContext, _: str) -> None:
@@ -86,15 +87,27 @@ async def compress(context: WorkContext, _: str) -> None:
     before = await context.query(lambda tx: history.live(tx, context.session.id))
     if not before:
         raise CommandError("There is nothing to compress yet.")
-    after, spent = await compact(context.model(), before)
-    old, new = estimate_tokens(before), estimate_tokens(after)
+    model, old, error = context.model(), estimate_tokens(before), ""
+    await model.survey()
+    compaction = Compaction(before, max(min(old, model.context_tokens) // 2, SHORTEST_CLIP))
+    try:
+        await compaction.summarise(model)
+    except SummaryFailed as why:
+        error = f"I could not summarise the history, so it is unchanged. {why}"
+    new, spent = estimate_tokens(compaction.messages), context.meter.take()
 
     def rewrite(commit: Commit) -> None:
-        commit.spend(spent)
-        history.replace(commit.tx, commit.work, after, commit.now)
-        commit.send_notice(f"Compressed the history from about {old:,} to {new:,} tokens.")
+        spend_outside_turn(commit, spent)
+        if new >= old:
+            commit.send_notice(
+                error or "A summary would save nothing, so the history is unchanged."
+            )
+            return
+        history.replace(commit.tx, commit.work, compaction.messages, commit.now)
+        done = f"Compressed the history from about {old:,} to {new:,} tokens."
+        commit.send_notice(" ".join([done, *compaction.notices]))
 
-    await context.finish(rewrite)
+    await context.finish(rewrite, error=error)
 
 
 async def usage(context: WorkContext, _: str) -> None:

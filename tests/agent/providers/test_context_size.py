@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent.context import SUMMARY_PROMPT
+from agent.compaction import SUMMARY_PROMPT
 from agent.messages import assistant_message, estimate_tokens, user_message
 from tests.agent.bench import only_openai
 from tests.fakes.model import Reply

@@ -18,7 +18,7 @@ def add_fallback(bench):
 @pytest.mark.parametrize("status", [408, 409, 429, 500, 529])
 async def test_a_passing_error_is_retried(bench, status):
     bench.fake.replies(Reply(status=status), "ok")
-    assert (await bench.model.complete("", "hi"))[0] == "ok"
+    assert (await bench.model.complete("", "hi")).text == "ok"
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,8 @@ async def test_a_huge_result_is_cut_until_it_fits_and_the_session_goes_on(world)
 
     await world.start(files={"tools/logs.py": LOG_READER})
     world.model.script = answer
-    assert (await world.ask("read the log"))[-1] == "I read it."
+    *_, notice, said = await world.ask("read the log")
+    assert said == "I read it." and "of the 200,000 characters of a tool's result" in notice
     assert "truncated]" in last_result(world)
     assert len(world.model.asks) < 10
     assert await world.ask("hello") == ["hi"]
