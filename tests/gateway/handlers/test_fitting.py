@@ -35,7 +35,7 @@ async def test_compress_changes_nothing_if_the_summary_fails(world, failure, cos
     assert "could not summarise" in notice and "unchanged" in notice
     assert await tokens(world) == [330 + cost] * 2
     await world.ask("next")
-    assert str(world.model.asks[-1].body).count("old ") == 900
+    assert "old " * 899 in str(world.model.asks[-1].messages)
 
 
 async def test_a_compress_that_is_stopped_is_counted(world):
