@@ -93,7 +93,8 @@ class EventParser:
         )
         if not (inbound.text or inbound.attachments):  # a bare mention
             inbound = replace(inbound, text=message["content"])
-        if message.get(IS_EDIT):
+        # History shows a message as it stands, and an edit must not have made a command of it.
+        if message.get(IS_EDIT) or (message.get("edited_timestamp") and words.lstrip()[:1] == "/"):
             version = f"edit:{inbound.id}:{message['edited_timestamp']}"
             inbound = replace(inbound, id=version, corrects=inbound.id, cursor=None)
         is_reply = message.get("type") == REPLY or message.get("referenced_message")

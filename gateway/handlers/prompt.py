@@ -1,8 +1,8 @@
 """What the model is told of a message: who speaks, and what they answer, forward and attach.
 
-A label in brackets at the start of a line says who wrote what follows, and only this module and
-`attachments` write labels. Every line of someone else's message is quoted with `>`. So is the
-rest of a file, or of a message in a group, if a line of it could pass for a label.
+A label in brackets at the start of a line says who wrote what follows, and only Sluice writes one.
+So every line of someone else's message is quoted with `>`. So is the rest of a file, or of a
+message in a group, if a line of it could pass for a label.
 """
 
 import re
@@ -18,9 +18,11 @@ from gateway.work.context import WorkContext
 EXCERPT_CHARS = 60
 NAME_CHARS = 64
 VOICE_NOTES = ("voice.ogg", "video_note.mp4", "voice-message.ogg")  # as the platforms name them
-# In a group a label can be any name.
-ANY_LABEL = re.compile(r"[^\w\[]*\[[^\]]*\]")
-FIXED_LABEL = re.compile(r"[^\w\[]*\[\W*(in reply|forwarded|edited|embedded|file|voice)", re.I)
+# A bracket, plain or full-width, with nothing visible before it on its line.
+_OPENING = r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*[\[\uff3b]"
+_LABELS = "in reply to|forwarded from|edited |embedded,|file ['\"]|voice note|transcript of|time: "
+FIXED_LABEL = re.compile(rf"{_OPENING}\s*({_LABELS})", re.IGNORECASE)
+ANY_LABEL = re.compile(rf"{_OPENING}[^\]\uff3d]{{1,200}}[\]\uff3d](?!\()")  # a name, in a group
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +109,7 @@ class _Composer:
     def _harmless(self, labelled: str) -> str:
         """Quote all after the first line, which has the true label, if any of it looks like one."""
         first, *rest = labelled.splitlines() or [""]
-        suspects = (unicodedata.normalize("NFKC", line[:200]) for line in rest)
-        return f"{first}\n{_quoted(rest)}" if any(map(self._label.match, suspects)) else labelled
+        return f"{first}\n{_quoted(rest)}" if any(map(self._label.match, rest)) else labelled
 
     def _untrusted(self) -> str:
         inbound, context = self._inbound, self._context

@@ -96,6 +96,7 @@ class FakeDiscord(FakePlatform):
         self.blocked = set()  # chats
         self.closed_threads = set()
         self.threads = {}  # by id
+        self.group_dms = set()  # chats
         self.commands = []
         self.unanswered = set()  # interactions not acknowledged, or still "thinking"
         self.pings = []  # sends and edits that let their text notify people
@@ -152,6 +153,10 @@ class FakeDiscord(FakePlatform):
         event = {"type": 2, "data": {"type": 1, "name": name, "options": options}}
         await self._interact(user, self._enter(user, chat, thread), event)
 
+    def stored(self, channel, message):
+        """A message as the API shows it."""
+        return self._linked(self._history[channel][message])
+
     def greeting(self):
         """The events that open a session."""
         yield "READY", {"user": person(BOT), "guilds": [{"id": str(GUILD), "unavailable": True}]}
@@ -177,6 +182,8 @@ class FakeDiscord(FakePlatform):
         return self.threads[thread]
 
     def _channel(self, channel):
+        if channel in self.group_dms:
+            return {"id": str(channel), "type": 3}
         if channel in self._channels:
             return {"id": str(channel), "type": 0, "guild_id": str(GUILD)}
         return self.threads.get(channel) or {"id": str(channel), "type": 1}

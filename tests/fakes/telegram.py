@@ -137,7 +137,7 @@ class FakeTelegram(FakePlatform):
             message |= self._attach(*file) | {"caption": text, "caption_entities": entities}
         elif text:
             message |= {"text": text, "entities": entities}
-        self._history[chat][message["message_id"]] = dict(message)
+        self._history[chat][message["message_id"]] = message | more
         if reply_to:
             message["reply_to_message"] = self._history[chat][reply_to]
             message.setdefault("message_thread_id", reply_to)
@@ -158,6 +158,10 @@ class FakeTelegram(FakePlatform):
         query |= {"message": self._history[chat][message.id], "data": message.buttons[label]}
         self.unanswered.add(query["id"])
         self.push({"callback_query": query})
+
+    def stored(self, chat, message):
+        """A message as the API shows it."""
+        return self._history[chat][message]
 
     def push(self, update):
         self.pending.append({"update_id": next(self.update_ids)} | update)
