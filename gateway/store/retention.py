@@ -36,6 +36,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("approvals", "at < ?", UNSERVED_DAYS),
         ("inbox", "at < ? AND due < ?", UNSERVED_DAYS),
         ("outbox", "at < ?", UNSERVED_DAYS),
+        ("outbox_files", "at < ? AND key NOT IN (SELECT key FROM outbox)", UNSERVED_DAYS),
         ("nodes", "expires < ?", 1),
         ("audit", "at < ?", settings.audit_days),
         ("cursors", "at < ?", 365),  # a chat without one is not caught up after a restart

@@ -102,6 +102,10 @@ MIGRATIONS = [
     ALTER TABLE outbox ADD COLUMN sender TEXT NOT NULL DEFAULT '';
     ALTER TABLE outbox ADD COLUMN ahead BIGINT NOT NULL DEFAULT 0;
     ALTER TABLE outbox ADD COLUMN max_messages BIGINT;
+    CREATE TABLE outbox_files (
+        id {id}, key TEXT NOT NULL, session TEXT NOT NULL, data {blob} NOT NULL,
+        at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX outbox_files_by_key ON outbox_files (key);
     CREATE TABLE sent_messages (
         id TEXT PRIMARY KEY, shown TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
     INSERT INTO sent_messages SELECT * FROM bubbles;

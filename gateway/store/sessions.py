@@ -126,7 +126,16 @@ def delete(tx: Tx, session: Session) -> None:
     )
     tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
     tx.execute("DELETE FROM notes WHERE keeper = ?", session.id)
-    for table in ("inbox", "turns", "messages", "outbox", "jobs", "approvals", "edits"):
+    for table in (
+        "inbox",
+        "turns",
+        "messages",
+        "outbox",
+        "outbox_files",
+        "jobs",
+        "approvals",
+        "edits",
+    ):
         tx.execute(f"DELETE FROM {table} WHERE session = ?", session.id)
     tx.execute("DELETE FROM sessions WHERE id = ?", session.id)
     tx.signal(WorkChanged(session.id))

@@ -28,6 +28,7 @@ CAPPED = {
 AGED = """
     INSERT INTO sent_messages VALUES ('b', '', {at});
     INSERT INTO approvals VALUES ('a', '', '', NULL, {at}, '');
+    INSERT INTO outbox_files (key, session, data, at) VALUES ('k', '', '', {at});
     INSERT INTO grants VALUES ('g', '', {at});
     INSERT INTO cursors VALUES ('c', '', '', '', {at});
     INSERT INTO nodes VALUES ('dead', '', '', {at});
