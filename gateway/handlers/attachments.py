@@ -83,7 +83,7 @@ async def _download(context: WorkContext, attachment: Attachment) -> bytes:
 
 async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tuple[str, str]:
     """Return the file's path if it is kept, and a sentence for the user if one is due."""
-    if _is_voice_note(attachment) or not await _can_open_files(context):
+    if is_voice_note(attachment) or not await _can_open_files(context):
         return "", ""
 
     def save() -> KeptFile:
@@ -147,7 +147,7 @@ async def _extract(attachment: Attachment, data: bytes, limit: int) -> tuple[Exc
 
 
 async def _listen(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
-    speech, is_note = context.config.settings.transcription, _is_voice_note(attachment)
+    speech, is_note = context.config.settings.transcription, is_voice_note(attachment)
     assert speech is not None
     what = "voice note" if is_note else "audio file"
     try:
@@ -161,7 +161,7 @@ async def _listen(context: WorkContext, attachment: Attachment, data: bytes, pat
     return Read(f"{heading} {words}")
 
 
-def _is_voice_note(attachment: Attachment) -> bool:
+def is_voice_note(attachment: Attachment) -> bool:
     """Whether it was spoken into the chat, and so is a message and not a file."""
     return attachment.kind == "voice" and attachment.name in _VOICE_NOTE_NAMES
 
@@ -172,4 +172,5 @@ def _heading(kind: str, attachment: Attachment, path: str, detail: str = "") -> 
 
 
 def _name(attachment: Attachment) -> str:
-    return repr(attachment.name[:200])
+    """Whoever made the file chose its name, which must not close the label that it stands in."""
+    return repr(attachment.name[:200].replace("[", "(").replace("]", ")"))

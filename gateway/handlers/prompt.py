@@ -17,7 +17,6 @@ from gateway.work.context import WorkContext
 
 EXCERPT_CHARS = 60
 NAME_CHARS = 64
-VOICE_NOTES = ("voice.ogg", "video_note.mp4", "voice-message.ogg")  # as the platforms name them
 # A bracket, plain or full-width, with nothing visible before it on its line.
 _OPENING = r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*[\[\uff3b]"
 _LABELS = "in reply to|forwarded from|edited |embedded,|file ['\"]|voice note|transcript of|time: "
@@ -116,7 +115,7 @@ class _Composer:
         quotes = not inbound.corrects and (inbound.quote or inbound.quote_attachments)
         # A voice note is the sender speaking, but an audio file may be anybody.
         has_file = any(
-            (it.text or it.image) and not (file.kind == "voice" and file.name in VOICE_NOTES)
+            (it.text or it.image) and not attachments.is_voice_note(file)
             for file, it in self._read.items()
         )
         is_outsider = context.role != "owner" or inbound.sender != context.author.sender
