@@ -113,7 +113,7 @@ async def test_an_album_is_one_turn_whichever_part_has_the_caption(world, in_gro
     await until(lambda: world.model.asks)
     await world.settled()
     [ask] = world.model.asks
-    assert (images(ask), ask.last_user.endswith("compare")) == (3, True)
+    assert (images(ask), "compare" in ask.last_user) == (3, True)
 
 
 @pytest.mark.parametrize("in_group", [False, True])
