@@ -83,14 +83,13 @@ def decode_in_pieces(data: bytes, encoding: str) -> Iterator[str]:
     A piece ends with a line, unless that line is very long. A file that stops in the middle of a
     character ends in U+FFFD. Raises `UnicodeError` on reaching binary data.
     """
-    decoder, rest = codecs.getincrementaldecoder(encoding)(), ""
+    decoder, text = codecs.getincrementaldecoder(encoding)(), ""
     for start in range(0, len(data), PIECE_BYTES):
-        text = rest + decoder.decode(data[start : start + PIECE_BYTES])
-        if "\0" in text:
+        if end := text.rfind("\n") + 1 or len(text):
+            yield text[:end]
+        more = decoder.decode(data[start : start + PIECE_BYTES])
+        if "\0" in more:
             raise UnicodeError("text has no NUL")
-        text = text if start else text.removeprefix("\ufeff")
-        end = text.rfind("\n") + 1 or len(text)
-        yield text[:end]
-        rest = text[end:]
+        text = text[end:] + (more if start else more.removeprefix("\ufeff"))
     decoder.errors = "replace"
-    yield rest + decoder.decode(b"", final=True)
+    yield text + decoder.decode(b"", final=True)

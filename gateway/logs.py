@@ -27,7 +27,7 @@ _LIBRARIES = {
         *("httpcore", "httpx", "httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg"),
         *("telegram", "urllib3"),
     ),
-    logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "pypdf", "trafilatura"),
+    logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "trafilatura"),
 }
 
 

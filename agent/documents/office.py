@@ -25,6 +25,12 @@ _SLIDE_LISTS = {
     "odp": ("content.xml", "{*}body/{*}presentation/{*}page"),
 }
 _MARGIN_FILE = re.compile(r"(?:word|xl)/(?:comments/)?(header|footer|comment)s?\d*\.xml")
+# Signs in a workbook's markup of what the library leaves out, and how the reader is told.
+_OMISSIONS = {
+    rb'<(?:row|col) [^<>]*hidden="[1t]|:visibility="(?:collapse|filter)"': "Hidden rows or columns",
+    rb'<sheet [^<>]*state="(?:h|veryH)idden"|table:display="false"': "Hidden sheets",
+    rb"</f>(?:<v ?/>|<v></v>)?</c>": "Formulas whose results were never saved",
+}
 _XML = etree.XMLParser(resolve_entities=False)
 
 
@@ -49,8 +55,11 @@ def _parts(data: bytes) -> Iterator[Part]:
     kind = anydoc.format_from_bytes(data)
     if kind is None and "EncryptedPackage".encode("utf-16-le") in data:
         raise Unreadable(LOCKED)  # the password hides even which format it is
-    if kind in ("xlsx", "ods"):
-        yield from _sheets(data) if size <= FORMATTED_WORKBOOK_BYTES else _large_sheets(data)
+    if kind in ("xlsx", "ods") and size > FORMATTED_WORKBOOK_BYTES:
+        yield from _large_sheets(data)
+    elif kind in ("xlsx", "ods"):
+        yield from _sheets(data)
+        yield from _omissions(archive) if archive else ()
     elif archive and kind in _SLIDE_LISTS:
         yield from _slides(archive, kind)
     else:
@@ -72,6 +81,12 @@ def _sheets(data: bytes) -> Iterator[Part]:
         yield Part("sheet " + re.sub(r"\\(.)", r"\1", name), table)
 
 
+def _omissions(archive: ZipFile) -> Iterator[Part]:
+    markup = b"".join(archive.read(it) for it in archive.namelist() if it.endswith(".xml"))
+    if found := [what for sign, what in _OMISSIONS.items() if re.search(sign, markup)]:
+        yield Part("not shown", "\n".join(found))
+
+
 def _large_sheets(data: bytes) -> Iterator[Part]:
     from python_calamine import CalamineWorkbook, PasswordError, SheetVisibleEnum
 
@@ -81,8 +96,8 @@ def _large_sheets(data: bytes) -> Iterator[Part]:
         raise Unreadable(LOCKED) from None
     for about in workbook.sheets_metadata:
         if about.visible != SheetVisibleEnum.Visible:
-            continue
-        if (sheet := workbook.get_sheet_by_name(about.name)).height:
+            yield Part(f"sheet {about.name}", "[Hidden, and not shown.]")
+        elif (sheet := workbook.get_sheet_by_name(about.name)).height:
             rows = (f"| {' | '.join(map(_cell, row))} |" for row in sheet.iter_rows())
             yield Part(f"sheet {about.name}", "\n".join([UNFORMATTED, *rows]))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 TOO_LARGE = "it holds too much data"
 DAMAGED = "it is damaged"
 LOCKED = "it is protected by a password"
-UNSUPPORTED = "it is not text, a PDF or an office document"
+UNSUPPORTED = "it holds binary data, and is not a PDF or an office document"
 
 
 class Unreadable(Exception):

@@ -1,33 +1,16 @@
 import base64
-import io
 
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault
+from tests.fakes.documents import pdf, word
 from tests.fakes.model import Reply
 from tests.gateway.chatting import heard, requests
 from tests.gateway.world import GUEST
 
 JPEG, PNG = b"\xff\xd8\xff a photo", b"\x89PNG\r\n\x1a\n\0\0 a chart"
 PHOTO, VOICE = ("photo.jpg", "image/jpeg", JPEG), ("voice.ogg", "audio/ogg", b"OggS")
-
-
-def pdf(text):
-    writer, content = PdfWriter(), StreamObject()
-    page = writer.add_blank_page(200, 200)
-    font = {
-        NameObject("/Subtype"): NameObject("/Type1"),
-        NameObject("/BaseFont"): NameObject("/Helvetica"),
-    }
-    fonts = DictionaryObject({NameObject("/F"): DictionaryObject(font)})
-    page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-    content.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
-    page.replace_contents(content)
-    writer.write(file := io.BytesIO())
-    return file.getvalue()
 
 
 async def test_a_photo_goes_to_the_model_as_an_image(each):
@@ -111,8 +94,9 @@ async def test_a_files_size_is_checked_before_it_is_downloaded(each):
 async def test_a_long_file_is_cut_and_the_user_is_told(world):
     await world.start({"limits": {"message_chars": 100}})
     notice, _ = await world.ask("", file=("long.txt", "text/plain", b"y" * 500))
-    assert "first 100 characters" in notice
-    assert heard(world)[0].count("y") == 100
+    assert notice == "I read only the first 100 characters of that file, which has 500."
+    assert "first 100 of the 500 characters of 'long.txt'" in heard(world)[0]
+    assert "y" * 100 in heard(world)[0] and "y" * 101 not in heard(world)[0]
 
 
 async def test_a_download_that_fails_for_good_gets_a_sentence(each):
@@ -141,3 +125,23 @@ async def test_a_text_file_in_a_code_page_is_read_with_the_right_letters(world, 
     await world.start()
     await world.ask("read this", file=("a.txt", "text/plain", text.encode(encoding)))
     assert heard(world)[-1].endswith(text)
+
+
+async def test_a_word_file_gives_its_text(each):
+    await each.start()
+    await each.ask("", file=("lease.docx", "application/octet-stream", word("The rent is 900.")))
+    assert "The rent is 900." in heard(each)[-1]
+
+
+async def test_the_model_and_the_user_both_learn_why_a_file_was_not_read(world):
+    await world.start()
+    file = ("pay.pdf", "application/pdf", pdf("pay", password="open"))
+    notice, _ = await world.ask("sum it up", file=file)
+    assert notice == "I could not read that PDF: it is protected by a password."
+    assert notice in heard(world)[-1]
+
+
+async def test_the_user_is_told_which_pages_had_no_text(world):
+    await world.start()
+    notice, _ = await world.ask("", file=("a.pdf", "application/pdf", pdf("one", None, "three")))
+    assert notice == "I found no text on page 2 of that file."
