@@ -4,6 +4,7 @@ Each cut leaves a marker for the model, and a sentence for the user in `Compacti
 exception is a clipped text, whose sentence `notices.clipped` makes from the marker.
 """
 
+import asyncio
 import json
 import re
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ from agent.messages import (
     parse_arguments,
 )
 from agent.providers import Model, ModelError
+from agent.providers.base import Response
 
 SHORTEST_CLIP = 500  # characters
 MAX_SUMMARY_WORDS = 800
@@ -41,8 +43,10 @@ SUMMARY_PROMPT = (
 )
 _DROPPED = "[{} earlier messages did not fit and were dropped. You do not know what they said.]"
 _DROPPED_PATTERN = re.compile(r"\n?" + re.escape(_DROPPED).replace(r"\{\}", r"(\d{1,9})") + "$")
-_NOTHING_WRITTEN = "The model wrote nothing."
-_STOPPED_SHORT = "The model stopped before it had finished."
+# Most servers do not mark a refusal. To mistake a summary for one loses nothing.
+_REFUSAL = re.compile(
+    r"(sorry\b|I(['’]m| am) (sorry|unable)|I (can['’]?t|cannot|won['’]t)).{,300}", re.I | re.S
+)
 
 
 class SummaryFailed(Exception):
@@ -70,15 +74,13 @@ class Compaction:
             return
         room = min(max(self.budget * 2, SHORTEST_CLIP), model.context_tokens * 7 // 10)
         for tokens in (room, room // 2, room // 4):  # the context may be smaller than is known
-            read = _clip_to_fit(older, tokens * MAX_PARTS)
-            whole = _transcript(read)
-            transcript = clip(whole, _characters_in(whole, tokens * MAX_PARTS))
+            transcript, whole = await asyncio.to_thread(_transcripts, older, tokens * MAX_PARTS)
             if summary := await _summary(model, transcript, tokens, self._summary_words):
                 break
         else:
             raise SummaryFailed("The conversation is too long for the model.")
-        if transcript != (full := _transcript(older)):
-            seen, total = kept_and_whole(transcript)[0], kept_and_whole(full)[1]
+        if transcript != whole:
+            seen, total = kept_and_whole(transcript)[0], kept_and_whole(whole)[1]
             summary += f"\n[This summary saw only {seen} of {total} characters.]"
             self.notices.append(notices.SUMMARY_OF_A_PART.format(seen, total))
         self.messages = without_bound_thinking([*summary_messages(summary), *recent])
@@ -152,12 +154,20 @@ async def _summary(model: Model, transcript: str, tokens: int, words: int) -> st
             raise SummaryFailed(str(error)) from error
         if response.prompt_cut:
             return None
-        if response.stop not in ("done", "unfinished"):
-            raise SummaryFailed(_STOPPED_SHORT)
-        if not response.text.strip():
-            raise SummaryFailed(_NOTHING_WRITTEN)
+        if fault := _fault(response):
+            raise SummaryFailed(fault)
         summaries.append(response.text.strip())
     return "\n\n".join(summaries)
+
+
+def _fault(summary: Response) -> str:
+    """Say why a response cannot stand for the history, or nothing if it can."""
+    text = summary.text.strip()
+    if summary.refused or summary.stop == "filtered" or _REFUSAL.fullmatch(text):
+        return "The model declined to write a summary."
+    if summary.stop != "done":
+        return "The model stopped before it had finished."
+    return "" if text else "The model wrote nothing."
 
 
 def _characters_in(text: str, tokens: int) -> int:
@@ -165,9 +175,16 @@ def _characters_in(text: str, tokens: int) -> int:
     return tokens * BYTES_PER_TOKEN * len(text) // max(byte_length(text), 1)
 
 
+def _transcripts(history: Sequence[Message], tokens: int) -> tuple[str, str]:
+    """Write a history out as text: first clipped to fit `tokens`, and then whole."""
+    history = without_images(history)
+    text = _transcript(_clip_to_fit(history, tokens))
+    return clip(text, _characters_in(text, tokens)), _transcript(history)
+
+
 def _transcript(history: Sequence[Message]) -> str:
     lines = []
-    for message in without_images(history):
+    for message in history:
         calls = [f"[calls {call.name} {_arguments(call)}]" for call in calls_of(message)]
         lines.append(" ".join([f"{message['role']}:", message["content"], *calls]))
     return "\n".join(lines)

@@ -169,8 +169,12 @@ def byte_length(text: str) -> int:
 def estimate_tokens(history: Sequence[Message]) -> int:
     """Estimate a history's size. It errs on the high side."""
     total = 0
-    for message in map(with_context, history):
-        text = message["content"] + "".join(call.arguments for call in calls_of(message))
-        total += 4 + byte_length(text) // BYTES_PER_TOKEN
+    for message in history:
+        size = byte_length(message["content"])
+        if native := message.get("native"):
+            size += byte_length(native.get("context", ""))
+        for call in message.get("tool_calls") or ():
+            size += byte_length(call["function"]["arguments"])
+        total += 4 + size // BYTES_PER_TOKEN
         total += IMAGE_TOKENS * len(message.get("images", ()))
     return total

@@ -131,7 +131,7 @@ class ModelCall:
                 self.summary_failed = True
         if estimate_tokens(compaction.messages) > cut_above:
             if self.summary_failed:
-                compaction.drop_oldest(cut_to)
+                await asyncio.to_thread(compaction.drop_oldest, cut_to)
             await asyncio.to_thread(compaction.clip_longest, cut_to)
         if shrank := estimate_tokens(compaction.messages) < estimate_tokens(self._history):
             self._history, self._notices = compaction.messages, self._notices + compaction.notices
@@ -187,9 +187,8 @@ class ModelCall:
         """Make the rewritten history the turn's own, and report it."""
         turn = self._turn
         self.dropped_images |= context.drops_new_images(turn.history, self._history)
-        said = " ".join(
-            filter(None, [*self._notices, notices.clipped(turn.history, self._history)])
-        )
+        clipped = await asyncio.to_thread(notices.clipped, turn.history, self._history)
+        said = " ".join(filter(None, [*self._notices, clipped]))
         notice = await turn.pipeline.clear_notice(said, turn.origin) if said else None
         turn.history, self._nudge_messages.at, self._notices = self._history, len(self._history), []
         await self._report(Compacted(list(turn.history), turn.model.meter.take(), notice))

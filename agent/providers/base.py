@@ -59,6 +59,7 @@ class Response(Struct, frozen=True):
     model: str
     phase: Phase = ""
     prompt_cut: bool = False  # the server read only a part of the request, and gave no error
+    refused: bool = False  # the server marked the text as a refusal
 
 
 # A listener gets text as it streams. A `Response` is commentary that ended with more to follow.
@@ -95,6 +96,7 @@ class ModelExchange(ABC):
     usage: Usage = field(default_factory=Usage)
     reasoned: bool = False  # whether reasoning came in a field of its own
     reasoning_bytes: int = 0  # how much of it has streamed
+    refused: bool = False  # whether text came in the field for refusals
     phase: Phase = ""  # of the message under way
     part_open: bool = False  # the server has begun a part of the response, and not yet ended it
     stop: Stop | None = None  # None until the server has said that the response is whole

@@ -67,6 +67,7 @@ class ChatExchange(ModelExchange):
         self._add_reasoning(delta)
         for fragment in delta.get("tool_calls") or ():
             self._add_call(fragment)
+        self.refused |= bool(delta.get("refusal"))
         content = delta.get("content") or delta.get("refusal") or ""
         if isinstance(content, str):
             yield content

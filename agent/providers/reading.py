@@ -157,7 +157,9 @@ class ResponseReader:
         native = repair_surrogates(exchange.native(text))
         if Need.FRESH_REASONING in exchange.needs:
             native[FRESH] = True
-        return Response(text, calls, native, stop, usage, self._model, exchange.phase)
+        return Response(
+            text, calls, native, stop, usage, self._model, exchange.phase, refused=exchange.refused
+        )
 
     def _calls(self, stop: Stop) -> list[ToolCall]:
         made = self._exchange.calls

@@ -45,6 +45,7 @@ class ResponsesExchange(ModelExchange):
     def read(self, event: Json) -> Iterator[str | NextMessage]:
         match event.get("type", "").removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
+                self.refused |= "refusal" in event["type"]
                 yield from self._say(event["delta"])
             case "function_call_arguments.delta" if self.calls:
                 self.calls[-1].arguments += event["delta"]  # `_end` has the last word on them

@@ -13,7 +13,14 @@ from hooks.outcome import CallEvidence
 from tests.agent.bench import chatter, is_summary, only_openai
 from tests.fakes.model import Reply
 
-FAILURES = [Reply(status=401), Reply(status=503), Reply(" "), Reply("The gi", cut_off=True)]
+FAILURES = [
+    Reply(status=401),
+    Reply(status=503),
+    Reply(" "),
+    Reply("The gi", cut_off=True),
+    Reply("The gi", broken="eof"),
+    Reply("I'm sorry, but I can't help with that."),
+]
 
 
 def numbers(text):
@@ -34,6 +41,15 @@ async def test_a_failed_summary_leaves_a_history_that_fits_as_it_is(bench, failu
     assert (result.final_response, result.notice) == ("ok", "")
     assert result.messages[:88] == chatter(44)
     assert len(summaries(bench)) == 1
+
+
+@only_openai
+async def test_a_refusal_that_the_server_marks_is_no_summary(bench):
+    bench.configure(context_tokens=8000)
+    bench.history = chatter(44)
+    refusal = {"choices": [{"delta": {"refusal": "Nein."}, "finish_reason": "stop"}]}
+    bench.fake.replies(Reply(raw=[refusal]), "ok")
+    assert (await bench.say()).messages[:-2] == chatter(44)
 
 
 async def test_what_cannot_fit_without_a_summary_is_dropped_and_counted_for_both(bench):
