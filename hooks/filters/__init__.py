@@ -2,8 +2,9 @@
 
 A `Rule` finds matches in plain text: see `secrets`, `pii` and `patterns`. A reader can see a secret
 that the source does not spell out, so a `Finder` runs the rules over another view of it: `scanner`
-reads through markup, and `joints` reads on from the previous segment. `matcher` merges what they
-find and leaves out what is allowed, and `stream` replaces the rest.
+reads through markup, `tables` puts a column's label before each value, and `joints` reads on from
+the previous segment. `matcher` merges what they find and leaves out what is allowed, and `stream`
+replaces the rest.
 
 These must always hold:
 

@@ -31,7 +31,7 @@ _HYPHENS = r"\u2010-\u2013\u2212"
 
 def visible_forms(found: list[str]) -> list[str]:
     """Return what the reader sees of each token: one character or none."""
-    return ["" if token[0] in "*~`[]|<!_" else _character(token) for token in found]
+    return ["" if token[0] in "*~`[]|<>#!_" else _character(token) for token in found]
 
 
 @lru_cache(maxsize=1024)
@@ -55,20 +55,22 @@ def _decoded(token: str) -> str:
 def _link_tail(otherwise: str) -> str:
     """What follows a link's text. `otherwise` may stand in for each closing character."""
     plain = r"\\\S|[^\s()]"
-    nested = rf"\((?:{plain}|\((?:{plain})*+(?:\){otherwise}))*+(?:\){otherwise})"
-    target = rf"<[^<>\n]*+(?:>{otherwise})|(?:{plain}|{nested})*+"
+    # No renderer hides a longer target, and a bound keeps an endless one from holding the stream.
+    some = "{0,2000}+"
+    nested = rf"\((?:{plain}|\((?:{plain}){some}(?:\){otherwise})){some}(?:\){otherwise})"
+    target = rf"<[^<>\n]{some}(?:>{otherwise})|(?:{plain}|{nested}){some}"
     title = "|".join(
-        rf"{left}(?:\\.|[^{left}{right}\n])*+(?:{right}{otherwise})"
+        rf"{left}(?:\\.|[^{left}{right}\n]){some}(?:{right}{otherwise})"
         for left, right in ('""', "''", (r"\(", r"\)"))
     )
-    inline = rf"\(\s*+(?:{target})\s*+(?:{title})?\s*+(?:\){otherwise})"
+    inline = rf"\(\s{some}(?:{target})\s{some}(?:{title})?\s{some}(?:\){otherwise})"
     return rf"\](?:{inline}|\[[^\[\]\n]{{0,100}}+(?:\]{otherwise}){otherwise})"
 
 
 _HEX = "[0-9A-Fa-f]"
 _CHARACTERS = Syntax(
     rf"\\&{INVISIBLE}{_SPACES}{_HYPHENS}",
-    rf"\\[!-/:-@\[-`{{-~]|&#?[A-Za-z0-9]{{1,31}};|[{INVISIBLE}{_SPACES}{_HYPHENS}]",
+    rf"\\[\n!-/:-@\[-`{{-~]|&#?[A-Za-z0-9]{{1,31}};|[{INVISIBLE}{_SPACES}{_HYPHENS}]",
     r"\\|&#?[A-Za-z0-9]{0,31}",
 )
 _ENCODINGS = Syntax(
@@ -76,15 +78,18 @@ _ENCODINGS = Syntax(
     rf"\\[nrt]|\\u{_HEX}{{4}}|%[0-7]{_HEX}|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{1,3}}",
     rf"\\(?:u{_HEX}{{0,3}})?|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?(?:%{_HEX}?)?",
 )
-_LINKS = Syntax(r"\]!", _link_tail("") + r"|!(?=\[)", _link_tail(r"|\Z") + "|!")
-_MARKS = Syntax(
-    r"*~`\[\]|<",
-    r"[*~`\[]+|\]|\|\||</?[A-Za-z]{1,10} ?/?>|<!--[^<>\n]{0,100}>",
-    r"\||</?(?:[A-Za-z]{1,10} ?/?)?|<!-?|<!--[^<>\n]{0,100}",
+_LINKS = Syntax(r"\]", _link_tail(""), _link_tail(r"|\Z"))
+_LINE_MARKS = r"(?<![^\n])[>#][># ]{0,60}+"  # of quotes and headings
+_MARKS = Syntax(r"*~`\[\]|>#!", rf"[*~`\[]+|\]|!(?=\[)|\|\||{_LINE_MARKS}", rf"[|!]|{_LINE_MARKS}")
+# Chats show a tag as it is written, and a client of the HTTP API may not.
+_TAGS = Syntax(
+    "<",
+    r"</?[A-Za-z]{1,10} ?/?>|<!--[^<>\n]{0,100}>",
+    r"</?(?:[A-Za-z]{1,10} ?/?)?|<!-?|<!--[^<>\n]{0,100}",
 )
 _UNDERSCORES = Syntax("_", r"(?<![^\W_])_|_(?![^\W_])", "_")
 # Where two tokens start alike, the earlier syntax wins.
-_SYNTAXES = (_ENCODINGS, _CHARACTERS, _LINKS, _MARKS, _UNDERSCORES)
+_SYNTAXES = (_ENCODINGS, _CHARACTERS, _LINKS, _MARKS, _TAGS, _UNDERSCORES)
 
 SOURCE: Reading = frozenset()
 DECODED: Reading = frozenset({_CHARACTERS, _ENCODINGS})
@@ -95,6 +100,8 @@ READINGS: tuple[Reading, ...] = (
     frozenset({_CHARACTERS, _MARKS, _LINKS}),
     frozenset({_CHARACTERS, _MARKS, _UNDERSCORES}),
     frozenset({_CHARACTERS, _MARKS, _LINKS, _UNDERSCORES}),
+    frozenset({_CHARACTERS, _MARKS, _LINKS, _TAGS}),
+    frozenset({_CHARACTERS, _MARKS, _LINKS, _TAGS, _UNDERSCORES}),
 )
 
 

@@ -8,6 +8,7 @@ from hooks.filters.joints import TAIL, joint_finders
 from hooks.filters.rules import Finder, PatternRule, Rule, RuleMatch
 from hooks.filters.scanner import WINDOW, RuleFinder, windows
 from hooks.filters.secrets import CREDENTIAL, distinctive_credentials
+from hooks.filters.tables import TableFinder
 
 _ALLOWED = "allowed"
 
@@ -53,7 +54,12 @@ class Matcher:
     def feed(self, delta: str, final: bool) -> list[Span]:
         """Take a delta, and return the spans that nothing more can join or excuse."""
         if not self._finders:
-            self._finders = [RuleFinder(self._rules), *joint_finders(self._rules, self._after)]
+            rules = self._rules
+            self._finders = [
+                RuleFinder(rules),
+                TableFinder(rules),
+                *joint_finders(rules, self._after),
+            ]
         spans = []
         if len(delta) > WINDOW:
             *pieces, delta = windows(delta)

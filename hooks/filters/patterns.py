@@ -37,6 +37,8 @@ class OperatorPattern(Rule):
     It is `unbounded` if a match can be of any length, and then no text can stream.
     """
 
+    cue = r"\w"
+
     def __init__(self, source: str) -> None:
         self.source = source
         try:
@@ -66,6 +68,10 @@ class OperatorPattern(Rule):
             if end > limit:
                 limit = self._undecided(text, end, timeout)
         return findings, limit
+
+    def heeds(self, label: str) -> bool:
+        text = f"{label}: "
+        return self.unbounded or self.context > 1 or self._undecided(text, 0, _SECONDS) < len(text)
 
     def _undecided(self, text: str, position: int, timeout: float) -> int:
         match = self._probe.search(text, position, partial=True, timeout=timeout)

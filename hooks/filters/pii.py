@@ -20,6 +20,7 @@ class _ValidatedPattern(PatternRule):
     def __init__(self, kind: PiiKind, pattern: str, is_valid: Validator) -> None:
         super().__init__(kind, pattern, reach=_LONGEST)
         self._is_valid = is_valid
+        self.cue = _CUES.get(kind, "")
 
     def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
         while (match := self._pattern.search(text, position)) and match.start() < limit:
@@ -135,6 +136,15 @@ _KINDS: dict[PiiKind, tuple[str, Validator]] = {
         r"(?<![A-Za-z0-9])(?<![0-9]\.)(?:(?:[0-9]{1,3}\.){3}[0-9]{1,3}"
         r"|[0-9A-Fa-f]{4}(?:::?[0-9A-Fa-f]{1,4}){1,7}(?:::)?)(?![A-Za-z0-9]|\.[0-9])",
         _is_ip,
+    ),
+}
+
+# The names of columns that announce a value which is not telling by itself.
+_CUES: dict[PiiKind, str] = {
+    "ssn": "(?i)ssn|social.?security",
+    "phone": (
+        "(?i)phone|mobile|whatsapp"
+        "|(?<![a-z])(?:tel|cell|fax|call|dial|sms|office|desk|work|home|contact)(?![a-z])"
     ),
 }
 

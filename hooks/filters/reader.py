@@ -19,7 +19,7 @@ class Reader:
         """The end of the source, if it may be the beginning of a token."""
         self._reading = reading
         self._source_length = 0  # without `unread`
-        self._previous = " "  # the source's character before `unread`
+        self._previous = "\n"  # the source's character before `unread`
         # From each anchor on, the reading and the source advance together.
         self._reading_anchors = [0]
         self._source_anchors = [0]
@@ -44,7 +44,7 @@ class Reader:
 
     def _without_markup(self, source: str, final: bool) -> str:
         # A token may look at the character before it, for which this stands in.
-        stand_in = "a" if self._previous.isalnum() else " "
+        stand_in = "a" if self._previous.isalnum() else "\n" if self._previous == "\n" else " "
         parts = tokens(self._reading, final).split(stand_in + source)
         parts[0], self.unread = parts[0][1:], ""
         if len(parts) > 1 and parts[-3]:

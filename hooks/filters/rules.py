@@ -41,6 +41,8 @@ class Rule(ABC):
     """How many characters before a position the rule may look at."""
     unbounded = False
     """Whether the rule can only be given a whole text."""
+    cue = ""
+    """A regular expression found in every label that the rule `heeds`, if it heeds any."""
 
     @abstractmethod
     def scan(self, text: str, position: int, final: bool) -> tuple[list[RuleMatch], int]:
@@ -48,6 +50,10 @@ class Rule(ABC):
 
         No later match starts before the position returned. `final` says that the text has ended.
         """
+
+    def heeds(self, label: str) -> bool:
+        """Tell whether a value can match after `label: ` that does not match alone."""
+        return bool(self.cue and re.search(self.cue, label))
 
     def beginning(self, text: str) -> RuleMatch | None:
         """Return the end of the text if it is the beginning of a secret and of little else."""

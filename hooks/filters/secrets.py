@@ -1,6 +1,7 @@
 """Secrets: Sluice's own credentials, and tokens that can be told by their shape."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from functools import cache, cached_property
 from itertools import groupby
@@ -67,8 +68,10 @@ class _PrefixedTokens(Rule):
     in "s" or "g" would have to wait for the next delta.
     """
 
+    cue = "[Ss]ecret|SECRET|AccountKey|SharedAccessKey"
+
     def __init__(self) -> None:
-        self._shapes = {prefix: shape for shape in SHAPES for prefix in shape.prefixes.split()}
+        self._shapes = {prefix: shape for shape in SHAPES for prefix in shlex.split(shape.prefixes)}
         self.context = max(map(len, self._shapes)) + 1
 
     @cached_property

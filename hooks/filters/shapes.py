@@ -10,7 +10,7 @@ from typing import NamedTuple
 class Shape(NamedTuple):
     kind: str
     prefixes: str
-    """Fixed strings, separated by spaces."""
+    """Fixed strings, separated by spaces and quoted as in a shell."""
     body: str
     """A regular expression for what follows a prefix."""
 
@@ -22,6 +22,7 @@ class Shape(NamedTuple):
 
 _URL_SAFE = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9+/=]"
+_AFTER_LABEL = r"""[\s"':=,;|│]{1,80}+"""
 # Passes "sk-your-api-key-goes-here" and "xoxb-your-bot-token".
 _NOT_WORDS = rf"(?!(?:[a-z]{{1,15}}[_-]{{1,2}}){{1,12}}[a-z]{{0,15}}[0-9]{{0,2}}(?!{_URL_SAFE}))"
 
@@ -102,11 +103,12 @@ SHAPES = (
     Shape("aws", "AKIA ASIA ABIA", "[A-Z0-9]{16}(?![A-Z0-9])"),
     Shape(
         "aws",
-        "secret_access_key SECRET_ACCESS_KEY SecretAccessKey secretAccessKey",
-        r"""[\s"':=]{1,16}+(?P<secret>[A-Za-z0-9+/]{40,}+)""",
+        "secret_access_key SECRET_ACCESS_KEY SecretAccessKey secretAccessKey AWSSecretKey"
+        " 'Secret access key' 'Secret Access Key' 'secret access key' 'SECRET ACCESS KEY'",
+        _AFTER_LABEL + "(?P<secret>[A-Za-z0-9+/]{40,}+)",
     ),
     Shape("alibaba", "LTAI", "[A-Za-z0-9]{16,20}(?![A-Za-z0-9+/])"),
-    Shape("azure", "AccountKey= SharedAccessKey=", f"(?P<secret>{_BASE64}{{40,}}+)"),
+    Shape("azure", "AccountKey SharedAccessKey", f"{_AFTER_LABEL}(?P<secret>{_BASE64}{{40,}}+)"),
     Shape("databricks", "dapi", _hex(32) + "(?:-[0-9])?"),
     Shape("digitalocean", "dop_v1_ doo_v1_ dor_v1_", _alnum(60)),
     Shape("doppler", "dp.pt. dp.st. dp.sa. dp.ct.", rf"(?:[a-z0-9_-]{{2,35}}\.)?{_alnum(40)}"),
