@@ -44,6 +44,8 @@ def inline_runs(tokens: Iterable[Token] | None, base: Style, indent: str = "") -
                 runs.append(Run(token.content, code))
             case "softbreak" | "hardbreak":
                 runs.append(Run("\n" + indent, style))
+            case "lines":
+                runs.append(Run(token.content.replace("\n", "\n" + indent), style))
             case _:
                 runs.append(Run(token.content, style))
     return runs

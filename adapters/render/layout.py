@@ -4,12 +4,13 @@ import re
 from dataclasses import dataclass
 
 from markdown_it.token import Token
+from markdown_it.utils import EnvType
 from msgspec.structs import replace
 
 from adapters.render import tables
 from adapters.render.document import BULLET, PLAIN, Run, Style
 from adapters.render.inline import inline_runs
-from adapters.render.parser import PARSER
+from adapters.render.parser import parse_blocks, parse_inline
 
 _LANGUAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+#.-]{0,31}(?!\S)")
 
@@ -17,7 +18,7 @@ _LANGUAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+#.-]{0,31}(?!\S)")
 def lay_out(source: str) -> list[Run]:
     """Parse Markdown, and return the runs that a reader sees, line breaks included."""
     page = _Page()
-    for token in PARSER.parse(source):
+    for token in parse_blocks(source, page.env):
         page.add(token)
     return page.runs
 
@@ -40,6 +41,7 @@ class _List:
 class _Page:
     def __init__(self) -> None:
         self.runs: list[Run] = []
+        self.env: EnvType = {}
         self._lists: list[_List] = []
         self._containers = [(PLAIN, "")]  # the style and indent in each open item, quote or heading
         self._next_line = 0  # of the source, after the last thing written
@@ -66,7 +68,9 @@ class _Page:
                 self._after_marker = False
                 self._in_quote &= self._containers[-1][0].quote
             case "inline":
-                self._write(token, inline_runs(token.children, style, indent))
+                self._write(
+                    token, inline_runs(parse_inline(token.content, self.env), style, indent)
+                )
             case "fence" | "code_block":
                 self._code(token, style)
             case "table":
@@ -95,8 +99,7 @@ class _Page:
     def _table(self, token: Token, style: Style, indent: str) -> None:
         header, rules, *body = token.meta["rows"]
         rows = [
-            [inline_runs(PARSER.parseInline(cell)[0].children, style) for cell in row]
-            for row in (header, *body)
+            [inline_runs(parse_inline(cell, {}), style) for cell in row] for row in (header, *body)
         ]
         if text := tables.aligned(rows, rules):
             self._write(token, [Run(text, Style(block=""))])
