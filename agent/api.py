@@ -86,6 +86,9 @@ class Agent:
             self._model = self._model or Model(self._settings, http)
             model = self._model.through(http)
             origin = Origin(self._session_id, secrets.token_hex(8), "python", model.name, text)
+            if refusal := await pipeline.screen(text, "message", origin):
+                result.stop_reason, result.notice = "refused", refusal.message
+                return result
             now = self._zone and time_line(time.time(), self._zone)
             opening = await open_turn(pipeline, origin, text, result.messages, time_line=now)
             result.messages.append(opening)

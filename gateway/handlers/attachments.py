@@ -30,6 +30,7 @@ class Read:
     image: str = ""  # a data URL
     trouble: str = ""  # a sentence for the user
     remark: str = ""  # tells the model what it is missing, and is nothing to answer by itself
+    path: str = ""  # where it is kept, if it is
 
     def adding(self, trouble: str = "", remark: str = "") -> "Read":
         """Return a copy that also says this to the user, and that to the model."""
@@ -57,7 +58,7 @@ async def read(context: WorkContext, attachment: Attachment) -> Read:
     except (_Refused, UnreadableImage) as why:
         result = _unread(str(why))
     where = f"[The file is kept at {path}]" if path and not result.text else ""
-    return result.adding(trouble, where)
+    return replace(result.adding(trouble, where), path=path)
 
 
 def _unread(sentence: str) -> Read:

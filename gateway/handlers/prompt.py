@@ -32,6 +32,8 @@ class Prompt:
     images: Sequence[str] = ()
     notice: str = ""  # for the chat, such as what could not be read
     untrusted: str = ""  # what in it an outsider wrote, such as "a forwarded message"
+    sent: Inbound | None = None  # what it puts into words, unless Sluice wrote it
+    kept: Sequence[str] = ()  # the paths of its files in the workspace
 
 
 async def compose(context: WorkContext, inbound: Inbound) -> Prompt:
@@ -64,7 +66,8 @@ class _Composer:
         has_content = images or any(words) or any(it.text for it in read)
         text = _paragraphs(*self._others(), self._own()) if has_content else ""
         notice = " ".join(dict.fromkeys(self._troubles))
-        return Prompt(text, images, notice, self._untrusted() if has_content else "")
+        untrusted = self._untrusted() if has_content else ""
+        return Prompt(text, images, notice, untrusted, inbound, [it.path for it in read if it.path])
 
     def _others(self) -> list[str]:
         inbound, blocks = self._inbound, []

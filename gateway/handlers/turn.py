@@ -19,10 +19,11 @@ from agent.messages import (
 )
 from agent.tools.caller import CallDeferred, Caller
 from agent.turn import Turn, close_turn, open_turn
-from gateway.handlers import local_time, prompt
+from gateway.handlers import local_time, prompt, screening
 from gateway.handlers.approvals import Approver
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
+from gateway.handlers.screening import Screened
 from gateway.handlers.tools import memory
 from gateway.handlers.turn_events import TurnRecorder
 from gateway.store import history, inbox, parking, sessions
@@ -108,7 +109,8 @@ class TurnHandler(Handler[ItemT]):
             await self._restore()
         if stopped and journal.is_blank and (unread := self.opening_if_stopped()):
             past, _ = await context.query(self._load)
-            journal.add_to_history(*map(Entry, await self._enter(unread, past)))
+            entered, _ = await self._enter(unread, past)
+            journal.add_to_history(*map(Entry, entered))
         if stopped and end.notice and context.may_act_for(context.session.member):
             await context.config.toolbox.stop(context.origin.session_id)
         if (usage := context.meter.take()).total_tokens:  # of a call that was cut off
@@ -130,8 +132,14 @@ class TurnHandler(Handler[ItemT]):
         if not (prompts := [it for it in prompts if it.text or it.images]):
             await self.end_early(EarlyEnd("refused", notice or "That message is empty."))
             return False
-        opening = await self._enter(prompts, past)
-        if told := self.asked.history:  # a client's account, which is no part of the record
+        opening, screened = await self._enter(prompts, past)
+        if all(it.sent and it.sent.corrects for it in screened.passed):  # edits ask for no answer
+            journal.add_to_history(*map(Entry, opening))
+            await self.end_early(EarlyEnd("refused", screened.notice))
+            return False
+        notice = "\n\n".join(filter(None, (notice, screened.notice)))
+        # A client's account, which is no part of the record.
+        if told := await screening.screen_history(self.context, self.asked.history):
             journal.note(lambda commit: history.replace(commit.tx, commit.work, told, commit.now))
         journal.add_to_history(*map(Entry, opening))  # the inbox has it until the first commit
         self._result.messages = [*past, *told, *opening]
@@ -140,19 +148,20 @@ class TurnHandler(Handler[ItemT]):
             await journal.commit()
         return True
 
-    async def _enter(self, prompts: Sequence[Prompt], past: Sequence[Message]) -> list[Message]:
-        """The one way in: turns what someone sent into messages for the model, through plugins."""
+    async def _enter(self, prompts: Sequence[Prompt], past: Sequence[Message]) -> tuple[list[Message], Screened]:
+        """The one way in: makes messages for the model of what passes the gates and plugins."""
+        screened = await screening.screen_prompts(self.context, prompts)
         pipeline, sender = self.context.config.pipeline, self.context.author.sender
         opens_with_message = isinstance(self.item, UserMessage) and not self.is_open
         written = self.asked.at if opens_with_message else None
         now = time_line(self.context.now, await local_time.zone_of(self.context), written)
         entered: list[Message] = []
-        for it in prompts:
+        for it in screened.passed:
             before = [*past, *entered]
             entered.append(
                 await open_turn(pipeline, self._origin, it.text, before, it.images, sender, now)
             )
-        return entered
+        return entered, screened
 
     async def _steer(self) -> list[Message]:
         """The author's next plain messages, which move from the inbox into this turn."""
@@ -168,14 +177,16 @@ class TurnHandler(Handler[ItemT]):
                 break
             joining.append((work, sent))
         prompts = [await prompt.compose(context, sent) for _, sent in joining]
-        messages = await self._enter(prompts, self._result.messages)
+        messages, screened = await self._enter(prompts, self._result.messages)
+        notice = await context.clear_notice(screened.notice) if screened.refused else None
 
         def leave_inbox(commit: Commit) -> None:
             for work, _ in joining:
                 inbox.remove(commit.tx, work, commit.now)
 
         journal.note(leave_inbox)  # only now, when nothing can keep them from entering history
-        journal.progress.steered += tuple(sent for _, sent in joining)
+        journal.progress.steered += tuple(it.sent for it in screened.passed if it.sent)
+        journal.send(notice)
         return messages
 
     async def _converse(self, held_calls: Sequence[str]) -> None:

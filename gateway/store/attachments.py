@@ -60,6 +60,11 @@ class AttachmentFiles:
         except (OSError, ToolError) as error:
             raise NotKept("it could not be written to the workspace") from error
 
+    def discard(self, paths: Iterable[str]) -> None:
+        """Delete files that `keep` has just saved."""
+        for path in paths:
+            (self._workspace.root / path).unlink(missing_ok=True)
+
     def sessions(self) -> set[str]:
         """Return the ids of the sessions that have a folder."""
         return {folder.name for folder in self._find("*/*")}

@@ -51,7 +51,7 @@ def recorded(tx: Tx, session: Session, edit: Inbound) -> Iterator[tuple[list[Inb
         asked = msgspec.json.decode(row["inbound"], type=Inbound)
         steered = msgspec.json.decode(row["steered"], type=list[Inbound])
         stands = row["conversation"] == session.conversation and row["outcome"] != "undone"
-        yield [asked, *steered], stands
+        yield steered if row["outcome"] == "refused" else [asked, *steered], stands
 
 
 def _key(session: Session, edit: Inbound) -> str:

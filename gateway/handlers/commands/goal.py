@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from agent import goals
 from agent.goals import Goal, GoalTransition
 from gateway.handlers.commands.errors import CommandError, require_own
+from gateway.handlers.screening import screen_text
 from gateway.store import inbox, sessions
 from gateway.store.database import dump
 from gateway.store.goals import apply_move, as_creator, creator_of, drop_goal
@@ -23,11 +24,20 @@ _NO_GOALS = ("stop", "done", "cancel", "continue", "show", "list", "help")
 
 
 async def goal(context: WorkContext, arguments: str) -> None:
+    if arguments.lower() not in ("", "status", "clear", "pause", "resume", *_NO_GOALS):
+        await _screen(context, arguments)
     await context.finish(lambda commit: _goal(context, commit, arguments))
 
 
 async def subgoal(context: WorkContext, arguments: str) -> None:
+    if not re.fullmatch(r"(?i)|status|clear|remove(\s+\S+)?", arguments):
+        await _screen(context, arguments)
     await context.finish(lambda commit: commit.send_notice(_subgoal(context, commit, arguments)))
+
+
+async def _screen(context: WorkContext, text: str) -> None:
+    if refusal := await screen_text(context, text):
+        raise CommandError(refusal.message)
 
 
 def _goal(context: WorkContext, commit: Commit, arguments: str) -> None:

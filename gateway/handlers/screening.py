@@ -1,0 +1,58 @@
+"""Asks the gates that name the `message` surface about all that a person sends to a model."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from agent.messages import Message
+from gateway.handlers.prompt import Prompt
+from gateway.store.attachments import AttachmentFiles
+from gateway.work.context import WorkContext
+from hooks.outcome import Refusal
+
+WITHHELD = "[This message was withheld by a check.]"
+
+
+@dataclass(slots=True)
+class Screened:
+    """The prompts that may go on, and those that may not, each in order."""
+
+    passed: list[Prompt] = field(default_factory=list)
+    refused: list[tuple[Prompt, Refusal]] = field(default_factory=list)
+
+    @property
+    def notice(self) -> str:
+        """What the sender is told."""
+        return "\n\n".join(dict.fromkeys(refusal.message for _, refusal in self.refused))
+
+
+async def screen_prompts(context: WorkContext, prompts: Sequence[Prompt]) -> Screened:
+    """A refused prompt's files are deleted, or a tool could still read them to the model."""
+    screened = Screened()
+    for prompt in prompts:
+        if prompt.sent and (refusal := await screen_text(context, prompt.text)):
+            screened.refused.append((prompt, refusal))
+            if prompt.kept:
+                await asyncio.to_thread(AttachmentFiles(context.config.config).discard, prompt.kept)
+        else:
+            screened.passed.append(prompt)
+    return screened
+
+
+async def screen_history(context: WorkContext, told: Sequence[Message]) -> list[Message]:
+    """Replace what the gates refuse in the history that a client sent along.
+
+    The client wrote all of it, whatever the roles say. It comes again with every request, so it is
+    judged as one text, and message by message only if that fails.
+    """
+    if not told or not await screen_text(context, "\n\n".join(it["content"] for it in told)):
+        return list(told)
+    return [
+        {"role": it["role"], "content": WITHHELD} if await screen_text(context, it["content"]) else it
+        for it in told
+    ]
+
+
+async def screen_text(context: WorkContext, text: str) -> Refusal | None:
+    """Return the gates' refusal of a text that a person wrote for a model, if any."""
+    return await context.config.pipeline.screen(text, "message", context.origin)
