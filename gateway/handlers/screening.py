@@ -48,7 +48,9 @@ async def screen_history(context: WorkContext, told: Sequence[Message]) -> list[
     if not told or not await screen_text(context, "\n\n".join(it["content"] for it in told)):
         return list(told)
     return [
-        {"role": it["role"], "content": WITHHELD} if await screen_text(context, it["content"]) else it
+        {"role": it["role"], "content": WITHHELD}
+        if await screen_text(context, it["content"])
+        else it
         for it in told
     ]
 

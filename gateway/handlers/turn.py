@@ -148,7 +148,9 @@ class TurnHandler(Handler[ItemT]):
             await journal.commit()
         return True
 
-    async def _enter(self, prompts: Sequence[Prompt], past: Sequence[Message]) -> tuple[list[Message], Screened]:
+    async def _enter(
+        self, prompts: Sequence[Prompt], past: Sequence[Message]
+    ) -> tuple[list[Message], Screened]:
         """The one way in: makes messages for the model of what passes the gates and plugins."""
         screened = await screening.screen_prompts(self.context, prompts)
         pipeline, sender = self.context.config.pipeline, self.context.author.sender
