@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agent.context import clip
+from agent.clipping import clip
 from agent.decoding import decode_text
 from agent.events import SentFile, ToolFinished
 from agent.messages import ToolCall, ToolCallRecord, parse_arguments, tool_message

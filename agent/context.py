@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from agent import notices
-from agent.clipping import clip as clip
 from agent.messages import (
     Message,
     ToolCall,

@@ -8,7 +8,7 @@ import structlog
 from msgspec.structs import replace
 
 from adapters.types import Inbound, Limit
-from agent.messages import Usage
+from agent.messages import BYTES_PER_TOKEN, Usage, estimate_tokens
 from agent.result import ConversationResult
 from gateway.store import history, inbox
 from gateway.store.history import Entry, TurnRecord
@@ -17,6 +17,8 @@ from gateway.store.work import Progress
 from gateway.work.commit import Change, Commit
 from gateway.work.context import WorkContext
 from hooks.cleared import Cleared
+from hooks.filters import Filters
+from hooks.offload import offload
 
 log = structlog.get_logger()
 
@@ -94,7 +96,7 @@ class Journal:
             lambda commit: history.record_turn(commit.tx, commit.session, commit.work, record)
         )
         wanted = context.adapter.abilities.local and result.messages
-        report = context.config.pipeline.filters.redact_data(result.as_dict()) if wanted else None
+        report = await _redacted(result, context.config.pipeline.filters) if wanted else None
         with self._undone_without_room():
             await context.finish(self._take(), error=error, limit=limit, result=report)
         context.services.metrics.count("turns", context.session.platform, outcome)
@@ -123,3 +125,8 @@ class Journal:
         except NoRoom:
             self._saved, self.progress = saved, replace(saved or Progress(began=began))
             raise
+
+
+async def _redacted(result: ConversationResult, filters: Filters) -> Any:
+    size = estimate_tokens(result.messages) * BYTES_PER_TOKEN
+    return await offload(size, lambda: filters.redact_data(result.as_dict()))
