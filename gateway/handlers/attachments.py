@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import structlog
 
@@ -19,7 +20,7 @@ from hooks.threads import call_foreign
 log = structlog.get_logger()
 OPENING_TOOLS = frozenset({"read_file", "terminal"})  # without one of these, nothing is kept
 LISTED_LABELS = 10
-_VOICE_NOTE_NAMES = ("", "voice.ogg", "voice-message.ogg")
+_VOICE_NOTE_STEMS = ("", "voice", "voice-message", "video_note")  # as the adapters name them
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,7 +165,7 @@ async def _listen(context: WorkContext, attachment: Attachment, data: bytes, pat
 
 def is_voice_note(attachment: Attachment) -> bool:
     """Whether it was spoken into the chat, and so is a message and not a file."""
-    return attachment.kind == "voice" and attachment.name in _VOICE_NOTE_NAMES
+    return attachment.kind == "voice" and PurePath(attachment.name).stem in _VOICE_NOTE_STEMS
 
 
 def _heading(kind: str, attachment: Attachment, path: str, detail: str = "") -> str:

@@ -87,7 +87,8 @@ class ShellCommand(asyncio.SubprocessProtocol):
         """Return the tool's result for the command as it stands now."""
         # Taken first, since the command may write more and end while its output is decoded.
         status, data = self._status(), self._output()
-        encoding = await asyncio.to_thread(detect_encoding, data)
+        # Most output is ASCII, and the library's models take over 30 MB once they are loaded.
+        encoding = "ascii" if data.isascii() else await asyncio.to_thread(detect_encoding, data)
         return {**status, "output": data.decode(encoding, "replace").removeprefix("\ufeff")}
 
     def _output(self) -> bytes:
