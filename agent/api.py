@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 
 from agent import vendors
+from agent.asking import ask_whole
 from agent.events import Event
 from agent.local_time import known_zone, time_line
 from agent.loop import run_turn
@@ -85,7 +86,13 @@ class Agent:
         async with aiohttp.ClientSession(trust_env=True) as http:
             self._model = self._model or Model(self._settings, http)
             model = self._model.through(http)
-            origin = Origin(self._session_id, secrets.token_hex(8), "python", model.name, text)
+
+            async def ask(name: str, system: str, prompt: str) -> str:
+                judge = Model(self._settings.named(name), http) if name else model
+                return await ask_whole(judge.metered(model.meter), system, prompt)
+
+            turn_id = secrets.token_hex(8)
+            origin = Origin(self._session_id, turn_id, "python", model.name, text, ask_model=ask)
             if refusal := await pipeline.screen(text, "message", origin):
                 result.stop_reason, result.notice = "refused", refusal.message
                 return result

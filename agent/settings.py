@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 
 Positive = Annotated[int, Meta(gt=0)]
 
@@ -26,3 +27,11 @@ class ModelSettings(ModelEntry, kw_only=True):
     """The main model, and those to try in order when it fails."""
 
     fallbacks: list[ModelEntry] = []
+
+    def named(self, name: str | None) -> "ModelSettings":
+        """Return the fallback of that name, or else another model of the main provider."""
+        if not name or name == self.name:
+            return self
+        entry = next((it for it in self.fallbacks if it.name == name), self)
+        others = [it for it in self.fallbacks if it is not entry]
+        return replace(ModelSettings(**asdict(entry)), name=name, fallbacks=others)

@@ -1,10 +1,10 @@
 """The pipeline that clears all outgoing text, and the hooks that users add to it.
 
 `loading` imports the operator's gates and plugins. `gates` and `plugins` adapt each of them to one
-shape, the `PipelineStep` of `step`. A `Pipeline` takes a whole text through the stages in
-`clearing`: transforms rewrite it, LaTeX becomes symbols, gates pass, block or nudge it, `filters`
-redact it, and passive hooks observe the result. While the model still writes, `stream` releases as
-much as those same checks allow.
+shape, the `PipelineStep` of `step`, which the gates in `builtin` have too. A `Pipeline` takes a
+whole text through the stages in `clearing`: transforms rewrite it, LaTeX becomes symbols, gates
+pass, block or nudge it, `filters` redact it, and passive hooks observe the result. While the model
+still writes, `stream` releases as much as those same checks allow.
 
 Hooks are foreign code. `supervisor` calls them and records their failures, on the threads that
 `threads` and `runner` provide.
@@ -16,9 +16,10 @@ These must always hold:
   filtered text.
 - A stream never shows text that a check has yet to see, unless a transform is set to `stream:
   ahead`.
-- A hook never runs on the gateway's event loop. One that raises or hangs is logged and skipped,
-  unless it has `on_error: block`. The filters fail closed.
+- A user's hook never runs on the gateway's event loop. One that raises or hangs is logged and
+  skipped, unless it has `on_error: block`. The filters fail closed.
 - This package uses neither the network nor the store, and imports no other package of Sluice.
+  A `policy` gate reaches its model through the `AskModel` that the host gives it.
 """
 
 from hooks.gates import Hook, HookResult

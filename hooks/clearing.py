@@ -164,7 +164,7 @@ class Stages:
     ) -> list[TimedAnswer]:
         """If the text cannot be parsed for them, each gate answers with that error."""
         try:
-            if any(step.stage == "gate" for step in steps):
+            if any(step.stage == "gate" and step.reads_visible for step in steps):
                 await pending.parse()
         except Exception:  # a library's parser, on text of any shape
             log.exception("could not parse a text for the gates")

@@ -6,12 +6,12 @@ from collections.abc import Awaitable
 from dataclasses import asdict, dataclass
 from functools import partial
 from types import ModuleType
-from typing import Any, Literal, get_args
+from typing import Any
 
 import msgspec
 
 from hooks.plugins import Registrations
-from hooks.settings import GateEntry, Surface
+from hooks.settings import ALL_SURFACES, Action, GateEntry
 from hooks.step import HookAnswer, HookInfo, PendingText, PipelineStep
 from hooks.surrogates import repair_surrogates
 
@@ -26,7 +26,7 @@ class HookResult:
     """
 
     passed: bool
-    action: Literal["block", "nudge", "review"] = "block"
+    action: Action = "block"
     message: str = ""
 
 
@@ -62,9 +62,7 @@ class GateAdapter:
     def register(self, hook: HookInfo, into: Registrations) -> None:
         """Add the gate's step and its part of the system prompt. The gate may rename `hook`."""
         hook.name = self.name or hook.name
-        into.steps.append(
-            PipelineStep(hook, "gate", frozenset(get_args(Surface)), partial(self._ask, hook))
-        )
+        into.steps.append(PipelineStep(hook, "gate", ALL_SURFACES, partial(self._ask, hook)))
         if self.prompt and not self._entry.shadow:
             into.prompts.append((hook, self.prompt))
 

@@ -21,7 +21,7 @@ from hooks.gates import GateAdapter, instantiate_gate
 from hooks.importing import GATE_PACKAGE, PLUGIN_PACKAGE, find_gate, import_file, reset_hook_modules
 from hooks.pipeline import Pipeline
 from hooks.plugins import PluginCommand, PluginContext, Registrations
-from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings
+from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings, name_gates
 from hooks.step import HookInfo
 from hooks.surrogates import repair_surrogates
 from hooks.threads import describe_error, wait_for_foreign
@@ -96,9 +96,9 @@ def load_hooks(
     except ValueError as error:
         raise HookLoadError(str(error)) from error
     reset_hook_modules(home)
-    for entry in gates:
+    for name, entry in name_gates(gates):
         if entry.enabled:
-            loader.add_gate(entry)
+            loader.add_gate(name, entry)
     loader.add_plugins(plugins)
     loader.digest.update(msgspec.json.encode(filters))
     pipeline = Pipeline(loader.filters, loader.loaded, loader.digest.hexdigest()[:16])
@@ -135,9 +135,13 @@ class _Loader:
         self.loaded = Registrations()
         self.digest = hashlib.sha256()
 
-    def add_gate(self, entry: GateEntry) -> None:
-        hook = HookInfo(entry.module, "gate", entry, entry.module)
-        if gate := self._try_loading(hook, partial(self._import_gate, entry)):
+    def add_gate(self, name: str, entry: GateEntry) -> None:
+        hook = HookInfo(name, "gate", entry, name)
+        if entry.builtin:
+            from hooks import builtin
+
+            builtin.register(hook, entry.builtin, entry.options, self.loaded)
+        elif gate := self._try_loading(hook, partial(self._import_gate, entry)):
             gate.register(hook, self.loaded)
         if entry.stream == "ahead":
             hook.add_problem("stream: ahead is for transforms, so this gate holds the stream")

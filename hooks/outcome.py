@@ -1,6 +1,7 @@
 """The pipeline's input and output: where a text comes from, and what became of it."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from hooks.cleared import Cleared
@@ -10,6 +11,12 @@ from hooks.settings import Surface
 Live = Literal["edit", "append", "none"]
 Stage = Literal["transform", "gate", "filter", "callback"]  # a callback, if it fails or blocks
 Verdict = Literal["pass", "rewrite", "block", "nudge", "review", "redact", "error"]
+AskModel = Callable[[str, str, str], Awaitable[str]]
+"""Takes a model's name (empty for the chat's own), a system prompt and a prompt, and answers."""
+
+
+class PromptTooLong(Exception):
+    """An `AskModel` raises this if its model cannot read all of the prompt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +48,7 @@ class Origin:
     role: str = ""  # the sender's
     tool_calls: tuple[CallEvidence, ...] = ()  # of this turn so far
     preceding: str = ""  # the last segment as the model wrote it, where a secret may have begun
+    ask_model: AskModel | None = field(default=None, compare=False, repr=False)  # for `policy`
 
 
 @dataclass(frozen=True, slots=True)

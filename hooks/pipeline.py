@@ -13,7 +13,7 @@ from hooks.clearing import Stages
 from hooks.filters import Filters
 from hooks.latex import MathStream
 from hooks.offload import offload
-from hooks.outcome import Decision, HeldText, Origin, Outcome, Refusal
+from hooks.outcome import AskModel, Decision, HeldText, Origin, Outcome, Refusal
 from hooks.plugins import Callback, Registrations, blocks_call
 from hooks.settings import FilterSettings, InnerSurface, Surface
 from hooks.step import HookInfo, PendingText, PipelineStep
@@ -72,6 +72,11 @@ class Pipeline:
         """Return what the gates of this chat add to the system prompt."""
         return "\n\n".join(text for hook, text in self._prompts if hook.applies_to(origin))
 
+    def use_model(self, ask_model: AskModel) -> None:
+        """Say how `policy` gates reach a model for a text whose `Origin` has no way of its own."""
+        for hook in self.hooks:
+            hook.ask_model = ask_model
+
     def without_observers(self) -> Pipeline:
         """Return a copy for trying texts out, with no passive hook, callback or audit."""
         steps = [step for step in self.steps if not step.hook.options.passive]
@@ -96,10 +101,12 @@ class Pipeline:
         """Start one segment's live preview. It releases nothing if a preview is not allowed."""
         if origin.live == "none" or self.stream_blockers(origin):
             return SegmentStream(None)
-        gates = [pair for pair in self._live_steps(origin) if pair[0].stage == "gate"]
+        live = list(self._live_steps(origin))
+        gates = [(step, it) for step, it in live if step.stage == "gate" and not step.watch]
+        watches = [watch() for watch in {step.watch: None for step, _ in live} if watch]
         check = partial(self._stages.check_prefix, gates, origin) if gates else None
         return SegmentStream(
-            self.filters.stream(after=origin.preceding), check, self._latex_stream(origin)
+            self.filters.stream(after=origin.preceding), check, self._latex_stream(origin), watches
         )
 
     async def clear(

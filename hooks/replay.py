@@ -15,6 +15,7 @@ from hooks.clearing import effect_of
 from hooks.pipeline import Pipeline
 from hooks.plugins import check_preserved
 from hooks.step import HookAnswer, PendingText
+from hooks.supervisor import ask_on_loop
 from hooks.threads import CallResult, ThreadCall, call_in_order, describe_error
 
 BATCH_TEXTS, BATCH_SECONDS = 200, 0.1  # the time limit keeps a slow hook's results coming
@@ -42,6 +43,9 @@ def replay(pipeline: Pipeline, texts: Iterable[PendingText]) -> Iterator[Replaye
 async def _ask_batch(pipeline: Pipeline, texts: list[PendingText]) -> list[CallResult]:
     """Return results for the first text, and for as many more as fit in `BATCH_SECONDS`."""
     [hook] = pipeline.hooks
+    if step := next((it for it in pipeline.steps if it.on_loop), None):
+        sees = step.sees(texts[0].surface, texts[0].origin)
+        return [await ask_on_loop(step, texts[0]) if sees else CallResult()]
     if hook.kind == "gate":
         for text in texts:
             text.visible()  # outside the gate's timeout, as in a chat

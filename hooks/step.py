@@ -1,5 +1,6 @@
 """The one shape that gates and transforms are adapted to, with its input and its answer."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import msgspec
 
 from hooks.offload import offload
-from hooks.outcome import Origin, Verdict
+from hooks.outcome import AskModel, Origin, Verdict
 from hooks.runner import HookRunner
 from hooks.settings import ChatSurface, GateEntry, PluginEntry, Surface
 from hooks.visible import visible_text
@@ -23,9 +24,10 @@ class HookInfo:
     name: str
     kind: Literal["gate", "plugin"]
     options: GateEntry | PluginEntry
-    key: str  # its `module`, or its folder under plugins/
+    key: str  # its name from `name_gates`, or its folder under plugins/
     error: str | None = None  # why it did not load, or which part of it does not work
     runner: HookRunner = field(default_factory=HookRunner, repr=False)
+    ask_model: AskModel | None = field(default=None, repr=False)  # where an `Origin` has none
 
     @property
     def enforced(self) -> bool:
@@ -48,6 +50,10 @@ class HookInfo:
         """Call a gate or transform, sync or async, and block this thread until it answers."""
         # A passive hook is there for its side effects, which must not happen twice.
         return self.runner.call_blocking(call, self.options.timeout, not self.options.passive)
+
+    def hold_stream(self) -> None:
+        """Allow no live preview, whatever `stream` the config gives the hook."""
+        self.options = msgspec.structs.replace(self.options, stream="hold")
 
     def add_problem(self, problem: str) -> None:
         """Add a problem to `error`, where the operator will see it."""
@@ -110,12 +116,26 @@ class HookAnswer(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PipelineStep:
-    """One gate, or one transform of a plugin."""
+    """One gate, or one transform of a plugin.
+
+    A plain `ask` runs on a thread, where it may block or raise. An `async def` runs on the caller's
+    event loop, which only a built-in gate may do.
+
+    `watch` is for a gate that can follow a stream by itself, and need not be asked about each
+    sentence. It makes a function that takes one segment's deltas and returns what may be shown.
+    """
 
     hook: HookInfo
     stage: Literal["transform", "gate"]
     surfaces: frozenset[Surface]  # the most that its style of hook can see
-    ask: Callable[[PendingText], HookAnswer]  # runs the hook's code, so it may block or raise
+    ask: Callable[[PendingText], Any]  # gives a `HookAnswer`
+    reads_visible: bool = True  # whether a gate needs `PendingText.visible`
+    watch: Callable[[], Callable[[str], str]] | None = None
+
+    @property
+    def on_loop(self) -> bool:
+        """Whether `ask` is awaited, and needs no thread."""
+        return inspect.iscoroutinefunction(self.ask)
 
     def sees(self, surface: Surface, origin: Origin, *, by_model: bool = True) -> bool:
         """Tell whether the step is asked about such a text.

@@ -3,7 +3,7 @@
 import enum
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Final
 
@@ -38,15 +38,18 @@ class SegmentStream:
         filters: FilterStream | None,
         check: Callable[[str], Awaitable[Verdict]] | None = None,
         math: MathStream | None = None,
+        watches: Sequence[Callable[[str], str]] = (),
     ) -> None:
         """Without `filters`, nothing is ever released.
 
-        `check` judges each prefix of whole sentences. `math` converts LaTeX before either sees it.
+        `check` judges each prefix of whole sentences. `math` converts LaTeX before either sees it,
+        and each of `watches` then passes on as much as its gate allows.
         """
         self.streamed = False  # whether live text is on show
         self._filters = filters
         self._check = check
         self._latex_stream = math
+        self._watches = watches
         self._text = ""
         self._passed = 0
         self._unreleased = 0  # about how many characters each stage may have to look at again
@@ -64,6 +67,10 @@ class SegmentStream:
         self._unreleased += len(delta)
         if self._latex_stream:
             delta = await offload(self._unreleased, partial(self._latex_stream.feed, delta))
+        for watch in self._watches:
+            delta = await offload(len(delta), partial(watch, delta))
+        if self._watches and not delta:
+            return None
         if self._check is None:
             return await self._show(self._filters, delta)
         end = self._extend(delta)

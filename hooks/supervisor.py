@@ -1,10 +1,12 @@
 """Shields the pipeline from hooks that fail, hang or lag behind."""
 
 import asyncio
+import time
 import traceback
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import structlog
@@ -26,6 +28,17 @@ class TimedAnswer(NamedTuple):
     step: PipelineStep
     answer: HookAnswer
     seconds: float
+
+
+async def ask_on_loop(step: PipelineStep, pending: PendingText) -> CallResult:
+    """Await a built-in gate. Its failure or timeout is returned and not raised."""
+    started, seconds = time.monotonic(), step.hook.options.timeout
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return CallResult(await step.ask(pending), None, time.monotonic() - started)
+    except Exception as error:  # noqa: BLE001 - it calls the host's model; the caller reports it
+        failure = TimeoutError(f"no answer within {seconds:g} s") if limit.expired() else error
+        return CallResult(None, failure, time.monotonic() - started)
 
 
 class Supervisor:
@@ -54,11 +67,13 @@ class Supervisor:
         replies: list[TimedAnswer] = []
         while waiting := steps[len(replies) :]:
             calls = [
-                ThreadCall(it, partial(it.ask, pending), it.hook.options.timeout) for it in waiting
+                ThreadCall(it, partial(it.ask, pending), it.hook.options.timeout)
+                for it in takewhile(lambda it: not it.on_loop, waiting)
             ]
-            results = await call_in_order(
-                calls, should_continue=lambda answer: answer.verdict == "pass"
-            )
+            if calls:
+                results = await call_in_order(calls, lambda answer: answer.verdict == "pass")
+            else:
+                results = [await ask_on_loop(waiting[0], pending)]
             for step, result in zip(waiting, results, strict=False):
                 error = self.record(step.hook, result)
                 answer = HookAnswer("error", problem=error) if error else result.value

@@ -3,14 +3,21 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from hooks.loading import HookLoadError, find_plugins, load_pipeline
 from hooks.outcome import Origin, Outcome
 from hooks.pipeline import Pipeline
-from hooks.settings import FilterSettings, GateEntry, PluginSettings, Surface
+from hooks.settings import (
+    BuiltinKind,
+    FilterSettings,
+    GateEntry,
+    PluginSettings,
+    Surface,
+    name_gates,
+)
 from hooks.trial import trial_text, try_text
 
 __all__ = ["HookLoadError", "Origin", "check", "load_hook"]
@@ -31,20 +38,32 @@ def load_hook(
     Raises `HookLoadError` if it, or any part of it, is not ready.
     """
     home = Path(home)
-    gate = next((entry for entry in gates if entry.module == name), None)
+    gate = next((entry for it, entry in name_gates([*gates]) if it == name), None)
     folder = next((found for found in find_plugins(home) if name in (found.name, found.key)), None)
     if folder and not gate:
         entry = replace(folder.entry(plugins or PluginSettings()), enabled=True)
         gates, plugins = [], PluginSettings(enabled=[folder.key], entries={folder.key: entry})
     else:
-        gates, plugins = [replace(gate or GateEntry(module=name), enabled=True)], PluginSettings()
+        gates, plugins = (
+            [replace(gate or _default_entry(home, name), enabled=True)],
+            PluginSettings(),
+        )
     pipeline = load_pipeline(home, gates, plugins, filters or FilterSettings(), credentials)
     hook = pipeline.hooks[0]
     if hook.error:
         raise HookLoadError(f"{name} is not ready: {hook.error}")
+    if gate and gate.builtin:
+        hook.name = hook.key = name  # its number comes from the entries that were left out
     # Only after loading, so that a gate written to be passive may still return nothing.
     hook.options = replace(hook.options, shadow=False, passive=False, platforms=None)
     return pipeline
+
+
+def _default_entry(home: Path, name: str) -> GateEntry:
+    """Return the entry for a gate that the config lacks. A user's file wins over a built-in."""
+    own = (home / "hooks" / f"{name}.py").is_file() or (home / "hooks" / name).is_dir()
+    kind = next((it for it in get_args(BuiltinKind) if it == name and not own), None)
+    return GateEntry(builtin=kind) if kind else GateEntry(module=name)
 
 
 def check(

@@ -9,15 +9,16 @@ from typing import get_args
 import click
 
 from agent.tools.discovery import install_package
+from gateway.cli.asking import lend_models
 from gateway.cli.common import configured, create, set_up_logging, since_option
 from gateway.cli.output import Output, forms
-from gateway.cli.replay import Report, check_cases, check_history, diff
+from gateway.cli.replay import Report, check_cases, check_history, diff, is_chat
 from gateway.config.settings import Config
 from gateway.runtime.loading import activate
 from hooks.loading import find_plugins
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
-from hooks.settings import Surface
+from hooks.settings import Surface, name_gates
 from hooks.step import HookInfo
 from hooks.testing import load_hook
 from hooks.trial import describe_fate, trial_text, try_text
@@ -45,7 +46,7 @@ agent:
 
 @click.group()
 def hooks() -> None:
-    """List, write and try gates and plugins. Nothing is sent, and no model is called."""
+    """List, write and try gates and plugins. Nothing is sent, and only `policy` calls a model."""
 
 
 @hooks.command("list")
@@ -56,7 +57,7 @@ def list_(form: str | None) -> None:
     out, gates = Output(config), config.settings.agent.all_gates
     pipeline = activate(config).pipeline
     files = sorted(path.stem for path in config.home.glob("hooks/[!_.]*.py"))
-    found = [("gate", name) for name in (*(it.module for it in gates), *files)]
+    found = [("gate", name) for name in (*dict(name_gates(gates)), *files)]
     found += [("plugin", folder.key) for folder in find_plugins(config.home)]
     enabled = {(str(hook.kind), hook.key): hook for hook in pipeline.hooks}
     listed = {key: enabled.get(key) for key in (*enabled, *found)}
@@ -98,7 +99,7 @@ def try_(
         raise click.ClickException("the text is blank, and no hook sees a blank text")
     config, out, pipeline = _load(name)
     set_up_logging(config, "error")  # for the traceback of a call that fails
-    in_chat = platform in config.settings.platforms and asyncio.run(_is_chat(platform, config))
+    in_chat = is_chat(platform, config)
     origin = Origin(platform=platform, user_message=user_message, in_chat=in_chat)
     try:
         pending = trial_text(text, surface, origin, tool)
@@ -138,20 +139,12 @@ def replay(name: str, since: float, cases: Path | None, limit: int, as_json: boo
     config, out, pipeline = _load(name)
     report = Report(out, limit)
     if cases:
-        check_cases(pipeline, cases, report)
+        check_cases(pipeline, config, cases, report)
     else:
         check_history(pipeline, config, since, report)
     report.show(as_json)
     if report.failures:
         raise click.ClickException(f"{report.failures:,} of the cases failed")
-
-
-async def _is_chat(platform: str, config: Config) -> bool:
-    """Whether a person reads the platform. Its adapter is made, and never connects."""
-    from gateway.cli.doctor import adapter_for
-
-    async with adapter_for(platform, config) as adapter:
-        return adapter.abilities.read_by_person
 
 
 def _load(name: str) -> tuple[Config, Output, Pipeline]:
@@ -166,4 +159,11 @@ def _load(name: str) -> tuple[Config, Output, Pipeline]:
         filters=settings.filters,
         credentials=config.credentials,
     )
+    meter = lend_models(config, pipeline)
+
+    @click.get_current_context().call_on_close
+    def say_cost() -> None:
+        if tokens := meter.take().total_tokens:
+            out.aside(f"The judge took {tokens:,} tokens.")
+
     return config, out, pipeline

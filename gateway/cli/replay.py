@@ -1,10 +1,12 @@
 """What `sluice hooks replay` asks a hook about, and how it reports the answers."""
 
+import asyncio
 import difflib
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from textwrap import indent
 from typing import Any, Literal, get_args
@@ -58,7 +60,7 @@ class Case(Struct, kw_only=True):
             raise ValueError("its text is blank, and no hook sees a blank text")
         self.pending()
 
-    def pending(self) -> PendingText:
+    def pending(self, in_chat: bool = False) -> PendingText:
         calls = tuple(
             CallEvidence(it.name, json.dumps(it.arguments), it.outcome, it.result)
             for it in self.tool_calls
@@ -66,6 +68,7 @@ class Case(Struct, kw_only=True):
         origin = Origin(
             platform=self.platform,
             user_message=self.user_message,
+            in_chat=in_chat,
             sender=self.sender,
             role=self.role,
             tool_calls=calls,
@@ -100,7 +103,7 @@ class Report:
         origin = pending.origin
         row = {"verdict": verdict, "surface": pending.surface, "platform": origin.platform}
         row |= {"turn": origin.turn_id, "user_message": origin.user_message, "text": pending.text}
-        row["detail"] = answer.problem or answer.text or "" if answer else ""
+        row["detail"] = answer.problem or answer.reason or answer.text or "" if answer else ""
         self._kept.append(self._out.filtered(row) | case)
 
     def show(self, as_json: bool) -> None:
@@ -134,12 +137,31 @@ def diff(before: str, after: str) -> str:
     return "\n".join(line for line in list(lines)[2:] if not line.startswith("@@"))
 
 
-def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
+def is_chat(platform: str, config: Config) -> bool:
+    """Tell whether a person reads the platform. Its adapter is made, and never connects."""
+
+    async def ask_adapter() -> bool:
+        from gateway.cli.doctor import adapter_for
+
+        async with adapter_for(platform, config) as adapter:
+            return adapter.abilities.read_by_person
+
+    return platform in config.settings.platforms and asyncio.run(ask_adapter())
+
+
+def _chat_lookup(pipeline: Pipeline, config: Config) -> Callable[[str], bool]:
+    """Making an adapter is slow, and only the `json` gate minds who reads a text."""
+    minds = any(getattr(hook.options, "builtin", None) == "json" for hook in pipeline.hooks)
+    return cache(partial(is_chat, config=config)) if minds else lambda _: False
+
+
+def check_cases(pipeline: Pipeline, config: Config, path: Path, report: Report) -> None:
     root = read_document(path, lambda value, _: value)
     if not root.value or not isinstance(root.value, list):
         raise root.error("expected a YAML list of cases, such as - {text: Hello, expect: pass}")
     cases = [build(node, Case, "case") for node in root.value]
-    findings = replay(pipeline, map(Case.pending, cases))
+    in_chat = _chat_lookup(pipeline, config)
+    findings = replay(pipeline, (it.pending(in_chat(it.platform)) for it in cases))
     for node, case, finding in zip(root.value, cases, findings, strict=True):
         report.add(finding, where=node.where, expected=case.expect)
 
@@ -147,9 +169,11 @@ def check_cases(pipeline: Pipeline, path: Path, report: Report) -> None:
 def check_history(pipeline: Pipeline, config: Config, since: float, report: Report) -> None:
     active = ActiveConfig(config, pipeline, Toolbox(), {})
     length, turn = read(config, reports.count_turns, since), ""
-    texts = (
-        it for row in pages(config, reports.turns, since) for it in _pending_texts(active, row)
+    in_chat = _chat_lookup(pipeline, config)
+    turns = (
+        it | {"in_chat": in_chat(it["platform"])} for it in pages(config, reports.turns, since)
     )
+    texts = (it for row in turns for it in _pending_texts(active, row))
     hidden, steps = not sys.stderr.isatty(), length // 1000 + 1
     with click.progressbar(
         length=length, file=sys.stderr, hidden=hidden, update_min_steps=steps
@@ -170,7 +194,7 @@ def _pending_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
 
 
 def _all_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
-    context = {key: turn[key] for key in ("platform", "model", "user_message")}
+    context = {key: turn[key] for key in ("platform", "model", "user_message", "in_chat")}
     context |= {key: f"{turn['platform']}:{turn[key]}" for key in ("sender", "chat")}
     origin, entries = Origin(turn["conversation"], turn["id"], **context), turn["entries"]
     evidence = iter(history.evidence(entries))

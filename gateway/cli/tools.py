@@ -10,6 +10,7 @@ from agent.messages import ToolCall
 from agent.tools.caller import ApprovalRequest, Caller, ToolResult
 from agent.tools.mcp.connection import CONNECT_SECONDS
 from agent.tools.registry import Tool
+from gateway.cli.asking import lend_models
 from gateway.cli.common import configured, create
 from gateway.cli.output import CELL_CHARS, Output, forms
 from gateway.config.active import ActiveConfig
@@ -134,6 +135,7 @@ async def _call(active: ActiveConfig, call: ToolCall) -> ToolResult:
         """The operator wrote these very arguments."""
 
     toolbox, origin = active.toolbox, Origin(session_id="cli", platform="terminal")
+    lend_models(active.config, active.pipeline)
     try:
         if call.name.startswith("mcp_"):
             await toolbox.connected(CONNECT_SECONDS)

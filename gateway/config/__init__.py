@@ -18,6 +18,9 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from adapters.settings import PlatformSettings
 from agent import vendors
@@ -30,6 +33,8 @@ from gateway.config.settings import Config, Settings
 from gateway.config.values import build, mapping_entries
 
 __all__ = ["ConfigError", "default_home", "load_config"]
+
+T = TypeVar("T")
 
 API_KEY = "SLUICE_API_KEY"
 # Sluice's own variables win over the file. Each bot platform adds its own.
@@ -92,15 +97,31 @@ def _build_settings(root: ConfigNode, platforms: dict[str, type[PlatformSettings
     mapping_entries(root.at("platforms"), "platforms", platforms)
     for name, kind in platforms.items():
         settings.platforms[name] = build(root.at(f"platforms.{name}"), kind, f"platforms.{name}")
+    _build_gate_options(settings, root)
     return settings
+
+
+def _build_gate_options(settings: Settings, root: ConfigNode) -> None:
+    """Read a built-in gate's options by their own types, so that a word such as `no` stays text."""
+    for key in ("post_response_hooks", "gates"):
+        for entry, node in _with_nodes(getattr(settings.agent, key), root.at(f"agent.{key}")):
+            if entry.builtin:
+                from hooks.builtin import options_type
+
+                path = f"agent.{key}.options"
+                options = build(node.at("options"), options_type(entry.builtin), path)
+                entry.options = msgspec.structs.asdict(options)
+
+
+def _with_nodes(entries: list[T], listed: ConfigNode) -> Iterator[tuple[T, ConfigNode]]:
+    """Pair the entries of a list with the nodes that they were built from."""
+    if isinstance(listed.value, list):
+        yield from zip(entries, (it for it in listed.value if it.value is not None), strict=True)
 
 
 def _other_models(settings: Settings, root: ConfigNode) -> Iterator[tuple[ModelEntry, ConfigNode]]:
     """Yield the fallbacks and the judge, each with the node that its errors point to."""
-    nodes = root.at("model.fallbacks").value
-    if isinstance(nodes, list):
-        given = (node for node in nodes if node.value is not None)
-        yield from zip(settings.model.fallbacks, given, strict=True)
+    yield from _with_nodes(settings.model.fallbacks, root.at("model.fallbacks"))
     if isinstance(settings.goals.judge, ModelEntry):
         yield settings.goals.judge, root.at("goals.judge")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from adapters.base import Abilities
 from adapters.settings import PlatformSettings
@@ -67,15 +67,9 @@ class ActiveConfig:
         return self._models[key]
 
     def model_settings(self, choice: str | ModelEntry | None) -> ModelSettings:
-        """A name means the fallback of that name, or else another model of the main provider."""
-        main = self.settings.model
         if isinstance(choice, ModelEntry):
             return ModelSettings(**asdict(choice))
-        if not choice or choice == main.name:
-            return main
-        entry = next((it for it in main.fallbacks if it.name == choice), main)
-        others = [it for it in main.fallbacks if it is not entry]
-        return replace(ModelSettings(**asdict(entry)), name=choice, fallbacks=others)
+        return self.settings.model.named(choice)
 
     def problems(self) -> list[str]:
         """What was asked for and does not work."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated, get_args
 
 import msgspec
@@ -13,6 +14,7 @@ from adapters.types import Place
 from gateway.console.conversations import step
 from gateway.services import Services
 from gateway.store.database import Row
+from gateway.work.asking import ask_for_bot
 from hooks.outcome import Decision, Origin, Outcome
 from hooks.settings import Surface
 from hooks.trial import describe_fate, trial_text, try_text
@@ -50,6 +52,7 @@ async def run(services: Services, trial: Trial) -> Row:
         model=active.settings.model.name,
         hooks=None if hooks is None else frozenset(hooks),
         in_chat=adapter.abilities.read_by_person,
+        ask_model=partial(ask_for_bot, services),
     )
     try:
         pending = trial_text(trial.text, trial.surface, origin, trial.tool)

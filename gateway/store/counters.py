@@ -12,7 +12,7 @@ def count_message(tx: Tx, who: str, written: float, now: float) -> int:
 
 
 def spend_tokens(tx: Tx, who: str, tokens: int, now: float) -> None:
-    for spender in (who, WHOLE_BOT) if tokens else ():
+    for spender in dict.fromkeys((who, WHOLE_BOT)) if tokens else ():
         _add(tx, _tokens(spender, now), tokens, now)
 
 

@@ -1,6 +1,8 @@
 """Decides, each time that work is claimed, in whose name and under what settings it may run."""
 
 import contextlib
+import dataclasses
+from functools import partial
 from typing import Any
 
 import structlog
@@ -14,6 +16,7 @@ from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import Written
 from gateway.work.access import role_of
+from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
@@ -33,7 +36,7 @@ async def open_context(
     platform = config.platform(session.platform)
     role = await claim.query(lambda tx: role_of(tx, platform, session.route, author))
     chat = config.chat(session.platform, session.place)
-    return WorkContext(
+    context = WorkContext(
         services=services,
         claim=claim,
         config=config,
@@ -53,6 +56,8 @@ async def open_context(
             role=role or "",
         ),
     )
+    origin = dataclasses.replace(context.origin, ask_model=partial(ask_for_work, context))
+    return dataclasses.replace(context, origin=origin)
 
 
 async def refusal(handler: Handler[Any]) -> EarlyEnd | None:

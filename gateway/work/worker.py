@@ -15,6 +15,7 @@ from gateway.store.sessions import Session
 from gateway.store.signals import TurnIdle
 from gateway.tasks import cancel
 from gateway.work import admission
+from gateway.work.asking import count_rest
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
@@ -38,10 +39,12 @@ async def run(
     """Never raises. Work that could not even get its notice stays in the inbox, for another try."""
     structlog.contextvars.bind_contextvars(session=session.id, turn=claim.work.turn)
     try:
-        handler = make(await admission.open_context(services, config, claim, session))
+        context = await admission.open_context(services, config, claim, session)
+        handler = make(context)
         end = STOPPED if claim.work.stopped else await admission.refusal(handler)
         if (end := end or await _supervise(handler)) and not claim.released:
             await handler.end_early(end)
+        await count_rest(services, context.person, context.meter)  # such as a gate's, on a notice
     except Superseded:
         log.info("the work was withdrawn or has moved to another node")
     except Exception:  # the pause keeps the next try from spinning

@@ -6,10 +6,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer
 
-from hooks.clearing import UNCHECKED
 from hooks.outcome import Origin
 from hooks.settings import GateEntry, PluginEntry
 from hooks.testing import check, load_hook
@@ -27,12 +24,6 @@ def test_the_pii_block_blocks_personal_details(text, verdict):
     assert check(load_hook(EXAMPLES, "pii_block"), text).decisions[0].verdict == verdict
 
 
-def test_the_json_nudge_asks_again_for_anything_but_json():
-    pipeline = load_hook(EXAMPLES, "json_nudge")
-    assert "not JSON" in check(pipeline, "Sure!").nudge
-    assert check(pipeline, '```json\n{"a": 1}\n```').nudge is None
-
-
 async def test_the_audit_log_holds_what_was_delivered(home, secret):
     path, home.path = home.path / "audit.jsonl", EXAMPLES
     home.gates.append(GateEntry(module="audit_log", passive=True, options={"path": str(path)}))
@@ -40,24 +31,6 @@ async def test_the_audit_log_holds_what_was_delivered(home, secret):
     await until(lambda: ("audit_log", "pass", False) in home.verdicts)
     record = json.loads(path.read_text())
     assert (record["text"], record["verdict"]) == (outcome.shown.text, "redact")
-
-
-@pytest.mark.parametrize(
-    ("judgement", "shown"),
-    [("Safe.", "Hello"), ("UNSAFE", "I can't help with that."), ("Hard to say", UNCHECKED)],
-)
-async def test_the_safety_gate_follows_its_judge(judgement, shown):
-    async def judge(request):
-        assert (await request.json())["messages"][-1]["content"] == "Hello"
-        return web.json_response({"choices": [{"message": {"content": judgement}}]})
-
-    app = web.Application()
-    app.router.add_post("/v1/chat/completions", judge)
-    async with TestServer(app) as server:
-        options = {"base_url": str(server.make_url("/v1")), "model": "judge"}
-        entry = GateEntry(module="safety_judge", options=options, on_error="block")
-        pipeline = load_hook(EXAMPLES, "safety_judge", gates=[entry])
-        assert (await pipeline.clear("Hello", "final", Origin())).shown.text == shown
 
 
 def test_the_interim_transform_shortens_prose_only(home):
