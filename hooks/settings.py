@@ -12,6 +12,7 @@ InnerSurface = Literal["message", "call", "result"]
 Surface = Literal[ChatSurface, InnerSurface]
 ALL_SURFACES: frozenset[Surface] = frozenset(get_args(Surface))
 PiiKind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
+FilterKind = Literal["secrets", "patterns", PiiKind]
 BuiltinKind = Literal["words", "policy", "json"]
 Action = Literal["block", "nudge", "review"]
 StreamMode = Literal["hold", "sentence", "ahead"]
@@ -101,4 +102,5 @@ class FilterSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     secrets: bool = True
     pii: list[PiiKind] = []
     patterns: list[str] = []
+    mask: list[FilterKind] = []
     allow: list[str] = []

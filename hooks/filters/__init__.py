@@ -16,7 +16,7 @@ These must always hold:
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple, cast, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from hooks.filters.matcher import Matcher, allow_rules
 from hooks.filters.rules import Literals, Rule
@@ -27,12 +27,10 @@ from hooks.filters.secrets import (
     secret_rules,
 )
 from hooks.filters.stream import REDACTED, WITHHELD, FilterStream, redact_whole
-from hooks.settings import FilterSettings, PiiKind
+from hooks.settings import FilterKind, FilterSettings, PiiKind
 from hooks.surrogates import repair_surrogates
 
 __all__ = ["REDACTED", "WITHHELD", "FilterStream", "Filters"]
-
-FilterKind = Literal["secrets", "patterns"] | PiiKind
 
 
 class Found(NamedTuple):
@@ -53,7 +51,7 @@ class Filters:
     """
 
     def __init__(self, settings: FilterSettings, credentials: Iterable[str] = ()) -> None:
-        self._secrets = settings.secrets
+        self.settings = settings
         self._credentials = tuple(credentials)
         self._allowed = allow_rules(settings.allow, self._credentials)
         self._patterns: list[Rule] = []
@@ -123,7 +121,7 @@ class Filters:
             return value
         if isinstance(value, str):
             text = self.redact(self._redact_embedded(value))
-            return redact_private_key_tails(text, REDACTED) if self._secrets else text
+            return redact_private_key_tails(text, REDACTED) if self.settings.secrets else text
         if isinstance(value, Mapping):
             return self._redact_mapping(value)
         if isinstance(value, list | tuple):
