@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agent import notices
-from agent.clipping import clip, fair_limit, kept_and_whole
 from agent.context import (
     SUMMARY_HEADING,
     last_user,
@@ -31,6 +30,7 @@ from agent.messages import (
 )
 from agent.providers import Model, ModelError
 from agent.providers.base import Response
+from hooks.clipping import clip, fair_limit, kept_and_whole
 
 SHORTEST_CLIP = 500  # characters
 MAX_SUMMARY_WORDS = 800

@@ -1,8 +1,6 @@
 """Asks a model whether a goal is met, and reads its answer."""
 
-import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -10,17 +8,17 @@ from typing import Any
 import structlog
 
 from agent import notices
-from agent.clipping import clip, fair_limit, kept_and_whole
 from agent.goals import Goal, JudgeVerdict, numbered, timestamp
 from agent.messages import BYTES_PER_TOKEN, byte_length
 from agent.providers import Model, ModelError
+from hooks.clipping import clip, fair_limit, kept_and_whole
+from hooks.judging import json_objects, reason_of
 from hooks.outcome import CallEvidence
-from hooks.surrogates import repair_surrogates
 
 log = structlog.get_logger()
 MAX_WAIT = 30 * 86_400
 EVIDENCE_BYTES = 48_000  # at most, and no more than half of the judge's context
-SHORTEST_EVIDENCE, REASON_CHARS = 100, 500  # characters
+SHORTEST_EVIDENCE = 100  # characters
 
 INSTRUCTIONS = """\
 You judge whether an assistant has met a goal. Reply with one JSON object and nothing else:
@@ -87,26 +85,12 @@ def _evidence(segments: Sequence[str], calls: Sequence[CallEvidence], room: int)
 
 def read_verdict(answer: str, now: float) -> JudgeVerdict:
     """The last JSON object that is a verdict decides, wherever in the answer it stands."""
-    verdicts = [verdict for it in _objects(answer) if (verdict := _verdict(it, now))]
+    verdicts = [verdict for it in json_objects(answer) if (verdict := _verdict(it, now))]
     return verdicts[-1] if verdicts else JudgeVerdict("unreadable")
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for brace in re.finditer(r'\{\s*"', text):
-        if brace.start() >= end:
-            try:
-                found, end = decoder.raw_decode(text, brace.start())
-            except json.JSONDecodeError as broken:
-                end = broken.pos  # what a broken object quotes is no verdict of its own
-            except (ValueError, RecursionError):  # thousands of digits, or of levels
-                return
-            else:
-                yield found
-
-
 def _verdict(answer: dict[str, Any], now: float) -> JudgeVerdict | None:
-    reason = repair_surrogates(str(answer.get("reason") or "")[:REASON_CHARS])
+    reason = reason_of(answer)
     done, named = answer.get("done"), answer.get("verdict")
     if answer.get("blocked") is True or named == "blocked":
         return JudgeVerdict("blocked", reason)

@@ -7,7 +7,6 @@ import msgspec
 
 from agent import notices
 from agent.calls import finished, progress_line, run_calls
-from agent.clipping import is_clipped
 from agent.context import last_user, open_calls
 from agent.events import (
     Discarded,
@@ -35,6 +34,7 @@ from agent.silence import is_silence
 from agent.tools.caller import ToolResult
 from agent.turn import Turn
 from hooks.cleared import Cleared
+from hooks.clipping import is_clipped
 from hooks.outcome import Outcome
 from hooks.settings import Surface
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from agent.clipping import is_clipped, kept_and_whole
 from agent.messages import Message, calls_of
 from agent.providers import ModelError
+from hooks.clipping import is_clipped, kept_and_whole
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 

@@ -1,30 +1,13 @@
-"""What the judges of goals and of `policy` share: showing evidence, and reading an answer."""
+"""Reads the answer of a judge, be it a goal's or that of a `policy` gate."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from hooks.outcome import CallEvidence
 from hooks.surrogates import repair_surrogates
 
 REASON_CHARS = 500
-
-
-def clip(text: str, limit: int) -> str:
-    """Cut the middle out of a text that is over `limit` characters, and mark the cut."""
-    if len(text) <= limit:
-        return text
-    keep = max(limit // 2 - 20, 1)
-    return f"{text[:keep]}\n[{len(text) - 2 * keep} characters truncated]\n{text[-keep:]}"
-
-
-def describe_calls(calls: Sequence[CallEvidence], room: int) -> Iterator[str]:
-    """Yield a line for each call. Their results share about `room` characters."""
-    for call in calls:
-        share = max(room // len(calls), 200)
-        arguments = clip(call.arguments, max(share // 8, 200))
-        yield f"{call.name}({arguments}): {call.outcome}: {clip(call.result, share)}"
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.clipping import clip, kept_and_whole
 from agent.goals import Goal
 from agent.judge import judge
+from hooks.clipping import clip, kept_and_whole
 from hooks.outcome import CallEvidence
 from tests.agent.bench import chatter, is_summary, only_openai
 from tests.fakes.model import Reply

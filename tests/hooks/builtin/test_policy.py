@@ -66,7 +66,7 @@ def test_a_text_cannot_close_its_frame_even_with_the_tag_of_an_earlier_one():
 
 def test_the_judge_sees_the_question_and_the_calls_and_less_of_them_if_it_must():
     calls = (CallEvidence("refund", '{"order": 7}', "error", "declined " * 2000),)
-    judge = Judge(room=4000)
+    judge = Judge(room=6000)
     origin = Origin(user_message="My money?", tool_calls=calls, ask_model=judge)
     assert check(policy(), "Done.", origin=origin).shown.text == "Done."
     [prompt] = judge.prompts
