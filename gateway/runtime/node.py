@@ -24,6 +24,7 @@ from gateway.store.database import Database, StoreError
 from gateway.store.room import Room
 from gateway.store.sessions import new_id, platform_of
 from gateway.tasks import Tasks, cancel
+from gateway.work.asking import ask_for_bot
 from gateway.work.dispatcher import Dispatcher
 
 log = structlog.get_logger()
@@ -123,6 +124,7 @@ class Node:
         for route, adapter in self.services.adapters.items():
             adapter.reconfigure(active.platform(platform_of(route)))
         self.audit.follow(active.pipeline)
+        active.pipeline.use_model(partial(ask_for_bot, self.services))
         active.toolbox.start()
         for problem in active.problems():
             log.warning("something is not ready", reason=problem)
