@@ -17,6 +17,7 @@ from agent.tools import children
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, ToolOutput, describe, to_tool_output, tool_error
 from agent.tools.settings import ToolSettings
+from hooks.schemas import find_mismatch, validator_for
 from hooks.surrogates import repair_surrogates
 from hooks.threads import call_foreign
 
@@ -84,20 +85,13 @@ async def validate(tool: Tool, arguments: str) -> Arguments:
 
 
 def _validate(parameters: dict[str, Any], args: Arguments) -> None:
-    import jsonschema
-    import referencing
-
-    kind = jsonschema.validators.validator_for(parameters, jsonschema.Draft202012Validator)
-    # An empty registry, or a `$ref` to a URL would be fetched.
-    validator = kind(parameters, registry=referencing.Registry())
+    validator = validator_for(parameters)
     try:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(args))
+        mismatch = find_mismatch(validator, args)
     except Exception as fault:  # the schema is the user's, and fails in many ways
         raise ToolError(f"the tool's schema is broken: {describe(fault)[:200]}") from fault
-    if error:
-        where = f" at {error.json_path.removeprefix('$.')}" if error.absolute_path else ""
-        # The message quotes the value first, which may be long.
-        raise ToolError(f"invalid arguments{where}: {error.message[-300:]}")
+    if mismatch:
+        raise ToolError(f"invalid arguments{mismatch}")
 
 
 async def run(
