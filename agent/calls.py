@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agent.clipping import clip
 from agent.decoding import decode_text
 from agent.events import SentFile, ToolFinished
 from agent.messages import ToolCall, ToolCallRecord, parse_arguments, tool_message
 from agent.tools.caller import CallDeferred, ToolResult
 from agent.turn import Turn
 from hooks.cleared import Cleared
+from hooks.clipping import clip
 from hooks.outcome import CallEvidence
 
 PROGRESS_ENTRIES = 12

@@ -1,3 +1,0 @@
-"""Moved to `hooks.clipping`."""
-
-from hooks.clipping import clip as clip
