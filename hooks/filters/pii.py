@@ -20,9 +20,12 @@ class _ValidatedPattern(PatternRule):
     def __init__(self, kind: PiiKind, pattern: str, is_valid: Validator) -> None:
         super().__init__(kind, pattern, reach=_LONGEST)
         self._is_valid = is_valid
+        self._sign = re.compile(_SIGNS.get(kind, ""))
         self.cue = _CUES.get(kind, "")
 
     def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
+        if not self._sign.search(text, position):
+            return None
         while (match := self._pattern.search(text, position)) and match.start() < limit:
             start = match.start()
             label = match.groupdict().get("label")
@@ -139,6 +142,14 @@ _KINDS: dict[PiiKind, tuple[str, Validator]] = {
     ),
 }
 
+# A part of every candidate. It begins with a fixed character or class, which `re` finds quickly.
+_SIGNS: dict[PiiKind, str] = {
+    "email": "@",
+    "card": "[0-9][0-9]{3}[ -]?[0-9]{3}",
+    "iban": "[0-9](?<=[A-Za-z]{2}.)[0-9]",
+    "ssn": "[0-9][0-9]{2}[ -]?[0-9]{2}[ -]?[0-9]{4}",
+    "ip": r"[.:](?:[0-9]{1,3}\.[0-9]|(?<=[0-9A-Fa-f]{4}:))",
+}
 # The names of columns that announce a value which is not telling by itself.
 _CUES: dict[PiiKind, str] = {
     "ssn": "(?i)ssn|social.?security",

@@ -18,7 +18,7 @@ _CREDENTIAL = re.compile(r"(?s).{8,}|(?=.*\d)(?=.*[^\W\d]).{6,}")
 _DISTINCTIVE_PREFIX = 4
 _WORD_START = "(?<![A-Za-z0-9])"
 # Too long and too irregular to be a word or a placeholder.
-_RANDOM = r"(?=.*(?:[0-9].*[A-Za-z]|[A-Za-z].*[0-9]|[a-z][A-Z].*[A-Z]))\S{8,}"
+_RANDOM = r"(?=.{0,40}[A-Za-z])(?=.{0,40}(?:[0-9]|[a-z][A-Z].{0,40}[A-Z]))\S{8,}+"
 
 
 def distinctive_credentials(credentials: Iterable[str]) -> set[str]:
@@ -132,15 +132,22 @@ class _BotTokens(SearchRule):
         r"(?<=\d)(?<!\d\d)(?:\d{0,15}|\d{5,15}:[\w-]*+)"
         r"|(?<![A-Za-z0-9].)(?<!\d)(?:[\w-]{0,27}|[\w-]{22,27}\.[\w-]{0,6}(?:\.[\w-]*+)?))\Z"
     )
+    # Trying every digit of a log is slow, so a search starts just before a token's last part.
+    _LAST_PART = r"(?a)[:.][\w-]{27}"
+    _BEFORE_LAST_PART = 35
 
     def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
+        if not (last := _compile(self._LAST_PART).search(text, position)):
+            return None
+        position = max(position, last.start() - self._BEFORE_LAST_PART)
         match = _compile(self._TOKEN).search(text, position)
         if not match or match.start() >= limit:
             return None
         return _finding(text, *match.span(), "telegram" if match["telegram"] else "discord")
 
     def undecided(self, text: str, position: int) -> int:
-        match = _compile(self._BEGINNING).search(text, position)
+        last_word = max(position, text.rfind(" ", position), text.rfind("\n", position))
+        match = _compile(self._BEGINNING).search(text, last_word)
         return match.start() if match else len(text)
 
 
