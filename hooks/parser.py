@@ -166,11 +166,15 @@ def parse_blocks(source: str, env: EnvType) -> Iterator[Token]:
         PARSER.block.parse(section, PARSER, env, tokens)
         lines, reopened = section.split("\n")[:-1], reopening.count("\n")
         taken, reopening = len(lines), ""
-        outermost = [(n, it.map) for n, it in enumerate(tokens) if it.level == 0 and it.map]
+        outermost = [
+            (index, token.map)
+            for index, token in enumerate(tokens)
+            if token.map and token.level == (token.type == "list_item_open")
+        ]
         if end < len(source) and outermost:
             index, (first, last) = outermost[-1]
             if first > reopened:  # The last block may be incomplete, so it starts the next section.
-                del tokens[index:]
+                tokens[index:] = tokens[-1:] if tokens[index].level else []  # A list is closed.
                 taken, end = first, end - sum(len(it) + 1 for it in lines[first:])
             elif last == taken:
                 reopening = _reopening(tokens[index], lines[first:])

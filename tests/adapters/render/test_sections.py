@@ -13,8 +13,9 @@ from adapters.render.markdown import parse
         ("One&amp;line ", "One&line "),
         ("- an `item`\n", "• an item\n"),
         ("```\na *b*\n\nc\n```\n\n*d*\n\n", "a *b*\n\nc\n\nd\n\n"),
+        ("- a\n  ```\n  *b*\n  *c*\n  ```\n", "• a\n*b*\n*c*\n"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_repeated_block_reads_the_same_each_time(source, text):
     assert parse(source * 4000).text == (text * 4000).rstrip()
