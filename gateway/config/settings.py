@@ -1,5 +1,6 @@
 """The shape of `config.yaml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,6 +44,15 @@ class ScheduleSettings(Section):
     timezone: str = "UTC"
     max_jobs: Positive = 20  # for one user
     min_interval: Seconds = 60
+
+
+class ReviewSettings(Section):
+    chat: str | None = None  # PLATFORM:ID; None is the first owner of the sender's platform
+    expires: Seconds = 86_400
+
+    def __post_init__(self) -> None:
+        if self.chat is not None and not re.fullmatch(r"[a-z]\w*:\S+", self.chat):
+            raise ValueError("review.chat is written PLATFORM:ID, such as telegram:1234")
 
 
 class TranscriptionSettings(Section):
@@ -91,6 +101,7 @@ class Settings(Section):
     mcp_servers: dict[str, McpServer] = {}
     goals: GoalSettings = field(default_factory=GoalSettings)
     schedules: ScheduleSettings = field(default_factory=ScheduleSettings)
+    review: ReviewSettings = field(default_factory=ReviewSettings)
     transcription: TranscriptionSettings | None = None
     limits: Limits = field(default_factory=Limits)
     storage: StorageSettings = field(default_factory=StorageSettings)
