@@ -148,9 +148,7 @@ class _TurnRunner:
         elif response.text.strip():
             surface: Surface = "status" if turn.origin.live == "none" else "commentary"
             surface = "final" if response.phase == "final_answer" else surface
-            outcome = await turn.pipeline.clear(
-                response.text, surface, turn.origin, streamed=streamed
-            )
+            outcome = await self._clear(response.text, surface, streamed)
         progress = await progress_line(turn, response.calls)
         if shown := outcome.shown:
             names = [call.name for call in response.calls]
@@ -177,9 +175,7 @@ class _TurnRunner:
         if self._is_silence(response.text):
             message = assistant_message(response.text, native=response.native)
             return await self._finish("silent", response, message)
-        outcome = await turn.pipeline.clear(
-            response.text, "final", turn.origin, may_nudge=turn.nudge is None, streamed=streamed
-        )
+        outcome = await self._clear(response.text, "final", streamed, may_nudge=turn.nudge is None)
         if outcome.nudge is not None:
             self._use_nudge(response.text, outcome.nudge)
             await self._report(Discarded(self._meter.take(), outcome.nudge))
@@ -187,6 +183,20 @@ class _TurnRunner:
         self._notices += filter(None, [notices.STOPPED_SHORT.get(response.stop)])
         message = assistant_message(outcome.history, native=response.native)
         return await self._finish("answered", response, message, outcome.shown)
+
+    async def _clear(
+        self, text: str, surface: Surface, streamed: bool, *, may_nudge: bool = False
+    ) -> Outcome:
+        turn, hold = self.turn, self.turn.hold
+        outcome = await turn.pipeline.clear(
+            text,
+            surface,
+            turn.origin,
+            may_nudge=may_nudge,
+            may_review=hold is not None,
+            streamed=streamed,
+        )
+        return await hold(outcome) if hold and outcome.held else outcome
 
     def _answer_beside_calls(self) -> Message | None:
         """The last message, if it was a whole answer whose calls succeeded and need no word."""

@@ -10,7 +10,7 @@ from agent.providers import Model
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
-from hooks.outcome import Origin
+from hooks.outcome import Origin, Outcome
 from hooks.pipeline import Pipeline
 
 CONTEXT_CHARS = 10_000  # that one plugin may add to a user's message
@@ -38,6 +38,9 @@ class Turn:
     held_calls: Sequence[str] = ()  # the ids of open calls that are known not to have started
     can_wait: bool = False  # its caller can run it again later, if the model is unavailable
     steer: Callable[[], Awaitable[list[Message]]] = _no_steering  # asked between steps
+    # Keeps an answer that a gate sends to review, and returns what the chat gets meanwhile.
+    # Without it, a review is a block.
+    hold: Callable[[Outcome], Awaitable[Outcome]] | None = None
     shows_commentary: bool = True
     # Whether a call only keeps a record, so that text beside it can be the whole answer.
     only_records: Callable[[ToolCall], bool] = lambda _: False

@@ -9,7 +9,8 @@ from hooks.settings import Surface
 
 # How a chat shows unfinished text: it can be corrected, only added to, or not shown at all.
 Live = Literal["edit", "append", "none"]
-Stage = Literal["transform", "gate", "filter", "callback"]  # a callback, if it fails or blocks
+# A callback is recorded if it fails or blocks. A review is what an owner decided.
+Stage = Literal["transform", "gate", "filter", "callback", "review"]
 Verdict = Literal["pass", "rewrite", "block", "nudge", "review", "redact", "error"]
 AskModel = Callable[[str, str, str], Awaitable[str]]
 """Takes a model's name (empty for the chat's own), a system prompt and a prompt, and answers."""
