@@ -159,6 +159,10 @@ class Adapter(ABC):
         """Return the thread that starts at this message, creating it if there is none."""
         raise Unsupported("threads")
 
+    async def direct_chat(self, user: str) -> Place:
+        """Return the private chat with a user, who may never have written to the bot."""
+        return Place(user)
+
     async def current_role(self, inbound: Inbound) -> Role | None:
         """Look up what `inbound.role` would be now, for work that outlives its message."""
         return inbound.role

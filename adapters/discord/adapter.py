@@ -181,6 +181,10 @@ class Discord(Adapter):
             await self._rest.call("POST", f"{_messages(place)}/{inbound.id}/threads", body)
         return Place(place.chat, inbound.id, private=False)
 
+    async def direct_chat(self, user: str) -> Place:
+        channel = await self._rest.call("POST", "/users/@me/channels", {"recipient_id": user})
+        return Place(channel["id"])
+
     async def current_role(self, inbound: Inbound) -> Role | None:
         channels = ChannelCache(self._rest)
         channel = await channels.channel(inbound.place.chat)
