@@ -12,8 +12,6 @@ _COMMON = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp866", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
-# Given only a word or two, the library takes French accents for Czech or Greek ones.
-_FEW_BYTES, _LIKE_CP1252 = 16, ("cp1250", "cp1253")
 # The codecs that keep a byte-order mark in the text, for those that would take it out.
 _MARKED = {
     codecs.BOM_UTF8: "utf-8",
@@ -53,12 +51,16 @@ def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str:
     """
     import chardet
 
-    found = chardet.detect(
+    fitting = chardet.detect_all(
         data,
         max_bytes=len(data) or 1,
         include_encodings=None if any_encoding else _COMMON,
-        exclude_encodings=_LIKE_CP1252 if len(data) <= _FEW_BYTES else None,
+        ignore_threshold=True,
     )
+    # A lone £ or ñ fits several code pages about equally well. So the most used one has a head
+    # start, which is larger the less text there is to go by.
+    weights: dict[str | None, float] = {"Windows-1252": 1.1 + 16 / (len(data) or 1)}
+    found = max(fitting, key=lambda it: it["confidence"] * weights.get(it["encoding"], 1))
     marked = next((it for mark, it in _MARKED.items() if data.startswith(mark)), None)
     # The library names no encoding for a text with many control characters, such as a colour log.
     encoding = codecs.lookup(marked or found["encoding"] or "utf-8").name

@@ -94,3 +94,17 @@ def test_an_edit_to_ascii_is_saved_as_utf_8(text):
 )
 def test_plain_text_reaches_a_chat_byte_for_byte(text):
     assert decode_text(text.encode()).encode_for_chat(text) == text.encode()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Item,Price\nTea,£3.50\nCoffee,£4.00\n", "cp1252"),
+        ("name,city\nMuñoz,Madrid\nSmith,London\n", "cp1252"),
+        ("café, 5 €", "cp1252"),
+        ("name,city\nWałęsa,Gdańsk\nNowak,Łódź\n", "cp1250"),
+        ("jméno,město\nDvořák,Plzeň\n", "cp1250"),
+    ],
+)
+def test_a_lone_sign_is_western_and_central_european_names_are_not(text, encoding):
+    assert decode_text(text.encode(encoding)).text == text
