@@ -95,6 +95,7 @@ class Agent:
             origin = Origin(self._session_id, turn_id, "python", model.name, text, ask_model=ask)
             if refusal := await pipeline.screen(text, "message", origin):
                 result.stop_reason, result.notice = "refused", refusal.message
+                result.usage = model.meter.take()
                 return result
             now = self._zone and time_line(time.time(), self._zone)
             opening = await open_turn(pipeline, origin, text, result.messages, time_line=now)

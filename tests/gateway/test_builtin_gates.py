@@ -3,6 +3,8 @@
 import asyncio
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import yaml
 
 from agent import Agent
 from gateway.config import ConfigError, load_config
+from gateway.console import playground
 from hooks.clearing import UNCHECKED
 from hooks.loading import load_pipeline
 from hooks.pipeline import BLOCKED
@@ -17,6 +20,7 @@ from hooks.settings import FilterSettings, GateEntry, PluginSettings
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
 from tests.gateway.cli.shell import data, printed
+from tests.gateway.world import STRANGER
 
 RULE = "Never promise a refund."
 MANUAL = Path(__file__).parents[2] / "docs/gates.md"
@@ -130,6 +134,14 @@ async def test_a_judge_of_a_commands_reply_is_counted(world):
     assert "You today: 110" in (await world.ask("/usage"))[0]
 
 
+async def test_a_notice_that_belongs_to_no_work_is_judged_on_the_bots_account(world):
+    await world.start(gates(policy(surfaces=["notice"])), platform={"pairing": True})
+    judged(world, "Hello.")
+    [offer] = await world.ask("hi", STRANGER)
+    assert offer != UNCHECKED and len(world.model.asks) == 1
+    assert await world.query("SELECT 1 FROM counters WHERE id LIKE 'tokens:%' AND amount = 110")
+
+
 async def test_gates_of_one_kind_are_told_apart_everywhere(world):
     config = gates(words("red"), words("blue"))
     await world.start(config, platform={"hooks": ["words-2"]})
@@ -149,6 +161,33 @@ async def test_the_cli_asks_the_judge_and_reports_its_reason(world):
     assert "A vow." in await printed(world, "hooks", "test", "policy", "Your money back!")
     [finding] = (await data(world, "hooks", "replay", "policy"))["findings"]
     assert (finding["verdict"], finding["detail"]) == ("block", "A vow.")
+
+
+async def test_a_tool_that_is_called_from_the_cli_is_judged(world):
+    world.configure(gates(policy(surfaces=["call"])))
+    judged(world, "Hello.")
+    await printed(world, "tools", "new", "echo")
+    assert "fine" in await printed(world, "tools", "call", "echo", '{"text": "fine"}')
+    said = await printed(world, "tools", "call", "echo", '{"text": "money back"}', status=1)
+    assert "A check refused" in said
+
+
+async def test_the_playground_asks_the_judge(world):
+    await world.start(gates(policy()))
+    judged(world, "Hello.")
+    trial = playground.Trial("Your money back!", "final", "telegram")
+    assert "A vow." in str((await playground.run(world.node.services, trial))["steps"])
+
+
+def test_a_gate_that_is_not_configured_is_not_imported(world):
+    world.configure(gates(words("x")))
+    program = (
+        "import sys, gateway.app, gateway.config as c, gateway.runtime.loading as l;"
+        "l.activate(c.load_config()); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", program], env=world.env, text=True)
+    assert "hooks.builtin.words" in modules
+    assert not re.search(r"builtin\.(policy|valid_json)|jsonschema", modules)
 
 
 async def test_a_python_agent_asks_its_own_model(world):
