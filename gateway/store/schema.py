@@ -118,6 +118,12 @@ MIGRATIONS = [
         inbound TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
     CREATE INDEX edits_by_session ON edits (session);
 
+    CREATE TABLE masks (
+        id {id}, session TEXT NOT NULL, person TEXT NOT NULL, fingerprint TEXT NOT NULL,
+        kind TEXT NOT NULL, value TEXT NOT NULL, placeholder TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL, UNIQUE (session, fingerprint));
+    CREATE INDEX masks_by_fingerprint ON masks (fingerprint);
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]
