@@ -154,7 +154,9 @@ class _TurnRunner:
             names = [call.name for call in response.calls]
             segment = ContentSegment(shown.text, bool(names), len(names), names)
             segments = (*turn.origin.segments, shown.text)
-            turn.origin = replace(turn.origin, segments=segments, preceding=response.text)
+            turn.origin = replace(
+                turn.origin, segments=segments, preceding=turn.origin.preceding + response.text
+            )
         elif streamed:
             await self._report(Retracted())
         message = assistant_message(outcome.history, response.calls, response.native)

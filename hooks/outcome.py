@@ -48,7 +48,7 @@ class Origin:
     chat: str = ""
     role: str = ""  # the sender's
     tool_calls: tuple[CallEvidence, ...] = ()  # of this turn so far
-    preceding: str = ""  # the last segment as the model wrote it, where a secret may have begun
+    preceding: str = ""  # `segments` as the model wrote them, where a secret may have begun
     ask_model: AskModel | None = field(default=None, compare=False, repr=False)  # for `policy`
 
 

@@ -255,7 +255,7 @@ class TurnHandler(Handler[ItemT]):
             self.context.origin,
             user_message=self.asked.text,
             segments=said,
-            preceding="".join(said[-1:]),
+            preceding="".join(said),
             tool_calls=self._recorder.calls,
         )
 
