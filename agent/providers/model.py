@@ -1,10 +1,13 @@
 """A model with its retries and fallbacks."""
 
+from __future__ import annotations
+
 import asyncio
 import copy
 import random
 import time
-from typing import Self
+from functools import partial
+from typing import TYPE_CHECKING, Self
 
 import aiohttp
 import structlog
@@ -16,6 +19,10 @@ from agent.providers.base import Listener, Request, Response, Restart, StreamIte
 from agent.providers.endpoint import Endpoint
 from agent.providers.errors import BROKE_OFF, ModelError
 from agent.settings import ModelSettings
+from hooks.filters import Filters
+
+if TYPE_CHECKING:
+    from hooks.masking.mask import Mask
 
 log = structlog.get_logger()
 
@@ -31,16 +38,30 @@ CONTINUE = (
 
 
 class Model:
-    """The configured endpoints in order. Keep one between turns, since it learns their limits."""
+    """The configured endpoints in order. Keep one between turns, since it learns their limits.
 
-    def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
+    Every request is masked as `filters` say. Unless `masked` has given it a conversation's mask,
+    each request has placeholders of its own.
+    """
+
+    def __init__(
+        self, settings: ModelSettings, http: aiohttp.ClientSession, filters: Filters | None = None
+    ) -> None:
         self._endpoints = [Endpoint(entry, http) for entry in (settings, *settings.fallbacks)]
         self.meter = Meter()
+        self._filters = filters
+        self._mask: Mask | None = None
 
     def metered(self, meter: Meter) -> Self:
         """Return the same model for one piece of work, whose tokens go to `meter`."""
         model = copy.copy(self)
         model.meter = meter
+        return model
+
+    def masked(self, mask: Mask | None) -> Self:
+        """Return the same model for one conversation, whose placeholders `mask` keeps."""
+        model = copy.copy(self)
+        model._mask = mask
         return model
 
     def through(self, http: aiohttp.ClientSession) -> Self:
@@ -98,6 +119,16 @@ class Model:
         instead, and the next attempt continues it. A caller that is `hurried` has a better way to
         wait out a long delay, and gets the error instead.
         """
+        respond = partial(self._respond, resume=resume, hurried=hurried)
+        if (mask := self._mask or new_mask(self._filters)) is None:
+            return await respond(request, listen)
+        from agent.masking import respond_masked
+
+        return await respond_masked(mask, request, listen, respond)
+
+    async def _respond(
+        self, request: Request, listen: Listener, *, resume: bool, hurried: bool
+    ) -> Response:
         answer = _ResponseBuilder(listen, self.meter)
         errors = []
         endpoints = self._available()
@@ -128,6 +159,15 @@ class Model:
         """Those that have not asked to be left alone, or else the one whose wait ends first."""
         ready = [each for each in self._endpoints if each.server.not_before <= time.monotonic()]
         return ready or [min(self._endpoints, key=lambda each: each.server.not_before)]
+
+
+def new_mask(filters: Filters | None) -> Mask | None:
+    """Return a mask that keeps its values in memory, or None if nothing is to be masked."""
+    if not (filters and filters.settings.mask):
+        return None
+    from hooks.masking.mask import Mask
+
+    return Mask(filters)
 
 
 async def _wait_to_retry(

@@ -41,6 +41,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("audit", "at < ?", settings.audit_days),
         ("cursors", "at < ?", 365),  # a chat without one is not caught up after a restart
         ("grants", "at < ?", settings.history_days),
+        ("masks", "at < ?", settings.history_days),
         ("edits", "at < ?", settings.history_days),
         ("turns", "at < ?", settings.history_days),
         ("messages", f"at < ? AND {_IDLE}", settings.history_days),

@@ -135,6 +135,7 @@ def delete(tx: Tx, session: Session) -> None:
         "jobs",
         "approvals",
         "edits",
+        "masks",
     ):
         tx.execute(f"DELETE FROM {table} WHERE session = ?", session.id)
     tx.execute("DELETE FROM sessions WHERE id = ?", session.id)

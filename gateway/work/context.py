@@ -1,8 +1,10 @@
 """All that a handler knows of one piece of work, and the ways in which it can end that work."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from adapters.base import Adapter
 from adapters.types import Inbound, Limit, Role, TurnEnd
@@ -24,6 +26,9 @@ from gateway.work.commit import Change, Commit, no_change
 from hooks.cleared import Cleared
 from hooks.outcome import Origin
 
+if TYPE_CHECKING:
+    from hooks.masking.mask import Mask
+
 T = TypeVar("T")
 
 
@@ -39,6 +44,7 @@ class WorkContext:
     role: Role | None  # its author's, or None if they have lost their access
     origin: Origin
     meter: Meter = field(default_factory=Meter)  # its models' tokens that no commit has counted yet
+    mask: Mask | None = None  # its session's placeholders, if `filters.mask` is set
 
     @property
     def work(self) -> Work:
@@ -66,7 +72,7 @@ class WorkContext:
 
     def model(self, choice: str | ModelEntry | None = None) -> Model:
         choice = choice or self.session.model or self.chat.model
-        return self.config.model(choice, self.services.http).metered(self.meter)
+        return self.config.model(choice, self.services.http).metered(self.meter).masked(self.mask)
 
     async def clear_notice(self, text: str) -> Cleared:
         return await self.config.pipeline.clear_notice(text, self.origin)

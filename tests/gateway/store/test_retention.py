@@ -31,6 +31,7 @@ AGED = """
     INSERT INTO outbox_files (key, session, data, at) VALUES ('k', '', '', {at});
     INSERT INTO grants VALUES ('g', '', {at});
     INSERT INTO edits VALUES ('e', '', '', '', {at});
+    INSERT INTO masks VALUES (999, '', '', '', '', '', '', {at});
     INSERT INTO cursors VALUES ('c', '', '', '', {at});
     INSERT INTO nodes VALUES ('dead', '', '', {at});
     INSERT INTO holders VALUES ('api@1', 'dead', 1);
