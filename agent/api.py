@@ -16,6 +16,7 @@ from agent.local_time import known_zone, time_line
 from agent.loop import run_turn
 from agent.messages import Message
 from agent.providers import Model
+from agent.providers.model import new_mask
 from agent.result import ConversationResult
 from agent.settings import ModelEntry, ModelSettings
 from agent.tools.caller import Caller
@@ -62,6 +63,7 @@ class Agent:
         self._settings = _repaired(model)
         self._model: Model | None = None  # kept for what it learns of its server
         self._pipeline = hooks if isinstance(hooks, Pipeline) else _pipeline(hooks, keys)
+        self._mask = new_mask(self._pipeline.filters)
         self._system_prompt = repair_surrogates(system_prompt)
         self._toolsets = frozenset([toolsets] if isinstance(toolsets, str) else toolsets)
         self._max_steps = max_steps
@@ -85,11 +87,13 @@ class Agent:
 
         async with aiohttp.ClientSession(trust_env=True) as http:
             self._model = self._model or Model(self._settings, http)
-            model = self._model.through(http)
+            model = self._model.through(http).masked(self._mask)
 
             async def ask(name: str, system: str, prompt: str) -> str:
                 judge = Model(self._settings.named(name), http) if name else model
-                return await ask_whole(judge.metered(model.meter), system, prompt)
+                return await ask_whole(
+                    judge.metered(model.meter).masked(self._mask), system, prompt
+                )
 
             turn_id = secrets.token_hex(8)
             origin = Origin(self._session_id, turn_id, "python", model.name, text, ask_model=ask)

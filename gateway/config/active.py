@@ -63,7 +63,7 @@ class ActiveConfig:
         if key not in self._models:
             if len(self._models) >= MODELS_KEPT:
                 self._models.clear()
-            self._models[key] = Model(self.model_settings(choice), http)
+            self._models[key] = Model(self.model_settings(choice), http, self.pipeline.filters)
         return self._models[key]
 
     def model_settings(self, choice: str | ModelEntry | None) -> ModelSettings:

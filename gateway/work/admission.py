@@ -56,6 +56,10 @@ async def open_context(
             role=role or "",
         ),
     )
+    if config.settings.filters.mask:
+        from gateway.work.masking import session_mask
+
+        context = dataclasses.replace(context, mask=session_mask(context))
     origin = dataclasses.replace(context.origin, ask_model=partial(ask_for_work, context))
     return dataclasses.replace(context, origin=origin)
 
