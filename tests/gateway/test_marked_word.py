@@ -187,6 +187,10 @@ GUARDS = {
         blocking(WORD, stream="sentence"),
         [previews, commentary, stopped_partial_answer, http_api],
     ),
+    "words": (
+        ({"agent": {"gates": [{"builtin": "words", "options": {"words": [WORD]}}]}}, {}),
+        BY_THE_MODEL + NEVER_SHOWN,
+    ),
     "gate on notices": (blocking(WORD, surfaces=["final", "notice"]), NOTICES),
     "filter": (({"filters": {"patterns": [WORD]}}, {}), BY_THE_MODEL + NEVER_SHOWN + NOTICES),
 }
