@@ -25,6 +25,11 @@ _IDLE = (
     "(live = 0 OR session IN"
     " (SELECT id FROM sessions WHERE served < ? EXCEPT SELECT session FROM inbox))"
 )
+# A conversation's mark stays while that can go on, or a search can find a turn of it.
+_ENDED_AND_GONE = (
+    "id NOT IN (SELECT conversation FROM sessions WHERE sessions.id = marks.session)"
+    " AND id NOT IN (SELECT conversation FROM turns WHERE turns.session = marks.session)"
+)
 
 
 def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
@@ -45,6 +50,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("edits", "at < ?", settings.history_days),
         ("turns", "at < ?", settings.history_days),
         ("messages", f"at < ? AND {_IDLE}", settings.history_days),
+        ("marks", f"at < ? AND {_ENDED_AND_GONE}", settings.history_days),
         ("sessions", f"served < ? AND {_UNUSED_SESSION}", settings.history_days),
     ]
     tx.execute(

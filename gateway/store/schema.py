@@ -124,6 +124,13 @@ MIGRATIONS = [
         at DOUBLE PRECISION NOT NULL, UNIQUE (session, fingerprint));
     CREATE INDEX masks_by_fingerprint ON masks (fingerprint);
 
+    CREATE TABLE marks (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, source TEXT NOT NULL, turn TEXT NOT NULL,
+        step BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX marks_by_session ON marks (session);
+    ALTER TABLE notes ADD COLUMN mark TEXT NOT NULL DEFAULT '';
+    ALTER TABLE jobs ADD COLUMN mark TEXT NOT NULL DEFAULT '';
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]

@@ -136,6 +136,7 @@ def delete(tx: Tx, session: Session) -> None:
         "approvals",
         "edits",
         "masks",
+        "marks",
     ):
         tx.execute(f"DELETE FROM {table} WHERE session = ?", session.id)
     tx.execute("DELETE FROM sessions WHERE id = ?", session.id)
