@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agent.messages import ToolOutcome
+from agent.tools.guard import GuardedConversation
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
 from hooks.plugins import blocks_call
@@ -56,6 +57,7 @@ class Caller:
     denial: Callable[[str], str | None] = lambda call_id: None  # why a deferred call must not run
     host: object = None  # what the program that runs the loop hands to its own tools
     session: str = ""  # safe as a folder name; with `user`, it says whose attachments open
+    conversation: GuardedConversation | None = None  # without one, no call is guarded
 
     async def permit(
         self,

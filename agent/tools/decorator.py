@@ -41,9 +41,10 @@ class HostTool(Tool):
     """A tool of the program that runs the loop. It is handed `Caller.host`, as no other is."""
 
 
-def host_tool(function: Callable[..., Any]) -> Tool:
+def host_tool(function: Callable[..., Any], **options: Any) -> Tool:
     """A toolset of one, from a function whose parameter `context` takes the caller's `host`."""
-    return _build_tool(HostTool, function, ("context",), function.__name__, function.__name__, {})
+    name = function.__name__
+    return _build_tool(HostTool, function, ("context",), name, name, options)
 
 
 def _build_tool(

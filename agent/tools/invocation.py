@@ -13,6 +13,7 @@ from agent.messages import ToolCall, parse_arguments
 from agent.tools import running
 from agent.tools.caller import CallDeferred, Caller, Doubt, NotApproved, ToolResult, current_caller
 from agent.tools.decorator import HostTool
+from agent.tools.guard import GUARD, CallGuard, current_guard
 from agent.tools.outcomes import classify_call
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, ToolOutput, describe, tool_error
@@ -33,6 +34,7 @@ class Invocation:
     origin: Origin
     settings: ToolSettings
     without_credentials: Callable[[str], str]
+    guard: CallGuard | None
 
     async def run(self, find_tool: Callable[[], Awaitable[Tool]], user_task: str) -> ToolResult:
         """Whatever goes wrong is a result for the model. May raise `CallDeferred`."""
@@ -40,13 +42,15 @@ class Invocation:
         failure: Exception | None = None
         arguments = None  # as JSON, once the tool has been given them
         began = time.monotonic()
-        token = current_caller.set(caller)
+        caller_token, guard_token = current_caller.set(caller), current_guard.set(self.guard)
         try:
             if denial := caller.denial(call.id):
                 raise NotApproved(denial)
             tool = await find_tool()
             args = await running.validate(tool, call.arguments)
             arguments = await self._permit(tool, args)
+            if self.guard:
+                self.guard.starts(tool)
             began = time.monotonic()
             supplied = _supplied(tool, caller, {**self._session, "user_task": user_task})
             output = await running.run(tool, args, supplied, self.settings)
@@ -60,7 +64,8 @@ class Invocation:
             failure, output = error, ToolOutput("")
             text = tool_error(self.without_credentials(describe(error)))
         finally:
-            current_caller.reset(token)
+            current_caller.reset(caller_token)
+            current_guard.reset(guard_token)
         seconds = time.monotonic() - began
 
         outcome, ending = classify_call(text, failure, seconds)
@@ -71,7 +76,7 @@ class Invocation:
         return result if arguments is None else await self._screened(result, arguments)
 
     async def _permit(self, tool: Tool, args: Arguments) -> str:
-        """Return the arguments as JSON if plugins, gates and any owner let the call run."""
+        """Return the arguments as JSON if every check, and any owner who is asked, lets it run."""
         answers = await self._emit("pre_tool_call", middleware_trace=[])
         # Written anew, so that no escape of the model's can hide a word from a gate.
         arguments = json.dumps(args, ensure_ascii=False)
@@ -84,6 +89,8 @@ class Invocation:
             doubts.append(Doubt(f"gate/{refusal.hook}", reason, refusal.message))
         elif refusal:
             raise NotApproved(refusal.message)
+        if self.guard and (reason := await self.guard.check(tool, args)):
+            doubts.append(Doubt(GUARD, reason))
         await self.caller.permit(tool, self.call.id, args, answers, doubts)
         return arguments
 
@@ -92,7 +99,11 @@ class Invocation:
         refusal = await self.pipeline.screen(
             result.content, "result", self.origin, tool=self.call.name, arguments=arguments
         )
-        return replace(result, content=refusal.message, images=(), files=()) if refusal else result
+        if refusal:
+            return replace(result, content=refusal.message, images=(), files=())
+        if self.guard:
+            self.guard.returns()
+        return result
 
     async def _emit(self, event: str, **more: Any) -> list[Any]:
         if not self.pipeline.has_callbacks(event):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -61,6 +61,9 @@ class Tool:
     override: bool = False
     _: KW_ONLY
     needs_approval: bool | Callable[[Arguments], str] = False  # a callable words the action
+    untrusted: bool = False  # an outsider may have written its results
+    outward: bool | Callable[[Arguments], bool] = False  # it sends out, or changes what lasts
+    sends: Literal["url", "query"] | None = None  # an outward tool's only argument that leaves
     timeout: float | None = None
     unavailable: str | None = None  # why it cannot work
     needs: list[Variable] = field(init=False)
@@ -76,10 +79,18 @@ class Tool:
                 raise ValueError("handler must be callable")
             if self.check_fn is not None and not callable(self.check_fn):
                 raise ValueError("check_fn must be a function, not its result")
+            if not isinstance(self.untrusted, bool):
+                raise ValueError("untrusted must be True or False")
+            if not isinstance(self.outward, bool) and not callable(self.outward):
+                raise ValueError("outward must be True, False or a function of the arguments")
             self.schema = repair_surrogates(_function_object(self.name, self.schema, description))
             self.needs = declared_variables(self.requires_env or ())
         except (TypeError, ValueError) as error:
             raise ValueError(f"tool {self.name!r}: {error}") from None
+
+    def is_outward(self, args: Arguments) -> bool:
+        """Whether this call's arguments leave the machine, or it changes something that lasts."""
+        return bool(self.outward(args) if callable(self.outward) else self.outward)
 
     def refusal(self) -> str:
         """Return the error for another tool that wants this one's name."""

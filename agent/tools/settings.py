@@ -37,6 +37,13 @@ class WebSettings(Struct, kw_only=True, forbid_unknown_fields=True):
             ip_network(network)
 
 
+class ToolMarks(Struct, kw_only=True, forbid_unknown_fields=True):
+    """One entry of `tools.marks`. None leaves what the tool says of itself."""
+
+    untrusted: bool | None = None
+    outward: bool | None = None
+
+
 class ToolSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     """The `tools` section."""
 
@@ -44,6 +51,8 @@ class ToolSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     timeout: Seconds = 120
     workspace: str = "workspace"  # relative to the home folder
     send_binary_files: bool = False  # no gate or filter can read them
+    guard: Literal["ask", "watch", "off"] = "watch"
+    marks: dict[str, ToolMarks] = {}  # by the name of a tool, or else of its toolset
     terminal: TerminalSettings = field(default_factory=TerminalSettings)
     web: WebSettings = field(default_factory=WebSettings)
 

@@ -17,8 +17,10 @@ from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
 from agent.tools.caller import Caller, NotApproved, ToolResult
 from agent.tools.discovery import discover
+from agent.tools.guard import CallGuard
 from agent.tools.invocation import Invocation
 from agent.tools.mcp.connection import Connection
+from agent.tools.mcp.content import tool_name
 from agent.tools.registry import Schema, Tool, registry
 from agent.tools.results import ToolError
 from agent.tools.settings import McpServer, ToolSettings
@@ -86,6 +88,7 @@ class Toolbox:
             if server.enabled
         ]
         box._check_includes()
+        box._check_marks()
         box.problems = repair_surrogates(box.problems)  # they quote the names of files
         return box
 
@@ -108,6 +111,24 @@ class Toolbox:
                 else:
                     continue
                 self.problems.append(f"tools.toolsets.{name}: {problem}")
+
+    def _check_marks(self) -> None:
+        """A server's tools are not known yet, so any name with a server's prefix passes."""
+        prefixes = tuple(tool_name(server.name, "") for server in self._servers)
+        for name in self._settings.marks:
+            if not (name in self._tools or name in self._registered() or name.startswith(prefixes)):
+                self.problems.append(
+                    f"tools.marks.{name}: no tool has that name or is registered in such a toolset"
+                )
+
+    def _with_marks(self, tool: Tool) -> Tool:
+        """Lay the operator's marks over a tool's own. Those for the tool win over its toolset's."""
+        for marks in filter(None, map(self._settings.marks.get, (tool.toolset, tool.name))):
+            if marks.untrusted is not None:
+                tool = replace(tool, untrusted=marks.untrusted)
+            if marks.outward is not None:
+                tool = replace(tool, outward=marks.outward, sends=None)
+        return tool
 
     @property
     def toolsets(self) -> frozenset[str]:
@@ -167,7 +188,7 @@ class Toolbox:
         [tool] = await self._availability.checked([tool])
         if tool.unavailable:
             raise ToolError(f"tool {name!r} is unavailable: {tool.unavailable}")
-        return tool
+        return self._with_marks(tool)
 
     async def call(
         self,
@@ -179,7 +200,10 @@ class Toolbox:
         user_task: str = "",
     ) -> ToolResult:
         """Run one call. Whatever goes wrong is a result for the model. May raise `CallDeferred`."""
-        invocation = Invocation(call, caller, pipeline, origin, self._settings, self._masked)
+        mode, guard = self._settings.guard, None
+        if caller.conversation and mode != "off":
+            guard = CallGuard(call, caller.conversation, mode == "ask", pipeline, origin, self._get)
+        invocation = Invocation(call, caller, pipeline, origin, self._settings, self._masked, guard)
         return await invocation.run(partial(self._usable, call.name, caller), user_task)
 
     def _masked(self, text: str) -> str:
@@ -201,7 +225,8 @@ class Toolbox:
         tools = await self._availability.checked([*self._tools.values(), *remote])
         tools.sort(key=lambda tool: (tool.toolset, tool.name))
         return [
-            replace(t, unavailable=t.unavailable and self._masked(t.unavailable)) for t in tools
+            replace(tool, unavailable=tool.unavailable and self._masked(tool.unavailable))
+            for tool in map(self._with_marks, tools)
         ]
 
     def start(self) -> None:

@@ -3,14 +3,13 @@
 import threading
 from typing import Any
 
-from agent.tools.decorator import host_tool
 from agent.tools.discovery import install_package
 from agent.tools.toolbox import Toolbox
 from gateway.config.active import ActiveConfig
 from gateway.config.settings import Config
 from gateway.handlers import commands
-from gateway.handlers.tools.memory import memory
-from gateway.handlers.tools.scheduling import schedule
+from gateway.handlers.tools.memory import MEMORY
+from gateway.handlers.tools.scheduling import SCHEDULE
 from hooks.loading import load_hooks
 
 _importing = threading.Lock()  # loading replaces modules, which the whole process shares
@@ -25,7 +24,7 @@ def activate(config: Config) -> ActiveConfig:
         loaded = load_hooks(home, gates, settings.plugins, settings.filters, secrets)
         for name in sorted(commands.RESERVED & loaded.commands.keys()):
             loaded.commands.pop(name).hook.add_problem(f"/{name} is one of Sluice's own commands")
-        extra: list[Any] = [host_tool(memory), host_tool(schedule), *loaded.tools]
+        extra: list[Any] = [MEMORY, SCHEDULE, *loaded.tools]
         toolbox = Toolbox.load(
             home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
         )

@@ -207,7 +207,7 @@ def conversation_usage(tx: Tx, session: Session) -> tuple[int, Usage]:
 
 def search(tx: Tx, words: str, limit: int, sessions: Sequence[str] = ()) -> list[Row]:
     """What users and the model said that holds all the words, newest first."""
-    terms = [_like(word) for word in words.lower().split()[:8]]
+    terms = [like(word) for word in words.lower().split()[:8]]
     where = " AND lower(text) LIKE ? ESCAPE '!'" * len(terms)
     within = f"AND session IN ({marks(sessions)})" if sessions else ""
     return tx.rows(
@@ -219,5 +219,6 @@ def search(tx: Tx, words: str, limit: int, sessions: Sequence[str] = ()) -> list
     )
 
 
-def _like(word: str) -> str:
+def like(word: str) -> str:
+    """Return the pattern for `LIKE ? ESCAPE '!'` that matches any text with `word` in it."""
     return "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"

@@ -24,6 +24,12 @@ class Job(Struct, frozen=True):
     due: float | None  # None while the last run is under way
     paused: bool
     failures: int
+    mark: str  # that of the conversation which made it, if that held untrusted text
+
+    @property
+    def as_source(self) -> str:
+        """How the guard names a marked job, in a conversation that its text enters."""
+        return f"job {self.id}, which was made after reading such text"
 
 
 def _job(row: Row) -> Job:
@@ -31,12 +37,21 @@ def _job(row: Row) -> Job:
     return msgspec.convert(row | decoded, Job, strict=False)
 
 
-def add(tx: Tx, session: Session, inbound: Inbound, agent: bool, when: Schedule, due: float) -> Job:
+def add(
+    tx: Tx,
+    session: Session,
+    inbound: Inbound,
+    agent: bool,
+    when: Schedule,
+    due: float,
+    mark: str = "",
+) -> Job:
     row = tx.rows(
-        "INSERT INTO jobs (session, route, person, inbound, agent, schedule, due, paused, failures)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0) RETURNING *",
+        "INSERT INTO jobs"
+        " (session, route, person, inbound, agent, schedule, due, mark, paused, failures)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0) RETURNING *",
         *(session.id, session.route, person(session.route, inbound.sender), dump(inbound)),
-        *(agent, dump(when), due),
+        *(agent, dump(when), due, mark),
     )[0]
     tx.signal(WorkChanged(session.id))
     return _job(row)

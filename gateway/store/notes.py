@@ -19,8 +19,16 @@ def settled(tx: Tx, keeper: str, session: str) -> dict[int, str]:
     return {row["id"]: row["text"] for row in rows}
 
 
-def add(tx: Tx, keeper: str, text: str, now: float) -> None:
-    tx.insert("notes", keeper=keeper, text=text, at=now)
+def first_marked(tx: Tx, keeper: str) -> int | None:
+    """The number of the oldest note that was saved, unapproved, in a marked conversation."""
+    number: int | None = tx.value(
+        "SELECT min(id) FROM notes WHERE keeper = ? AND mark <> ''", keeper
+    )
+    return number
+
+
+def add(tx: Tx, keeper: str, text: str, now: float, mark: str = "") -> None:
+    tx.insert("notes", keeper=keeper, text=text, at=now, mark=mark)
 
 
 def remove(tx: Tx, keeper: str, number: int) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any
@@ -43,17 +44,11 @@ class Files:
         self._writing = threading.Lock()
 
     def tools(self) -> list[Tool]:
-        methods = (
-            self.read_file,
-            self.write_file,
-            self.edit_file,
-            self.list_files,
-            self.search_files,
-            self.send_file,
-        )
-        return [
-            tool_from_function(it, "files", unavailable=self._workspace.problem) for it in methods
-        ]
+        tool = partial(tool_from_function, toolset="files", unavailable=self._workspace.problem)
+        # Nothing says who wrote a file: it may be an attachment, a download or a copy of a page.
+        readers = (self.read_file, self.search_files)
+        others = (self.write_file, self.edit_file, self.list_files, self.send_file)
+        return [*(tool(it, untrusted=True) for it in readers), *map(tool, others)]
 
     def read_file(self, path: str, offset: int = 0) -> dict[str, Any]:
         """Read a text, PDF or office file in the workspace, from a character offset."""

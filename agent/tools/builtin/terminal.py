@@ -144,10 +144,13 @@ class Terminal:
 
     def tools(self) -> list[Tool]:
         reason = self._workspace.problem or (None if self._settings.unconfined else self.problem)
-        tool = partial(tool_from_function, toolset="terminal", unavailable=reason)
+        tool = partial(tool_from_function, toolset="terminal", unavailable=reason, untrusted=True)
+        reaches_out = self._settings.network or bool(self._sandbox_problem)
         # A command keeps its own time, so that a timeout can still report the output.
         return [
-            tool(self.terminal, needs_approval=_approval_text, timeout=math.inf),
+            tool(
+                self.terminal, needs_approval=_approval_text, outward=reaches_out, timeout=math.inf
+            ),
             tool(self.job),
         ]
 

@@ -5,6 +5,7 @@ import json
 import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -14,6 +15,7 @@ from agent.decoding import decode_text
 from agent.tools.builtin.addresses import AddressGuard, Resolver, resolve
 from agent.tools.builtin.files import page
 from agent.tools.decorator import tool_from_function
+from agent.tools.given_urls import parse_url
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError
 from agent.tools.running import preload
@@ -59,15 +61,18 @@ class Web:
 
     def tools(self) -> list[Tool]:
         reason = None if self._search else "tools.web.search is not set"
+        tool = partial(
+            tool_from_function, toolset="web", timeout=self._seconds, untrusted=True, outward=True
+        )
         return [
-            tool_from_function(self.web_fetch, "web", timeout=self._seconds),
-            tool_from_function(self.web_search, "web", timeout=self._seconds, unavailable=reason),
+            tool(self.web_fetch, sends="url"),
+            tool(self.web_search, sends="query", unavailable=reason),
         ]
 
     async def web_fetch(self, url: str, offset: int = 0) -> dict[str, Any]:
         """Fetch a public web page as text, from a character offset."""
         try:
-            download = await self._download(URL(url if "://" in url else f"https://{url}"))
+            download = await self._download(parse_url(url))
         except (aiohttp.ClientError, ValueError) as error:
             raise ToolError(f"cannot fetch {url}: {error}") from None
         await preload("chardet")

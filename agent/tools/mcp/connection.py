@@ -192,6 +192,8 @@ class Connection:
 
     def _to_tool(self, entry: ListedTool, transport: Transport) -> Tool:
         schema = {"description": entry.description, "parameters": entry.input_schema}
+        hints = entry.annotations  # where one is missing, the protocol assumes the worst
+        stays_inside = hints and hints.read_only_hint and hints.open_world_hint is False
         return Tool(
             tool_name(self.name, entry.name),
             self.toolset,
@@ -199,6 +201,8 @@ class Connection:
             partial(self._call, transport, entry.name),
             is_async=True,
             needs_approval=self._settings.needs_approval,
+            untrusted=True,
+            outward=not stays_inside,
             timeout=self._settings.timeout,
         )
 

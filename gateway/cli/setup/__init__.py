@@ -16,7 +16,7 @@ from agent.tools.registry import Variable, declared_variables
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import SampleTurn
-from gateway.cli.setup.editing import Edit
+from gateway.cli.setup.editing import Edit, is_written
 from gateway.cli.setup.hermes import Import
 from gateway.cli.setup.model import ask_model
 from gateway.cli.setup.owner import find_owners
@@ -24,7 +24,7 @@ from gateway.cli.setup.prompts import ask, choose
 from gateway.cli.setup.zone import ask_zone
 from gateway.config import ConfigError, load_config
 from gateway.config.platforms import variable_name
-from gateway.config.settings import Config
+from gateway.config.settings import Config, Settings
 from gateway.runtime import home
 from hooks.loading import find_plugins
 
@@ -41,6 +41,7 @@ def setup() -> None:
     set_up_logging(config, "critical")
     home.prepare(config.home)
     click.echo(f"Setting up {config.home}. Each step is saved as it ends, so Ctrl+C is safe.")
+    before = config.settings
     config = _offer_import(config)
 
     click.secho("\nModel", bold=True)
@@ -51,6 +52,7 @@ def setup() -> None:
     click.secho("\nHooks and tools", bold=True)
     config = _ask_for_variables(config)
     doctor.examine(config, {"A hook or tool": doctor.check_hooks_and_tools})
+    config = _turn_on_guard(config, before)
     click.secho("\nTime", bold=True)
     config = ask_zone(config)
 
@@ -139,6 +141,19 @@ def _ask_connection(name: str, config: Config) -> Edit | None:
             variables[variable], answer = answer, f"${{{variable}}}"
         settings[f"platforms.{name}.{setting.key}"] = answer
     return Edit(config.home, settings, variables)
+
+
+def _turn_on_guard(config: Config, before: Settings) -> Config:
+    """Write it if this run has set something up in an unfinished home. A working one only hears."""
+    if is_written(config.home, "tools", "guard"):
+        return config
+    effect = "asks an owner before a tool sends anything out after a web page or a file was read."
+    worked = before.model.name and any(it.configured for it in before.platforms.values())
+    if worked or config.settings == before:
+        click.echo(f"The guard on tools only watches. With `tools.guard: ask` it {effect}")
+        return config
+    click.echo(f"Set `tools.guard: ask`, which {effect}")
+    return Edit(config.home, {"tools.guard": "ask"}, {}).save()
 
 
 def _ask_for_variables(config: Config) -> Config:

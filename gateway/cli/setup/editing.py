@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
+from yaml import safe_load
 
 from gateway.config import load_config
 from gateway.config.document import RESTORE_BRACES, prepare_yaml
@@ -50,6 +51,12 @@ class Edit:
                 keeps_mode = path.name != ".env" and path.exists()
                 _replace(path.resolve(), text, path.stat().st_mode if keeps_mode else 0o600)
         return self.config
+
+
+def is_written(home: Path, section: str, key: str) -> bool:
+    """Whether `config.yaml` has this key. The settings cannot tell a choice from the default."""
+    document = safe_load(prepare_yaml(read_text(home / "config.yaml"))) or {}
+    return key in (document.get(section) or {})
 
 
 def _replace(path: Path, text: str, mode: int) -> None:

@@ -4,12 +4,9 @@ import sys
 import time
 
 import click
-import yaml
 
 from agent.local_time import full_time, known_zone
-from gateway.cli.setup.editing import Edit
-from gateway.config.document import prepare_yaml
-from gateway.config.environment import read_text
+from gateway.cli.setup.editing import Edit, is_written
 from gateway.config.settings import Config
 from gateway.schedule.zones import find_zone
 
@@ -21,7 +18,7 @@ def ask_zone(config: Config) -> Config:
     It has to stay the last question for the same reason.
     """
     present = config.settings.schedules.timezone
-    offered = present if _is_written(config) else _machine_zone()
+    offered = present if is_written(config.home, "schedules", "timezone") else _machine_zone()
 
     def read(typed: str) -> str:
         try:
@@ -40,12 +37,6 @@ def ask_zone(config: Config) -> Config:
     if zone == present == offered:
         return config
     return Edit(config.home, {"schedules.timezone": zone}, {}).save()
-
-
-def _is_written(config: Config) -> bool:
-    """The settings cannot tell a UTC that was chosen from the default."""
-    document = yaml.safe_load(prepare_yaml(read_text(config.home / "config.yaml"))) or {}
-    return "timezone" in (document.get("schedules") or {})
 
 
 def _machine_zone() -> str:

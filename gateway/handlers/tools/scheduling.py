@@ -3,6 +3,8 @@
 from typing import Literal
 
 from agent.local_time import known_zone
+from agent.tools.decorator import host_tool
+from agent.tools.guard import inherited_mark, returns_untrusted
 from agent.tools.results import ToolError
 from gateway.handlers.local_time import zone_of
 from gateway.schedule import Schedule, parse
@@ -65,6 +67,7 @@ async def schedule(
             return {"scheduled": await _add(context, when, zone, text.strip(), agent)}
         if action == "list":
             mine = await context.query(lambda tx: own_jobs(tx, context))
+            returns_untrusted(next((job.as_source for job in mine if job.mark), ""))
             now = Schedule(known_zone(zone)).local_time(context.now)
             return {"now": now, "jobs": [f"{timing(job)}: {job.inbound.text}" for job in mine]}
     except ValueError as unreadable:
@@ -72,6 +75,9 @@ async def schedule(
     return {
         "done": await context.commit(lambda commit: change(commit.tx, context, action, str(id)))
     }
+
+
+SCHEDULE = host_tool(schedule, outward=lambda args: args["action"] != "list")
 
 
 async def _add(context: WorkContext, when: str, zone: str, text: str, agent: bool) -> str:
@@ -85,12 +91,13 @@ async def _add(context: WorkContext, when: str, zone: str, text: str, agent: boo
     from_a_job = isinstance(context.work.item, JobRun)
     if from_a_job and due < now + limits.min_interval:  # or jobs could chain
         raise ToolError(f"a job may add another at least {limits.min_interval:g} seconds ahead")
+    mark = await inherited_mark()  # even if it was approved, since it will run unattended
 
     def add(commit: Commit) -> str:
         if len(jobs.of_person(commit.tx, context.person)) >= limits.max_jobs:
             raise ToolError(f"a user may have {limits.max_jobs} jobs; remove one first")
         creator = as_creator(context.author, text)
-        job = jobs.add(commit.tx, commit.session, creator, agent, runs, due)
+        job = jobs.add(commit.tx, commit.session, creator, agent, runs, due, mark)
         commit.send_notice(f"⏰ {timing(job)}.")
         return timing(job)
 

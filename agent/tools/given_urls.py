@@ -1,0 +1,163 @@
+"""Tells a URL that the model was given from one that it made.
+
+Fetching a given URL tells its server nothing but that it was chosen. A URL that the model made can
+carry anything that the model has read. So a URL is given only if it stands verbatim in the record,
+in a place where the model cannot have put it:
+
+- In the user's own words.
+- In a quote, a forward, a file or a prompt of Sluice's, unless the model wrote it first.
+- In a fetched page, whose server had nothing of the model's but a URL that was let through. That
+  URL is given from then on too, as its server already knows it.
+- In a search's result, unless the query spelled it.
+- In another tool's result, unless the model wrote it first, or gave some tool its parts.
+
+An error gives nothing, and summaries are no part of the record.
+"""
+
+import html
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+import msgspec
+from yarl import URL
+
+from agent.messages import Message, ToolCall, calls_of
+from agent.tools.decorator import HostTool
+from agent.tools.registry import Tool
+
+_SCHEME = re.compile(r"\Ahttps?://", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]+")
+# A URL ends at a space, a quote, a bracket or its fragment, and may have punctuation before that.
+_END = r"(?=[.,;:!?*_]*(?:[\s\"'`<>()\[\]|#\\\u2018-\u201f\u00bb\u3001-\u3011\uff01-\uff1f]|\Z))"
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A message as it was first recorded."""
+
+    message: Message
+    typed: bool = False  # a person sent it, so all but its quoted lines are their own words
+    failed: bool = False  # it is the result of a call that did not succeed
+
+
+def parse_url(typed: str) -> URL:
+    """Read an address as a browser's bar does. Raises `ValueError` if it is none."""
+    return URL(typed if "://" in typed else f"https://{typed}")
+
+
+def host_of(url: str) -> str:
+    """Return the host as the URL spells it, in lower case."""
+    return re.split(r"[/?#]", _SCHEME.sub("", url))[0].lower()
+
+
+def was_given(url: str, record: Sequence[Said], find_tool: Callable[[str], Tool | None]) -> bool:
+    """Whether `record`, oldest first, has `url` in a place where the model cannot have put it."""
+    try:
+        address = _Address(url)
+    except ValueError:
+        return False
+    calls: dict[str, ToolCall] = {}
+    shown: list[str] = []  # all that the model could copy from
+    written = assembled = False
+    for said in record:
+        message = said.message
+        if message["role"] == "assistant":
+            written |= address.is_spelled_by([message["content"]])
+            for call in calls_of(message):
+                calls[call.id], values = call, _values(call.arguments)
+                written |= address.is_spelled_by(values)
+                if not ((tool := find_tool(call.name)) and tool.sends):
+                    assembled = assembled or address.has_parts_in(values, shown)
+        elif message["role"] == "user":
+            shown.append(text := message["content"])
+            own_words = re.sub(r"(?m)^>.*", "", text) if said.typed else ""
+            if address.is_in(own_words if written else text):
+                return True
+        elif not said.failed and (answered := calls.get(message["tool_call_id"])):
+            shown.append(text := "\n".join(_values(message["content"])))
+            tool, values = find_tool(answered.name), _values(answered.arguments)
+            if tool is None or isinstance(tool, HostTool):  # those read the model's words back
+                continue
+            echoed = {
+                "url": False,
+                "query": address.is_spelled_by(values),
+                None: written or assembled,
+            }[tool.sends]
+            if (address.is_in(text) and not echoed) or (tool.sends == "url" and url in values):
+                return True
+    return False
+
+
+class _Address:
+    """One URL, and the ways to look for it. Raises `ValueError` if it is none."""
+
+    def __init__(self, typed: str) -> None:
+        url = parse_url(typed)
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError("not a web address")
+        # Only spellings that make the very same request, or the choice could carry a message.
+        spellings = {typed, str(url)}
+        with suppress(ValueError):
+            spellings |= {it for it in [url.human_repr()] if URL(it) == url}
+        rests = {_SCHEME.sub("", it) for it in spellings}
+        if url.raw_path_qs == "/" and not url.fragment:
+            rests = {it.removesuffix("/") + end for it in rests for end in ("", "/")}
+        # People leave the scheme out, but a lone word is no address.
+        start = r"(?i:https?://)" + (r"|(?<![\w.@/-])" if "." in url.host else "")
+        forms = "|".join(f"(?i:{re.escape(it[:n])}){re.escape(it[n:])}" for it, n in _hosts(rests))
+        self._source = f"(?:{start})(?:{forms}){_END}"
+        self._host = _squeezed(url.host)
+        self._whole = _squeezed(_SCHEME.sub("", typed))
+
+    def is_in(self, text: str) -> bool:
+        """Whether the text has all of it, and not just as a part of a longer one."""
+        # A page may be HTML source, or JSON from an encoder that escapes these two.
+        unescaped = html.unescape(text).replace("\\/", "/").replace("\\u0026", "&")
+        return any(re.search(self._source, it) for it in {text, unescaped})
+
+    def is_spelled_by(self, values: Sequence[str]) -> bool:
+        """Whether the values have it, in whatever pieces, case and punctuation."""
+        return self._whole in _squeezed("".join(values))
+
+    def has_parts_in(self, values: Sequence[str], shown: Sequence[str]) -> bool:
+        """Whether a tool could make it from these arguments: they have its host, and a word of it.
+
+        A URL that was only copied from `shown` has no words of the model's, so a tool may read a
+        page and give the links to the rest of its site.
+        """
+        if self._host not in _squeezed("".join(values)):
+            return False
+        own = (it for it in values if not (_SCHEME.match(it) and any(it in t for t in shown)))
+        return any(word in self._whole for it in own for word in _words(it))
+
+
+def _hosts(rests: set[str]) -> Iterator[tuple[str, int]]:
+    """Pair each URL that lacks its scheme with the length of its host, in which case is free."""
+    return ((it, len(host_of(it))) for it in rests)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(unquote(text).casefold())
+
+
+def _squeezed(text: str) -> str:
+    return "".join(_words(text))
+
+
+def _values(text: str) -> list[str]:
+    """Return the strings and numbers in a JSON text, or else the text itself."""
+    try:
+        return list(_leaves(msgspec.json.decode(text)))
+    except (ValueError, RecursionError):
+        return [text]
+
+
+def _leaves(data: object) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _leaves(item)
+    elif data is not None and not isinstance(data, bool):
+        yield str(data)
