@@ -61,7 +61,7 @@ def tools() -> None:
 @tools.command("list")
 @forms
 def list_(form: str | None) -> None:
-    """Show every tool, and why any is unavailable."""
+    """Show every tool, its marks for the guard, and why any is unavailable."""
     out, active = _load()
 
     async def report() -> list[Tool]:
@@ -71,7 +71,7 @@ def list_(form: str | None) -> None:
             await active.close()
 
     found = asyncio.run(report())
-    out.rows(map(_row, found), form, ("name", "toolset", "unavailable"))
+    out.rows(map(_row, found), form, ("name", "toolset", "untrusted", "outward", "unavailable"))
     if form is None:
         # The table cuts a long reason, and its end is where the fix is.
         reasons = {tool.unavailable: tool.name for tool in found if tool.unavailable}
@@ -120,6 +120,8 @@ def _row(tool: Tool) -> dict[str, object]:
         "name": tool.name,
         "toolset": tool.toolset,
         "description": tool.schema["description"],
+        "untrusted": tool.untrusted,
+        "outward": "some calls" if tool.sends or callable(tool.outward) else tool.outward,
         "unavailable": tool.unavailable,
         "needs": [asdict(variable) for variable in tool.needs],
     }

@@ -8,6 +8,7 @@ from adapters.types import Inbound
 from agent.local_time import full_time
 from agent.messages import assistant_message, user_message
 from agent.result import ConversationResult
+from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
 from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt, quotation
@@ -67,6 +68,7 @@ class ReminderHandler(Handler[Reminder]):
                 history.append(commit.tx, commit.work, map(Entry, said), commit.now)
 
         journal.note(add_to_history)
+        MarkKeeper(context, journal).note_entry()
         journal.send(outcome.shown)
         journal.note(lambda commit: _count_run(commit, item, failed=False, barred=False))
         await journal.finish_turn(_asked(item), "answered", ConversationResult())

@@ -21,6 +21,7 @@ from agent.tools.caller import CallDeferred, Caller
 from agent.turn import Turn, close_turn, open_turn
 from gateway.handlers import local_time, prompt, screening
 from gateway.handlers.approvals import Approver
+from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.screening import Screened
@@ -47,6 +48,7 @@ class TurnHandler(Handler[ItemT]):
         self.journal = Journal(context)
         self._recorder = TurnRecorder(context, self.journal)
         self._approver = Approver(context, self.journal)
+        self._mark_keeper = MarkKeeper(context, self.journal)
         self._result = self._recorder.result
         self._notes = ""  # what is remembered of the user
 
@@ -163,6 +165,8 @@ class TurnHandler(Handler[ItemT]):
             entered.append(
                 await open_turn(pipeline, self._origin, it.text, before, it.images, sender, now)
             )
+        if entered:
+            self._mark_keeper.note_entry(screened.passed)
         return entered, screened
 
     async def _steer(self) -> list[Message]:
@@ -274,6 +278,7 @@ class TurnHandler(Handler[ItemT]):
                 approve=self._approver.approve,
                 denial=self._approver.denial,
                 host=context,
+                conversation=self._mark_keeper,
             ),
             origin=self._origin,
             system_prompt=chat.system_prompt + self._notes,
