@@ -1,7 +1,7 @@
 """How cost grows with load, history, length and hooks: `python -m checks.bench [NAME...]`.
 
-Each gateway is a real `sluice run` on the fake Telegram, with default settings. The exit status
-is 1 if a figure misses its target.
+Each gateway is a real `sluice run` on the fake Telegram, with default settings, except those of
+`checks/stalls.py`. The exit status is 1 if a figure misses its target.
 """
 
 import asyncio
@@ -16,6 +16,8 @@ from statistics import median
 import psutil
 
 from adapters.render import discord, telegram
+from checks.load import SECTION, SENTENCE
+from checks.stalls import stalls
 from gateway.cli.running import tune_collector
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
@@ -25,12 +27,6 @@ from tests.fakes.server import serving
 from tests.gateway.world import World
 
 USERS = range(10_000, 13_000)
-SENTENCE = "The quick brown fox jumps over the lazy dog. "
-SECTION = (
-    f"## A heading\n\n{SENTENCE * 3}Some **bold** text, `code` and a [link](https://example.org).\n\n"
-    "- one item\n- another, with snake_case\n\n```python\nfor n in range(3):\n    print(n)\n```\n\n"
-    "| Fruit | Price |\n|---|---|\n| Pear | 2 |\n\n"
-)
 GATE = "class Gate:\n    def check(self, response, context):\n        return True\n"
 
 
@@ -94,7 +90,9 @@ def fill(path, sessions=10_000, turns=50):
         )
         past = [(f"t{t}-{n}", f"s{n}") for t in range(turns) for n in range(sessions)]
         db.executemany(
-            "INSERT INTO turns VALUES (?, ?, '', 'message', '', '{}', 'answered', '', 9, 9, ?, 1)",
+            "INSERT INTO turns (id, session, conversation, kind, sender, inbound, outcome, model,"
+            " input_tokens, output_tokens, at, seconds)"
+            " VALUES (?, ?, '', 'message', '', '{}', 'answered', '', 9, 9, ?, 1)",
             ((*ids, now) for ids in past),
         )
         db.executemany(
@@ -171,7 +169,7 @@ def ratio(figure, base):
 
 
 async def main(names):
-    measures = {it.__name__: it for it in (chats, history, length, gates, idle)}
+    measures = {it.__name__: it for it in (chats, history, length, gates, idle, stalls)}
     if unknown := set(names) - set(measures):
         sys.exit(f"no measure named {unknown.pop()}; there are {', '.join(measures)}")
     missed = 0

@@ -1,4 +1,4 @@
-"""What the chaos, soak and scaling checks share: `sluice run` processes among the fakes."""
+"""What the checks share: `sluice run` processes among the fakes."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,12 @@ from tests.fakes.server import serving
 from tests.gateway.world import World
 
 FIRST_USER = 1000
+SENTENCE = "The quick brown fox jumps over the lazy dog. "
+SECTION = (
+    f"## A heading\n\n{SENTENCE * 3}Some **bold** text, `code` and a [link](https://example.org).\n\n"
+    "- one item\n- another, with snake_case\n\n```python\nfor n in range(3):\n    print(n)\n```\n\n"
+    "| Fruit | Price |\n|---|---|\n| Pear | 2 |\n\n"
+)
 NO_LIMITS = {
     "messages_per_minute": 10**6,
     "user_tokens_per_day": None,
@@ -18,7 +24,7 @@ NO_LIMITS = {
 UNPACED = """
 import dataclasses
 
-from adapters.telegram.lean import import_library
+from adapters.telegram.importing import import_library
 
 import_library()
 from adapters.discord.adapter import Discord
