@@ -93,7 +93,7 @@ async def call_in_order(
         nonlocal timer
         progress = batch.progress
         if (left := progress.due - time.monotonic()) > 0:
-            timer = loop.call_later(min(left, shortest), watch)
+            timer = loop.call_later(min(left, shortest), watch)  # noqa: F821 - deleted last
         else:
             batch.time_out(progress)
 
@@ -103,6 +103,7 @@ async def call_in_order(
     finally:
         batch.abandon()
         timer.cancel()
+        del watch  # it refers to itself, and would keep the calls' texts until the next collection
 
 
 def wait_for_foreign(function: Callable[[], T], timeout: float) -> T:

@@ -15,6 +15,7 @@ import structlog
 
 from adapters import errors, remote
 from adapters.remote import Json
+from adapters.upload import Upload
 
 USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
 BAD_TOKEN = (
@@ -85,7 +86,7 @@ class RestClient:
 
     async def upload(self, path: str, body: Json, name: str, data: bytes) -> Any:
         form = aiohttp.FormData({"payload_json": json.dumps(body)}, quote_fields=False)
-        form.add_field("files[0]", data, filename=name)
+        form.add_field("files[0]", Upload(data, name), filename=name)
         return await self._request("POST", path, form, remote.FILE_TIMEOUT)
 
     async def _request(

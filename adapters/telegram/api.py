@@ -15,6 +15,7 @@ from telegram.request import BaseRequest, RequestData
 from adapters import errors, remote
 from adapters.remote import Json
 from adapters.telegram import Settings
+from adapters.upload import Upload
 
 BAD_TOKEN = (
     "Telegram does not accept the bot token. Copy it from @BotFather into TELEGRAM_BOT_TOKEN."
@@ -59,8 +60,9 @@ class _Transport(BaseRequest):
         assert request_data is not None
         if request_data.contains_files:
             form = aiohttp.FormData(request_data.json_parameters, quote_fields=False)
-            for field, (name, content, mime) in request_data.multipart_data.items():
-                form.add_field(field, content, filename=name, content_type=mime)
+            for field, (name, content, _mime) in request_data.multipart_data.items():
+                assert isinstance(content, bytes)
+                form.add_field(field, Upload(content, name), filename=name)
             request = self._http.post(url, data=form, timeout=remote.FILE_TIMEOUT)
         else:
             request = self._http.post(

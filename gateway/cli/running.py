@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import itertools
 import os
@@ -25,6 +26,7 @@ from gateway.store.sessions import new_id
 
 log = structlog.get_logger()
 STOP_SECONDS = 7.5
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 NO_BOT = (
     "No bot is connected, so this is a chat in the terminal.\n"
     "To connect one, run `sluice setup`, or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN."
@@ -84,6 +86,7 @@ async def _serve(config: Config) -> int:
         running.on_config = set_up_logging
         loop.add_signal_handler(signal.SIGHUP, running.reload_soon)
         tune_collector()
+        _tune_allocator()
         log.info("started", home=str(config.home), node=running.services.node.name)
         await _first(stop, running.leaving)
         log.info("stopping")
@@ -105,6 +108,17 @@ def tune_collector() -> None:
     """What start-up built lasts for good, and most of a turn's objects go without a collection."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+def _tune_allocator() -> None:
+    """Have glibc give every large buffer back to the system when it is freed.
+
+    By default it stops doing so after the first one. Each thread that has handled a large file
+    then keeps that much memory, which no other thread can use.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 2**20)
+        mallopt(M_TRIM_THRESHOLD, 2**21)  # the default would shrink the heap after each socket read
 
 
 def _set_on(event: asyncio.Event, *signals: signal.Signals) -> None:

@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.types import Button, Place, TurnEnd
+from gateway.store import outbox_files
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import OutboxChanged, TurnRunning
@@ -131,10 +132,12 @@ def _insert(
         surface=text.surface if text else "",
         text=text.text if text else "",
         notice=notice and dump(notice),
-        file=message.file,
+        file=outbox_files.first_piece(message.file),
         options=dump(message.options),
         at=now,
     )
+    if message.file:
+        outbox_files.store_rest(tx, message.key, session, message.file, now)
     tx.signal(OutboxChanged(route, chat))
 
 
@@ -160,17 +163,22 @@ def take_head(tx: Tx, route: str, chat: str, known: Head | None = None) -> Head 
             return replace(known, max_messages=row["max_messages"])
     if (row := tx.row(f"SELECT * FROM outbox WHERE id = (SELECT id {first})", route, chat)) is None:
         return None
+    if row["file"]:  # lock it, so that nobody removes its pieces while they are being read
+        row = tx.row("SELECT * FROM outbox WHERE id = ? {share}", row["id"])
+        if row is None:
+            return take_head(tx, route, chat)
     notice = msgspec.json.decode(row["notice"], type=Notice) if row["notice"] else None
     if notice:
         tx.execute("UPDATE outbox SET tries = tries + 1 WHERE id = ?", row["id"])
     sent = sent_messages(tx, row["key"])
-    return Head(row["id"], _message(row), sent, notice, row["tries"] + 1, row["max_messages"])
+    return Head(row["id"], _message(tx, row), sent, notice, row["tries"] + 1, row["max_messages"])
 
 
-def _message(row: Row) -> OutboxMessage:
+def _message(tx: Tx, row: Row) -> OutboxMessage:
     text = restored(row["text"], row["surface"]) if row["surface"] else None
     options = msgspec.json.decode(row["options"], type=SendOptions)
-    return OutboxMessage(row["key"], text, options, row["file"])
+    file = row["file"] and outbox_files.load(tx, row["key"], row["file"])
+    return OutboxMessage(row["key"], text, options, file)
 
 
 def settle_notice(tx: Tx, row: int, text: Cleared, options: SendOptions) -> None:
@@ -182,7 +190,14 @@ def settle_notice(tx: Tx, row: int, text: Cleared, options: SendOptions) -> None
 
 
 def remove(tx: Tx, row: int) -> None:
-    tx.execute("DELETE FROM outbox WHERE id = ?", row)
+    gone = tx.row("DELETE FROM outbox WHERE id = ? RETURNING key, length(file) AS bytes", row)
+    if gone and gone["bytes"]:
+        outbox_files.remove_rest(tx, gone["key"])
+
+
+def drop_file(tx: Tx, row: int) -> None:
+    if key := tx.value("UPDATE outbox SET file = NULL WHERE id = ? RETURNING key", row):
+        outbox_files.remove_rest(tx, key)
 
 
 def readdress(tx: Tx, row: int, options: SendOptions) -> None:
@@ -191,8 +206,8 @@ def readdress(tx: Tx, row: int, options: SendOptions) -> None:
 
 def send_as_text(tx: Tx, row: int, answer: bytes) -> None:
     """Turn an answer that was to go as a file back into its text."""
-    sql = "UPDATE outbox SET surface = 'final', text = ?, file = NULL WHERE id = ?"
-    tx.execute(sql, answer.decode(), row)
+    drop_file(tx, row)
+    tx.execute("UPDATE outbox SET surface = 'final', text = ? WHERE id = ?", answer.decode(), row)
 
 
 def queues(tx: Tx, route: str) -> list[str]:

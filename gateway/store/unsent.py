@@ -48,8 +48,9 @@ def of_session(tx: Tx, session: Session, message_length: int | None) -> list[Uns
 
 def cut(tx: Tx, session: Session, row: Unsent, max_messages: int) -> None:
     """Let a row send no message past its first `max_messages`. A file is dropped unread."""
-    sql = "UPDATE outbox SET max_messages = ?, file = NULL, ahead = 1 WHERE id = ?"
-    tx.execute(sql, max_messages, row.id)
+    if row.is_file:
+        outbox.drop_file(tx, row.id)
+    tx.execute("UPDATE outbox SET max_messages = ?, ahead = 1 WHERE id = ?", max_messages, row.id)
     tx.signal(OutboxChanged(session.route, outbox.queue_of(session.place)))
 
 
