@@ -42,7 +42,12 @@ async def run_calls(
         )
         # In characters, so about a sixth of the context.
         result = replace(result, content=clip(result.content, turn.model.context_tokens // 2))
-        return finished(call, result, [await _clear_file(turn, *file) for file in result.files])
+        # Each file's bytes are given away, so that a large one is freed as soon as it is decoded.
+        unread, files = list(result.files), []
+        result = replace(result, files=tuple((name, b"") for name, _ in unread))
+        while unread:
+            files.append(await _clear_file(turn, *unread.pop(0)))
+        return finished(call, result, files)
 
     tasks = [asyncio.create_task(run(call)) for call in calls]
     deferred = False
@@ -116,14 +121,20 @@ def _with_arguments(turn: Turn, call: ToolCall) -> str:
 
 
 async def _clear_file(turn: Turn, name: str, data: bytes) -> SentFile | None:
-    """Clear a file's name and text. Return None if either is withheld."""
+    """Clear a file's name and text. Return None if either is withheld.
+
+    Each form of the content is dropped once the next is made, since a file may have 20 MB.
+    """
     cleared_name = await turn.pipeline.clear_verbatim(name, turn.origin)
     if cleared_name is None:
         return None
     decoded = await asyncio.to_thread(decode_text, data)
     if decoded is None:  # tools hand over other files only if the operator has opted in
         return SentFile(cleared_name, data)
+    del data
     cleared = await turn.pipeline.clear_file(decoded.text, turn.origin)
+    encoding = decoded.encoding_for_chat
+    del decoded
     if cleared is None:
         return None
-    return SentFile(cleared_name, decoded.encode_for_chat(cleared.text))
+    return SentFile(cleared_name, await asyncio.to_thread(cleared.text.encode, encoding))

@@ -32,14 +32,15 @@ class DecodedText:
         """Store `text` in the same way. Raises `UnicodeEncodeError` if the encoding cannot."""
         return ("\ufeff" * self.has_bom + text).encode(self.encoding)
 
-    def encode_for_chat(self, text: str) -> bytes:
-        """Encode `text` as UTF-8, so that its reader need not guess and perhaps guess otherwise.
+    @property
+    def encoding_for_chat(self) -> str:
+        """The codec to send it in, which is UTF-8, so that its reader need not guess.
 
         Unless the original was plain UTF-8 or ASCII it gets a byte-order mark, which Excel needs,
         and which overrides an encoding that the text itself declares.
         """
         plain = not self.has_bom and (self.encoding == "utf-8" or self.text.isascii())
-        return text.encode("utf-8" if plain else "utf-8-sig")
+        return "utf-8" if plain else "utf-8-sig"
 
 
 def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str:

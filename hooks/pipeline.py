@@ -262,8 +262,9 @@ class Pipeline:
 
     async def _clear_untransformed(self, pending: PendingText) -> Cleared | None:
         decisions: list[Decision] = []
-        if refusal := await self._stages.gate(pending, decisions):
-            pending = replace(pending, text="")
+        refusal = await self._stages.gate(pending, decisions)
+        # A copy in either case, which frees the visible text before a large file is filtered.
+        pending = replace(pending, text="" if refusal else pending.text)
         cleared = await self._stages.finish(pending, decisions, refusal)
         return None if refusal else cleared
 

@@ -23,15 +23,17 @@ _LOOK_BACK = 200
 def redact_whole(matcher: Matcher, text: str, continues: bool) -> tuple[str, list[str]]:
     """Return the redacted text and the kinds found. A text with no match is not copied."""
     kinds: list[str] = []
-    pieces, position = [], 0
+    # CPython extends a string in place, whereas joining pieces would hold the result twice.
+    redacted, position = "", 0
     try:
         for spans in matcher.search(text, continues):
             if spans:
-                pieces.append(_replace(text, 0, position, spans, kinds))
+                redacted += _replace(text, 0, position, spans, kinds)
                 position = spans[-1].end
     except (TimeoutError, MemoryError):
         return WITHHELD, [*kinds, "timeout"]
-    return "".join([*pieces, text[position:]]), kinds
+    redacted += text[position:]
+    return redacted, kinds
 
 
 class FilterStream:

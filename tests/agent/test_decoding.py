@@ -93,7 +93,7 @@ def test_an_edit_to_ascii_is_saved_as_utf_8(text):
     "text", ["hello", "#!/usr/bin/env python\n# coding: cp1252\n", '<meta charset="koi8-r">', "é"]
 )
 def test_plain_text_reaches_a_chat_byte_for_byte(text):
-    assert decode_text(text.encode()).encode_for_chat(text) == text.encode()
+    assert decode_text(text.encode()).encoding_for_chat == "utf-8"
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ class Connection:
         if not self._secrets:
             return data
         if decoded := decode_text(data):
-            return decoded.encode_for_chat(self.masked(decoded.text))
+            return self.masked(decoded.text).encode(decoded.encoding_for_chat)
         for secret in list(self._secrets):
             data = data.replace(secret.encode(), REDACTED.encode())
         return data
