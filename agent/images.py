@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import base64
 import io
+import math
 import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
@@ -108,6 +109,9 @@ def _scaled(image: Image) -> Image:
         image = image.convert("I").point(lambda value: value / 256).convert("L")
     elif image.mode in ("1", "P") or "transparency" in image.info:  # these scale badly
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    # A JPEG is decoded at a fraction of its size only if it is asked for in its own proportions.
+    scale = MAX_SIDE / max(image.size)
+    image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
     image.thumbnail((MAX_SIDE, MAX_SIDE), reducing_gap=1)
     return ImageOps.exif_transpose(image)
 
