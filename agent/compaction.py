@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from agent import notices
 from agent.context import (
@@ -31,6 +32,7 @@ from agent.messages import (
 from agent.providers import Model, ModelError
 from agent.providers.base import Response
 from hooks.clipping import clip, fair_limit, kept_and_whole
+from hooks.word_breaks import between_words
 
 SHORTEST_CLIP = 500  # characters
 MAX_SUMMARY_WORDS = 800
@@ -142,7 +144,8 @@ def _take_summary(history: list[Message]) -> tuple[list[Message], list[Message]]
 async def _summary(model: Model, transcript: str, tokens: int, words: int) -> str | None:
     """Summarise a transcript in parts of `tokens`. Return None if a part is too long."""
     size = _characters_in(transcript, tokens) + 1
-    parts = [transcript[start : start + size] for start in range(0, len(transcript), size)]
+    cuts = [between_words(transcript, at) for at in range(0, len(transcript) + size, size)]
+    parts = [transcript[start:end] for start, end in pairwise(cuts)]
     prompt = SUMMARY_PROMPT.format(words=max(words // len(parts), 50))
     summaries = []
     for part in parts:

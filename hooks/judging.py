@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hooks.surrogates import repair_surrogates
+from hooks.word_breaks import between_words
 
 REASON_CHARS = 500
 
@@ -27,4 +28,5 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
 
 def reason_of(verdict: dict[str, Any]) -> str:
     """Return the `reason` of a judge's JSON object, short enough to show and fit to store."""
-    return repair_surrogates(str(verdict.get("reason") or "")[:REASON_CHARS])
+    reason = str(verdict.get("reason") or "")
+    return repair_surrogates(reason[: between_words(reason, REASON_CHARS)])
