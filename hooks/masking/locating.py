@@ -20,11 +20,11 @@ _WORD_START = re.compile(r"(?<![A-Za-z0-9])|(?<=\\[nrt])")
 _WORD_END = re.compile(r"(?![A-Za-z0-9])")
 _OUTER_ESCAPE = re.compile(r'\\(?=\\{1,15}[nrtu"/])')  # of JSON inside a JSON string
 
-# Where Sluice shortens a text, it leaves a line in brackets that counts what is missing.
+# What stands where `clip`, a tool or a quote has left text out. It may be inside a JSON string.
 _BREAK = r"(?:\n|\\{1,4}n)"
 _CUT = re.compile(
-    rf"{_BREAK}{{1,2}}\[[^\[\]\n]{{0,60}}\d (?:more )?(?:characters|bytes)\b[^\]\n]{{0,400}}\]"
-    rf"{_BREAK}?"
+    rf"{_BREAK}\[(?:\d+ (?:characters|bytes) (?:truncated|cut)\]{_BREAK}?"
+    r"|Cut: [\d,]+ more characters[^\]\n]{0,60}\])"
 )
 
 
@@ -56,12 +56,12 @@ class KnownValues:
     def add(self, value: str, kind: FilterKind) -> None:
         if value in self.kinds:
             return
-        self.kinds[value] = kind
         settings = self._filters.settings
         if kind in settings.mask and not any(value.lower() in it.lower() for it in settings.allow):
             self._spellings += [(it, kind) for it in _spellings(value)]
             self._version = hash((self._version, value))
             self._counts[self._version] = len(self._spellings)
+        self.kinds[value] = kind  # last, since a cancelled thread may stop at any line
 
     def locate(self, texts: Iterable[str]) -> dict[str, list[Found]]:
         """Return the values of each text that has any, in order, and add them to the list.
@@ -88,14 +88,14 @@ class KnownValues:
                 self.add(value_at(text, span), span.kind)
 
     def _search(self, text: str, positions: _Positions) -> Sequence[Found]:
-        version, spans = positions.known
-        if version != self._version:
+        (version, spans), newest = positions.known, self._version
+        if version != newest:
             searched = self._counts.get(version, 0)
             spans = [*spans] if searched else []
             for spelling, kind in self._spellings[searched:]:
                 if spelling in text:
                     spans += _occurrences(text, spelling, kind)
-            positions.known = self._version, spans or ()
+            positions.known = newest, spans or ()
         return spans
 
 
