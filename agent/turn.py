@@ -12,6 +12,7 @@ from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
 from hooks.outcome import Origin, Outcome
 from hooks.pipeline import Pipeline
+from hooks.word_breaks import between_words
 
 CONTEXT_CHARS = 10_000  # that one plugin may add to a user's message
 
@@ -74,7 +75,7 @@ async def open_turn(
             sender_id=sender,
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
-        parts = [it[:CONTEXT_CHARS] for it in contexts if isinstance(it, str)]
+        parts = [it[: between_words(it, CONTEXT_CHARS)] for it in contexts if isinstance(it, str)]
     if context := "\n\n".join(filter(None, [*parts, time_line])):
         message["native"] = {"context": context}
     return message

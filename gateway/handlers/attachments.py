@@ -16,6 +16,7 @@ from gateway.handlers.transcription import NotTranscribed, transcribe
 from gateway.store.attachments import AttachmentFiles, KeptFile, NotKept
 from gateway.work.context import WorkContext
 from hooks.threads import call_foreign
+from hooks.word_breaks import REACH, between_words
 
 log = structlog.get_logger()
 OPENING_TOOLS = frozenset({"read_file", "terminal"})  # without one of these, nothing is kept
@@ -116,9 +117,11 @@ async def _understand(context: WorkContext, attachment: Attachment, data: bytes,
     if url := await image_url(data):
         return Read(image=url)
     limit = context.config.settings.limits.message_chars
-    excerpt, code_page = await _extract(attachment, data, limit)
+    excerpt, code_page = await _extract(attachment, data, limit + REACH)
+    if context.mask:  # which would not know half of a value
+        limit = between_words(excerpt.text, limit)
     heading = _heading("File", attachment, path, code_page and f"read as {code_page}")
-    result = Read(f"{heading}\n{excerpt.text}")
+    result = Read(f"{heading}\n{excerpt.text[:limit]}")
     if labels := excerpt.without_text:
         listed = ", ".join(labels[:LISTED_LABELS]) + ", …" * (len(labels) > LISTED_LABELS)
         result = result.adding(f"I found no text on {listed} of that file.")

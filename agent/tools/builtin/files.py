@@ -15,6 +15,7 @@ from agent.tools.builtin.folder import ATTACHMENTS, Folder, Workspace
 from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError, ToolOutput
+from hooks.word_breaks import REACH, between_words
 
 PAGE_CHARS = 12_000
 MAX_ENTRIES = 300
@@ -29,10 +30,11 @@ def page(text: str, offset: int) -> dict[str, Any]:
 
 def _page_of(document: Document, offset: int) -> dict[str, Any]:
     start = max(offset, 0)
-    excerpt, end = document.excerpt(start, PAGE_CHARS), start + PAGE_CHARS
-    total = excerpt.total_chars
+    excerpt = document.excerpt(start, PAGE_CHARS + REACH)
+    content = excerpt.text[: between_words(excerpt.text, PAGE_CHARS)]
+    end, total = start + len(content), excerpt.total_chars
     more = {"next_offset": end, "total_chars": total} if end < total else {}
-    return {**more, "content": excerpt.text}
+    return {**more, "content": content}
 
 
 class Files:
@@ -124,5 +126,6 @@ def _matches(folder: Folder, name: str, wanted: str) -> Iterator[str]:
             lines = text.split("\n") if wanted in text.lower() else []
             for number, line in enumerate(lines, first):
                 if (at := line.lower().find(wanted)) >= 0:
-                    yield f"{name}:{label or number}: {line[max(at - 80, 0) : at + 120].strip()}"
+                    start, end = (between_words(line, it) for it in (max(at - 80, 0), at + 120))
+                    yield f"{name}:{label or number}: {line[start:end].strip()}"
             first += text.count("\n")

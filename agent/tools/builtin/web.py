@@ -21,6 +21,7 @@ from agent.tools.results import ToolError
 from agent.tools.running import preload
 from agent.tools.settings import ToolSettings
 from hooks.threads import call_foreign
+from hooks.word_breaks import between_words
 
 MAX_BYTES = 2 * 2**20  # after decompression
 MAX_REDIRECTS = 5
@@ -191,4 +192,5 @@ def _text_of(download: Download) -> str | None:
 
 def _search_result(entry: dict[str, Any]) -> dict[str, Any]:
     snippet = str(entry.get("content") or entry.get("description") or "")
-    return {"title": entry.get("title"), "url": entry.get("url"), "snippet": snippet[:400]}
+    snippet = snippet[: between_words(snippet, 400)]
+    return {"title": entry.get("title"), "url": entry.get("url"), "snippet": snippet}

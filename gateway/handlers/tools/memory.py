@@ -10,6 +10,7 @@ from agent.tools.results import ToolError
 from gateway.store import conversation_marks, history, notes, sessions
 from gateway.store.database import Tx
 from gateway.work.context import WorkContext
+from hooks.word_breaks import between_words
 
 MAX_CHARS = 4000  # of one keeper's notes, which are in every request
 HITS, EXCERPT_CHARS = 10, 400
@@ -86,7 +87,7 @@ def _search(tx: Tx, context: WorkContext, words: str) -> tuple[list[dict[str, st
 
 def _excerpt(text: str, words: str) -> str:
     start = max(text.lower().find(words.lower().split()[0]) - EXCERPT_CHARS // 3, 0)
-    return text[start : start + EXCERPT_CHARS]
+    return text[between_words(text, start) : between_words(text, start + EXCERPT_CHARS)]
 
 
 def _keeper(context: WorkContext) -> str:
