@@ -40,19 +40,27 @@ async def run(
     structlog.contextvars.bind_contextvars(session=session.id, turn=claim.work.turn)
     try:
         context = await admission.open_context(services, config, claim, session)
-        handler = make(context)
-        end = STOPPED if claim.work.stopped else await admission.refusal(handler)
-        if (end := end or await _supervise(handler)) and not claim.released:
-            await handler.end_early(end)
-        await count_rest(services, context.person, context.meter)  # such as a gate's, on a notice
+        await _handle(make(context))
+        # Such as a gate's on a notice, or those of a call whose work was withdrawn.
+        await count_rest(services, context.person, context.meter)
     except Superseded:
-        log.info("the work was withdrawn or has moved to another node")
+        log.info("the store closed before the work began")
     except Exception:  # the pause keeps the next try from spinning
         log.exception("work failed")
         await asyncio.sleep(5)
     finally:
         if not claim.released:
             services.db.dispatch(TurnIdle(session.route, session.place.chat, claim.work.turn))
+
+
+async def _handle(handler: Handler[Any]) -> None:
+    claim = handler.context.claim
+    try:
+        end = STOPPED if claim.work.stopped else await admission.refusal(handler)
+        if (end := end or await _supervise(handler)) and not claim.released:
+            await handler.end_early(end)
+    except Superseded:
+        log.info("the work was withdrawn or has moved to another node")
 
 
 async def _supervise(handler: Handler[Any]) -> EarlyEnd | None:

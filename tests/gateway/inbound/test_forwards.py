@@ -1,6 +1,7 @@
 """A forward is someone else's words: never a command, and one turn with its comment."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -79,6 +80,17 @@ async def test_a_forward_joins_a_comment_whose_answer_has_begun_to_show(each, on
     assert heard(each) == ["hello", f"{ONE}\n\nhello"]
     assert each.chat().texts == ["Next answer."]
     assert len(await each.query("SELECT 1 FROM turns")) == 1
+
+
+async def test_the_call_that_a_forward_cuts_short_counts_towards_the_days_tokens(world):
+    await world.start()
+    await mid_answer(world)
+    await forward(world.platform, OWNER, GUEST, "Lunch at one?")
+    await world.sees("Next answer.")
+    await world.settled()
+    [usage] = await world.ask("/usage")
+    answered_call = 110
+    assert int(re.search(r"today: ([\d,]+)", usage)[1].replace(",", "")) > answered_call
 
 
 async def test_a_forward_and_its_comment_share_one_new_thread(make_world):
