@@ -48,7 +48,7 @@ async def read(context: WorkContext, attachment: Attachment) -> Read:
     """Download, keep and read an attachment. Whatever falls short is said to both sides."""
     if attachment.kind == "other":
         return _unread(f"I can't read {attachment.name or 'that kind of message'}.")
-    if attachment.kind == "voice" and context.config.settings.transcription is None:
+    if is_voice_note(attachment) and context.config.settings.transcription is None:
         return _unread("I can't listen to voice notes: transcription is not set up.")
     try:
         data = await _download(context, attachment)
@@ -153,7 +153,8 @@ async def _extract(attachment: Attachment, data: bytes, limit: int) -> tuple[Exc
 
 async def _listen(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
     speech, is_note = context.config.settings.transcription, is_voice_note(attachment)
-    assert speech is not None
+    if speech is None:  # a voice note has been refused before its download
+        raise _Refused("I can't listen to audio files: transcription is not set up.")
     what = "voice note" if is_note else "audio file"
     try:
         words = await transcribe(context.services.http, speech, attachment, data)

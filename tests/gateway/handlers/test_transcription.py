@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -43,3 +44,10 @@ async def test_a_type_that_the_service_refuses_is_named(world, speech):
     await world.start(speech)
     [notice] = await world.ask("", file=("call.amr", "audio/amr", b"#!AMR\n" + bytes(20)))
     assert notice == "I could not transcribe that audio file: the service refused this .amr file."
+
+
+async def test_an_audio_file_is_kept_for_tools_where_nothing_transcribes_it(each):
+    await each.start()
+    notice, _ = await each.ask("convert it", file=("talk.mp3", "audio/mpeg", b"ID3\4\0\0"))
+    assert notice == "I can't listen to audio files: transcription is not set up."
+    assert re.search(r"kept at \S+/talk.mp3", heard(each)[-1])
