@@ -102,6 +102,31 @@ def test_open_document_files_are_read():
     assert "| Grüße |" in text_of(open_document("spreadsheet", f"<table:table>{row}</table:table>"))
 
 
+def test_rich_text_is_read_in_the_code_page_that_it_names():
+    rtf = rb"{\rtf1\ansi\ansicpg1251 \'d7\'e0\'e9 is \b hot\b0\par 5 \u8364?\par}"
+    assert text_of(rtf) == "Чай is **hot**\n\n5 €"
+
+
+def test_a_book_gives_its_chapters_in_reading_order():
+    page = '<html xmlns="http://www.w3.org/1999/xhtml"><body><p>{}</p></body></html>'
+    item = '<item id="{0}" href="{0}.xhtml" media-type="application/xhtml+xml"/>'
+    book = {
+        "mimetype": "application/epub+zip",
+        "META-INF/container.xml": (
+            '<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container">'
+            '<rootfiles><rootfile full-path="book.opf"/></rootfiles></container>'
+        ),
+        "book.opf": (
+            '<package xmlns="http://www.idpf.org/2007/opf">'
+            f"<manifest>{item.format('a')}{item.format('b')}</manifest>"
+            '<spine><itemref idref="b"/><itemref idref="a"/></spine></package>'
+        ),
+        "a.xhtml": page.format("The end."),
+        "b.xhtml": page.format("Once upon a time."),
+    }
+    assert text_of(zipped(book)) == "Once upon a time.\n\nThe end."
+
+
 @pytest.mark.parametrize("password", [None, ""], ids=["plain", "only restricted"])
 def test_a_pdf_gives_numbered_pages(password):
     assert text_of(pdf("one", "two", password=password)) == "[page 1]\none\n\n[page 2]\ntwo"
