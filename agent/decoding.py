@@ -1,6 +1,7 @@
 """The one place where the bytes of a file or a web page become text."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ _MARKED = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+_LINE_BREAK = re.compile(rb"(?<!\0)\n(?!\0)")  # not UTF-16's, whose mark is on its first line only
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,3 +98,12 @@ def decode_in_pieces(data: bytes, encoding: str) -> Iterator[str]:
         text = text[end:] + (more if start else more.removeprefix("\ufeff"))
     decoder.errors = "replace"
     yield text + decoder.decode(b"", final=True)
+
+
+def decode_output(data: bytes) -> str:
+    """Decode a command's output, in which each line may come from another file or program.
+
+    So a stray byte, or a character that `cut` has halved, spoils at most its own line.
+    """
+    lines = _LINE_BREAK.split(data)
+    return "\n".join(it.decode(detect_encoding(it), "replace") for it in lines).lstrip("\ufeff")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from agent.decoding import decode_text
+from agent.decoding import decode_output, decode_text
 
 
 @pytest.mark.parametrize(
@@ -108,3 +108,17 @@ def test_plain_text_reaches_a_chat_byte_for_byte(text):
 )
 def test_a_lone_sign_is_western_and_central_european_names_are_not(text, encoding):
     assert decode_text(text.encode(encoding)).text == text
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        ("Größe\n".encode() + b"caf\xe9 noir\n" + "日本語".encode(), "Größe\ncafé noir\n日本語"),
+        ("Привет".encode()[:-1] + "\nмир\n".encode(), "Приве\ufffd\nмир\n"),
+        ("Иван;Москва\r\nОльга;Казань".encode("cp1251"), "Иван;Москва\r\nОльга;Казань"),
+        ("één\r\ntwee\r\n".encode("utf-16"), "één\r\ntwee\r\n"),
+    ],
+    ids=["mixed", "halved", "code page", "utf-16"],
+)
+def test_a_line_of_output_cannot_garble_the_others(data, text):
+    assert decode_output(data) == text
