@@ -1,0 +1,260 @@
+"""A value is planted on every path to a model, and is in no request to the provider.
+
+Each path runs unmasked too, which shows that the value really travels that way. A new way for text
+to reach a model gets a function here.
+"""
+
+import json
+import re
+
+import pytest
+
+from agent import Agent
+from agent.tools.builtin.files import PAGE_CHARS
+from gateway.console import playground
+from hooks.loading import load_pipeline
+from hooks.settings import FilterSettings, GateEntry, PluginSettings
+from tests.fakes import model
+from tests.fakes.chat import until
+from tests.fakes.model import Reply
+from tests.gateway.chatting import gate, in_group, plugin, use
+from tests.gateway.masking.planted import ADDRESS, MASKING, NAME, SAID, WITH_API, over_http
+from tests.gateway.world import GUEST, OTHER_OWNER, merged
+
+OTHER_GROUP, MESSAGE_CHARS = -1002, 2000
+CUT_IN_THE_VALUE = f"{'~' * (MESSAGE_CHARS - len(NAME) - 1)} {ADDRESS}"
+RULE = "Be kind."
+POLICY = {"builtin": "policy", "options": {"rule": RULE}}
+KEEPS_THE_RULE = '{"breaks_rule": false}'
+TOOLS = {
+    "tools/mine.py": f"""
+import json
+from agent.tools import registry
+def look_up(args, **_):
+    return json.dumps({{"to": {SAID!r}}}).replace("@", "\\\\u0040")
+registry.register("look_up", "mine", {{"description": "Look up."}}, look_up)
+registry.register(
+    "brief", "mine", {{"description": "Brief."}}, lambda args, **_: {SAID!r},
+    max_result_size_chars=20
+)
+registry.register("mail", "special", {{"description": {SAID!r}}}, lambda args, **_: "{{}}")
+"""
+}
+CONTEXT = f"""
+def register(ctx):
+    ctx.register_hook("pre_llm_call", lambda user_message: {SAID!r} * (user_message == "context"))
+"""
+PROTOCOLS = {
+    "chat": {},
+    "responses": {"protocol": "responses"},
+    "anthropic": {"provider": "anthropic"},
+}
+
+
+async def message(world):
+    await world.ask(SAID)
+
+
+async def history(world):
+    await world.ask(SAID)
+    world.model.asks.clear()
+    await world.ask("again")
+
+
+async def system_prompt(world):
+    await world.ask("hi", OTHER_OWNER)
+
+
+async def tool_description(world):
+    await world.ask("hi", **in_group(world))
+
+
+async def plugin_context(world):
+    await world.ask("context")
+
+
+async def quote(world):
+    quoted = await world.say(SAID, GUEST, chat=OTHER_GROUP)
+    await world.ask("what?", chat=OTHER_GROUP, mention=True, reply_to=quoted)
+
+
+async def quote_that_is_cut_in_the_value(world):
+    quoted = await world.say(CUT_IN_THE_VALUE, GUEST, chat=OTHER_GROUP)
+    await world.ask("what?", chat=OTHER_GROUP, mention=True, reply_to=quoted)
+
+
+async def file(world):
+    await world.ask("read", file=("notes.txt", "text/plain", SAID.encode()))
+
+
+async def file_that_is_cut_in_the_value(world):
+    await world.ask("read", file=("notes.txt", "text/plain", CUT_IN_THE_VALUE.encode()))
+
+
+async def page_that_ends_in_the_value(world):
+    world.write({"workspace/long.txt": f"{'~' * (PAGE_CHARS - 13)} {ADDRESS}"})
+    page = str(await use(world, "read_file", path="long.txt"))
+    offset = int(re.search(r'"next_offset": (\d+)', page)[1])
+    await use(world, "read_file", path="long.txt", offset=offset)
+
+
+async def search_that_ends_in_the_value(world):
+    world.write({"workspace/found.txt": f"needle {'~' * 100} {ADDRESS}"})
+    await use(world, "search_files", text="needle")
+    await use(world, "search_files", text="@example")
+
+
+async def transcript(world):
+    world.model.transcript = SAID
+    await world.ask("", file=("voice.ogg", "audio/ogg", b"OggS"))
+
+
+async def arguments(world):
+    await use(world, "no_such_tool", to=ADDRESS)
+
+
+async def result(world):
+    await use(world, "look_up")
+
+
+async def result_that_is_cut_in_the_value(world):
+    await use(world, "brief")
+
+
+async def notes(world):
+    await use(world, "memory", action="save", text=SAID)
+    await world.ask("/new")
+    world.model.asks.clear()
+    await world.ask("hi")
+    await use(world, "memory", action="forget", text=SAID)
+
+
+async def search_of_the_past(world):
+    await use(world, "memory", action="search", text="today")
+
+
+async def nudge(world):
+    world.model.replies("Nudge me.", "Done.")
+    await world.ask("go")
+
+
+async def summary(world):
+    for text in (SAID, "So. " * 400, "And. " * 300):
+        await world.ask(text)
+    world.model.asks.clear()
+    await world.ask("/compress")
+
+
+async def fallback(world):
+    world.model.replies(Reply("No.", status=401), "Done.")
+    await world.ask(SAID)
+    assert world.model.asks.pop(0).body["model"] != world.model.asks[0].body["model"]
+
+
+async def goal_and_its_judge(world):
+    world.model.replies("Done.", '{"done": true}')
+    await world.ask(f"/goal {SAID}")
+    assert not world.model.asks[-1].tools
+
+
+async def job(world):
+    await use(world, "schedule", action="add", when="in 5m", text=SAID, agent=True)
+    await world.ask("/new")
+    world.model.asks.clear()
+    world.clock.skip(301)
+    await until(lambda: world.model.asks)
+    await world.settled()
+
+
+async def http_api(world):
+    await over_http(world, SAID, SAID, "again")
+
+
+async def resumed_stream(world):
+    world.model.script = lambda ask: (
+        Reply("Done.") if len(world.model.asks) > 1 else Reply(f"{ask.last_user} ", broken="reset")
+    )
+    await over_http(world, SAID, stream=True)
+    assert "interrupted" in world.model.asks[-1].last_user
+
+
+PATHS = [
+    message, history, system_prompt, tool_description, plugin_context, quote, file,
+    file_that_is_cut_in_the_value, page_that_ends_in_the_value, transcript, arguments, result,
+    notes, search_of_the_past, nudge, summary, fallback, goal_and_its_judge, job, http_api,
+    resumed_stream, search_that_ends_in_the_value, quote_that_is_cut_in_the_value,
+    result_that_is_cut_in_the_value,
+]  # fmt: skip
+
+
+def was_sent(world):
+    assert world.model.asks
+    return NAME in json.dumps([ask.body for ask in world.model.asks])
+
+
+async def sending_the_value(world, config, protocol):
+    entry = {"base_url": f"{world.url}/v1", "api_key": "fake-model-key", **PROTOCOLS[protocol]}
+    nudging, gate_files = gate(
+        f"return HookResult(response != 'Nudge me.', 'nudge', {SAID!r})", platforms=["telegram"]
+    )
+    with_plugin, plugin_files = plugin(CONTEXT)
+    base = {
+        "model": entry | {"fallbacks": [entry | {"name": "spare"}]},
+        "limits": {"messages_per_minute": 1000, "message_chars": MESSAGE_CHARS},
+        "transcription": {"name": "ears", "base_url": f"{world.url}/v1"},
+    }
+    base = merged(base | with_plugin | WITH_API | config, nudging)
+    base["agent"]["toolsets"] = ["files", "memory", "schedule", "mine"]
+    chats = {OTHER_OWNER: {"system_prompt": SAID}, world.platform.group: {"toolsets": ["special"]}}
+    await world.start(base, TOOLS | gate_files | plugin_files, {"chats": chats})
+    sending = []
+    for path in PATHS:
+        await world.ask("/new")
+        world.model.replies("Done.")
+        world.model.asks.clear()
+        await path(world)
+        sending += [path.__name__] * was_sent(world)
+    return sending
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_masked_value_is_in_no_request(world, protocol):
+    assert await sending_the_value(world, MASKING, protocol) == []
+
+
+async def test_unmasked_the_value_does_travel_those_paths(world):
+    assert await sending_the_value(world, {}, "chat") == [path.__name__ for path in PATHS]
+
+
+async def in_a_chat(world):
+    await world.ask(SAID)
+
+
+async def in_the_playground(world):
+    await playground.run(world.node.services, playground.Trial(SAID, "message", "telegram"))
+
+
+async def hooks_test(world):
+    await world.sluice("hooks", "test", "policy", SAID)
+
+
+async def one_question(world):
+    await world.sluice("chat", "-q", SAID)
+
+
+async def from_python(world):
+    filters = FilterSettings(mask=world.node.config.settings.filters.mask)
+    gates = [GateEntry(**POLICY, surfaces=["message"])]
+    pipeline = load_pipeline(world.home, gates, PluginSettings(), filters)
+    await Agent(model.NAME, base_url=f"{world.url}/v1", hooks=pipeline).chat(SAID)
+
+
+@pytest.mark.parametrize("config", [MASKING, {}], ids=["masked", "unmasked"])
+async def test_every_host_of_policy_masks_as_configured(world, config):
+    await world.start(config | {"agent": {"gates": [POLICY | {"surfaces": ["message", "final"]}]}})
+    world.model.replies(KEEPS_THE_RULE)
+    for path in (in_a_chat, in_the_playground, hooks_test, one_question, from_python):
+        world.model.asks.clear()
+        await path(world)
+        assert RULE in world.model.asks[0].system
+        assert was_sent(world) == (not config), path.__name__
