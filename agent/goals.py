@@ -5,8 +5,9 @@ replaces whatever step was waiting.
 """
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     began: float
     max_turns: int
     max_tokens: int | None = None
+    zone: str = "UTC"  # its creator's, in which its times are read and shown
     overtook: tuple[str, ...] = ()  # waiting commands that were sent before it, and so spare it
     subgoals: tuple[str, ...] = ()
     status: Literal["active", "paused", "done"] = "active"
@@ -89,7 +91,7 @@ def pause(goal: Goal, reason: str, explained: str = "") -> GoalTransition:
 def resume(goal: Goal) -> GoalTransition:
     """Make a goal active again, with fresh budgets and failure counts."""
     given = ("id", "text", "creator", "began", "max_turns", "max_tokens", "overtook")
-    kept = (*given, "subgoals", "acted")
+    kept = (*given, "zone", "subgoals", "acted")
     fresh = Goal(**{name: getattr(goal, name) for name in kept}, opened=True)
     return GoalTransition(fresh, NextTurn(), status_line(fresh))
 
@@ -164,7 +166,8 @@ def _continue_or_pause(goal: Goal, missing: str = "") -> GoalTransition:
 
 
 def _waiting(goal: Goal) -> str:
-    return f"⏳ Goal waiting until {timestamp(goal.waits_until)}." if goal.waits_until else ""
+    until = timestamp(goal.waits_until, goal.zone)
+    return f"⏳ Goal waiting until {until}." if goal.waits_until else ""
 
 
 def user_message(goal: Goal, missing: str) -> str:
@@ -184,8 +187,8 @@ def numbered(subgoals: tuple[str, ...]) -> str:
     return "\n".join(f"{number}. {text}" for number, text in enumerate(subgoals, 1))
 
 
-def timestamp(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"
+def timestamp(moment: float, zone: str = "UTC") -> str:
+    return f"{datetime.fromtimestamp(moment, ZoneInfo(zone)):%Y-%m-%d %H:%M:%S} {zone}"
 
 
 def status_line(goal: Goal) -> str:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import structlog
 
@@ -53,15 +54,17 @@ async def judge(
             raise
         log.warning("the judge call failed", reason=str(error))
         return JudgeVerdict("failed"), ""
-    return read_verdict(response.text, now), notices.READ_IN_PART if response.prompt_cut else notice
+    verdict = read_verdict(response.text, now, goal.zone)
+    return verdict, notices.READ_IN_PART if response.prompt_cut else notice
 
 
 def _task(goal: Goal, now: float) -> str:
     parts = [f"Goal: {goal.text}"]
     if goal.subgoals:
         parts.append(f"Criteria:\n{numbered(goal.subgoals)}")
+    began, present = timestamp(goal.began, goal.zone), timestamp(now, goal.zone)
     parts.append(
-        f"The goal began at {timestamp(goal.began)}. The current time is {timestamp(now)}, "
+        f"The goal began at {began}. The current time is {present}, "
         f"{now - goal.began:.0f} seconds later. This was turn {goal.turns}."
     )
     return "\n\n".join(parts)
@@ -83,13 +86,16 @@ def _evidence(segments: Sequence[str], calls: Sequence[CallEvidence], room: int)
     return "\n\n".join(parts), notices.EVIDENCE_CUT.format(seen, had) if seen < had else ""
 
 
-def read_verdict(answer: str, now: float) -> JudgeVerdict:
-    """The last JSON object that is a verdict decides, wherever in the answer it stands."""
-    verdicts = [verdict for it in json_objects(answer) if (verdict := _verdict(it, now))]
+def read_verdict(answer: str, now: float, zone: str = "UTC") -> JudgeVerdict:
+    """The last JSON object that is a verdict decides, wherever in the answer it stands.
+
+    A time without an offset is in `zone`.
+    """
+    verdicts = [verdict for it in json_objects(answer) if (verdict := _verdict(it, now, zone))]
     return verdicts[-1] if verdicts else JudgeVerdict("unreadable")
 
 
-def _verdict(answer: dict[str, Any], now: float) -> JudgeVerdict | None:
+def _verdict(answer: dict[str, Any], now: float, zone: str) -> JudgeVerdict | None:
     reason = reason_of(answer)
     done, named = answer.get("done"), answer.get("verdict")
     if answer.get("blocked") is True or named == "blocked":
@@ -98,17 +104,18 @@ def _verdict(answer: dict[str, Any], now: float) -> JudgeVerdict | None:
         return JudgeVerdict("done", reason)
     if done is not False and named not in ("continue", "wait"):
         return None
-    seconds = _wait(answer, now)
+    seconds = _wait(answer, now, zone)
     if seconds > 0:
         return JudgeVerdict("wait", reason, now + min(seconds, MAX_WAIT))
     return JudgeVerdict("continue", reason)
 
 
-def _wait(answer: dict[str, Any], now: float) -> float:
+def _wait(answer: dict[str, Any], now: float, zone: str) -> float:
     """Either field may be nonsense while the other is of use."""
     with suppress(KeyError, TypeError, ValueError, OverflowError):
         moment = datetime.fromisoformat(answer["wait_until"])
-        if (seconds := moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now) > 0:
+        moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone))
+        if (seconds := moment.timestamp() - now) > 0:
             return seconds
     with suppress(KeyError, TypeError, ValueError, OverflowError):
         return float(answer["wait_seconds"])

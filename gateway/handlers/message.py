@@ -3,6 +3,7 @@
 from adapters.types import Inbound
 from agent.goals import timestamp
 from gateway.handlers import edits, goal, prompt
+from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
 from gateway.store.work import UserMessage
@@ -47,4 +48,4 @@ class MessageHandler(TurnHandler[UserMessage]):
 
     async def describe(self) -> str:
         quoted = await prompt.quotation(self.context, self.asked.text)
-        return f"Your message{quoted} from {timestamp(self.asked.at)}"
+        return f"Your message{quoted} from {timestamp(self.asked.at, await zone_of(self.context))}"

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from agent import goals
 from agent.goals import Goal, GoalTransition
 from gateway.handlers.commands.errors import CommandError, require_own
+from gateway.handlers.local_time import read_zone
 from gateway.handlers.screening import screen_text
 from gateway.store import inbox, sessions
 from gateway.store.database import dump
@@ -99,6 +100,7 @@ def _new_goal(context: WorkContext, commit: Commit, text: str) -> Goal:
         text=text,
         creator=dump(as_creator(context.author)),
         began=context.now,
+        zone=read_zone(commit.tx, context),
         max_turns=budgets.get("max-turns", defaults.max_turns),
         max_tokens=budgets.get("max-tokens", defaults.max_tokens),
     )

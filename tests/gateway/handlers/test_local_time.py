@@ -1,7 +1,11 @@
 """The model knows the sender's date and time, and schedules go by the sender's zone."""
 
+import secrets
 from datetime import UTC, datetime
 
+import openai
+
+from tests.adapters.api.asking import ask, user
 from tests.fakes.model import Reply
 from tests.gateway.chatting import TOOLS, Cast, calling, echo, plugin, use, verdict
 from tests.gateway.world import OTHER_OWNER
@@ -98,6 +102,38 @@ async def test_every_step_of_a_goal_has_the_time(world):
     await world.ask("/timezone Tokyo")
     await world.ask("/goal count")
     assert cast.turns[-1].time_lines == [f"[Time: {TOKYO}]"] * 2
+
+
+async def test_a_goal_waits_by_its_creators_clock(world):
+    await on_friday_evening(world)
+    cast = Cast(world, judge=[verdict(wait_until="2036-01-05T09:00")])
+    await world.ask("/timezone Tokyo")
+    await world.ask("/goal call at nine")
+    assert "The current time is 2036-01-05 05:00:" in cast.judged[0].last_user
+    await world.ask("/goal pause")
+    await world.ask("/goal resume")
+    assert world.chat().text.count("waiting until 2036-01-05 09:00:00 Asia/Tokyo") == 2
+
+
+async def test_a_message_that_is_given_up_is_named_by_its_senders_clock(world):
+    await world.start({"model": {"retries": 0}})
+    await world.ask("/timezone Tokyo")
+    world.model.replies(Reply("Overloaded", status=503))
+    await world.ask("hello")
+    world.clock.skip(HOUR + 1)
+    await world.sees("given up")
+    assert "Asia/Tokyo" in world.chat().texts[-1]
+
+
+async def test_a_request_to_the_http_api_has_the_time(world):
+    key = secrets.token_hex(12)
+    api = {"api": {"keys": [{"key": key}]}}
+    await on_friday_evening(world, {"platforms": api, "schedules": {"timezone": "Asia/Tokyo"}})
+    url = f"http://127.0.0.1:{world.node.port}/v1"
+    async with openai.AsyncOpenAI(base_url=url, api_key=key) as client:
+        await ask(client, "now", user("earlier"), {"role": "assistant", "content": "Yes?"})
+    [line] = world.model.asks[-1].time_lines
+    assert line.startswith(f"[Time: {TOKYO}")
 
 
 async def test_a_job_is_read_shown_and_run_in_its_creators_zone(world):
