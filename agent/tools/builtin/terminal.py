@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from agent.decoding import detect_encoding
+from agent.decoding import decode_output
 from agent.tools.builtin import sandbox
 from agent.tools.builtin.folder import ATTACHMENTS, Folder, Workspace, real_path
 from agent.tools.caller import Caller, current_caller
@@ -88,14 +88,14 @@ class ShellCommand(asyncio.SubprocessProtocol):
         # Taken first, since the command may write more and end while its output is decoded.
         status, data = self._status(), self._output()
         # Most output is ASCII, and the library's models take over 30 MB once they are loaded.
-        encoding = "ascii" if data.isascii() else await asyncio.to_thread(detect_encoding, data)
-        return {**status, "output": data.decode(encoding, "replace").removeprefix("\ufeff")}
+        output = data.decode() if data.isascii() else await asyncio.to_thread(decode_output, data)
+        return {**status, "output": output}
 
     def _output(self) -> bytes:
         head, tail = self._head, self._tail
         if self._size == len(head) + len(tail):
             return head + tail
-        # Half of a UTF-8 character at the cut would make all the rest look like a code page.
+        # Half of a UTF-8 character at the cut would make its line look like a code page.
         head, tail = _LAST_CHARACTER.sub(b"", head), _REST_OF_CHARACTER.sub(b"", tail)
         return head + f"\n[{self._size - len(head) - len(tail)} bytes cut]\n".encode() + tail
 

@@ -89,3 +89,10 @@ async def test_a_commands_output_has_the_right_letters(bench, encoding, times):
     output = (await bench.json("terminal", {"command": "cat a"}))["output"]
     assert output.startswith(".Отчёт о продажах") and output.endswith("Отчёт о продажах.")
     assert "\ufffd" not in output
+
+
+async def test_a_stray_byte_in_a_commands_output_spoils_no_other_line(bench):
+    (bench.workspace / "a").write_bytes(b"\xff bad\n" + "Отчёт о продажах\n".encode())
+    bench.load(terminal={"unconfined": True})
+    output = (await bench.json("terminal", {"command": "cat a"}))["output"]
+    assert output.endswith(" bad\nОтчёт о продажах\n")
