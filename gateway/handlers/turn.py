@@ -184,7 +184,8 @@ class TurnHandler(Handler[ItemT]):
             joining.append((work, sent))
         prompts = [await prompt.compose(context, sent) for _, sent in joining]
         messages, screened = await self._enter(prompts, self._result.messages)
-        notice = await context.clear_notice(screened.notice) if screened.refused else None
+        said = "\n\n".join(filter(None, (*(it.notice for it in prompts), screened.notice)))
+        notice = await context.clear_notice(said) if said else None
 
         def leave_inbox(commit: Commit) -> None:
             for work, _ in joining:

@@ -15,6 +15,7 @@ PARTS_SECONDS = 3  # parts that were written further apart are separate messages
 MAX_ATTACHMENTS = 20
 MAX_PARTS = 101  # Telegram forwards up to 100 messages at once, with a comment
 REFUSALS_A_MINUTE = 3  # a flood of refusals would be a flood too
+UNREAD = "A command takes no file, so I have not read that one. Send it in a message of its own."
 
 
 def enqueue(
@@ -30,6 +31,8 @@ def enqueue(
     elif typed:
         overtakes = bool(command and command.overtakes)
         inbox.add(tx, session, route, Command(inbound), now, urgent=urgent, overtakes=overtakes)
+        if inbound.attachments:
+            outbox.post_notice(tx, sessions.lock(tx, session), UNREAD, now, reply_to=inbound.ref)
     else:
         due = now + GATHER_SECONDS if inbound.more_follows else 0
         inbox.add(tx, session, route, UserMessage(inbound), now, due=due)

@@ -145,3 +145,9 @@ async def test_the_user_is_told_which_pages_had_no_text(world):
     await world.start()
     notice, _ = await world.ask("", file=("a.pdf", "application/pdf", pdf("one", None, "three")))
     assert notice == "I found no text on page 2 of that file."
+
+
+async def test_a_file_under_a_command_is_not_passed_over_in_silence(each):
+    await each.start()
+    unread, done = await each.ask("/new", file=("a.txt", "text/plain", b"notes"))
+    assert "I have not read that one" in unread and done == "Started a new conversation."

@@ -3,8 +3,9 @@
 import pytest
 
 from gateway.handlers import prompt
+from tests.fakes.model import Reply
 from tests.fakes.shapes import forward
-from tests.gateway.chatting import heard, in_group, open_group
+from tests.gateway.chatting import TOOLS, heard, in_group, open_group
 from tests.gateway.world import GUEST, OWNER
 
 NOTES = ("notes.txt", "text/plain", b"The gate code is 41.")
@@ -119,3 +120,15 @@ async def test_a_prompt_says_what_an_outsider_wrote(each, untrusted):
         *("", "", "a file", "an embed", "a quote of someone else's words"),
         *("another member's message", "a forwarded message"),
     ]
+
+
+async def test_a_reply_that_steers_a_turn_is_told_of_what_could_not_be_read(world):
+    await world.start({"agent": {"busy": "steer", "toolsets": ["mine"]}}, TOOLS)
+    archive = await world.say("", file=("a.zip", "application/zip", b"PK\3\4\0\0"))
+    await world.sees("can't read that file")
+    world.model.replies(Reply(calls=[("risky", {})]), "Over.")
+    await world.ask("do it")
+    await world.say("use this", reply_to=archive)
+    await world.ask("/approve")
+    assert len(world.model.asks) == 2 and "the user has been told" in heard(world)[-1]
+    assert world.chat().text.count("can't read that file") == 2
