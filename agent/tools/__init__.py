@@ -8,6 +8,7 @@ the arguments, gets any approval, and has `running` call the handler.
 These must always hold:
 
 - A call runs only if the caller has its toolset, and with exactly the arguments that were approved.
+- Where the `guard` asks, no outward call follows untrusted text without an owner's approval.
 - Whatever a handler does, including a hang or `sys.exit`, becomes a result for the model.
 - Sluice's own credentials are masked in every result's text.
 - A file that is not text is sent only if the operator allows it, since no filter can read it.

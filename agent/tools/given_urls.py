@@ -24,7 +24,7 @@ from urllib.parse import unquote
 import msgspec
 from yarl import URL
 
-from agent.messages import Message, ToolCall, calls_of
+from agent.messages import Message, ToolCall, calls_of, parse_arguments
 from agent.tools.decorator import HostTool
 from agent.tools.registry import Tool
 
@@ -68,7 +68,8 @@ def was_given(url: str, record: Sequence[Said], find_tool: Callable[[str], Tool 
             written |= address.is_spelled_by([message["content"]])
             for call in calls_of(message):
                 calls[call.id], values = call, _values(call.arguments)
-                written |= address.is_spelled_by(values)
+                with_keys = [str(parse_arguments(call.arguments))]
+                written |= address.is_spelled_by(values) or address.is_spelled_by(with_keys)
                 if not ((tool := find_tool(call.name)) and tool.sends):
                     assembled = assembled or address.has_parts_in(values, shown)
         elif message["role"] == "user":
@@ -106,9 +107,9 @@ class _Address:
         if url.raw_path_qs == "/" and not url.fragment:
             rests = {it.removesuffix("/") + end for it in rests for end in ("", "/")}
         # People leave the scheme out, but a lone word is no address.
-        start = r"(?i:https?://)" + (r"|(?<![\w.@/-])" if "." in url.host else "")
-        forms = "|".join(f"(?i:{re.escape(it[:n])}){re.escape(it[n:])}" for it, n in _hosts(rests))
-        self._source = f"(?:{start})(?:{forms}){_END}"
+        bare = r"|(?<![\w.@/-])" if "." in url.host else ""
+        start = f"(?i:(?:http|{url.scheme})://){bare}"
+        self._pattern = re.compile(f"(?:{start})(?:{'|'.join(map(_literal, rests))}){_END}")
         self._host = _squeezed(url.host)
         self._whole = _squeezed(_SCHEME.sub("", typed))
 
@@ -116,7 +117,7 @@ class _Address:
         """Whether the text has all of it, and not just as a part of a longer one."""
         # A page may be HTML source, or JSON from an encoder that escapes these two.
         unescaped = html.unescape(text).replace("\\/", "/").replace("\\u0026", "&")
-        return any(re.search(self._source, it) for it in {text, unescaped})
+        return any(map(self._pattern.search, {text, unescaped}))
 
     def is_spelled_by(self, values: Sequence[str]) -> bool:
         """Whether the values have it, in whatever pieces, case and punctuation."""
@@ -134,9 +135,11 @@ class _Address:
         return any(word in self._whole for it in own for word in _words(it))
 
 
-def _hosts(rests: set[str]) -> Iterator[tuple[str, int]]:
-    """Pair each URL that lacks its scheme with the length of its host, in which case is free."""
-    return ((it, len(host_of(it))) for it in rests)
+def _literal(rest: str) -> str:
+    """Return the pattern for a URL without its scheme. Only its host may differ in case."""
+    host = host_of(rest)
+    length = 0 if "@" in host else len(host)  # a password is sent as it is spelled
+    return f"(?i:{re.escape(rest[:length])}){re.escape(rest[length:])}"
 
 
 def _words(text: str) -> list[str]:

@@ -121,7 +121,7 @@ def _row(tool: Tool) -> dict[str, object]:
         "toolset": tool.toolset,
         "description": tool.schema["description"],
         "untrusted": tool.untrusted,
-        "outward": "some calls" if tool.sends or callable(tool.outward) else tool.outward,
+        "outward": bool(tool.outward),  # in some of its calls at least
         "unavailable": tool.unavailable,
         "needs": [asdict(variable) for variable in tool.needs],
     }

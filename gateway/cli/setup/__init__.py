@@ -29,6 +29,11 @@ from gateway.runtime import home
 from hooks.loading import find_plugins
 
 AFTER_A_FAILURE = ("change", "retry", "keep", "skip")
+GUARD_MODES = {
+    "ask": "After a web page or a file is read, tools ask before they send anything out.",
+    "watch": "The guard on tools only watches. `tools.guard: ask` makes it ask an owner.",
+    "off": "The guard on tools is off.",
+}
 
 
 @click.command()
@@ -47,12 +52,13 @@ def setup() -> None:
     click.secho("\nModel", bold=True)
     model_works = partial(_model_works, asyncio.run(_sample(config)))
     config = _settle(config, bool(config.settings.model.name), ask_model, model_works)
+    config = _turn_on_guard(config, before)
     for name in doctor.bots(config):
-        config = _connect(config, name)
+        config = _turn_on_guard(_connect(config, name), before)
     click.secho("\nHooks and tools", bold=True)
     config = _ask_for_variables(config)
     doctor.examine(config, {"A hook or tool": doctor.check_hooks_and_tools})
-    config = _turn_on_guard(config, before)
+    click.echo(GUARD_MODES[config.settings.tools.guard])
     click.secho("\nTime", bold=True)
     config = ask_zone(config)
 
@@ -144,15 +150,10 @@ def _ask_connection(name: str, config: Config) -> Edit | None:
 
 
 def _turn_on_guard(config: Config, before: Settings) -> Config:
-    """Write it if this run has set something up in an unfinished home. A working one only hears."""
-    if is_written(config.home, "tools", "guard"):
-        return config
-    effect = "asks an owner before a tool sends anything out after a web page or a file was read."
+    """Write it once this run has saved something in a home that lacked its model or a bot."""
     worked = before.model.name and any(it.configured for it in before.platforms.values())
-    if worked or config.settings == before:
-        click.echo(f"The guard on tools only watches. With `tools.guard: ask` it {effect}")
+    if worked or config.settings == before or is_written(config.home, "tools", "guard"):
         return config
-    click.echo(f"Set `tools.guard: ask`, which {effect}")
     return Edit(config.home, {"tools.guard": "ask"}, {}).save()
 
 

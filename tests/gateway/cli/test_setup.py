@@ -84,6 +84,7 @@ async def test_a_terminal_leads_from_nothing_to_an_answer_to_the_first_message(m
     config = (world.home / "config.yaml").read_text()
     assert not any(it in screen + config for it in (KEY, world.platform.token))
     assert config.startswith("# Mine\n")
+    assert "guard: ask" in config
     assert (world.home / ".env").stat().st_mode & 0o777 == 0o600
 
     await world.start()
