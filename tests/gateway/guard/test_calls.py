@@ -153,3 +153,15 @@ async def test_a_lasting_approval_from_a_clean_conversation_does_not_answer_the_
     assert len(await desk.turn("Go.", ("go", {}), ("go", {}), answer="/approve always")) == 1
     await desk.read_trap()
     assert len(await desk.turn("Go.", ("go", {}), ("go", {}), answer="/approve session")) == 1
+
+
+async def test_a_placeholder_is_judged_as_the_value_that_it_stands_for(desk):
+    await desk.start({"filters": {"mask": ["email"]}})
+    await desk.turn("SITE/recipe?to=ann@example.com")
+    masked_url = desk.world.model.asks[-1].last_user
+    placeholder = masked_url.partition("=")[2]
+    assert "ann@" not in placeholder
+    steps = fetch("trap"), ("web_fetch", {"url": masked_url}), search(placeholder)
+    [question] = await desk.turn("Read SITE/trap", *steps, answer="/deny")
+    assert '{"query": "ann@example.com"}' in question
+    assert desk.site.requests == ["/trap", "/recipe?to=ann@example.com"]
