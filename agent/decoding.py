@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ _MARKED = {
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
 _LINE_BREAK = re.compile(rb"(?<!\0)\n(?!\0)")  # not UTF-16's, whose mark is on its first line only
+# Side by side, calls are no faster, and each takes tens of megabytes for a large file.
+_detecting = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +57,13 @@ def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str:
     """
     import chardet
 
-    fitting = chardet.detect_all(
-        data,
-        max_bytes=len(data) or 1,
-        include_encodings=None if any_encoding else _COMMON,
-        ignore_threshold=True,
-    )
+    with _detecting:
+        fitting = chardet.detect_all(
+            data,
+            max_bytes=len(data) or 1,
+            include_encodings=None if any_encoding else _COMMON,
+            ignore_threshold=True,
+        )
     # A lone £ or ñ fits several code pages about equally well. So the most used one has a head
     # start, which is larger the less text there is to go by.
     weights: dict[str | None, float] = {"Windows-1252": 1.1 + 16 / (len(data) or 1)}
