@@ -121,6 +121,14 @@ def after_interruption(goal: Goal, tokens: int) -> GoalTransition | None:
     return _continue_or_pause(replace(goal, opened=True, judging="", tokens=goal.tokens + tokens))
 
 
+def await_review(goal: Goal, until: float, tokens: int) -> GoalTransition | None:
+    """A turn whose answer or call waits for an owner is judged, and counted, after the decision."""
+    if goal.status != "active":
+        return None
+    waiting = replace(goal, opened=True, judging="", tokens=goal.tokens + tokens, waits_until=until)
+    return _continue_or_pause(waiting, notice="⏳ Goal waiting for an owner's decision.")
+
+
 def after_verdict(
     goal: Goal, turn: str, verdict: JudgeVerdict, criteria: tuple[str, ...], tokens: int
 ) -> GoalTransition | None:
@@ -147,7 +155,7 @@ def after_verdict(
     return _continue_or_pause(goal, verdict.reason if verdict.kind == "continue" else "")
 
 
-def _continue_or_pause(goal: Goal, missing: str = "") -> GoalTransition:
+def _continue_or_pause(goal: Goal, missing: str = "", notice: str = "") -> GoalTransition:
     """Grant another turn unless a budget is used up. Every further turn is granted here."""
     if goal.turns >= goal.max_turns:
         return pause(goal, "turn budget used", f"{goal.turns}/{goal.max_turns} turns used")
@@ -162,7 +170,7 @@ def _continue_or_pause(goal: Goal, missing: str = "") -> GoalTransition:
         if run >= STRIKES:
             reason = f"{trouble} {run} times in a row"
             return pause(goal, reason, reason + advice)
-    return GoalTransition(goal, NextTurn(missing, goal.waits_until), _waiting(goal))
+    return GoalTransition(goal, NextTurn(missing, goal.waits_until), notice or _waiting(goal))
 
 
 def _waiting(goal: Goal) -> str:

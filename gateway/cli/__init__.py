@@ -31,6 +31,7 @@ COMMANDS = {
     "audit": "audit",
     "sessions": "sessions",
     "pairing": "pairing",
+    "review": "review",
     "console": "console",
     "backup": "storage",
     "restore": "storage",

@@ -14,6 +14,7 @@ import structlog
 
 import adapters
 from adapters.base import Adapter
+from adapters.errors import PlatformError
 from adapters.settings import BotSettings
 from adapters.terminal.view import escape_controls
 from adapters.types import Finding, Place
@@ -24,10 +25,11 @@ from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.config import ConfigError, default_home, load_config
 from gateway.config.active import ActiveConfig
 from gateway.config.settings import Config, Settings, StartError
+from gateway.handlers.review_request import review_chat
 from gateway.runtime import home
 from gateway.runtime.http_client import client_session
 from gateway.runtime.loading import activate
-from gateway.store import schema
+from gateway.store import pairing, schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, read_only
 from hooks.filters import Filters
@@ -65,6 +67,8 @@ def doctor() -> None:
     for name, bot in bots(config).items():
         if bot.configured:
             checks[name.title()] = partial(check_bot, name)
+    if config.settings.review.chat:
+        checks["The review chat"] = check_review_chat
     # Apart, since importing the operator's code would use up the time of the others.
     samples = [SampleTurn()]
     well = examine(config, checks)
@@ -197,6 +201,33 @@ async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
     async with adapter_for(name, config) as adapter:
         for finding in await adapter.check():
             yield finding
+
+
+async def check_review_chat(config: Config) -> AsyncIterator[Finding]:
+    """It shows the typing indicator there, which a platform refuses where it would a message."""
+    named, url, paired = config.settings.review.chat, config.settings.storage.url, []
+    if url or (config.home / FILE).exists():
+        with contextlib.suppress(StoreError):  # which the store's own check reports
+            async with as_it_is(config.home, url) as db:
+                paired = await db.read(pairing.owners)
+    if (chat := review_chat(config.settings, "", paired)) is None:
+        what = f"The review chat {named} is on no connected platform, so every review is a block"
+        yield error(what, "Correct review.chat, or connect that platform with `sluice setup`.")
+        return
+    async with adapter_for(chat.platform, config) as adapter:
+        try:
+            place = (
+                await adapter.direct_chat(chat.id)
+                if chat.is_owner
+                else Place(chat.id, private=False)
+            )
+            if adapter.abilities.typing_seconds:
+                await adapter.typing(place)
+        except PlatformError as refusal:
+            fix = "Name an owner who has written to the bot, or a group that the bot is in."
+            yield error(f"The bot cannot write to the review chat {named}: {refusal}", fix)
+            return
+    yield ok(f"Reviews go to {named}")
 
 
 def activate_despite_faults(config: Config) -> ActiveConfig:

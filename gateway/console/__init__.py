@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from gateway.console import conversations, manage, overview, playground
+from gateway.console import conversations, manage, overview, playground, reviews
 from gateway.services import Services
 from gateway.store import reports
 from gateway.store.database import StoreError, Superseded
@@ -48,6 +48,8 @@ _CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
     "POST /api/goal": (manage.GoalSwitch, manage.switch_goal),
     "POST /api/job": (manage.JobSwitch, manage.switch_job),
     "POST /api/pairing": (manage.PairingApproval, manage.approve),
+    "GET /api/reviews": (dict, reviews.listing),
+    "POST /api/review": (reviews.Choice, reviews.decide),
     "GET /api/playground": (dict, playground.choices),
     "POST /api/playground": (playground.Trial, playground.run),
 }

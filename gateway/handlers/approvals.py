@@ -3,19 +3,28 @@
 Asking commits the question together with the fact that the call has not started. Going on commits
 that the question is settled and the call is no longer held, before the call starts. So a question
 outlasts a restart, and its call runs at most once.
+
+Where the question cannot be asked in the chat, the call goes to review. The turn then goes on
+without it, and an approval starts a turn of its own.
 """
 
 import asyncio
-import re
 
 from adapters.types import Button
-from agent.tools.caller import ApprovalRequest, CallDeferred, NotApproved
+from agent.messages import ToolCall, calls_of
+from agent.tools.caller import ApprovalRequest, CallDeferred, Doubt, NotApproved
 from gateway.handlers.journal import Journal
-from gateway.store import approvals, outbox
+from gateway.handlers.review_request import TurnReviews
+from gateway.handlers.review_text import code_block
+from gateway.store import approvals, history, outbox, reviews
 from gateway.store.approvals import Approval
+from gateway.store.database import Tx
+from gateway.store.held import HeldCall
 from gateway.store.sessions import new_id
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from hooks.outcome import Refusal
+from hooks.pipeline import IN_REVIEW
 
 BUTTONS = {
     "Approve once": "/approve once",
@@ -24,11 +33,18 @@ BUTTONS = {
     "Deny": "/deny",
 }
 UNSHOWABLE = "A call was denied, because a gate or filter would have changed its approval prompt."
+WAITS = (
+    "not run yet: this call waits for an owner's approval, and the user has been told. "
+    "Do not make it again. If it is approved, it will run and you will get its result."
+)
+_GATE = "gate/"  # begins the source of a gate's doubt
 
 
 class Approver:
-    def __init__(self, context: WorkContext, journal: Journal) -> None:
-        self._context, self._journal = context, journal
+    def __init__(self, context: WorkContext, journal: Journal, in_review: TurnReviews) -> None:
+        self._context, self._journal, self._in_review = context, journal, in_review
+        self._reviewed: tuple[str, str, str] | None = None  # a call's id, tool and action
+        self._told: set[str] = set()
         self._settled: Approval | None = None  # the question that this claim went on from
         self._asking = False
         self._one_at_a_time = asyncio.Lock()
@@ -36,8 +52,12 @@ class Approver:
     async def approve(self, request: ApprovalRequest) -> None:
         """Return if the call may run. Raises `NotApproved`, or `CallDeferred` to wait for it."""
         context, journal = self._context, self._journal
-        if context.role != "owner" and context.session.place.private:
-            raise NotApproved("this call needs an owner's approval, and none is in this chat")
+        if self._reviewed == (request.call_id, request.tool, request.action):
+            self._reviewed = None
+            return
+        if context.role != "owner" and (context.session.place.private or _gates_doubt(request)):
+            async with self._one_at_a_time:
+                raise await self._send_to_review(request)
         # In a shared session, what an owner allowed themselves does not pass to a guest.
         rule = f"{context.person}\n{request.rule}"
         scopes = {"session": context.session.conversation, "always": context.person}
@@ -56,6 +76,10 @@ class Approver:
             journal.progress.held_calls += (request.call_id,)
             await journal.commit()
         raise CallDeferred
+
+    def allow_once(self, call_id: str, approved: HeldCall) -> None:
+        """Let a call run that an owner has approved in a review, if it still does the same."""
+        self._reviewed = call_id, approved.tool, approved.text
 
     def denial(self, call_id: str) -> str | None:
         """Why this call must not run, if it is the one that was asked about and not approved."""
@@ -91,6 +115,8 @@ class Approver:
         context = self._context
         question = await context.config.pipeline.clear_verbatim(_question(request), context.origin)
         if question is None:
+            if context.adapter.abilities.delivers_later:
+                raise await self._send_to_review(request)
             await context.commit(lambda commit: commit.send_notice(UNSHOWABLE))
             raise NotApproved("denied: its approval prompt could not be shown unchanged")
         expires = context.now + context.config.settings.agent.approval_timeout
@@ -100,6 +126,35 @@ class Approver:
         self._journal.note(lambda it: approvals.ask(it.tx, approval, it.work, it.now))
         self._journal.send(question, key, revisable=True, buttons=buttons)
         self._asking = True
+
+    async def _send_to_review(self, request: ApprovalRequest) -> NotApproved:
+        """Commit a review of the call if it can wait, and return what the model is told."""
+        context, journal = self._context, self._journal
+        if not context.adapter.abilities.delivers_later:
+            return NotApproved("this call needs an owner's approval, and none is in this chat")
+        call, is_waiting = await context.query(lambda tx: self._look_up(tx, request))
+        gate = _gates_doubt(request) or Doubt("", "", IN_REVIEW)
+        hook, said, result = gate.source.removeprefix(_GATE), gate.message, WAITS
+        if not is_waiting:
+            reason = request.reason.removeprefix(f"{hook}: ") or "This tool needs approval."
+            held = HeldCall(request.action, request.tool, call)
+            if block := await self._in_review.hold(held, Refusal("review", hook, said, reason)):
+                said, result = block.message, f"denied, and the user was told: {block.message}"
+        if said not in self._told:
+            self._told.add(said)
+            journal.note(lambda commit: commit.send_notice(said))
+        await journal.commit()
+        return NotApproved(result)
+
+    def _look_up(self, tx: Tx, request: ApprovalRequest) -> tuple[ToolCall, bool]:
+        """Return the call as the model wrote it, and whether the same one is in review already."""
+        context = self._context
+        made = (calls_of(it.message) for it in history.of_turn(tx, context.work.turn))
+        call = {call.id: call for calls in made for call in calls}[request.call_id]
+        waiting = reviews.of_session(tx, context.session.id)
+        own = (it.held for it in waiting if it.person == context.person)
+        asked = {(it.tool, it.text) for it in own if isinstance(it, HeldCall)}
+        return call, (request.tool, request.action) in asked
 
     def _settle(self, commit: Commit) -> None:
         approval = self._settled = approvals.of_turn(commit.tx, commit.work)
@@ -114,7 +169,10 @@ class Approver:
             approvals.grant(commit.tx, *grant, commit.now)
 
 
+def _gates_doubt(request: ApprovalRequest) -> Doubt | None:
+    return next((it for it in request.doubts if it.source.startswith(_GATE)), None)
+
+
 def _question(request: ApprovalRequest) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", request.action))])
-    lines = [f"Allow `{request.tool}` to run this?", fence, request.action, fence]
+    lines = [f"Allow `{request.tool}` to run this?", code_block(request.action)]
     return "\n".join([*lines, *filter(None, [request.reason]), "Answer /approve or /deny."])

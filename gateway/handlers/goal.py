@@ -11,7 +11,7 @@ from agent.judge import judge
 from agent.providers import ModelError
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
-from gateway.store import history, inbox, sessions
+from gateway.store import history, inbox, reviews, sessions
 from gateway.store.database import Tx, dump
 from gateway.store.goals import apply_move, creator_of, pause_goal
 from gateway.store.work import GoalJudgement, GoalStep, Progress
@@ -139,8 +139,11 @@ def count_turn(commit: Commit, progress: Progress, outcome: str) -> None:
         return
     segments, calls = _evidence(tx, turn, turn)
     goal = replace(goal, acted=turn) if calls else goal
+    waits = [it.expires for it in reviews.of_session(tx, commit.session.id) if it.goal == goal.id]
     if outcome == "stopped":
         move = goals.after_interruption(goal, tokens)
+    elif waits:
+        move = goals.await_review(goal, max(waits), tokens)
     else:
         digest = hashlib.sha256(dump([segments, calls]).encode()).hexdigest()[:16]
         move = goals.after_turn(goal, turn, digest if outcome in _ANSWERED else "", tokens)

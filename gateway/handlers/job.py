@@ -12,6 +12,7 @@ from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
 from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt, quotation
+from gateway.handlers.review_request import TurnReviews
 from gateway.handlers.turn import TurnHandler
 from gateway.schedule import Schedule
 from gateway.store import history, inbox, jobs
@@ -59,7 +60,9 @@ class ReminderHandler(Handler[Reminder]):
             return
         text = f"⏰ {item.text}{await _lateness(context, item)}"
         origin = dataclasses.replace(context.origin, user_message=item.text)
-        outcome = await context.config.pipeline.clear(text, "final", origin)
+        can_wait = context.adapter.abilities.delivers_later
+        outcome = await context.config.pipeline.clear(text, "final", origin, may_review=can_wait)
+        outcome = await TurnReviews(context, journal, lambda: _asked(item)).hold_answer(outcome)
         said = [user_message("[A scheduled reminder is due.]"), assistant_message(outcome.history)]
 
         def add_to_history(commit: Commit) -> None:

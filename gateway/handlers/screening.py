@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 
 from agent.messages import Message
 from gateway.handlers.prompt import Prompt
+from gateway.handlers.review_request import request_review
+from gateway.store import reviews
 from gateway.store.attachments import AttachmentFiles
+from gateway.store.held import HeldMessage
+from gateway.store.work import Review
+from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from hooks.outcome import Refusal
 
@@ -19,18 +24,35 @@ class Screened:
 
     passed: list[Prompt] = field(default_factory=list)
     refused: list[tuple[Prompt, Refusal]] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)  # of refused ones, yet to be committed
 
     @property
     def notice(self) -> str:
         """What the sender is told."""
         return "\n\n".join(dict.fromkeys(refusal.message for _, refusal in self.refused))
 
+    def store_reviews(self, commit: Commit) -> None:
+        for review in self.reviews:
+            reviews.add(commit.tx, commit.session, review, commit.now)
+
 
 async def screen_prompts(context: WorkContext, prompts: Sequence[Prompt]) -> Screened:
-    """A refused prompt's files are deleted, or a tool could still read them to the model."""
+    """A refused prompt's files are deleted, or a tool could still read them to the model.
+
+    That goes for a prompt in review too, whose files are downloaded again once it is approved.
+    """
     screened = Screened()
     for prompt in prompts:
-        if prompt.sent and (refusal := await screen_text(context, prompt.text)):
+        if prompt.sent and (refusal := await screen_text(context, prompt.text, may_review=True)):
+            if refusal.verdict == "review":
+                held, unstored = HeldMessage(prompt.text, len(prompt.images)), len(screened.reviews)
+                review = await request_review(
+                    context, prompt.sent, held, refusal, unstored=unstored
+                )
+                if isinstance(review, Review):
+                    screened.reviews.append(review)
+                else:
+                    refusal = review
             screened.refused.append((prompt, refusal))
             if prompt.kept:
                 await asyncio.to_thread(AttachmentFiles(context.config.config).discard, prompt.kept)
@@ -55,6 +77,11 @@ async def screen_history(context: WorkContext, told: Sequence[Message]) -> list[
     ]
 
 
-async def screen_text(context: WorkContext, text: str) -> Refusal | None:
+async def screen_text(
+    context: WorkContext, text: str, *, may_review: bool = False
+) -> Refusal | None:
     """Return the gates' refusal of a text that a person wrote for a model, if any."""
-    return await context.config.pipeline.screen(text, "message", context.origin)
+    can_wait = may_review and context.adapter.abilities.delivers_later
+    return await context.config.pipeline.screen(
+        text, "message", context.origin, may_review=can_wait
+    )

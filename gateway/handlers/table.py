@@ -6,6 +6,12 @@ from gateway.handlers.command import CommandHandler
 from gateway.handlers.goal import GoalJudgementHandler, GoalStepHandler
 from gateway.handlers.job import JobRunHandler, ReminderHandler
 from gateway.handlers.message import MessageHandler
+from gateway.handlers.review import DecidedReviewHandler, ReviewHandler
+from gateway.handlers.review_results import (
+    ApprovedCallHandler,
+    ApprovedMessageHandler,
+    LateAnswerHandler,
+)
 from gateway.store import work
 from gateway.work.context import WorkContext
 from gateway.work.handler import Handler
@@ -17,6 +23,11 @@ HANDLERS: dict[type[work.Item], type[Handler[Any]]] = {
     work.GoalJudgement: GoalJudgementHandler,
     work.JobRun: JobRunHandler,
     work.Reminder: ReminderHandler,
+    work.Review: ReviewHandler,
+    work.DecidedReview: DecidedReviewHandler,
+    work.ApprovedMessage: ApprovedMessageHandler,
+    work.ApprovedCall: ApprovedCallHandler,
+    work.LateAnswer: LateAnswerHandler,
 }
 
 

@@ -13,6 +13,7 @@ from agent.loop import ModelUnavailable, run_turn
 from agent.messages import (
     OUTCOME_UNKNOWN,
     Message,
+    ToolCall,
     ToolOutcome,
     assistant_message,
     tool_message,
@@ -24,6 +25,7 @@ from gateway.handlers.approvals import Approver
 from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
+from gateway.handlers.review_request import TurnReviews
 from gateway.handlers.screening import Screened
 from gateway.handlers.tools import memory
 from gateway.handlers.turn_events import TurnRecorder
@@ -47,8 +49,9 @@ class TurnHandler(Handler[ItemT]):
         super().__init__(context, item)
         self.journal = Journal(context)
         self._recorder = TurnRecorder(context, self.journal)
-        self._approver = Approver(context, self.journal)
         self._mark_keeper = MarkKeeper(context, self.journal)
+        self._reviews = TurnReviews(context, self.journal, lambda: self.asked)
+        self.approver = Approver(context, self.journal, self._reviews)
         self._result = self._recorder.result
         self._notes = ""  # what is remembered of the user
 
@@ -64,6 +67,10 @@ class TurnHandler(Handler[ItemT]):
     @abstractmethod
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         """What else changes in the commit that ends the turn."""
+
+    def opening_calls(self) -> list[ToolCall]:
+        """The calls that run before the model is first asked."""
+        return []
 
     def opening_if_stopped(self) -> list[Prompt]:
         """What history keeps of a turn that is stopped before its opening has been read."""
@@ -91,8 +98,9 @@ class TurnHandler(Handler[ItemT]):
             await self._recorder.live.begin(journal.segment_key)
             if not await self._open():
                 return
-        elif (released := await self._approver.resume()) is None:
-            await self._park(self._approver.waits_until)
+            held_calls = await self._commit_opening_calls()
+        elif (released := await self.approver.resume()) is None:
+            await self._park(self.approver.waits_until)
             return
         else:
             held_calls = released
@@ -120,7 +128,7 @@ class TurnHandler(Handler[ItemT]):
         if journal.has_committed:
             journal.note(partial(_answer_open_calls, held=journal.progress.held_calls))
         await self._end_last_segment(previewed.text if previewed and stopped else "")
-        journal.note(self._approver.withdraw)
+        journal.note(self.approver.withdraw)
         notice = await context.clear_notice(end.notice) if end.notice else None
         journal.send(notice)
         journal.note(lambda commit: self.after_early_end(commit, end))
@@ -135,6 +143,7 @@ class TurnHandler(Handler[ItemT]):
             await self.end_early(EarlyEnd("refused", notice or "That message is empty."))
             return False
         opening, screened = await self._enter(prompts, past)
+        journal.note(screened.store_reviews)
         if all(it.sent and it.sent.corrects for it in screened.passed):  # edits ask for no answer
             journal.add_to_history(*map(Entry, opening))
             await self.end_early(EarlyEnd("refused", screened.notice))
@@ -149,6 +158,14 @@ class TurnHandler(Handler[ItemT]):
             journal.send(await self.context.clear_notice(notice))
             await journal.commit()
         return True
+
+    async def _commit_opening_calls(self) -> tuple[str, ...]:
+        """Return their ids. They are not stored as held, so after a crash they do not run again."""
+        if calls := self.opening_calls():
+            self._result.messages.append(message := assistant_message("", calls))
+            self.journal.add_to_history(Entry(message))
+            await self.journal.commit()
+        return tuple(call.id for call in calls)
 
     async def _enter(
         self, prompts: Sequence[Prompt], past: Sequence[Message]
@@ -192,6 +209,7 @@ class TurnHandler(Handler[ItemT]):
                 inbox.remove(commit.tx, work, commit.now)
 
         journal.note(leave_inbox)  # only now, when nothing can keep them from entering history
+        journal.note(screened.store_reviews)
         journal.progress.steered += tuple(it.sent for it in screened.passed if it.sent)
         journal.send(notice)
         return messages
@@ -200,7 +218,7 @@ class TurnHandler(Handler[ItemT]):
         try:
             await run_turn(self._turn(held_calls), self._recorder.record)
         except CallDeferred:
-            await self._park(self._approver.waits_until)
+            await self._park(self.approver.waits_until)
         except ModelUnavailable as unavailable:
             await self._wait_for_model(unavailable)
         else:
@@ -276,8 +294,8 @@ class TurnHandler(Handler[ItemT]):
                 owner=owner,
                 user=sessions.folder_name(context.person),
                 session=context.session.id,
-                approve=self._approver.approve,
-                denial=self._approver.denial,
+                approve=self.approver.approve,
+                denial=self.approver.denial,
                 host=context,
                 conversation=self._mark_keeper,
             ),
@@ -290,6 +308,7 @@ class TurnHandler(Handler[ItemT]):
             progress=chat.progress,
             held_calls=held_calls,
             steer=self._steer,
+            hold=self._reviews.hold_answer if context.adapter.abilities.delivers_later else None,
             shows_commentary=chat.commentary,
             only_records=memory.only_records,
             can_wait=context.adapter.abilities.delivers_later,

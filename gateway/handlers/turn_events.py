@@ -102,11 +102,16 @@ class TurnRecorder:
             journal.add_to_history(Entry(event.message))
 
     async def _end_segment(self, text: Cleared | None) -> None:
-        context, journal = self._context, self._journal
-        limit = context.adapter.abilities.upload_bytes and context.chat.file_over
-        if text and limit and len(text.text) > limit:
-            name = await context.clear_notice("answer.md")
+        journal = self._journal
+        if text and (name := await answer_file_name(self._context, text)):
             journal.end_segment(None)
             journal.send(name, file=text.text.encode())
         else:
             journal.end_segment(text)
+
+
+async def answer_file_name(context: WorkContext, text: Cleared | None) -> Cleared | None:
+    """Return a name if the chat takes a text of this length as a file."""
+    limit = context.adapter.abilities.upload_bytes and context.chat.file_over
+    is_long = text and limit and len(text.text) > limit
+    return await context.clear_notice("answer.md") if is_long else None

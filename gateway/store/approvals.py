@@ -58,6 +58,11 @@ def answerable(tx: Tx, session: Session, command: Work, named: str = "") -> list
     return [approval for approval in waiting if approval.expires > came and is_meant(approval)]
 
 
+def unanswered(tx: Tx, now: float) -> list[Approval]:
+    """The open questions of every chat."""
+    return [it for it in _select(tx, "answer IS NULL ORDER BY at") if it.expires > now]
+
+
 def answer(tx: Tx, approval: Approval, given: ApprovalAnswer) -> bool:
     """Record the answer and wake the turn. False if it was answered or withdrawn before."""
     parking.wake(tx, approval.session)  # first, since the turn takes its locks in this order

@@ -17,6 +17,7 @@ from gateway.store.work import (
     GoalStep,
     Item,
     Progress,
+    Review,
     UserMessage,
     Work,
     tag_of,
@@ -42,12 +43,13 @@ def add(
     priority: int = IN_ORDER,
     due: float = 0,
     overtakes: bool = False,
+    turn: str = "",
 ) -> None:
     """Queue work. With `overtakes`, it keeps its place unless that is behind a wait for a model."""
     waits = "SELECT 1 FROM inbox WHERE session = ? AND waiting_since IS NOT NULL AND fence > 0"
     tx.insert(
         "inbox",
-        turn=sessions.new_id(),
+        turn=turn or sessions.new_id(),
         session=session,
         route=route,
         kind=tag_of(type(item)),
@@ -118,12 +120,15 @@ def is_followed_up(tx: Tx, work: Work) -> bool:
 
 
 def depth(tx: Tx, session: str, *, urgent: bool = False) -> int:
-    sql = "SELECT count(*) FROM inbox WHERE session = ? AND urgent = ?"
-    return int(tx.value(sql, session, urgent))
+    """Count the lane's work. Reviews are left out, as they have a limit of their own."""
+    sql = "SELECT count(*) FROM inbox WHERE session = ? AND urgent = ? AND kind <> ?"
+    return int(tx.value(sql, session, urgent, tag_of(Review)))
 
 
 def has_work(tx: Tx, session: str) -> bool:
-    return bool(tx.value("SELECT 1 FROM inbox WHERE session = ? LIMIT 1", session))
+    """Tell whether more is to come without an owner's decision."""
+    sql = "SELECT 1 FROM inbox WHERE session = ? AND (kind <> ? OR due = 0) LIMIT 1"
+    return bool(tx.value(sql, session, tag_of(Review)))
 
 
 def end_gathering(tx: Tx, session: str) -> Work | None:

@@ -39,6 +39,10 @@ def paired(tx: Tx) -> list[Row]:
     return tx.rows("SELECT * FROM paired ORDER BY id")
 
 
+def owners(tx: Tx) -> list[str]:
+    return [row["id"] for row in tx.rows("SELECT id FROM paired WHERE role = 'owner' ORDER BY id")]
+
+
 def approve(tx: Tx, code: str, granted: Role, now: float) -> str | None:
     """Return who was admitted, or None if the code is unknown or has expired."""
     row = tx.row(

@@ -19,13 +19,20 @@ PAGE = 500
 _OWN = {"id", "turn", "conversation", "code", "stage", "surface", "verdict", "role", "outcome"}
 
 
+class Exact(str):
+    """A call that an owner must see as it will run, and which `filtered` therefore leaves alone."""
+
+    __slots__ = ()
+
+
 def filtered(filters: Filters, value: object) -> Any:
     """For data whose keys and numbers are Sluice's own."""
     if isinstance(value, dict):
         return {key: it if key in _OWN else filtered(filters, it) for key, it in value.items()}
     if isinstance(value, list | tuple):
         return [filtered(filters, it) for it in value]
-    return filters.redact_data(value) if isinstance(value, str) else value
+    is_plain_text = isinstance(value, str) and not isinstance(value, Exact)
+    return filters.redact_data(value) if is_plain_text else value
 
 
 def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from adapters.types import Inbound
 from agent.messages import ContentSegment, Usage
+from gateway.store.held import Held, HeldAnswer, HeldCall, PostedRequest, Ruling
 
 
 class _Item(Struct, frozen=True, tag_field="kind", omit_defaults=True):
@@ -46,7 +47,7 @@ class UserMessage(Written, frozen=True, tag="message"):
 
 
 class Command(Written, frozen=True, tag="command"):
-    pass
+    approved: bool = False  # by an owner in a review, so gates are not asked about its text again
 
 
 class GoalStep(_Standing, frozen=True, tag="goal"):
@@ -71,7 +72,63 @@ class Reminder(_JobFiring, frozen=True, tag="reminder"):
     """A job whose text is sent as it is."""
 
 
-Item = UserMessage | Command | GoalStep | GoalJudgement | JobRun | Reminder
+class Review(_Standing, frozen=True, tag="review"):
+    """Something that waits for an owner. `creator` is the message that led to it."""
+
+    id: str
+    held: Held
+    person: str
+    gate: str  # the one that doubts it, if a gate does
+    reason: str
+    conversation: str
+    turn: str
+    at: float
+    expires: float
+    goal: str = ""  # the id of the goal that waits with it
+    posted: PostedRequest | None = None
+
+    @property
+    def question(self) -> str:
+        """Return what the sender had asked, unless that is itself what is held."""
+        return self.creator.text if isinstance(self.held, HeldAnswer | HeldCall) else ""
+
+
+class DecidedReview(_Standing, frozen=True, tag="decided"):
+    review: Review
+    ruling: Ruling
+
+
+class ApprovedMessage(_Standing, frozen=True, tag="approved_message"):
+    """`creator` is the message, as the owner saw it or rewrote it."""
+
+
+class ApprovedCall(_Standing, frozen=True, tag="approved_call"):
+    held: HeldCall
+    goal: str = ""
+
+
+class LateAnswer(_Standing, frozen=True, tag="late_answer"):
+    """What the chat was sent after a review, on its way into history between two turns."""
+
+    cause: str  # for the model
+    text: str
+    conversation: str
+    goal: str = ""
+
+
+Item = (
+    UserMessage
+    | Command
+    | GoalStep
+    | GoalJudgement
+    | JobRun
+    | Reminder
+    | Review
+    | DecidedReview
+    | ApprovedMessage
+    | ApprovedCall
+    | LateAnswer
+)
 
 
 def tag_of(kind: type[Item]) -> str:

@@ -5,7 +5,7 @@ import asyncio
 from gateway import clock
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, jobs
+from gateway.store import claims, deciding, jobs
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import Session
 from gateway.store.signals import EVERY_SESSION
@@ -13,6 +13,8 @@ from gateway.store.work import Work
 from gateway.tasks import Tasks
 from gateway.work import worker
 from gateway.work.claim import Claim
+
+DECISION_POLL_SECONDS = 1
 
 
 class Dispatcher:
@@ -68,7 +70,10 @@ class Dispatcher:
         routes, now = services.adapters.keys(), services.clock.now()
         next_job = jobs.fire_due(tx, routes, now)
         claimed = claims.claim(tx, services.node.name, routes, running, room, now)
-        times = (next_job, claims.next_due(tx, routes, now))
+        times = [next_job, next_work := claims.next_due(tx, routes, now)]
+        # SQLite carries no signal from another process, such as `sluice review`.
+        if next_work and not services.db.shared and deciding.is_awaited(tx):
+            times.append(now + DECISION_POLL_SECONDS)
         return claimed, min(filter(None, times), default=None)
 
     async def _work(self, session: Session, claim: Claim, config: ActiveConfig) -> None:

@@ -363,6 +363,8 @@ class FakeDiscord(FakePlatform):
         match verb, *path:
             case "GET", "users", "@me":
                 return person(BOT)
+            case "POST", "users", "@me", "channels":
+                return self._channel(int(params["recipient_id"]))
             case "GET", "oauth2", "applications", "@me":
                 texts = dict.fromkeys(("description", "verify_key", "icon"), "")
                 rules = dict.fromkeys(("bot_public", "bot_require_code_grant"), False)

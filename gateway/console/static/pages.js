@@ -82,6 +82,26 @@ async function conversations({ turn, ...search }) {
     el("ol.timeline", open.timeline.map((it) => (it.role ? message(it) : decision(it))))));
 }
 
+async function reviews() {
+  const waiting = await get("reviews");
+  const part = (label, text, style = "") => text && el("div", el("h3", label), el(`div.text${style}`, { dir: "auto" }, text));
+  function review(it) {
+    const decide = (verdict, text) => post("review", { id: it.id, verdict, text }).then(show);
+    const editor = el("details", el("summary", "Edit"),
+      el("form", { submit: (event) => decide("edited", fields(event).text) },
+        el("textarea", { name: "text", rows: 6, required: "", "aria-label": "Edited text" }, it.draft),
+        el("button", "Approve the edited text")));
+    return card([it.kind, facts(it.id, it.name, it.sender, `expires ${time(it.expires)}`)],
+      part("Question", it.question),
+      it.kind === "call" ? part("It would run", it.draft, ".code") : part("Draft", it.draft),
+      part("Reason", [it.gate, it.reason].filter(Boolean).join(": ")),
+      it.kind !== "call" && editor,
+      el("span.tags", el("button.primary", { click: () => decide("approved") }, "Approve"),
+        el("button", { click: () => decide("rejected") }, "Reject")));
+  }
+  return waiting.length ? waiting.map(review) : card("Reviews", empty("Nothing waits for a decision."));
+}
+
 async function manage() {
   const { goals, jobs, requests } = await get("manage");
   const sure = (body) => body.role !== "owner" || confirm("An owner can use every tool and approve commands. Go on?");
@@ -131,7 +151,7 @@ async function playground() {
   ];
 }
 
-const PAGES = new Map(Object.entries({ overview, conversations, manage, playground }));
+const PAGES = new Map(Object.entries({ overview, conversations, reviews, manage, playground }));
 const current = () => [...PAGES.keys()].find((name) => location.hash.startsWith(`#${name}`)) ?? "overview";
 
 // Focus and scrolling carry over to the new elements, so that the keyboard keeps its place.

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from adapters.types import MenuItem
 from gateway.config.active import ActiveConfig
-from gateway.handlers.commands import control, conversation, goal, model, timezone
+from gateway.handlers import review_text
+from gateway.handlers.commands import control, conversation, goal, model, review, timezone
 from gateway.work.context import WorkContext
 
 _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
@@ -99,13 +100,22 @@ _LATER_COMMANDS = [
         urgent=False,  # so that the next message is sure to have the new zone
         overtakes=True,
     ),
+    ChatCommand(
+        "review list | show ID | approve ID | edit ID TEXT | reject ID",
+        "Decide on what waits for an owner",
+        review.review,
+        owner_only=True,
+    ),
 ]
 BUILT_IN = {command.item.name: command for command in (*_FIRST_COMMANDS, *_LATER_COMMANDS)}
 RESERVED = frozenset(command.item.name for command in _FIRST_COMMANDS)  # closed to plugins
 
 
 def table(config: ActiveConfig) -> dict[str, ChatCommand]:
-    commands = dict(BUILT_IN)
+    commands, deciding = dict(BUILT_IN), BUILT_IN["review"]
+    # A review's buttons must work, so where a plugin takes this name, the command gets another.
+    name = review_text.command_name(config)
+    commands[name] = replace(deciding, usage=f"{name} {deciding.item.arguments}")
     for name, it in config.plugin_commands.items():
         usage, run = f"{name} {it.args_hint}", partial(_plugin_command, it.run)
         commands[name] = ChatCommand(

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from agent.compaction import SHORTEST_CLIP, Compaction, SummaryFailed
 from agent.messages import estimate_tokens
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.store import counters, history, inbox, sessions
+from gateway.store import counters, history, inbox, reviews, sessions
 from gateway.store.database import Tx
 from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
@@ -28,6 +28,7 @@ async def new(context: WorkContext, _: str) -> None:
         stopping.end_earlier_answers(commit, context.adapter.abilities)
         history.replace(tx, commit.work, [], commit.now)
         sessions.start_over(tx, session)
+        reviews.withdraw_calls(tx, session, commit.now)
         if session.goal and commit.work.turn not in session.goal.overtook:
             drop_goal(tx, session)
         commit.send_notice("Started a new conversation.")
@@ -79,6 +80,7 @@ def _take_back(context: WorkContext, commit: Commit) -> PastTurn:
     require_own(context, turn.inbound.sender, "turn")
     if not history.undo(commit.tx, commit.session.id, turn.id):
         raise CommandError("That turn has gone into a summary. /new starts afresh.")
+    reviews.withdraw_turn(commit.tx, commit.session, turn.id, commit.now)
     return turn
 
 

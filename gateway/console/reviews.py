@@ -1,0 +1,31 @@
+"""What waits for an owner, and the operator's decisions on it."""
+
+from typing import Literal
+
+from aiohttp import web
+from msgspec import Struct
+
+from gateway.services import Services
+from gateway.store import deciding
+from gateway.store.database import Row
+from gateway.store.held import Ruling
+
+
+class Choice(Struct):
+    id: str
+    verdict: Literal["approved", "edited", "rejected"]
+    text: str = ""  # an edit's
+
+
+async def listing(services: Services, _: object) -> list[Row]:
+    credentials = services.node.config.config.credentials
+    return await services.db.read(deciding.listing, services.clock.now(), credentials)
+
+
+async def decide(services: Services, asked: Choice) -> None:
+    ruling = Ruling(asked.verdict, "the console", asked.text if asked.verdict == "edited" else "")
+    limit = services.node.config.settings.limits.message_chars
+    try:
+        await services.db.write(deciding.decide, asked.id, ruling, services.clock.now(), limit)
+    except deciding.CannotDecide as error:
+        raise web.HTTPConflict(text=str(error)) from None
