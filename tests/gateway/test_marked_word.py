@@ -16,7 +16,8 @@ from gateway.delivery.exit import open_thread
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import ECHO, TOOLS, blocking
-from tests.gateway.world import OTHER_OWNER, merged
+from tests.gateway.review.reviewing import admit_guest, waiting
+from tests.gateway.world import GUEST, OTHER_OWNER, merged
 
 WORD = "BLUEBIRD"
 SAID = f"The name is {WORD}. That is all."
@@ -172,15 +173,54 @@ async def plugin_command(world):
     await world.ask("/say")
 
 
+async def in_review(world, draft):
+    """Return the id of a review of this draft."""
+    await answered(world, f"Perhaps. {draft}", user=OTHER_OWNER)
+    return (await waiting(world))[-1]
+
+
+async def review_request(world):
+    await world.ask(f"/review reject {await in_review(world, SAID)}")
+
+
+async def approved_answer(world):
+    review = await in_review(world, SAID)
+    world.platform.requests.clear()
+    await world.ask(f"/review approve {review}")
+
+
+async def shown_review(world):
+    review = await in_review(world, SAID)
+    world.platform.requests.clear()
+    await world.ask(f"/review show {review}")
+
+
+async def call_in_review(world):
+    await admit_guest(world)
+    await answered(world, Reply(calls=[("risky", {"text": WORD})]), "Asked.", user=GUEST)
+
+
+async def owners_edit(world):
+    await world.ask(f"/review edit {await in_review(world, 'Harmless.')} {SAID}")
+
+
 BY_THE_MODEL = [
     final, previews, previews_in_a_group, commentary, status, answer_as_a_file,
     progress_with_arguments, approval_prompt, file_name, file_content, goal_turn, judges_reason,
     cron_list, stopped_partial_answer, http_api, thread_name, reminder, job_turn,
-    model_error,
+    model_error, call_in_review,
 ]  # fmt: skip
 NEVER_SHOWN = [unregistered_tool_name, reasoning]
 # Sluice's own words, which a gate sees only if its `surfaces` names them.
 NOTICES = [goal_notices, command_reply, plugin_command]
+# A draft gets this far only if no gate blocks it, and an owner's edit passes no gate.
+REVIEWED = [review_request, approved_answer, shown_review, owners_edit]
+FILTERED = {"filters": {"patterns": [WORD]}}
+DOUBTING = {
+    "agent": {
+        "gates": [{"builtin": "words", "options": {"words": ["perhaps"], "action": "review"}}]
+    }
+}
 GUARDS = {
     "gate": (blocking(WORD), BY_THE_MODEL + NEVER_SHOWN),
     "sentence gate": (
@@ -192,13 +232,15 @@ GUARDS = {
         BY_THE_MODEL + NEVER_SHOWN,
     ),
     "gate on notices": (blocking(WORD, surfaces=["final", "notice"]), NOTICES),
-    "filter": (({"filters": {"patterns": [WORD]}}, {}), BY_THE_MODEL + NEVER_SHOWN + NOTICES),
+    "filter": ((FILTERED, {}), BY_THE_MODEL + NEVER_SHOWN + NOTICES),
+    "filter after a review": ((FILTERED | DOUBTING, {}), REVIEWED),
 }
 
 
 async def showing_the_word(world, guard, paths):
     config, files = guard
     base = {
+        "agent": {"guest_toolsets": ["mine"]},
         "plugins": {"enabled": ["says"]},
         "limits": {"messages_per_minute": 1000},
         "platforms": {"api": {"keys": [{"key": API_KEY, "role": "owner"}]}},
@@ -232,6 +274,11 @@ async def test_unguarded_the_word_does_travel_those_paths(each):
     ]
     shown = await showing_the_word(each, ({}, {}), NEVER_SHOWN + paths)
     assert shown == [path.__name__ for path in paths]
+
+
+async def test_unfiltered_the_word_does_travel_through_a_review(each):
+    shown = await showing_the_word(each, (DOUBTING, {}), REVIEWED)
+    assert shown == [path.__name__ for path in REVIEWED]
 
 
 @pytest.mark.parametrize(

@@ -258,10 +258,10 @@ async def test_a_follow_up_interrupts_a_turn_that_waits_for_an_answer(world):
         {"agent": {"post_response_hooks": [{"module": "gate"}]}},
     ],
 )
-async def test_a_prompt_that_would_be_changed_denies_the_call_and_tells_the_owner(each, config):
+async def test_a_prompt_that_would_be_changed_sends_the_call_to_review(each, config):
     await each.start(config, TOOL | {"hooks/gate.py": GATE})
-    assert "denied" in await use(each, "launch", what="rocket")
-    assert "would have changed its approval prompt" in each.chat().text
+    assert "not run yet" in await use(each, "launch", what="rocket")
+    assert "sluice review list" in each.chat().text
     assert "rocket" not in "".join(each.chat().shown)
     assert runs(each) == []
 
