@@ -3,7 +3,9 @@
 import pytest
 
 from checks import soak
-from checks.chaos import Plan, Report, chaos, paragraph, read_chat
+from checks.chaos.report import Report, read_chat
+from checks.chaos.run import Plan, chaos
+from checks.chaos.script import paragraph
 from checks.load import staged
 from gateway.delivery.exit import RESENT
 
@@ -38,6 +40,11 @@ async def from_the_start(services, config, claim, session, make):
 
 worker.run = from_the_start
 """
+LENIENT = """
+from gateway.store.held import Ruling
+
+Ruling.releases = True
+"""
 SET_ASIDE = "I crashed 4 times while working on that, so I have set it aside."
 
 
@@ -48,9 +55,12 @@ async def short(plan, files=None):
 
 
 async def test_the_promises_hold_through_kills_and_faults():
-    report = await short(Plan(messages=50, chats=10, kills=3, pause=0.3, hang=0.5))
+    report = await short(
+        Plan(messages=50, chats=10, cases={"reviews": 12}, kills=3, pause=0.3, hang=0.5)
+    )
     assert not report.failures, str(report)
     assert report.counts["answered"] == 50
+    assert report.counts["reviews and approvals decided"] >= 9  # a kill can cut a call off first
 
 
 @pytest.mark.parametrize(
@@ -59,8 +69,16 @@ async def test_the_promises_hold_through_kills_and_faults():
     ids=["forgetful", "hasty"],
 )
 async def test_chaos_fails_when_recovery_is_broken(broken, found):
-    plan = Plan(messages=16, chats=4, kills=1, pause=0.3, fault_rate=0, silence=2)
+    plan = Plan(messages=16, chats=4, cases={}, kills=1, pause=0.3, fault_rate=0, silence=2)
     assert found in (await short(plan, {"tools/broken.py": broken})).failures
+
+
+async def test_chaos_fails_when_a_rejection_counts_as_an_approval():
+    plan = Plan(
+        messages=2, chats=2, cases={"reviews": 12}, kills=1, pause=0.3, fault_rate=0, silence=2
+    )
+    failures = (await short(plan, {"tools/broken.py": LENIENT})).failures
+    assert {"unapproved text shown", "unapproved text read"} <= set(failures)
 
 
 @pytest.mark.parametrize(
