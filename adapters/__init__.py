@@ -27,13 +27,18 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import aiohttp
 
     from adapters.base import Adapter
     from adapters.settings import PlatformSettings
 
 
-def create(name: str, settings: PlatformSettings, http: aiohttp.ClientSession) -> Adapter:
+def create(
+    name: str, settings: PlatformSettings, http: aiohttp.ClientSession, home: Path
+) -> Adapter:
     """Build the adapter of the platform `name`. It makes no connection yet."""
     adapter: Adapter = importlib.import_module(f"adapters.{name}").create(settings, http)
+    adapter.keep_state_in(home / "platforms" / name)
     return adapter

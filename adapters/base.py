@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from adapters.errors import Unsupported
@@ -54,6 +55,8 @@ class Abilities:
     idempotent: bool = False  # a repeated `SendRequest.key` sends nothing twice
     read_by_person: bool = False  # and not by a program, which gets the model's text as it is
     delivers_later: bool = True  # False where the chat ends with its answer, as a request does
+    # What people type before a command's name. Any other than `/` needs `remote.as_command`.
+    command_prefix: str = "/"
 
     length: int | None = None  # characters in one message
     chat_rate: Rate | None = None
@@ -83,6 +86,9 @@ class Intake(Protocol):
     async def cursors(self) -> dict[str, str]:
         """Return the newest stored `Inbound.cursor` of each name, or raise `IntakeError`."""
 
+    async def is_owner(self, user: str) -> bool:
+        """Tell whether a user is a listed or a paired owner, or raise `IntakeError`."""
+
     def report_connected(self) -> None:
         """Report that the platform has just shown the connection to work."""
 
@@ -101,6 +107,20 @@ class Adapter(ABC):
     """
 
     abilities: Abilities
+    _state_folder: Path
+
+    def keep_state_in(self, folder: Path) -> None:
+        """Say where `state_folder` is. Whoever creates the adapter calls this first."""
+        self._state_folder = folder
+
+    def state_folder(self) -> Path:
+        """Return a private folder for what the adapter must keep itself, such as encryption keys.
+
+        It is made on the first call, which cannot be in `__init__`. A command such as `sluice
+        doctor` may use the folder beside a running gateway.
+        """
+        self._state_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self._state_folder
 
     @abstractmethod
     async def listen(self, intake: Intake) -> None:

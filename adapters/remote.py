@@ -1,8 +1,9 @@
-"""What the adapters of remote platforms share: outages, attachments and the command menu."""
+"""What the adapters of remote platforms share: outages, attachments and commands."""
 
 import asyncio
 import contextlib
 import io
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -103,6 +104,22 @@ async def retry_forever(attempt: Callable[[], Awaitable[T]], intake: Intake) -> 
             intake.report_trouble(str(error))
             await asyncio.sleep(error.seconds if isinstance(error, RateLimited) else pause)
             pause = min(pause * 2, LONGEST_PAUSE)
+
+
+def as_command(text: str, prefix: str, intake: Intake) -> str:
+    """Return `!name arguments` as the `/name arguments` of an `Inbound`, and other text unchanged.
+
+    Sentences begin with such a sign too, as in "!important: call me". So a name that is not in the
+    menu counts as a mistyped command only if it stands alone.
+    """
+    typed = re.fullmatch(
+        rf"\s*{re.escape(prefix)}(([A-Za-z][\w-]{{0,63}})(\s.*)?)", text, re.DOTALL
+    )
+    if not typed:
+        return text
+    name, stands_alone = typed[2].lower().replace("-", "_"), not (typed[3] or "").strip()
+    is_command = stands_alone or any(item.name == name for item in intake.menu())
+    return f"/{typed[1]}" if is_command else text
 
 
 @contextlib.contextmanager

@@ -80,7 +80,7 @@ def _adapters(config: Config, http: aiohttp.ClientSession) -> dict[str, Adapter]
     adapters = {}
     for name, settings in config.settings.platforms.items():
         if settings.configured:
-            adapter = create(name, settings, http)
+            adapter = create(name, settings, http, config.home)
             # A local reader is attached to this process, so no other may take its route.
             adapters[f"{name}@{new_id()}" if adapter.abilities.local else name] = adapter
     return adapters

@@ -44,6 +44,7 @@ class Origin:
     live: Live = "none"
     hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
     in_chat: bool = False  # a person reads it, so LaTeX becomes symbols and silence sends nothing
+    command_prefix: str = "/"  # what is typed there before a command's name
     sender: str = ""  # this and `chat` are written PLATFORM:ID
     chat: str = ""
     role: str = ""  # the sender's

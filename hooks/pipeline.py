@@ -10,6 +10,7 @@ from typing import Any
 
 from hooks.cleared import Cleared
 from hooks.clearing import Stages
+from hooks.command_names import spell_commands
 from hooks.filters import Filters
 from hooks.latex import MathStream
 from hooks.offload import offload
@@ -188,6 +189,7 @@ class Pipeline:
 
     async def clear_notice(self, text: str, origin: Origin) -> Cleared:
         """Clear a sentence of Sluice's own. Only gates that name the `notice` surface see it."""
+        text = spell_commands(text, origin.command_prefix)
         return await self._clear_own(PendingText(text, "notice", origin), BLOCKED)
 
     async def clear_progress(self, text: str, origin: Origin) -> Cleared:

@@ -145,7 +145,7 @@ def bots(config: Config) -> dict[str, BotSettings]:
 @contextlib.asynccontextmanager
 async def adapter_for(name: str, config: Config) -> AsyncIterator[Adapter]:
     async with client_session() as http:
-        adapter = adapters.create(name, config.settings.platforms[name], http)
+        adapter = adapters.create(name, config.settings.platforms[name], http, config.home)
         try:
             yield adapter
         finally:

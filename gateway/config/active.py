@@ -54,8 +54,8 @@ class ActiveConfig:
         # Live text cannot be told from commentary, so without commentary there is none.
         live = abilities.live if chat.streaming and chat.commentary else "none"
         hooks = None if chat.hooks is None else frozenset(chat.hooks)
-        in_chat = abilities.read_by_person
-        return Origin(platform=platform, live=live, hooks=hooks, in_chat=in_chat, **ids)
+        ids |= {"in_chat": abilities.read_by_person, "command_prefix": abilities.command_prefix}
+        return Origin(platform=platform, live=live, hooks=hooks, **ids)
 
     def model(self, choice: str | ModelEntry | None, http: aiohttp.ClientSession) -> Model:
         """Kept between turns, since a `Model` learns its server's quirks and waits."""

@@ -45,7 +45,9 @@ async def run(services: Services, trial: Trial) -> Row:
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
     hooks = active.chat(name, Place("")).hooks
     # It never connects. Making it may import a client library, which would stall the loop.
-    adapter = await asyncio.to_thread(adapters.create, name, active.platform(name), services.http)
+    adapter = await asyncio.to_thread(
+        adapters.create, name, active.platform(name), services.http, active.config.home
+    )
     origin = Origin(
         session_id="playground",
         platform=name,

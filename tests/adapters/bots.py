@@ -47,6 +47,9 @@ class Inbox:
     async def cursors(self):
         return dict(inbound.cursor for inbound in self.stored.values() if inbound.cursor)
 
+    async def is_owner(self, user):
+        return user == str(USER)
+
     def report_connected(self):
         self.beats += 1
 

@@ -90,6 +90,10 @@ class _FirstMessageIntake:
     async def cursors(self) -> dict[str, str]:
         return {}
 
+    async def is_owner(self, user: str) -> bool:
+        """Anyone may be, until the operator has said no, so that their invitation is taken up."""
+        return user not in self._others
+
     def report_connected(self) -> None:
         self._say("Send the bot a message now.")
 
