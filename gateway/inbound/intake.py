@@ -60,6 +60,14 @@ class RouteIntake:
         except StoreError as error:
             raise IntakeError(str(error)) from error
 
+    async def is_owner(self, user: str) -> bool:
+        settings = self._services.node.config.platform(self._platform)
+        asking = Inbound(id="", place=Place(user), sender=user, text="", at=0)
+        try:
+            return await self._services.db.write(role_of, settings, self._route, asking) == "owner"
+        except StoreError as error:
+            raise IntakeError(str(error)) from error
+
     def report_connected(self) -> None:
         if status := self._services.node.platforms.get(self._route):
             if not status.connected:
