@@ -24,7 +24,7 @@ from adapters.types import (
 if TYPE_CHECKING:
     from aiohttp import web
 
-CallKind = Literal["send", "edit", "delete", "draft", "typing"]  # an upload is a send
+CallKind = Literal["send", "edit", "delete", "draft", "typing", "react"]  # an upload is a send
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,7 @@ class Abilities:
     deletes: bool = False  # `delete`; without it, a message that is withdrawn stays
     drafts: bool = False  # `draft` and `withdraw_draft`, for previews in private chats
     typing_seconds: float | None = None  # `typing`, and how often to renew the indicator
+    reactions: bool = False  # `react`; without it, a message that has to wait is not acknowledged
     upload_bytes: int = 0  # `send_file`
     download_bytes: int = 0  # `download`
     opens_threads: bool = False  # `open_thread`, to which a conversation in a group then moves
@@ -66,7 +67,7 @@ class Abilities:
     bot_rate_counts_typing: bool = False  # the other two rates never do
     # Groups of calls that the platform limits apart. A `RateLimited` for a call in one holds back
     # that group in that chat, and for any other call it holds back the whole chat.
-    separate_limits: tuple[tuple[CallKind, ...], ...] = (("typing", "draft"),)
+    separate_limits: tuple[tuple[CallKind, ...], ...] = (("typing", "draft"), ("react",))
 
     def __post_init__(self) -> None:
         if self.live != "none" and not (self.edits and self.deletes):
@@ -163,6 +164,13 @@ class Adapter(ABC):
     async def typing(self, place: Place) -> None:
         """Show the typing indicator, which the gateway renews every `typing_seconds`."""
         raise Unsupported("a typing indicator")
+
+    async def react(self, place: Place, ref: str) -> None:
+        """Put 👀 on the message with this `Inbound.ref`, to show that it has arrived and waits.
+
+        Reacting twice succeeds. A failure is not tried again, and holds up nothing.
+        """
+        raise Unsupported("reactions")
 
     async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
         """Upload a file and return its message's id. `key` is as in `SendRequest`."""
