@@ -45,10 +45,12 @@ NEVER_APPROVED = '{"error": "not run: the turn ended while this call waited for 
 class TurnHandler(Handler[ItemT]):
     """A subclass says what opens the turn, and what follows from its end."""
 
+    recorder_type: type[TurnRecorder] = TurnRecorder
+
     def __init__(self, context: WorkContext, item: ItemT) -> None:
         super().__init__(context, item)
         self.journal = Journal(context)
-        self._recorder = TurnRecorder(context, self.journal)
+        self._recorder = self.recorder_type(context, self.journal)
         self._mark_keeper = MarkKeeper(context, self.journal)
         self._reviews = TurnReviews(context, self.journal, lambda: self.asked)
         self.approver = Approver(context, self.journal, self._reviews)
