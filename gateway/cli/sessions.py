@@ -79,9 +79,9 @@ def _find(config: Config, prefix: str) -> str:
 
 def _delete(tx: Tx, name: str) -> None:
     session = store.lock(tx, name)
-    # Private notes are kept for a person, so they go with that person's last private session.
-    if session.place.private and set(store.alike(tx, session)) == {name}:
-        keeper = store.person(session.route, session.member)
+    # Private notes are kept for an account, so they go with its last private session.
+    keeper = store.person(session.route, session.member)
+    if store.private_of(tx, keeper) == [name]:
         for number in notes.of(tx, keeper):
             notes.remove(tx, keeper, number)
     store.delete(tx, session)

@@ -9,6 +9,7 @@ from gateway.store.attachments import AttachmentFiles
 from gateway.store.database import Database, Tx
 
 BATCH = 500
+TALK_DAYS = 7
 UNSERVED_DAYS = 30  # for work and messages of a platform that is gone from the config
 
 _UNUSED_SESSION = " AND ".join(
@@ -32,11 +33,18 @@ _ENDED_AND_GONE = (
 )
 
 
+def talk_days(settings: StorageSettings) -> float:
+    """Return how long a group's talk is kept for `group_context`."""
+    return min(TALK_DAYS, settings.history_days or TALK_DAYS)
+
+
 def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
     """Delete some of what has expired, few enough to hold up no turn. Return how many."""
     rules: list[tuple[str, str, float | None]] = [
         ("seen", "at < ?", 7),  # platforms redeliver for a day at most
         ("counters", "at < ?", 2),
+        ("link_requests", "at < ?", 1),
+        ("group_talk", "at < ?", talk_days(settings)),
         ("sent_messages", "at < ?", UNSERVED_DAYS),
         ("approvals", "at < ?", UNSERVED_DAYS),
         ("inbox", "at < ? AND due < ?", UNSERVED_DAYS),
@@ -48,6 +56,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("grants", "at < ?", settings.history_days),
         ("masks", "at < ?", settings.history_days),
         ("edits", "at < ?", settings.history_days),
+        ("conversations", "at < ?", settings.history_days),
         ("turns", "at < ?", settings.history_days),
         ("messages", f"at < ? AND {_IDLE}", settings.history_days),
         ("marks", f"at < ? AND {_ENDED_AND_GONE}", settings.history_days),

@@ -112,6 +112,24 @@ MIGRATIONS = [
     DROP TABLE bubbles;
 
     CREATE TABLE people (id TEXT PRIMARY KEY, timezone TEXT NOT NULL);
+    CREATE TABLE links (
+        id TEXT PRIMARY KEY, person TEXT NOT NULL, position BIGINT NOT NULL, name TEXT NOT NULL,
+        role TEXT NOT NULL);
+    CREATE INDEX links_by_person ON links (person);
+    CREATE TABLE link_requests (
+        id TEXT PRIMARY KEY, code TEXT NOT NULL, account TEXT NOT NULL, name TEXT NOT NULL,
+        session TEXT NOT NULL, others TEXT NOT NULL, confirmed BIGINT NOT NULL,
+        at DOUBLE PRECISION NOT NULL);
+
+    CREATE TABLE conversations (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, shelved TEXT,
+        heard BIGINT NOT NULL DEFAULT 0, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX conversations_by_session ON conversations (session);
+    CREATE TABLE group_talk (
+        id {id}, route TEXT NOT NULL, chat TEXT NOT NULL, thread TEXT NOT NULL,
+        message TEXT NOT NULL, sender TEXT NOT NULL, inbound TEXT NOT NULL,
+        for_bot BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL,
+        UNIQUE (route, chat, thread, message));
 
     CREATE TABLE edits (
         id TEXT PRIMARY KEY, session TEXT NOT NULL, conversation TEXT NOT NULL,

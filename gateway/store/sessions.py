@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from adapters.types import Place
 from agent.goals import Goal
+from gateway.store import links
 from gateway.store.database import Row, Superseded, Tx, dump, marks
 from gateway.store.signals import WorkChanged
 
@@ -89,15 +90,26 @@ def missing(tx: Tx, ids: Iterable[str]) -> list[str]:
 
 
 def alike(tx: Tx, session: Session) -> list[str]:
-    """The sessions whose past this one may read: all of a person's private ones, or just itself."""
+    """The sessions whose past this one may read: all of a person's private ones, or just itself.
+
+    A person's include those of their linked accounts.
+    """
     if not session.place.private:
         return [session.id]
+    own = person(session.route, session.member)
+    accounts = links.sharing(links.of_person(tx, own), own)
+    return [session.id, *(it for account in accounts for it in private_of(tx, account.id))]
+
+
+def private_of(tx: Tx, account: str) -> list[str]:
+    """Return the ids of one account's private sessions, the one that was served last first."""
+    platform, _, member = account.partition(":")
     rows = tx.rows(
         "SELECT id FROM sessions WHERE private = 1 AND member = ? AND (route = ? OR route LIKE ?)"
         " ORDER BY served DESC LIMIT 500",
-        *(session.member, session.platform, f"{session.platform}@%"),
+        *(member, platform, f"{platform}@%"),
     )
-    return [session.id, *(row["id"] for row in rows)]
+    return [row["id"] for row in rows]
 
 
 def set_goal(tx: Tx, session: str, goal: Goal | None) -> None:
@@ -126,6 +138,10 @@ def delete(tx: Tx, session: Session) -> None:
     )
     tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
     tx.execute("DELETE FROM notes WHERE keeper = ?", session.id)
+    tx.execute(
+        "DELETE FROM group_talk WHERE route = ? AND chat = ? AND thread = ? AND ? IN ('', sender)",
+        *(session.route, session.place.chat, session.place.thread, session.member),
+    )
     for table in (
         "inbox",
         "turns",
@@ -137,6 +153,8 @@ def delete(tx: Tx, session: Session) -> None:
         "edits",
         "masks",
         "marks",
+        "conversations",
+        "link_requests",
     ):
         tx.execute(f"DELETE FROM {table} WHERE session = ?", session.id)
     tx.execute("DELETE FROM sessions WHERE id = ?", session.id)

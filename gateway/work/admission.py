@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from adapters.errors import PlatformError
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, counters, sessions
+from gateway.store import claims, counters, links, sessions
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import Written
@@ -20,6 +20,7 @@ from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
+from gateway.work.linked import present_accounts
 
 log = structlog.get_logger()
 
@@ -34,7 +35,13 @@ async def open_context(
         with contextlib.suppress(PlatformError):  # in an outage, the last word stands
             author = replace(author, role=await adapter.current_role(author))
     platform = config.platform(session.platform)
-    role = await claim.query(lambda tx: role_of(tx, platform, session.route, author))
+    account = sessions.person(session.route, author.sender)
+    role, linked = await claim.query(
+        lambda tx: (
+            role_of(tx, platform, session.route, author),
+            links.sharing(present_accounts(tx, config, account), account),
+        )
+    )
     chat = config.chat(session.platform, session.place)
     context = WorkContext(
         services=services,
@@ -43,6 +50,8 @@ async def open_context(
         session=session,
         chat=chat,
         role=role,
+        accounts=tuple(it.id for it in linked),
+        own_zone=next((it.timezone for it in linked if it.timezone), None),
         origin=config.origin(
             session.platform,
             chat,
@@ -51,7 +60,7 @@ async def open_context(
             turn_id=work.turn,
             model=config.model(session.model or chat.model, services.http).name,
             user_message=author.text,
-            sender=sessions.person(session.route, author.sender),
+            sender=account,
             chat=f"{session.platform}:{session.place.chat}",
             role=role or "",
         ),

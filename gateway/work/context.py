@@ -43,6 +43,8 @@ class WorkContext:
     chat: ChatSettings
     role: Role | None  # its author's, or None if they have lost their access
     origin: Origin
+    accounts: tuple[str, ...]  # `person`, and the linked ones that share notes, past and jobs
+    own_zone: str | None  # the time zone that its author has chosen, through any of those
     meter: Meter = field(default_factory=Meter)  # its models' tokens that no commit has counted yet
     mask: Mask | None = None  # its session's placeholders, if `filters.mask` is set
 

@@ -23,6 +23,7 @@ CAPPED = {
     "notes": "4,000 characters for each keeper",
     "paired": "the operator admits each",
     "people": "one row for each who has set a zone",
+    "links": "one row for each linked account",
     "pairing_codes": "20",
 }
 AGED = """
@@ -32,6 +33,9 @@ AGED = """
     INSERT INTO grants VALUES ('g', '', {at});
     INSERT INTO edits VALUES ('e', '', '', '', {at});
     INSERT INTO masks VALUES (999, '', '', '', '', '', '', {at});
+    INSERT INTO link_requests VALUES ('l', '', '', '', '', '', 0, {at});
+    INSERT INTO conversations VALUES ('c', '', NULL, 0, {at});
+    INSERT INTO group_talk VALUES (999, '', '', '', '', '', '', 0, {at});
     INSERT INTO cursors VALUES ('c', '', '', '', {at});
     INSERT INTO nodes VALUES ('dead', '', '', {at});
     INSERT INTO holders VALUES ('api@1', 'dead', 1);
