@@ -12,9 +12,11 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hooks.command_names import SLASH
+
 STRIKES = 3
 MAX_SUBGOALS = 50
-RESUME_HINT = "Use /goal resume to keep going, or /goal clear to stop."
+RESUME_HINT = f"Use {SLASH}goal resume to keep going, or {SLASH}goal clear to stop."
 OTHER_JUDGE = "; `goals.judge` can name another model"
 
 

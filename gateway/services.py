@@ -1,5 +1,6 @@
 """What the parts of one running node share. Nothing here can be changed by those who use it."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Protocol
 
 import aiohttp
 
+from adapters import create
 from adapters.base import Adapter
 from gateway.clock import Clock
 from gateway.config.active import ActiveConfig
@@ -59,3 +61,14 @@ class Services:
     clock: Clock
     adapters: Mapping[str, Adapter]  # by route
     metrics: Metrics = field(default_factory=Metrics)
+
+    async def adapter_to_describe(self, platform: str) -> Adapter:
+        """Return an adapter for its `abilities` and `render`, even if this node runs none.
+
+        Raises `Misconfigured` if the platform's library is not installed.
+        """
+        config = self.node.config
+        # One that is made here never connects. Its imports would stall the loop.
+        return self.adapters.get(platform) or await asyncio.to_thread(
+            create, platform, config.platform(platform), self.http, config.config.home
+        )

@@ -7,6 +7,7 @@ import structlog
 
 from agent.providers.catalog import Survey
 from agent.providers.needs import HOUR, NO_TOOLS, Need, NeedPattern, Needs, Note
+from hooks.command_names import SLASH, spell_commands
 
 log = structlog.get_logger()
 
@@ -75,13 +76,14 @@ class ServerKnowledge:
         return Note(
             f"The server gives {self._name} a context of only {size:,} tokens, so long "
             "conversations, files and tool results are shortened.",
-            f"To raise it, {how}. Then send /reload.",
+            f"To raise it, {how}. Then send {SLASH}reload.",
         )
 
     def note(self, note: Note) -> None:
         """Log a limit and keep it for an owner, unless it has been noted before."""
         if note not in self._delivered:
-            log.warning("the model has a limit", model=self._name, limit=note.what, fix=note.fix)
+            fix = spell_commands(note.fix)
+            log.warning("the model has a limit", model=self._name, limit=note.what, fix=fix)
             self._delivered[note] = False
 
     def take_notes(self) -> list[Note]:

@@ -16,6 +16,7 @@ from agent.tools.caller import Caller
 from gateway.config.active import ActiveConfig
 from gateway.config.chat import profiles
 from gateway.runtime.http_client import client_session
+from hooks.command_names import spell_commands
 
 NETWORK_FIX = "Check that the server is up, and the network, HTTPS_PROXY and its address."
 MODEL_FIX = "Check its name, key, base_url and account. `sluice setup` changes the main model."
@@ -65,7 +66,7 @@ async def check_model(entry: ModelEntry, sample: SampleTurn) -> AsyncIterator[Fi
         f"and a context of {server.context_tokens:,} tokens{_context_source(endpoint)}",
     )
     for note in filter(None, (*server.take_notes(), server.context_advice())):
-        yield Finding("warning", note.what, note.fix)
+        yield Finding("warning", note.what, spell_commands(note.fix))
 
 
 def _obstacle(entry: ModelEntry) -> Finding | None:

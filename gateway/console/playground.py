@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
-import adapters
+from adapters.errors import Misconfigured
 from adapters.types import Place
 from gateway.console.conversations import step
 from gateway.services import Services
@@ -44,10 +44,10 @@ async def run(services: Services, trial: Trial) -> Row:
     decisions: list[Decision] = []
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
     hooks = active.chat(name, Place("")).hooks
-    # It never connects. Making it may import a client library, which would stall the loop.
-    adapter = await asyncio.to_thread(
-        adapters.create, name, active.platform(name), services.http, active.config.home
-    )
+    try:
+        adapter = await services.adapter_to_describe(name)
+    except Misconfigured as missing:
+        raise web.HTTPBadRequest(text=str(missing)) from None
     origin = Origin(
         session_id="playground",
         platform=name,

@@ -113,7 +113,8 @@ class Approver:
 
     async def _ask(self, request: ApprovalRequest, grants: dict[str, tuple[str, str]]) -> None:
         context = self._context
-        question = await context.config.pipeline.clear_verbatim(_question(request), context.origin)
+        text = _question(request, context.origin.command_prefix)
+        question = await context.config.pipeline.clear_verbatim(text, context.origin)
         if question is None:
             if context.adapter.abilities.delivers_later:
                 raise await self._send_to_review(request)
@@ -173,6 +174,7 @@ def _gates_doubt(request: ApprovalRequest) -> Doubt | None:
     return next((it for it in request.doubts if it.source.startswith(_GATE)), None)
 
 
-def _question(request: ApprovalRequest) -> str:
+def _question(request: ApprovalRequest, prefix: str) -> str:
     lines = [f"Allow `{request.tool}` to run this?", code_block(request.action)]
-    return "\n".join([*lines, *filter(None, [request.reason]), "Answer /approve or /deny."])
+    how = f"Answer {prefix}approve or {prefix}deny."
+    return "\n".join([*lines, *filter(None, [request.reason]), how])

@@ -5,6 +5,7 @@ from gateway.handlers.commands.errors import CommandError
 from gateway.store.work import Command
 from gateway.work.context import WorkContext
 from gateway.work.handler import Handler
+from hooks.command_names import SLASH
 
 
 class CommandHandler(Handler[Command]):
@@ -21,9 +22,11 @@ class CommandHandler(Handler[Command]):
         context, command = self.context, self._command
         try:
             if command is None:
-                raise CommandError(f"There is no command /{self._name}. /help lists them.")
+                raise CommandError(
+                    f"There is no command {SLASH}{self._name}. {SLASH}help lists them."
+                )
             if command.owner_only and context.role != "owner":
-                raise CommandError(f"Only an owner can use /{self._name}.")
+                raise CommandError(f"Only an owner can use {SLASH}{self._name}.")
             await command.run(context, self._arguments)
         except CommandError as error:
             await context.finish_with_notice(str(error), failed=True)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agent import goals
 from agent.goals import Goal, JudgeVerdict, NextJudging, NextTurn
+from hooks.command_names import spell_commands
 
 KINDS = ["continue", "unreadable", "failed", "wait", "blocked", "done"]
 BUDGETS = {"turns": st.sampled_from([30, 30, 3, 1]), "tokens": st.sampled_from([None, None, 200])}
@@ -45,7 +46,7 @@ class Pursuit(RuleBasedStateMachine):
     def goes_on_unless_it_must_not(self, move):
         limit = self.goal.max_turns
         if self.turns == limit:
-            assert move.notice == (
+            assert spell_commands(move.notice) == (
                 f"⏸ Goal paused — {limit}/{limit} turns used. "
                 "Use /goal resume to keep going, or /goal clear to stop."
             )

@@ -14,11 +14,12 @@ from gateway.store.work import GoalStep
 from gateway.work import stopping
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from hooks.command_names import SLASH
 
 _ANSWERED = {
     "once": "Approved.",
     "session": "Approved for this conversation.",
-    "always": "Approved from now on. /approve reset takes that back.",
+    "always": f"Approved from now on. {SLASH}approve reset takes that back.",
     "deny": "Denied.",
 }
 
@@ -61,7 +62,7 @@ async def approve(context: WorkContext, arguments: str) -> None:
     elif scope in ("once", "session", "always"):
         await context.finish(lambda commit: _answer(commit, cast(ApprovalAnswer, scope), rest))
     else:
-        raise CommandError("/approve takes once, session, always or reset.")
+        raise CommandError(f"{SLASH}approve takes once, session, always or reset.")
 
 
 async def deny(context: WorkContext, arguments: str) -> None:
@@ -91,7 +92,7 @@ async def cron(context: WorkContext, arguments: str) -> None:
             except ToolError as error:
                 raise CommandError(str(error)) from None
         case _:
-            raise CommandError("/cron takes list, pause N, resume N or remove N.")
+            raise CommandError(f"{SLASH}cron takes list, pause N, resume N or remove N.")
 
 
 async def _list_jobs(context: WorkContext) -> None:

@@ -17,10 +17,11 @@ from gateway.store.held import HeldCommand
 from gateway.store.work import Command, Review
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from hooks.command_names import SLASH
 from hooks.outcome import Refusal
 
-NO_GOAL = "No goal is set. /goal TEXT sets one."
-DONE = "The goal is done. /goal TEXT sets a new one."
+NO_GOAL = f"No goal is set. {SLASH}goal TEXT sets one."
+DONE = f"The goal is done. {SLASH}goal TEXT sets a new one."
 # Phones turn two hyphens into a dash.
 _OPTION = re.compile(r"(?:--|[–—−]-?|-(?=max))([A-Za-z][\w-]*)(?:(?:=|\s+)(\S*))?\s*")
 _BUDGETS = ("max-turns", "max-tokens")
@@ -73,7 +74,7 @@ def _goal(context: WorkContext, commit: Commit, arguments: str) -> None:
         commit.send_notice("Goal cleared.")
     elif word in _NO_GOALS:
         raise CommandError(
-            f"There is no /goal {word}. It takes status, pause, resume, clear or a goal."
+            f"There is no {SLASH}goal {word}. It takes status, pause, resume, clear or a goal."
         )
     else:
         apply_move(
@@ -108,13 +109,13 @@ def _new_goal(context: WorkContext, commit: Commit, text: str) -> Goal:
         name, value = option[1].lower().replace("_", "-"), option[2] or ""
         if name not in _BUDGETS:
             raise CommandError(
-                f"/goal has no option --{name}. It has --max-turns and --max-tokens."
+                f"{SLASH}goal has no option --{name}. It has --max-turns and --max-tokens."
             )
         if not re.fullmatch(r"0*[1-9][0-9]{0,11}", value):
             raise CommandError(f"--{name} needs a whole number of at least 1.")
         budgets[name], text = int(value), text[option.end() :]
     if not text:
-        raise CommandError("The goal's text is missing: /goal [--max-turns N] TEXT")
+        raise CommandError(f"The goal's text is missing: {SLASH}goal [--max-turns N] TEXT")
     defaults = context.config.settings.goals
     return Goal(
         id=commit.work.turn,
@@ -155,7 +156,9 @@ def _subgoal(context: WorkContext, commit: Commit, arguments: str) -> str:
 
 def _index(typed: str, count: int) -> int:
     if not re.fullmatch(r"-?[0-9]{1,9}", typed):
-        raise CommandError("/subgoal remove needs a number. /subgoal status lists them.")
+        raise CommandError(
+            f"{SLASH}subgoal remove needs a number. {SLASH}subgoal status lists them."
+        )
     if not 1 <= int(typed) <= count:
         raise CommandError(f"There is no subgoal {typed}: the goal has {count}.")
     return int(typed) - 1

@@ -9,6 +9,7 @@ from gateway.handlers.commands.errors import CommandError
 from gateway.store import parking, sessions
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from hooks.command_names import SLASH
 
 NAME_CHARS = 200
 TRIAL_SECONDS = 30
@@ -19,7 +20,7 @@ async def model(context: WorkContext, name: str) -> None:
         fallbacks = ", ".join(f"`{it.name}`" for it in context.config.settings.model.fallbacks)
         more = f" Fallbacks: {fallbacks}." if fallbacks else ""
         await context.finish_with_notice(
-            f"The model is `{context.origin.model}`.{more} /model NAME changes it here."
+            f"The model is `{context.origin.model}`.{more} {SLASH}model NAME changes it here."
         )
         return
     if len(name.split()) > 1 or len(name) > NAME_CHARS:

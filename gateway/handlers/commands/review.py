@@ -10,6 +10,7 @@ from gateway.store.held import HeldCall, Ruling
 from gateway.store.work import Review
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from hooks.command_names import SLASH
 
 LISTED = 50
 
@@ -33,7 +34,7 @@ async def review(context: WorkContext, arguments: str) -> None:
             case _:
                 name = review_text.command_name(context.config)
                 takes = "list, show ID, approve ID, edit ID TEXT or reject ID"
-                raise CommandError(f"/{name} takes {takes}.")
+                raise CommandError(f"{SLASH}{name} takes {takes}.")
     except CannotDecide as error:
         raise CommandError(str(error)) from None
 
@@ -58,7 +59,7 @@ async def _show(context: WorkContext, waiting: Review) -> None:
 async def _explain_editing(context: WorkContext, waiting: Review) -> None:
     if isinstance(waiting.held, HeldCall):
         raise CommandError(deciding.NO_EDITING_CALLS)
-    typed = f"/{review_text.command_name(context.config)} edit {waiting.id}"
+    typed = f"{SLASH}{review_text.command_name(context.config)} edit {waiting.id}"
     await context.finish_with_notice(f"Send `{typed}`, followed by the text to use instead.")
 
 

@@ -63,17 +63,17 @@ async def test_a_turn_has_one_line_of_progress_between_its_texts(world):
     assert world.chat(ANN).texts == ["Let me look.", "🔧 `echo`", "Once more.", "Done."]
 
 
-@pytest.mark.parametrize("answer", ["/approve", "/deny", "/stop"])
+@pytest.mark.parametrize("answer", ["!approve", "!deny", "!stop"])
 async def test_an_approval_is_asked_once_and_answered_by_typing(world, answer):
     await start(world, progress="off")
     world.model.replies(Reply(calls=[("risky", {})]), "Done.")
     await world.say("go", ANN)
-    await world.sees("Answer /approve or /deny.", ANN)
+    await world.sees("Answer !approve or !deny.", ANN)
     await world.say(answer, ANN)
     await until(lambda: len(world.chat(ANN).texts) > 1)
     await world.settled()
     _, *rest = world.chat(ANN).texts
-    expected = {"/approve": ["Approved.", "Done."], "/deny": ["Denied.", "Done."]}
+    expected = {"!approve": ["Approved.", "Done."], "!deny": ["Denied.", "Done."]}
     assert rest == expected.get(answer, ["Stopped."])
 
 

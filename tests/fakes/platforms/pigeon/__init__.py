@@ -1,9 +1,10 @@
-"""The least that a platform can be: its ids are text, and it can only send."""
+"""The least that a platform can be: its ids are text, it can only send, and it keeps `/`."""
 
 import itertools
 import time
 
 from adapters.base import Abilities, Adapter
+from adapters.remote import as_command
 from adapters.settings import BOT_TOKEN, BotSettings, ConnectionSetting, IdForm
 from adapters.types import Chunk, Inbound, Place
 from tests.fakes.pigeon import FakePigeon
@@ -26,13 +27,14 @@ class Settings(BotSettings, kw_only=True):
 
 
 class Pigeon(Adapter):
-    abilities = Abilities(length=LENGTH, read_by_person=True)
+    abilities = Abilities(length=LENGTH, read_by_person=True, command_prefix="!")
 
     async def listen(self, intake):
         FakePigeon.current.connected = True
         intake.report_connected()
         for number in itertools.count():
             user, room, text = await FakePigeon.current.said.get()
+            text = as_command(text, self.abilities.command_prefix, intake)
             place = Place(room or user, private=not room)
             inbound = Inbound(
                 id=f"$in{number}", place=place, sender=user, text=text, at=time.time()
