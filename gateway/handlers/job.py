@@ -21,6 +21,7 @@ from gateway.store.work import JobRun, Reminder
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
+from hooks.command_names import SLASH
 
 STRIKES = 3
 LATE_SECONDS = 60
@@ -112,5 +113,5 @@ def _count_run(commit: Commit, item: JobRun | Reminder, failed: bool, *, barred:
         jobs.pause(tx, job)
         why = "since it may not run" if barred else f"after {failures} failed runs in a row"
         commit.send_notice(
-            f"⏸ Job {job.id} is paused {why}. Use /cron resume {job.id} to try again."
+            f"⏸ Job {job.id} is paused {why}. Use {SLASH}cron resume {job.id} to try again."
         )

@@ -52,13 +52,14 @@ class ReviewHandler(Handler[Review]):
             return
         try:
             where = None if review.posted else await self._find_chat()
+            request = await self._write_request(*where) if where else None
         except (errors.Transient, errors.RateLimited):
             await self._wait(min(context.now + RETRY_SECONDS, review.expires))
             return
         except errors.PlatformError as error:
             log.warning("could not find the review chat", review=review.id, reason=str(error))
-            where = None
-        await self._wait(review.expires, await self._write_request(*where) if where else None)
+            request = None
+        await self._wait(review.expires, request)
 
     async def end_early(self, end: EarlyEnd) -> None:
         await self._end(Ruling("withdrawn"))
@@ -82,7 +83,9 @@ class ReviewHandler(Handler[Review]):
         context, platform = self.context, sessions.platform_of(route)
         config, chat = context.config, context.config.chat(platform, place)
         ids = {"session_id": self.item.conversation, "turn_id": self.item.turn}
-        origin = config.origin(platform, chat, context.adapter.abilities, **ids)
+        adapter = context.services.adapters.get(route)
+        adapter = adapter or await context.services.adapter_to_describe(platform)
+        origin = config.origin(platform, chat, adapter.abilities, **ids)
         text, approvable = await review_text.clear_request(config, self.item, origin)
         return PostedRequest(route, place, text.text, approvable)
 

@@ -14,6 +14,7 @@ from gateway.config.active import ActiveConfig
 from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, Ruling
 from gateway.store.work import Review
 from hooks.cleared import Cleared
+from hooks.command_names import SLASH
 from hooks.filters import Filters
 from hooks.outcome import Origin
 
@@ -39,7 +40,7 @@ def heading(review: Review) -> str:
         case HeldMessage():
             what = "a message from"
         case HeldCommand(name=name):
-            what = f"a {_code_span(f'/{name}')} from"
+            what = f"a {_code_span(SLASH + name)} from"
         case HeldCall(tool=tool):
             what = f"a call of {_code_span(tool)} for"
     who = _code_span(f"{review.creator.sender_name} {review.person}")
@@ -96,7 +97,8 @@ def _request(config: ActiveConfig, review: Review) -> str:
     if isinstance(held, HeldMessage) and held.images:
         parts.append(f"Images that came with it and are not shown: {held.images}.")
     typed = (
-        f"`{it.command}{' TEXT' * (it.label == 'Edit')}`" for it in buttons(config, review, True)
+        f"`{SLASH}{it.command[1:]}{' TEXT' * (it.label == 'Edit')}`"
+        for it in buttons(config, review, True)
     )
     parts.append(f"Answer {' or '.join(typed)} by {timestamp(review.expires)}.")
     return "\n\n".join(filter(None, parts))

@@ -9,12 +9,13 @@ from gateway.store import parking
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
+from hooks.command_names import SLASH
 
 PATIENCE = 3600  # seconds, after which work is given up
 SHORTEST_WAIT, LONGEST_WAIT = 2, 60
 WAITING = (
     "The model is unavailable just now. I will keep trying for an hour, and answer in order when "
-    "it is back. /stop ends the wait."
+    f"it is back. {SLASH}stop ends the wait."
 )
 
 

@@ -10,6 +10,7 @@ from gateway.config.active import ActiveConfig
 from gateway.handlers import review_text
 from gateway.handlers.commands import control, conversation, goal, model, review, timezone
 from gateway.work.context import WorkContext
+from hooks.command_names import SLASH
 
 _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
 
@@ -37,7 +38,7 @@ async def _help(context: WorkContext, _: str) -> None:
         it for it in table(context.config).values() if context.role == "owner" or not it.owner_only
     ]
     lines = [
-        f"- /{item.name} {f'`{item.arguments}` ' if item.arguments else ''}— {item.summary}"
+        f"- {SLASH}{item.name} {f'`{item.arguments}` ' if item.arguments else ''}— {item.summary}"
         for item in (command.item for command in allowed)
     ]
     await context.finish_with_notice(

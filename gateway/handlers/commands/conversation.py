@@ -14,6 +14,7 @@ from gateway.work import stopping
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from gateway.work.handler import spend_outside_turn
+from hooks.command_names import SLASH
 
 
 async def new(context: WorkContext, _: str) -> None:
@@ -65,7 +66,8 @@ async def retry(context: WorkContext, _: str) -> None:
         session, turn = commit.session, _take_back(context, commit)
         if turn.kind is Reminder:  # whose text is no request
             raise CommandError(
-                "The last turn was a reminder. /undo forgets it, and then /retry works."
+                "The last turn was a reminder. "
+                f"{SLASH}undo forgets it, and then {SLASH}retry works."
             )
         asked = replace(turn.inbound, at=commit.now, ref=context.author.ref)
         message = UserMessage(asked, turn.steered)
@@ -79,7 +81,7 @@ def _take_back(context: WorkContext, commit: Commit) -> PastTurn:
         raise CommandError("There is no earlier turn in this conversation.")
     require_own(context, turn.inbound.sender, "turn")
     if not history.undo(commit.tx, commit.session.id, turn.id):
-        raise CommandError("That turn has gone into a summary. /new starts afresh.")
+        raise CommandError(f"That turn has gone into a summary. {SLASH}new starts afresh.")
     reviews.withdraw_turn(commit.tx, commit.session, turn.id, commit.now)
     return turn
 

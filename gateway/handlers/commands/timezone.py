@@ -9,13 +9,16 @@ from gateway.schedule.zones import find_zone
 from gateway.store import people
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
+from hooks.command_names import SLASH
 
 
 async def timezone(context: WorkContext, typed: str) -> None:
     """Show or set the author's own time zone, which holds in all their chats on the platform."""
     if not typed:
         own = await context.query(lambda tx: people.timezone(tx, context.person))
-        hint = "/timezone default goes back." if own else "/timezone CITY sets your own."
+        hint = (
+            f"{SLASH}timezone default goes back." if own else f"{SLASH}timezone CITY sets your own."
+        )
         await context.finish_with_notice(f"{_describe(context, own)} {hint}")
         return
     try:
@@ -28,7 +31,7 @@ async def timezone(context: WorkContext, typed: str) -> None:
         people.set_timezone(commit.tx, context.person, chosen)
         zone = chosen or context.config.settings.schedules.timezone
         elsewhere = any(job.schedule.zone != zone for job in own_jobs(commit.tx, context))
-        remark = " Jobs keep the zone that they were made in; /cron lists them." * elsewhere
+        remark = f" Jobs keep the zone that they were made in; {SLASH}cron lists them." * elsewhere
         commit.send_notice(_describe(context, chosen) + remark)
 
     await context.finish(choose)

@@ -36,7 +36,8 @@ def change(tx: Tx, context: WorkContext, action: str, number: str) -> str:
     """Pause, resume or remove a job. Raises `ToolError` if there is none of that number."""
     job = next((it for it in own_jobs(tx, context) if str(it.id) == number), None)
     if job is None:
-        raise ToolError("You have no job with that number. /cron list shows yours.")
+        prefix = context.origin.command_prefix  # as a model may read this, and not only a chat
+        raise ToolError(f"You have no job with that number. {prefix}cron list shows yours.")
     if action == "resume":
         return timing(jobs.resume(tx, job, context.now)) + "."
     (jobs.pause if action == "pause" else jobs.remove)(tx, job)
