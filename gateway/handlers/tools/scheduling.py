@@ -59,7 +59,8 @@ async def schedule(
         when: Once: 'in 20m', '09:00', 'tomorrow 09:00' or an ISO date and time.
             Recurring: 'every 2h' or a cron expression like '0 9 * * 1'
         text: The reminder or task
-        agent: true: text is a task for you. false: it is sent as it is
+        agent: true: text is a task for you, and a run with no news can stay silent.
+            false: it is sent as it is
         timezone: IANA name, if not the user's
     """
     zone = timezone or await zone_of(context)
