@@ -30,7 +30,7 @@ from agent.messages import (
 from agent.model_call import ModelCall, NudgeMessages
 from agent.providers import ModelError
 from agent.providers.base import Response
-from agent.silence import is_silence
+from agent.silence import NO_REPLY, is_silence
 from agent.tools.caller import ToolResult
 from agent.turn import Turn
 from hooks.cleared import Cleared
@@ -130,6 +130,9 @@ class _TurnRunner:
             await self._report_commentary(response, streamed)
         elif said := self._answer_beside_calls():
             return await self._finish_with_commentary(said, response)
+        elif self.turn.blank_is_silence and response.stop == "done":
+            # Providers refuse a history with an empty message.
+            return await self._finish("silent", response, assistant_message(NO_REPLY))
         else:
             await self._report(Discarded(self._meter.take()))
         self._without_answer += 1

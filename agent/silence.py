@@ -1,6 +1,7 @@
 """The words with which a model says that it has nothing to say."""
 
-WORDS = ("NO_REPLY", "[SILENT]")
+NO_REPLY = "NO_REPLY"
+WORDS = (NO_REPLY, "[SILENT]")
 _DECORATION = " \t\r\n*_`\"'."  # models dress the word in Markdown, quotes or a full stop
 
 

@@ -43,6 +43,7 @@ class Turn:
     # Without it, a review is a block.
     hold: Callable[[Outcome], Awaitable[Outcome]] | None = None
     shows_commentary: bool = True
+    blank_is_silence: bool = False  # nobody waits for an answer, so an empty one is no failure
     # Whether a call only keeps a record, so that text beside it can be the whole answer.
     only_records: Callable[[ToolCall], bool] = lambda _: False
 

@@ -13,9 +13,9 @@ from gateway.handlers.journal import Journal
 from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt, quotation
 from gateway.handlers.review_request import TurnReviews
-from gateway.handlers.turn import TurnHandler
+from gateway.handlers.unattended import HOW_TO_BE_QUIET, UnattendedTurnHandler, quoted_block
 from gateway.schedule import Schedule
-from gateway.store import history, inbox, jobs
+from gateway.store import history, inbox, job_runs, jobs
 from gateway.store.history import Entry
 from gateway.store.work import JobRun, Reminder
 from gateway.work.commit import Commit
@@ -25,9 +25,10 @@ from hooks.command_names import SLASH
 
 STRIKES = 3
 LATE_SECONDS = 60
+LAST_RUN_CHARS = 16_000
 
 
-class JobRunHandler(TurnHandler[JobRun]):
+class JobRunHandler(UnattendedTurnHandler[JobRun]):
     @property
     def asked(self) -> Inbound:
         return _asked(self.item)
@@ -39,10 +40,21 @@ class JobRunHandler(TurnHandler[JobRun]):
         return under_way or await _still_stands(self.context, self.item)
 
     async def opening(self) -> list[Prompt]:
-        item, late = self.item, await _lateness(self.context, self.item)
-        due = full_time(item.due, await zone_of(self.context))
-        text = f"[A job that you scheduled is due, on {due}.] {item.text}"
-        return [Prompt(text, notice=f"⏰ Job {item.job}{late}" if late else "")]
+        context, item, zone = self.context, self.item, await zone_of(self.context)
+        last = await context.query(lambda tx: job_runs.last(tx, context.session.id, item.job))
+        due = (
+            f"[A job that you scheduled is due, on {full_time(item.due, zone)}. {HOW_TO_BE_QUIET}]"
+        )
+        if last is None or last.ends_history:
+            return [Prompt(f"{due} {item.text}")]
+        label = f"Its last run, on {full_time(last.at, zone)}, found and answered this"
+        seen = quoted_block(label, last.texts, LAST_RUN_CHARS)
+        untrusted = f"the last run of job {item.job}" if last.is_marked else ""
+        return [Prompt(f"{due} {item.text}\n\n{seen}", untrusted=untrusted)]
+
+    async def heading(self) -> str:
+        late = await _lateness(self.context, self.item, self.journal.progress.began)
+        return late and f"⏰ Job {self.item.job}{late}"
 
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         _count_run(commit, self.item, failed, barred=self.context.role is None)
@@ -59,7 +71,7 @@ class ReminderHandler(Handler[Reminder]):
         if not await _still_stands(context, item):
             await context.finish()
             return
-        text = f"⏰ {item.text}{await _lateness(context, item)}"
+        text = f"⏰ {item.text}{await _lateness(context, item, context.now)}"
         origin = dataclasses.replace(context.origin, user_message=item.text)
         can_wait = context.adapter.abilities.delivers_later
         outcome = await context.config.pipeline.clear(text, "final", origin, may_review=can_wait)
@@ -82,11 +94,11 @@ class ReminderHandler(Handler[Reminder]):
 
 
 def _asked(item: JobRun | Reminder) -> Inbound:
-    return replace(item.creator, text=item.text, at=item.due)
+    return replace(item.creator, id=job_runs.message_id(item.job), text=item.text, at=item.due)
 
 
-async def _lateness(context: WorkContext, item: JobRun | Reminder) -> str:
-    if context.now - item.due <= LATE_SECONDS:
+async def _lateness(context: WorkContext, item: JobRun | Reminder, began: float) -> str:
+    if began - item.due <= LATE_SECONDS:
         return ""
     due = Schedule(await zone_of(context)).local_time(item.due)
     return f" (late: it was due at {due})"

@@ -79,12 +79,15 @@ class TurnRecorder:
 
     async def _note_response(self, event: events.Responded) -> None:
         context, journal = self._context, self._journal
-        wanted = context.chat.commentary or (event.shown and event.shown.surface == "final")
-        await self._end_segment(event.shown if wanted else None)
+        await self._end_segment(event.shown if event.shown and self._shows(event.shown) else None)
         journal.send(event.progress, f"{context.work.turn}-progress", revisable=True)
         journal.progress.steps += not event.more_follows
         journal.progress.segments = tuple(self.result.content_segments)
         journal.add_to_history(Entry(event.message))
+
+    def _shows(self, said: Cleared) -> bool:
+        """Tell whether the chat gets a text now that does not end the turn."""
+        return self._context.chat.commentary or said.surface == "final"
 
     def _note_discarded(self, event: events.Discarded, previewed: Cleared | None) -> None:
         journal = self._journal

@@ -7,25 +7,8 @@ import pytest
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import DOG_FILES, WITH_DOG, in_group, last_result, open_group, use
-from tests.gateway.world import GUEST, OTHER_OWNER, OWNER
-
-HOUR, DAY = 3600, 86_400
-
-
-async def add(world, when, text="stretch", **more):
-    return await use(world, "schedule", action="add", when=when, text=text, **more)
-
-
-async def after(world, seconds, chat=OWNER):
-    """What arrives when that much time has passed."""
-    before = len(world.chat(chat).texts)
-    world.clock.skip(seconds)
-    async with asyncio.timeout(20):
-        due = "SELECT 1 FROM jobs WHERE paused = 0 AND due <= ?"
-        while await world.query(due, world.clock.now()):  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
-    await world.settled()
-    return world.chat(chat).texts[before:]
+from tests.gateway.handlers.scheduling import DAY, HOUR, add, after
+from tests.gateway.world import GUEST, OTHER_OWNER
 
 
 async def test_nine_in_tokyo_fires_once_at_midnight_utc_across_a_restart(each):
