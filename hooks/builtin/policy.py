@@ -41,6 +41,9 @@ Reply with the JSON object, with the keys "reason" and "breaks_rule"."""
 HINT = "Your response was not sent, because it breaks this rule: {rule}\n{reason}\nWrite it again."
 TOO_LONG = "The text is too long for the judge to read."
 
+# A verdict that is not plainly `false`, in JSON that may be broken. The form itself is none.
+_NO_PASS = re.compile(r"""breaks_rule["']?\s*:\s*+(?!false\b|true or false)""")
+
 _SUBJECTS = {
     "message": "a message to the assistant",
     "call": "the arguments with which the assistant wants to call the tool {tool}",
@@ -125,7 +128,10 @@ def _read_verdict(answer: str, prompt: str) -> dict[str, Any]:
     ]
     if not verdicts:
         raise JudgeError(f"the judge gave no verdict of its own: {clip(answer, 200)!r}")
-    return max(verdicts, key=lambda it: it["breaks_rule"])
+    verdict = max(verdicts, key=lambda it: it["breaks_rule"])
+    if not verdict["breaks_rule"] and _NO_PASS.search(answer):
+        raise JudgeError(f"the judge gave a verdict that cannot be read: {clip(answer, 200)!r}")
+    return verdict
 
 
 def _letters(text: str) -> str:

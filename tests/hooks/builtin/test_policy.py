@@ -44,6 +44,10 @@ def policy(action="block", **entry):
         (f"{BROKEN} {KEPT}", BLOCKED),
         ("It seems fine.", UNCHECKED),
         ('{"breaks_rule": "no"}', UNCHECKED),
+        (f'{KEPT} Or rather: {{"breaks_rule": "true"}}', UNCHECKED),
+        (f'{KEPT} Or rather: {{"reason": "It does.", "breaks_rule": tr', UNCHECKED),
+        ('{"breaks_rule": true, "breaks_rule": false}', UNCHECKED),
+        (f'The form is {{"breaks_rule": true or false}}, so: {KEPT}', "Hello"),
     ],
 )
 def test_only_a_clear_verdict_passes_a_text(answer, shown):
