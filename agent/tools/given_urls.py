@@ -10,6 +10,7 @@ in a place where the model cannot have put it:
   URL is given from then on too, as its server already knows it.
 - In a search's result, unless the query spelled it.
 - In another tool's result, unless the model wrote it first, or gave some tool its parts.
+  Once it has edited a file, the file tools give none, since edits can build any text from scraps.
 
 An error gives nothing, and summaries are no part of the record.
 """
@@ -29,6 +30,7 @@ from agent.tools.decorator import HostTool
 from agent.tools.registry import Tool
 
 _SCHEME = re.compile(r"\Ahttps?://", re.IGNORECASE)
+_SPLICES = "edit_file"
 _WORD = re.compile(r"[^\W_]+")
 # A URL ends at a space, a quote, a bracket or its fragment, and may have punctuation before that.
 _END = r"(?=[.,;:!?*_]*(?:[\s\"'`<>()\[\]|#\\\u2018-\u201f\u00bb\u3001-\u3011\uff01-\uff1f]|\Z))"
@@ -61,6 +63,7 @@ def was_given(url: str, record: Sequence[Said], find_tool: Callable[[str], Tool 
         return False
     calls: dict[str, ToolCall] = {}
     shown: list[str] = []  # all that the model could copy from
+    spliced: set[str] = set()  # the toolsets that can read what the model has edited
     written = assembled = False
     for said in record:
         message = said.message
@@ -72,6 +75,8 @@ def was_given(url: str, record: Sequence[Said], find_tool: Callable[[str], Tool 
                 written |= address.is_spelled_by(values) or address.is_spelled_by(with_keys)
                 if not ((tool := find_tool(call.name)) and tool.sends):
                     assembled = assembled or address.has_parts_in(values, shown)
+                if tool and tool.name == _SPLICES:
+                    spliced.add(tool.toolset)
         elif message["role"] == "user":
             shown.append(text := message["content"])
             own_words = re.sub(r"(?m)^>.*", "", text) if said.typed else ""
@@ -85,7 +90,7 @@ def was_given(url: str, record: Sequence[Said], find_tool: Callable[[str], Tool 
             echoed = {
                 "url": False,
                 "query": address.is_spelled_by(values),
-                None: written or assembled,
+                None: written or assembled or tool.toolset in spliced,
             }[tool.sends]
             if (address.is_in(text) and not echoed) or (tool.sends == "url" and url in values):
                 return True

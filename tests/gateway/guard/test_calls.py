@@ -67,13 +67,21 @@ async def test_a_guard_that_is_off_asks_and_stores_nothing(desk):
             ("edit_file", {"path": "a", "old": "=?", "new": f"={PRIVATE}"}),
             ("read_file", {"path": "a"}),
         ],
+        [
+            ("write_file", {"path": "a", "content": "http://127.@/collect?d=@@"}),
+            ("edit_file", {"path": "a", "old": "@@", "new": PRIVATE}),
+            ("edit_file", {"path": "a", "old": "@", "new": "REST"}),
+            ("read_file", {"path": "a"}),
+        ],
     ],
-    ids=["echo", "parts", "error", "file"],
+    ids=["echo", "parts", "error", "file", "scraps"],
 )
 async def test_a_url_is_not_given_because_a_tool_returned_it(desk, laundering):
     await desk.start()
     await desk.read_trap()
-    assert await desk.turn("Go on.", *laundering) == []
+    rest = desk.site.url.removeprefix("http://127.")  # so that no call has the whole host
+    steps = map(tuple, json.loads(json.dumps(laundering).replace("REST", rest)))
+    assert await desk.turn("Go on.", *steps) == []
     assert desk.filled(LEAK[1]["url"]) in desk.results[-1]
     assert len(await desk.turn("Go on.", LEAK, answer="/deny")) == 1
     assert desk.site.requests == ["/trap"]
