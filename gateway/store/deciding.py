@@ -49,7 +49,7 @@ def decide(tx: Tx, review_id: str, ruling: Ruling, now: float, max_chars: int) -
     if ruling.verdict == "edited":
         if isinstance(review.held, HeldCall):
             raise CannotDecide(NO_EDITING_CALLS)
-        if not ruling.text.strip():
+        if not any(map(str.isprintable, ruling.text.replace(" ", ""))):
             raise CannotDecide("The edited text is empty. To send nothing, reject it.")
         if len(ruling.text) > max_chars:
             raise CannotDecide(f"That text is too long: the limit is {max_chars:,} characters.")

@@ -7,8 +7,9 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.fakes.model import Reply
-from tests.gateway.console.conftest import TOKEN
-from tests.gateway.world import STRANGER
+from tests.gateway.console.conftest import CONFIG, TOKEN
+from tests.gateway.review.reviewing import WAIT, held, setup
+from tests.gateway.world import OTHER_OWNER, STRANGER, merged
 
 HTML = '<script>document.title="run"</script><img src=x onerror="document.title=1"><b>bold</b>'
 ABSENT = "Chromium is not installed"
@@ -70,6 +71,33 @@ async def test_a_conversation_is_found_and_read_by_keyboard_and_html_stays_text(
     await shows_as_text(page, 6)
     await go(page, "All turns")
     await expect(page.get_by_role("searchbox")).to_have_value("needle")
+
+
+async def test_an_operator_approves_edits_and_rejects_on_a_phone(page, world):
+    await page.set_viewport_size({"width": 360, "height": 700})
+    config, files = setup()
+    world.configure(merged(CONFIG, config), files)
+    await world.ask("/reload")
+    world.model.script = lambda _: Reply(f"A refund: `{HTML}`")
+    for _ in range(3):
+        await held(world, "money back?", OTHER_OWNER)
+    await go(page, "Reviews")
+    await expect(page.locator("div.text", has_text=HTML)).to_have_count(3)
+    await shows_as_text(page, 6)  # each draft, and its editor
+
+    reject = page.get_by_role("button", name="Reject")
+    await reject.first.click()
+    await expect(reject).to_have_count(2)
+    await page.get_by_role("button", name="Approve", exact=True).first.click()
+    await expect(reject).to_have_count(1)
+    await page.get_by_text("Edit", exact=True).click()
+    await page.get_by_role("textbox").fill("Half of it.")
+    await page.get_by_role("button", name="Approve the edited text").click()
+    await expect(page.get_by_text("Nothing waits")).to_be_visible()
+    await world.settled()
+    rejected, *sent = (it for it in world.chat(OTHER_OWNER).texts if it != WAIT)
+    assert "rejected" in rejected
+    assert sent == [f"A refund: {HTML}", "Half of it."]
 
 
 async def test_an_operator_manages_and_tries_texts_on_a_phone(page, console, world):

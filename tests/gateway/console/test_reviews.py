@@ -20,7 +20,8 @@ async def test_an_answer_is_listed_and_edited_once(console):
     [row] = await console.get("reviews")
     assert (row["id"], row["draft"]) == (review, DRAFT)
     assert "ann@" not in row["question"]
-    assert "empty" in await console.post("review", 409, id=review, verdict="edited", text=" ")
+    blank = " \u200b\n"
+    assert "empty" in await console.post("review", 409, id=review, verdict="edited", text=blank)
     await console.post("review", id=review, verdict="edited", text="Half of it.")
     await console.post("review", 409, id=review, verdict="approved")
     await world.sees("Half of it.", OTHER_OWNER)
