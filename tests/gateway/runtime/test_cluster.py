@@ -7,6 +7,7 @@ import pytest
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import echo
+from tests.gateway.masking.planted import MASKING, NAME, SAID, placeholders, repeating
 from tests.gateway.runaway import mid_delivery
 from tests.gateway.runtime.cluster import WITH_GATE, status_of
 from tests.gateway.world import OTHER_OWNER, OWNER
@@ -78,6 +79,16 @@ async def test_any_node_accepts_a_webhook_and_a_redelivery_is_answered_once(clus
             assert await status_of(running, "/hook", json=update, headers=headers) == 200
     await world.settled()
     assert world.chat().texts == ["re a", "re b"]
+
+
+async def test_a_masked_value_has_one_placeholder_on_every_node(cluster):
+    world = cluster.world
+    world.model.script = repeating
+    for node in await cluster.start(MASKING):
+        cluster.pin(node)
+        assert await world.ask(SAID) == [SAID]
+    assert len({it for ask in world.model.asks for it in placeholders(ask)}) == 1
+    assert NAME not in str([ask.body for ask in world.model.asks])
 
 
 async def test_a_schedule_fires_once_in_the_cluster(cluster):
