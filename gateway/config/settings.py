@@ -48,7 +48,7 @@ class ScheduleSettings(Section):
 
 class ReviewSettings(Section):
     chat: str | None = None  # PLATFORM:ID; None is the first owner of the sender's platform
-    expires: Seconds = 86_400
+    expires: Annotated[float, Meta(gt=0, le=100 * 365 * 86_400)] = 86_400
 
     def __post_init__(self) -> None:
         if self.chat is not None and not re.fullmatch(r"[a-z]\w*:\S+", self.chat):

@@ -140,6 +140,12 @@ async def test_a_review_outlasts_a_kill_and_a_move_to_postgres(world):
     assert world.chat(OTHER_OWNER).text.count(DRAFT) == 1
 
 
+async def test_an_expiry_that_no_calendar_holds_is_refused_at_the_start(world):
+    world.configure({"review": {"expires": 10**12}})
+    status, _, error = await world.sluice("review", "list")
+    assert (status, "review.expires takes a number" in error) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("chat", "said"),
     [
