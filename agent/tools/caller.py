@@ -11,6 +11,7 @@ from agent.tools.guard import GuardedConversation
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
 from hooks.plugins import blocks_call
+from hooks.surrogates import repair_surrogates
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,26 @@ class Doubt:
 
 
 @dataclass(frozen=True, slots=True)
+class PluginQuestion:
+    """A plugin's wish that an owner be asked about a call."""
+
+    message: str
+    rule_key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """What plugins and gates said of a call that none of them blocked.
+
+    It is stored while the call waits, so that the same hooks are not asked about it twice.
+    """
+
+    hooks: str = ""  # identifies those that were asked
+    plugin: PluginQuestion | None = None
+    gate: Doubt | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class ApprovalRequest:
     """What an owner is asked before a call may run."""
 
@@ -32,6 +53,7 @@ class ApprovalRequest:
     reason: str = ""  # why a plugin, a gate or the guard asks
     call_id: str = ""
     doubts: tuple[Doubt, ...] = ()
+    findings: Findings = Findings()
 
 
 class CallDeferred(Exception):
@@ -55,43 +77,42 @@ class Caller:
     user: str = ""  # opaque and safe as a folder name; a guest's files live under it
     approve: Callable[[ApprovalRequest], Awaitable[None]] = _nobody_to_ask
     denial: Callable[[str], str | None] = lambda call_id: None  # why a deferred call must not run
+    take_findings: Callable[[str], Findings | None] = lambda call_id: None  # if the call has waited
     host: object = None  # what the program that runs the loop hands to its own tools
     session: str = ""  # safe as a folder name; with `user`, it says whose attachments open
     conversation: GuardedConversation | None = None  # without one, no call is guarded
 
     async def permit(
-        self,
-        tool: Tool,
-        call_id: str,
-        args: Arguments,
-        answers: Sequence[Any],
-        doubts: Sequence[Doubt] = (),
+        self, tool: Tool, call_id: str, args: Arguments, findings: Findings, guard: Doubt | None
     ) -> None:
-        """Return if the call may run, after one question at most.
-
-        `answers` are those of plugins' `pre_tool_call`, among which a block always wins.
-        """
-        if block := next(filter(None, map(blocks_call, answers)), None):
-            raise NotApproved(block)
-        directive: dict[str, Any] = next(filter(_asks_for_approval, answers), {})
-        if not (directive or doubts or tool.needs_approval):
+        """Return if the call may run, after one question at most."""
+        plugin, doubts = findings.plugin, tuple(filter(None, (findings.gate, guard)))
+        if not (plugin or doubts or tool.needs_approval):
             return
         action = tool.needs_approval(args) if callable(tool.needs_approval) else _shown(args)
         if hidden := next((c for c in action if not c.isprintable() and c not in "\n\t"), None):
             raise NotApproved(f"an approval prompt cannot show U+{ord(hidden):04X}; escape it")
         rule = f"{tool.name}:{action}"
-        if directive:
+        if plugin:
             # Consent to a plugin's question never answers the tool's own, nor the reverse.
-            key = None if tool.needs_approval or doubts else directive.get("rule_key")
+            key = None if tool.needs_approval or doubts else plugin.rule_key
             rule = f"plugin/{tool.name}/{key}" if key else f"plugin/{rule}"
         rule = "/".join([*(doubt.source for doubt in doubts), rule])
-        reasons = [str(directive.get("message") or ""), *(doubt.reason for doubt in doubts)]
+        reasons = [plugin.message if plugin else "", *(doubt.reason for doubt in doubts)]
         reason = "\n".join(filter(None, reasons))
-        await self.approve(ApprovalRequest(tool.name, action, rule, reason, call_id, (*doubts,)))
+        request = ApprovalRequest(tool.name, action, rule, reason, call_id, doubts, findings)
+        await self.approve(request)
 
 
-def _asks_for_approval(answer: object) -> bool:
-    return isinstance(answer, Mapping) and answer.get("action") == "approve"
+def plugin_question(answers: Sequence[Any]) -> PluginQuestion | None:
+    """Read plugins' answers to `pre_tool_call`. A block always wins, and raises `NotApproved`."""
+    if block := next(filter(None, map(blocks_call, answers)), None):
+        raise NotApproved(block)
+    for answer in answers:
+        if isinstance(answer, Mapping) and answer.get("action") == "approve":
+            texts = (str(answer.get(key) or "") for key in ("message", "rule_key"))
+            return PluginQuestion(*map(repair_surrogates, texts))
+    return None
 
 
 def _shown(args: Arguments) -> str:

@@ -46,9 +46,6 @@ class GuardedConversation(Protocol):
     async def read_record(self, host: str) -> Sequence[Said]:
         """Return what the model wrote, and at least those other messages that name `host`."""
 
-    def was_held(self, call_id: str) -> bool:
-        """Whether the call has been checked before, and has waited since."""
-
 
 @dataclass(slots=True)
 class CallGuard:
@@ -63,14 +60,17 @@ class CallGuard:
     brings: str = field(default="", init=False)  # the source of the untrusted text in the result
     asked: bool = field(default=False, init=False)  # so if the call runs, an owner approved it
 
-    async def check(self, tool: Tool, args: Arguments) -> str:
-        """Return why an owner must decide on the call, or "" if it may run. Audits the former."""
+    async def check(self, tool: Tool, args: Arguments, *, again: bool) -> str:
+        """Return why an owner must decide on the call, or "" if it may run.
+
+        The former is audited, unless the call is checked `again` after it has waited.
+        """
         began = time.monotonic()
         source = tool.is_outward(args) and await self.conversation.read_mark()
         if not source or not (risk := await self._risk(tool, args)):
             return ""
         reason = f"This conversation holds untrusted text, from {source}, and {risk}."
-        if not self.conversation.was_held(self.call.id):
+        if not again:
             await self._audit(args, reason, time.monotonic() - began)
         self.asked = self.asks
         return reason if self.asks else ""

@@ -11,7 +11,16 @@ import structlog
 
 from agent.messages import ToolCall, parse_arguments
 from agent.tools import running
-from agent.tools.caller import CallDeferred, Caller, Doubt, NotApproved, ToolResult, current_caller
+from agent.tools.caller import (
+    CallDeferred,
+    Caller,
+    Doubt,
+    Findings,
+    NotApproved,
+    ToolResult,
+    current_caller,
+    plugin_question,
+)
 from agent.tools.decorator import HostTool
 from agent.tools.guard import GUARD, CallGuard, current_guard
 from agent.tools.outcomes import classify_call
@@ -43,12 +52,13 @@ class Invocation:
         arguments = None  # as JSON, once the tool has been given them
         began = time.monotonic()
         caller_token, guard_token = current_caller.set(caller), current_guard.set(self.guard)
+        earlier = caller.take_findings(call.id)
         try:
             if denial := caller.denial(call.id):
                 raise NotApproved(denial)
             tool = await find_tool()
             args = await running.validate(tool, call.arguments)
-            arguments = await self._permit(tool, args)
+            arguments = await self._permit(tool, args, earlier)
             if self.guard:
                 self.guard.starts(tool)
             began = time.monotonic()
@@ -75,24 +85,33 @@ class Invocation:
         result = ToolResult(content, outcome, seconds, (*output.images,), (*output.files.items(),))
         return result if arguments is None else await self._screened(result, arguments)
 
-    async def _permit(self, tool: Tool, args: Arguments) -> str:
+    async def _permit(self, tool: Tool, args: Arguments, earlier: Findings | None) -> str:
         """Return the arguments as JSON if every check, and any owner who is asked, lets it run."""
-        answers = await self._emit("pre_tool_call", middleware_trace=[])
         # Written anew, so that no escape of the model's can hide a word from a gate.
         arguments = json.dumps(args, ensure_ascii=False)
+        findings = await self._ask_hooks(tool, arguments, earlier)
+        reason = self.guard and await self.guard.check(tool, args, again=earlier is not None)
+        doubt = Doubt(GUARD, reason) if reason else None
+        await self.caller.permit(tool, self.call.id, args, findings, doubt)
+        return arguments
+
+    async def _ask_hooks(self, tool: Tool, arguments: str, earlier: Findings | None) -> Findings:
+        """Raises `NotApproved` for a block. `earlier` stands unless the hooks have changed."""
+        enabled = (it.name for it in self.pipeline.hooks if it.applies_to(self.origin))
+        hooks = " ".join([self.pipeline.digest, *enabled])
+        if earlier and earlier.hooks == hooks:
+            return earlier
+        answers = await self._emit("pre_tool_call", middleware_trace=[])
         refusal = await self.pipeline.screen(
             arguments, "call", self.origin, may_review=True, tool=tool.name, arguments=arguments
         )
-        doubts = []
+        doubt = None
         if refusal and refusal.verdict == "review":
             reason = f"{refusal.hook}: {refusal.reason or refusal.message}"
-            doubts.append(Doubt(f"gate/{refusal.hook}", reason, refusal.message))
+            doubt = Doubt(f"gate/{refusal.hook}", reason, refusal.message)
         elif refusal:
             raise NotApproved(refusal.message)
-        if self.guard and (reason := await self.guard.check(tool, args)):
-            doubts.append(Doubt(GUARD, reason))
-        await self.caller.permit(tool, self.call.id, args, answers, doubts)
-        return arguments
+        return Findings(hooks, plugin_question(answers), doubt)
 
     async def _screened(self, result: ToolResult, arguments: str) -> ToolResult:
         """A blocked result loses its images and files too. Its outcome stays, as the tool ran."""

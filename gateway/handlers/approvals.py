@@ -12,7 +12,7 @@ import asyncio
 
 from adapters.types import Button
 from agent.messages import ToolCall, calls_of
-from agent.tools.caller import ApprovalRequest, CallDeferred, Doubt, NotApproved
+from agent.tools.caller import ApprovalRequest, CallDeferred, Doubt, Findings, NotApproved
 from gateway.handlers.journal import Journal
 from gateway.handlers.review_request import TurnReviews
 from gateway.handlers.review_text import code_block
@@ -45,6 +45,7 @@ class Approver:
         self._context, self._journal, self._in_review = context, journal, in_review
         self._reviewed: tuple[str, str, str] | None = None  # a call's id, tool and action
         self._told: set[str] = set()
+        self._findings: dict[str, Findings] = {}  # of the calls that go on from a wait
         self._settled: Approval | None = None  # the question that this claim went on from
         self._asking = False
         self._one_at_a_time = asyncio.Lock()
@@ -74,12 +75,18 @@ class Approver:
             if not self._asking:
                 await self._ask(request, grants)
             journal.progress.held_calls += (request.call_id,)
+            journal.progress.findings += ((request.call_id, request.findings),)
             await journal.commit()
         raise CallDeferred
 
     def allow_once(self, call_id: str, approved: HeldCall) -> None:
         """Let a call run that an owner has approved in a review, if it still does the same."""
         self._reviewed = call_id, approved.tool, approved.text
+        self._findings[call_id] = Findings()  # it has waited, but to hooks it is a new call
+
+    def take_findings(self, call_id: str) -> Findings | None:
+        """Return them once, since a later step's call may have the same id."""
+        return self._findings.pop(call_id, None)
 
     def denial(self, call_id: str) -> str | None:
         """Why this call must not run, if it is the one that was asked about and not approved."""
@@ -101,6 +108,7 @@ class Approver:
         if await self._context.commit(self.waits_until):
             return None
         held, journal.progress.held_calls = journal.progress.held_calls, ()
+        self._findings, journal.progress.findings = dict(journal.progress.findings), ()
         journal.note(self._settle)
         await journal.commit()
         return held

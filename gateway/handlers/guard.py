@@ -20,8 +20,6 @@ class MarkKeeper:
 
     def __init__(self, context: WorkContext, journal: Journal) -> None:
         self._context, self._journal = context, journal
-        progress = journal.progress
-        self._held = {(progress.steps, call_id) for call_id in progress.held_calls}
 
     @property
     def masked_kinds(self) -> Sequence[FilterKind]:
@@ -58,9 +56,6 @@ class MarkKeeper:
             *told,
             *await context.query(lambda tx: conversation_marks.record(tx, context.work, host)),
         ]
-
-    def was_held(self, call_id: str) -> bool:
-        return (self._step, call_id) in self._held
 
     @property
     def _step(self) -> int:

@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+import msgspec
+import structlog
+
 from adapters.settings import BotSettings
 from adapters.types import Inbound
 from gateway.config.settings import Settings
 from gateway.handlers.journal import Journal
-from gateway.store import pairing, reviews
+from gateway.store import history, pairing, reviews
 from gateway.store.database import Tx
 from gateway.store.held import Held, HeldAnswer
 from gateway.store.work import Review
+from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from hooks.outcome import Outcome, Refusal
 from hooks.pipeline import IN_REVIEW
 
-# An owner's is only there to stop a job that fills the review chat while nobody looks.
+log = structlog.get_logger()
+# An owner's limit is only there to stop a job that fills the review chat while nobody looks.
 MAX_WAITING = {"guest": 10, "owner": 100}
 NOBODY = "That needs a person's approval, and there is nobody to ask."
 TOO_MANY = (
@@ -79,6 +84,7 @@ async def request_review(
 
     can_ask, waiting = await context.query(look)
     if not can_ask:
+        log.warning("a review became a block: there is nobody to ask", chat=settings.review.chat)
         message = NOBODY if doubt.message in ("", IN_REVIEW) else doubt.message
         return replace(doubt, verdict="block", message=message)
     if waiting + unstored >= (limit := MAX_WAITING[context.role or "guest"]):
@@ -112,7 +118,7 @@ class TurnReviews:
         review = await request_review(self.context, self.asked(), held, doubt, goal=goal)
         if isinstance(review, Refusal):
             return review
-        self.journal.note(lambda it: reviews.add(it.tx, it.session, review, it.now))
+        self.journal.note(lambda commit: _add_with_question(commit, review))
         return None
 
     async def hold_answer(self, outcome: Outcome) -> Outcome:
@@ -122,3 +128,16 @@ class TurnReviews:
             return outcome
         notice = await self.context.clear_notice(block.message)
         return Outcome(notice, notice.text, decisions=outcome.decisions)
+
+
+def _add_with_question(commit: Commit, review: Review) -> None:
+    """The question is all that the turn was told: transcripts, files and steering too.
+
+    The sender's own words come first, or a long quote would push them out of the request.
+    """
+    asked, said = review.creator, (it.message for it in history.of_turn(commit.tx, review.turn))
+    question = "\n\n".join(it["content"] for it in said if it["role"] == "user")
+    if asked.quote or asked.forwards or asked.text not in question:
+        question = f"{asked.text}\n\n{question}".strip()
+    review = msgspec.structs.replace(review, question=question)
+    reviews.add(commit.tx, commit.session, review, commit.now)

@@ -298,6 +298,7 @@ class TurnHandler(Handler[ItemT]):
                 session=context.session.id,
                 approve=self.approver.approve,
                 denial=self.approver.denial,
+                take_findings=self.approver.take_findings,
                 host=context,
                 conversation=self._mark_keeper,
             ),

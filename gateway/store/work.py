@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from adapters.types import Inbound
 from agent.messages import ContentSegment, Usage
-from gateway.store.held import Held, HeldAnswer, HeldCall, PostedRequest, Ruling
+from agent.tools.caller import Findings
+from gateway.store.held import Held, HeldCall, PostedRequest, Ruling
 
 
 class _Item(Struct, frozen=True, tag_field="kind", omit_defaults=True):
@@ -86,11 +87,7 @@ class Review(_Standing, frozen=True, tag="review"):
     expires: float
     goal: str = ""  # the id of the goal that waits with it
     posted: PostedRequest | None = None
-
-    @property
-    def question(self) -> str:
-        """Return what the sender had asked, unless that is itself what is held."""
-        return self.creator.text if isinstance(self.held, HeldAnswer | HeldCall) else ""
+    question: str = ""  # what the sender had asked, unless that is itself what is held
 
 
 class DecidedReview(_Standing, frozen=True, tag="decided"):
@@ -152,6 +149,7 @@ class Progress(Struct, omit_defaults=True):
     goal_prompt: str = ""  # what a goal's step asked of the model
     steered: tuple[Inbound, ...] = ()
     held_calls: tuple[str, ...] = ()  # the ids of calls that are known not to have started
+    findings: tuple[tuple[str, Findings], ...] = ()  # what hooks have said of those calls
     told_of_outage: bool = False
 
 

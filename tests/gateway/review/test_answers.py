@@ -40,6 +40,23 @@ async def test_an_answer_waits_while_its_sender_chats_on_and_arrives_once_approv
     assert (await history(each))[-1] == DRAFT
 
 
+async def test_the_question_is_what_the_model_read_and_not_only_what_was_typed(each):
+    await start(each, {"transcription": {"base_url": f"{each.url}/v1"}})
+    each.model.transcript = "I want my money back"
+    await held(each, "", file=("voice.ogg", "audio/ogg", b"OggS"))
+    assert "[Voice note] I want my money back" in each.chat().text
+    await held(each, "see this", file=("a.txt", "text/plain", b"money back for order 7"))
+    assert "money back for order 7" in each.chat().text
+
+
+async def test_a_long_quote_does_not_push_the_senders_words_out_of_the_request(world):
+    await start(world)
+    quoted = await world.say("terms " * 400, GUEST)
+    await world.sees("re terms", GUEST)
+    await held(world, "so, money back?", reply_to=quoted)
+    assert "Question:\nso, money back?\n\n[In reply to" in world.chat().text
+
+
 async def test_the_first_decision_wins_and_the_audit_trail_says_whose_it_was(world):
     await start(world)
     review = await held(world)
@@ -177,9 +194,10 @@ async def test_past_a_guests_cap_a_review_is_a_block_that_says_so(world):
     assert await world.ask("money back?", GUEST) == [WAIT]
 
 
-async def test_with_nobody_to_ask_a_review_is_a_block(world):
+async def test_with_nobody_to_ask_a_review_is_a_block(world, caplog):
     await start(world, platform={"allowed_users": []})
     assert await world.ask("money back?", GUEST) == [WAIT]
+    assert "nobody to ask" in caplog.text
     assert await waiting(world) == []
 
 

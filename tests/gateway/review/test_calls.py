@@ -33,6 +33,19 @@ async def test_a_guests_call_waits_while_they_chat_on_and_runs_once_approved(eac
     assert each.chat(GUEST).texts[-1] == 'Result: {"receipt": 7}'
 
 
+async def test_a_guests_guarded_call_is_audited_once_and_an_approved_note_is_clean(world):
+    config = {"tools": {"guard": "ask"}, "agent": {"guest_toolsets": ["memory"]}}
+    await start(world, config, enabled=False)
+    calling(world, "memory", action="save", text="Likes tea.")
+    await held(world, "note this", file=("a.txt", "text/plain", b"I like tea."))
+    assert "untrusted text, from a file" in world.chat().text
+    assert await world.query("SELECT text FROM notes") == []
+    await press(world, "Approve")
+    assert await world.query("SELECT text, mark FROM notes") == [{"text": "Likes tea.", "mark": ""}]
+    await world.restart()  # which writes out the audit trail
+    assert len(await world.query("SELECT id FROM audit WHERE hook = 'guard'")) == 1
+
+
 async def test_an_approval_covers_no_second_call(world):
     await start(world)
     await held(world, "pay Ann")
