@@ -63,8 +63,11 @@ class Abilities:
     chat_rate: Rate | None = None
     group_rate: Rate | None = None  # on top of `chat_rate`
     bot_rate: Rate | None = None
+    # The bot's likely budget, where each server sets its own. All messages spend from it, but only
+    # previews wait for it, so a server that allows more delivers finished ones at its own pace.
+    assumed_rate: Rate | None = None
     typing_rate: Rate | None = None  # for one chat's typing indicators and drafts together
-    bot_rate_counts_typing: bool = False  # the other two rates never do
+    bot_rate_counts_typing: bool = False  # the other rates never do
     # Groups of calls that the platform limits apart. A `RateLimited` for a call in one holds back
     # that group in that chat, and for any other call it holds back the whole chat.
     separate_limits: tuple[tuple[CallKind, ...], ...] = (("typing", "draft"), ("react",))
@@ -81,11 +84,15 @@ class IntakeError(Exception):
 class Intake(Protocol):
     """The gateway, as an adapter sees it."""
 
-    async def accept(self, batch: Sequence[Inbound]) -> None:
-        """Return once the batch is committed, or raise `IntakeError`. Repeats are dropped."""
+    async def accept(self, batch: Sequence[Inbound], cursor: tuple[str, str] | None = None) -> None:
+        """Return once the batch is committed, or raise `IntakeError`. Repeats are dropped.
+
+        Where all chats come in one feed, `cursor` is its name and its position after the batch.
+        That is part of the same commit, even if the batch is empty or holds nothing for the bot.
+        """
 
     async def cursors(self) -> dict[str, str]:
-        """Return the newest stored `Inbound.cursor` of each name, or raise `IntakeError`."""
+        """Return the newest stored cursor of each name, or raise `IntakeError`."""
 
     async def is_owner(self, user: str) -> bool:
         """Tell whether a user is a listed or a paired owner, or raise `IntakeError`."""

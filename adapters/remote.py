@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import io
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import aiohttp
@@ -69,11 +69,17 @@ def classify_attachment(ref: str, name: str, mime: str, size: int) -> Attachment
     return Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size)
 
 
-async def fetch(http: aiohttp.ClientSession, platform: str, url: str, limit: int) -> bytes:
+async def fetch(
+    http: aiohttp.ClientSession,
+    platform: str,
+    url: str,
+    limit: int,
+    headers: Mapping[str, str] | None = None,
+) -> bytes:
     """Download a file, and stop with `PlatformError` as soon as it passes `limit` bytes."""
     data = io.BytesIO()  # which hands over its content without copying it
     with translate_network_errors(platform):
-        async with http.get(url, timeout=FILE_TIMEOUT) as response:
+        async with http.get(url, headers=headers, timeout=FILE_TIMEOUT) as response:
             raise_for_outage(platform, response.status)
             if response.status != 200:
                 raise LinkExpired(f"{platform} no longer has the file ({response.status})")

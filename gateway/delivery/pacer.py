@@ -25,6 +25,14 @@ class Bucket:
     def take(self, now: float) -> None:
         self.full_at = max(self.full_at, now) + 1 / self.rate.per_second
 
+    def take_if_any(self, now: float) -> None:
+        """Take a token without running into debt, for a call that did not wait for one."""
+        self.take(now)
+        self.full_at = min(self.full_at, now + self.rate.burst / self.rate.per_second)
+
+    def empty(self, now: float) -> None:
+        self.full_at = now + self.rate.burst / self.rate.per_second
+
 
 @dataclass(slots=True)
 class _Chat:
@@ -53,6 +61,7 @@ class Pacer:
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
         self._bot = Bucket(abilities.bot_rate) if abilities.bot_rate else None
+        self._assumed = Bucket(abilities.assumed_rate) if abilities.assumed_rate else None
         self._blocked_until = float("-inf")
         self._chats: dict[tuple[str, str], _Chat] = {}
         self._sweep_at = 64
@@ -71,6 +80,8 @@ class Pacer:
         """
         if place is None:
             self._blocked_until = max(self._blocked_until, now + seconds)
+            if self._assumed:
+                self._assumed.empty(now)
             return
         until = self._chat(place, now).blocked_until
         for held in next((it for it in self._abilities.separate_limits if kind in it), (None,)):
@@ -96,6 +107,8 @@ class Pacer:
                 yield wait
         for bucket in self._chat(place, now()).buckets(kind):
             bucket.take(now())
+        if self._assumed and kind != "typing":
+            self._assumed.take_if_any(now())
 
     def answered(self, place: Place, now: float, kind: CallKind = "send") -> None:
         """Date the last call to its answer, since the platform may have counted it that late."""
@@ -110,9 +123,10 @@ class Pacer:
         They leave tokens over for finished messages, and all but a first preview leave more, so
         that other chats get their first words.
         """
-        share, bot = FIRST_PREVIEW_SHARE if first else LATER_PREVIEW_SHARE, self._bot_for(kind)
-        for_bot = bot.delay(now, bot.rate.burst * share) if bot else 0
-        return max(self.delay(place, now, kind, spare=1), for_bot)
+        share = FIRST_PREVIEW_SHARE if first else LATER_PREVIEW_SHARE
+        shared = (self._bot_for(kind), None if kind == "typing" else self._assumed)
+        for_bot = (it.delay(now, it.rate.burst * share) for it in shared if it)
+        return max([self.delay(place, now, kind, spare=1), *for_bot])
 
     def _bot_for(self, kind: CallKind) -> Bucket | None:
         return self._bot if kind != "typing" or self._abilities.bot_rate_counts_typing else None

@@ -42,13 +42,14 @@ class RouteIntake:
         self._runs = Runs()
         self._passed: deque[tuple[str, float]] = deque(maxlen=256)  # cursors moved, and the minute
 
-    async def accept(self, batch: Sequence[Inbound]) -> None:
+    async def accept(self, batch: Sequence[Inbound], cursor: tuple[str, str] | None = None) -> None:
         runs, batch = self._runs, [*map(_well_formed, batch)]
         try:
             wanted = await self._wanted(batch)
             passed = self._worth_passing(batch)
-            if wanted or passed:
-                for inbound, code in await self._services.db.write(self._store, wanted, passed):
+            if wanted or passed or cursor:
+                codes = await self._services.db.write(self._store, wanted, passed, cursor)
+                for inbound, code in codes:
                     await self._offer_code(inbound, code)
         except StoreError as error:
             self._runs = runs  # the batch comes again, and must then keep its order
@@ -137,7 +138,7 @@ class RouteIntake:
         return await open_thread(self._adapter, first, name)
 
     def _store(
-        self, tx: Tx, batch: list[Inbound], passed: list[Inbound]
+        self, tx: Tx, batch: list[Inbound], passed: list[Inbound], cursor: tuple[str, str] | None
     ) -> list[tuple[Inbound, str]]:
         """Return the strangers who are due a pairing code."""
         config = self._services.node.config
@@ -166,6 +167,8 @@ class RouteIntake:
                 codes.append((inbound, code))
         for inbound in passed:  # under another id, as a later part may yet make it wanted
             arrivals.first_sight(tx, self._route, replace(inbound, id=f"past:{inbound.id}"), now)
+        if cursor:
+            arrivals.move_cursor(tx, self._route, *cursor, now)
         return codes
 
     async def _offer_code(self, inbound: Inbound, code: str) -> None:

@@ -10,13 +10,16 @@ def first_sight(tx: Tx, route: str, inbound: Inbound, now: float) -> bool:
     if not tx.execute(seen, f"{route}:{inbound.id}", now):
         return False
     if inbound.cursor:
-        name, value = inbound.cursor
-        tx.execute(
-            "INSERT INTO cursors VALUES (?, ?, ?, ?, ?)"
-            " ON CONFLICT (id) DO UPDATE SET value = excluded.value, at = excluded.at",
-            *(f"{route}:{name}", route, name, value, now),
-        )
+        move_cursor(tx, route, *inbound.cursor, now)
     return True
+
+
+def move_cursor(tx: Tx, route: str, name: str, value: str, now: float) -> None:
+    tx.execute(
+        "INSERT INTO cursors VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT (id) DO UPDATE SET value = excluded.value, at = excluded.at",
+        *(f"{route}:{name}", route, name, value, now),
+    )
 
 
 def was_seen(tx: Tx, route: str, inbound: Inbound) -> bool:

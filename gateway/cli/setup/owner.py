@@ -80,7 +80,7 @@ class _FirstMessageIntake:
         self._others = others
         self._said = ""
 
-    async def accept(self, batch: Sequence[Inbound]) -> None:
+    async def accept(self, batch: Sequence[Inbound], cursor: tuple[str, str] | None = None) -> None:
         for inbound in batch:
             if inbound.addressed and inbound.sender not in self._others:
                 self.first = self.first or inbound

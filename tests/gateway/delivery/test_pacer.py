@@ -165,3 +165,14 @@ def test_every_call_goes_out_and_no_budget_or_wait_is_ever_passed(calls, blocks)
     for (start, blocked, seconds), (at, place) in itertools.product(blocks, sent):
         if blocked is None or blocked.chat == place.chat:
             assert not start < at < start + seconds
+
+
+def test_an_assumed_rate_holds_back_previews_and_never_a_finished_message():
+    pacer = Pacer(Abilities(assumed_rate=Rate(0.2, 10)))
+    assert pacer.preview_delay(HOME, 0) == 0
+    assert {at for at, _ in simulate(pacer, [(0, HOME)] * 100)} == {0}
+    assert pacer.preview_delay(OTHER, 0, first=True) == pytest.approx(20)
+    assert pacer.preview_delay(OTHER, 0) == pytest.approx(40)
+    assert pacer.preview_delay(OTHER, 0, "typing") == 0
+    pacer.block(None, 1, 1000)  # which shows that the budget was spent, whatever was assumed
+    assert pacer.preview_delay(OTHER, 1000, first=True) == pytest.approx(20)
