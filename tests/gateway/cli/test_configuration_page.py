@@ -9,11 +9,13 @@ from pathlib import Path
 from unittest import mock
 
 import yaml
+from msgspec import UNSET
 
 from agent import vendors
 from gateway import config
 from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Settings
+from hooks.settings import GateEntry
 from tests.gateway.settings_fields import fields_of
 
 PAGE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
@@ -42,6 +44,8 @@ def test_the_defaults_that_the_page_gives_as_code_are_the_real_ones():
         if literal := re.fullmatch(r"`([^`]+)`", default):
             field = fields[name]
             real = field.default_factory() if callable(field.default_factory) else field.default
+            if real is UNSET:  # it depends on the kind of gate
+                real = getattr(GateEntry(module="mine"), field.name)
             assert yaml.safe_load(literal[1]) == real, name
 
 

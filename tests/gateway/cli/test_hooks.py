@@ -92,7 +92,7 @@ async def test_a_test_of_a_failing_or_missing_hook_fails(world):
 async def test_the_list_of_tools_says_why_one_is_missing(world):
     world.write({"tools/mine.py": TOOLS, "tools/typo.py": "import nothing_of_the_kind"})
     result = await sluice(world, "tools", "list")
-    assert re.search(r"keyed +mine +needs MISSING_KEY", result.stdout)
+    assert re.search(r"keyed +mine +False +False +needs MISSING_KEY", result.stdout)
     assert "tools/typo.py: line 1" in result.stderr
     assert {"loud", "memory"} <= {it["name"] for it in await data(world, "tools", "list")}
 

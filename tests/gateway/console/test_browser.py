@@ -119,7 +119,7 @@ async def test_an_operator_manages_and_tries_texts_on_a_phone(page, console, wor
     assert await world.query("SELECT role FROM paired") == [{"role": "guest"}]
 
     await go(page, "Playground")
-    await page.get_by_role("textbox").fill(f"🙂 **utilise** `{HTML}`")
+    await page.get_by_role("textbox", name="Text").fill(f"🙂 **utilise** `{HTML}`")
     await page.keyboard.press("Control+Enter")
     await expect(page.locator("[data-style=bold]")).to_have_text("use")
     await expect(page.locator("[data-style=code]")).to_have_text(HTML)
