@@ -20,22 +20,29 @@ MAX_CRASHES = 4
 
 
 def claim(
-    tx: Tx, node: str, routes: Collection[str], running: Collection[int], room: int, now: float
+    tx: Tx,
+    node: str,
+    routes: Collection[str],
+    running: Collection[int],
+    room: int,
+    now: float,
+    kept_from_tasks: int = 0,
 ) -> list[tuple[Session, Work]]:
     """Take the head of each free lane, beginning with the session that was served longest ago.
 
     A lane whose head is parked is not free. Urgent work does not count against `room`, and no turn
     starts beside it. A row that names this node and is not in `running` was dropped over a commit
-    of unknown outcome, and is taken again.
+    of unknown outcome, and is taken again. Tasks leave the last `kept_from_tasks` of the room to
+    the chats.
     """
     lanes = tx.rows(
-        "SELECT i.session, i.urgent, max(i.crashes) AS crashes, max(i.node) AS node,"
+        "SELECT i.session, i.urgent, i.task, max(i.crashes) AS crashes, max(i.node) AS node,"
         " max(CASE WHEN i.fence > 0 THEN i.id END) AS taken"
         " FROM inbox i JOIN sessions s ON s.id = i.session"
         f" WHERE i.route IN ({marks([*routes])}) AND i.due <= ?"
-        " GROUP BY i.session, i.urgent, s.served HAVING NOT EXISTS (SELECT 1 FROM inbox p"
-        " WHERE p.session = i.session AND p.urgent = i.urgent AND p.fence > 0 AND p.due > ?)"
-        " ORDER BY i.urgent DESC, s.served",
+        " GROUP BY i.session, i.urgent, i.task, s.served HAVING NOT EXISTS (SELECT 1 FROM inbox p"
+        " WHERE p.session = i.session AND p.urgent = i.urgent AND p.task = i.task"
+        " AND p.fence > 0 AND p.due > ?) ORDER BY i.urgent DESC, s.served, i.task <> '', min(i.id)",
         *routes,
         *(now, now),
     )
@@ -49,7 +56,9 @@ def claim(
             continue
         if room <= 0 and not it["urgent"]:
             break
-        if head := claim_head(tx, node, it["session"], it["urgent"], now):
+        if it["task"] and room <= kept_from_tasks:
+            continue
+        if head := claim_head(tx, node, it["session"], it["urgent"], now, it["task"]):
             claimed.append(head)
             room -= not it["urgent"]
             suspect_runs |= suspect
@@ -57,7 +66,7 @@ def claim(
 
 
 def claim_head(
-    tx: Tx, node: str, session: str, urgent: int, now: float
+    tx: Tx, node: str, session: str, urgent: int, now: float, task: str = ""
 ) -> tuple[Session, Work] | None:
     """Take the head of one lane, unless another node is busy with it."""
     locked = tx.row("SELECT * FROM sessions WHERE id = ? {lock_or_skip}", session)
@@ -65,9 +74,9 @@ def claim_head(
         tx.signal(WorkChanged(session))  # whoever has it locked may have no reason to
         return None
     row = tx.row(
-        "SELECT * FROM inbox WHERE session = ? AND urgent = ? AND (due <= ? OR fence > 0)"
-        f" {inbox.LANE_ORDER} LIMIT 1 {{lock}}",
-        *(session, urgent, now),
+        "SELECT * FROM inbox WHERE session = ? AND urgent = ? AND task = ?"
+        f" AND (due <= ? OR fence > 0) {inbox.LANE_ORDER} LIMIT 1 {{lock}}",
+        *(session, urgent, task, now),
     )
     if row is None or row["due"] > now:  # another node has parked it meanwhile
         return None

@@ -2,6 +2,9 @@
 
 The model reads the `live` messages. The `original` ones are the record of what was said, which
 search, exports and replay read. Compaction ends the life of the first kind and adds copies.
+
+A task's messages are in its session's record too, under values of `live` that are theirs alone. So
+no query about the conversation meets one.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +21,7 @@ from gateway.store.sessions import Session
 from gateway.store.work import KINDS, Item, Progress, Work, tag_of
 from hooks.outcome import CallEvidence
 
+PAST, LIVE, TASK_LIVE, TASK_PAST = range(4)  # the values of `live`
 LARGE_ROW = 100_000  # characters
 MAX_IMAGE_CHARS = 20_000_000  # more than a request's scaled images can have
 
@@ -51,14 +55,21 @@ def message_of(row: Row) -> Message:
     return {"role": row["role"], "content": row["text"], **msgspec.json.decode(row["rest"])}
 
 
-def live(tx: Tx, session: str) -> list[Message]:
+def live_rows(session: str, task: str = "") -> tuple[str, tuple[str, ...]]:
+    """Return the condition for the live messages of a session or one task, and its values."""
+    if task:
+        return f"session = ? AND live = {TASK_LIVE} AND turn = ?", (session, task)
+    return f"session = ? AND live = {LIVE}", (session,)
+
+
+def live(tx: Tx, session: str, task: str = "") -> list[Message]:
     """The history that the model reads.
 
     The loop removes old images from it. A history from before it did so may have any number, so
     only a few more are loaded than a request takes, and the loop then saves it without the rest.
     """
     messages, count, chars = [], 0, 0
-    for row in _newest_first(tx, "session = ? AND live = 1", session):
+    for row in _newest_first(tx, *live_rows(session, task)):
         message = message_of(row)
         if count > MAX_IMAGES or chars > MAX_IMAGE_CHARS:
             message = keep_images(message, 0)
@@ -72,17 +83,17 @@ def of_turn(tx: Tx, turn: str) -> list[Entry]:
     """The record of a turn, without its images."""
     return [
         Entry(without_key(message_of(row), "images"), row["outcome"], row["seconds"])
-        for row in _newest_first(tx, "turn = ? AND original = 1", turn)
+        for row in _newest_first(tx, "turn = ? AND original = 1", [turn])
     ][::-1]
 
 
-def _newest_first(tx: Tx, where: str, value: str) -> Iterator[Row]:
+def _newest_first(tx: Tx, where: str, values: Sequence[str]) -> Iterator[Row]:
     """Read messages so that memory holds only one large row at a time."""
     for row in tx.rows(
         "SELECT id, role, text, outcome, seconds,"
         f" CASE WHEN length(rest) < {LARGE_ROW} THEN rest END AS rest"
         f" FROM messages WHERE {where} ORDER BY id DESC",
-        value,
+        *values,
     ):
         rest = row["rest"] or tx.value("SELECT rest FROM messages WHERE id = ?", row["id"])
         if rest:  # or retention has just deleted it
@@ -119,15 +130,16 @@ def append(tx: Tx, work: Work, entries: Iterable[Entry], now: float, original: b
             rest=dump(rest),
             outcome=entry.outcome,
             seconds=entry.seconds,
-            live=1,
+            live=TASK_LIVE if work.task else LIVE,
             original=original,
             at=now,
         )
 
 
 def replace(tx: Tx, work: Work, messages: Sequence[Message], now: float) -> None:
-    tx.execute("DELETE FROM messages WHERE session = ? AND live = 1 AND original = 0", work.session)
-    tx.execute("UPDATE messages SET live = 0 WHERE session = ? AND live = 1", work.session)
+    (where, values), past = live_rows(work.session, work.task), TASK_PAST if work.task else PAST
+    tx.execute(f"DELETE FROM messages WHERE {where} AND original = 0", *values)
+    tx.execute(f"UPDATE messages SET live = {past} WHERE {where}", *values)
     append(tx, work, map(Entry, messages), now, original=False)
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 from gateway.config.settings import Config, StorageSettings
 from gateway.schedule import DAY
-from gateway.store import sessions
+from gateway.store import history, sessions
 from gateway.store.attachments import AttachmentFiles
 from gateway.store.database import Database, Tx
 
@@ -23,7 +23,7 @@ _UNUSED_SESSION = " AND ".join(
 )
 # Live history goes only once its whole session has been idle for as long.
 _IDLE = (
-    "(live = 0 OR session IN"
+    f"(live IN ({history.PAST}, {history.TASK_PAST}) OR session IN"
     " (SELECT id FROM sessions WHERE served < ? EXCEPT SELECT session FROM inbox))"
 )
 # A conversation's mark stays while that can go on, or a search can find a turn of it.

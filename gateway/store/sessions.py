@@ -133,8 +133,9 @@ def delete(tx: Tx, session: Session) -> None:
     lock(tx, session.id)
     tx.execute(
         "DELETE FROM audit WHERE conversation = ?"
-        " OR conversation IN (SELECT conversation FROM turns WHERE session = ?)",
-        *(session.conversation, session.id),
+        " OR conversation IN (SELECT conversation FROM turns WHERE session = ?"
+        " UNION SELECT task FROM inbox WHERE session = ? AND task <> '')",
+        *(session.conversation, session.id, session.id),
     )
     tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
     tx.execute("DELETE FROM notes WHERE keeper = ?", session.id)

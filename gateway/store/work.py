@@ -87,6 +87,7 @@ class Review(_Standing, frozen=True, tag="review"):
     expires: float
     goal: str = ""  # the id of the goal that waits with it
     posted: PostedRequest | None = None
+    task: str = ""  # the id of the task that it comes from
     question: str = ""  # what the sender had asked, unless that is itself what is held
 
 
@@ -148,6 +149,8 @@ class Progress(Struct, omit_defaults=True):
     goal: str = ""  # the id of the goal that this turn counts towards
     goal_prompt: str = ""  # what a goal's step asked of the model
     steered: tuple[Inbound, ...] = ()
+    tasks: tuple[str, ...] = ()  # the ids of those that it has started
+    results_taken: tuple[str, ...] = ()  # those of its tasks whose results a call has returned
     held_calls: tuple[str, ...] = ()  # the ids of calls that are known not to have started
     findings: tuple[tuple[str, Findings], ...] = ()  # what hooks have said of those calls
     told_of_outage: bool = False
@@ -161,6 +164,7 @@ class Work(Struct, frozen=True, kw_only=True):
     session: str
     item: Item
     urgent: bool
+    task: str  # the id of the task in whose lane it runs, or empty in the chat's own lanes
     fence: int
     crashes: int
     stopped: bool

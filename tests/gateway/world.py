@@ -162,8 +162,8 @@ class World:
         """Wait until the outbox is empty, and all work has ended, is parked or is behind that."""
         busy = (
             "SELECT 1 FROM inbox i WHERE due <= ? AND NOT EXISTS (SELECT 1 FROM inbox p"
-            " WHERE (p.session, p.urgent) = (i.session, i.urgent) AND p.fence > 0 AND p.due > ?)"
-            " UNION ALL SELECT 1 FROM outbox LIMIT 1"
+            " WHERE (p.session, p.urgent, p.task) = (i.session, i.urgent, i.task)"
+            " AND p.fence > 0 AND p.due > ?) UNION ALL SELECT 1 FROM outbox LIMIT 1"
         )
         async with asyncio.timeout(30):
             while await self.query(busy, *[self.clock.now()] * 2):  # noqa: ASYNC110
