@@ -115,6 +115,7 @@ class Config(Struct, frozen=True):
     home: Path
     settings: Settings
     credentials: frozenset[str]  # every secret that Sluice was given
+    broken_platforms: dict[str, str] = {}  # why each cannot be loaded; its section is not read
 
 
 class StartError(Exception):
