@@ -10,12 +10,16 @@ RUN apt-get update \
 FROM system AS build
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-venv
-ARG EXTRAS=mcp,postgres
+# Unless it is given, this is every extra but the embedded model's, and so every platform's.
+ARG EXTRAS
 COPY . /src
 # pip compiles the bytecode, which a read-only root file system could not do later.
-RUN python3 -m venv /opt/sluice \
+RUN usual="$(python3 -c 'import tomllib; \
+project = tomllib.load(open("/src/pyproject.toml", "rb"))["project"]; \
+print(*sorted(project["optional-dependencies"].keys() - {"local"}), sep=",")')" \
+    && python3 -m venv /opt/sluice \
     && /opt/sluice/bin/pip install --no-cache-dir --compile \
-        -c /src/requirements.lock "/src[${EXTRAS}]"
+        -c /src/requirements.lock "/src[${EXTRAS-$usual}]"
 
 FROM system
 RUN useradd --uid 10001 --user-group --home-dir /data --no-create-home sluice \

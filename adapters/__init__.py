@@ -1,11 +1,12 @@
 """Translates between each chat platform and Sluice's neutral types.
 
-A platform is a package here. Its `__init__.py` has a `Settings` struct (see `settings`) and
-`create(settings, http)`, which imports the client library and returns an `Adapter` (see `base`).
+A platform is a package here, or a module that another distribution names in an entry point (see
+`finding`). It has a `Settings` struct (see `settings`) and `create(settings, http)`, which imports
+the client library and returns an `Adapter` (see `base`).
 The gateway calls `listen`, and the adapter hands it each message as an `Inbound`. To answer, the
 gateway has the adapter `render` Markdown into chunks, and then `send` each one. `remote` has what
 network platforms share, `local` what the terminal and the HTTP API share, and `render` the
-Markdown.
+Markdown. `conformance` tries whether an adapter keeps to the contract.
 
 These must always hold:
 
@@ -23,7 +24,6 @@ These must always hold:
 
 from __future__ import annotations
 
-import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -38,7 +38,13 @@ if TYPE_CHECKING:
 def create(
     name: str, settings: PlatformSettings, http: aiohttp.ClientSession, home: Path
 ) -> Adapter:
-    """Build the adapter of the platform `name`. It makes no connection yet."""
-    adapter: Adapter = importlib.import_module(f"adapters.{name}").create(settings, http)
-    adapter.keep_state_in(home / "platforms" / name)
+    """Build the adapter of the platform `name`. It makes no connection yet.
+
+    Raises `Misconfigured` if its library is not installed, or another distribution's is broken.
+    """
+    from adapters import finding
+
+    with finding.blaming(name):
+        adapter: Adapter = finding.load(name).create(settings, http)
+        adapter.keep_state_in(home / "platforms" / name)
     return adapter

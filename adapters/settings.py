@@ -48,6 +48,8 @@ BOT_TOKEN = ConnectionSetting("token", "bot token", "BOT_TOKEN")
 class PlatformSettings(Struct, kw_only=True, forbid_unknown_fields=True):
     """The base of every platform's `Settings`."""
 
+    reloadable: ClassVar[tuple[str, ...]] = ()  # the keys that `Adapter.reconfigure` applies
+
     @property
     def configured(self) -> bool:
         """Whether `sluice run` should start this platform."""
@@ -68,7 +70,7 @@ class BotSettings(PlatformSettings, kw_only=True):
     user_id: ClassVar[IdForm] = ANY_ID
     chat_id: ClassVar[IdForm] = ANY_ID
     connection: ClassVar[tuple[ConnectionSetting, ...]] = (BOT_TOKEN,)
-    setup_help: ClassVar[str] = ""  # tells the operator where to get the connection settings
+    setup_help: ClassVar[str] = ""  # where to get the connection settings; it may be long
 
     token: str = ""
     allowed_users: list[str] = []
@@ -80,7 +82,15 @@ class BotSettings(PlatformSettings, kw_only=True):
 
     @property
     def configured(self) -> bool:
-        return bool(self.token)
+        return not self.missing
+
+    @property
+    def missing(self) -> list[ConnectionSetting]:
+        """The connection settings that have no value. With any, the bot is not started.
+
+        That is no error, as a token may be in the environment for the sake of a tool.
+        """
+        return [setting for setting in self.connection if not getattr(self, setting.key)]
 
     @property
     def credentials(self) -> list[str]:

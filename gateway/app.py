@@ -6,18 +6,20 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import aiohttp
+import structlog
 
 from adapters import create
 from adapters.base import Adapter
+from adapters.errors import Misconfigured
 from gateway.clock import Clock
 from gateway.config.active import ActiveConfig
-from gateway.config.settings import Config
+from gateway.config.settings import Config, StartError
 from gateway.inbound.intake import RouteIntake
 from gateway.runtime import home
 from gateway.runtime.http_client import client_session
 from gateway.runtime.loading import activate
 from gateway.runtime.node import Node
-from gateway.services import Services
+from gateway.services import PlatformStatus, Services
 from gateway.store.database import Database
 from gateway.store.opening import open_store
 from gateway.store.sessions import new_id
@@ -25,6 +27,7 @@ from gateway.store.sessions import new_id
 if TYPE_CHECKING:
     from aiohttp import web
 
+log = structlog.get_logger()
 TURN_GRACE, LOCAL_TURN_GRACE = 2.5, 0.2  # seconds that running turns get when the node stops
 
 
@@ -40,8 +43,11 @@ async def gateway(config: Config, clock: Clock | None = None) -> AsyncIterator[N
         if not config.settings.storage.url:
             locks.enter_context(home.seated(config.home, "gateway"))
         async with _parts(config) as (active, db, session):
-            adapters = _adapters(config, session)
+            adapters, failures = _adapters(config, session)
             node = Node(active, db, session, clock or Clock(), "gateway", adapters)
+            for name, why in failures.items():
+                log.error("a platform has failed", platform=name, reason=why)
+                node.leases.platforms[name] = PlatformStatus(trouble=why, failed=True)
             services = node.services
             routes = [
                 each
@@ -76,14 +82,26 @@ async def _parts(
             yield active, db, http
 
 
-def _adapters(config: Config, http: aiohttp.ClientSession) -> dict[str, Adapter]:
-    adapters = {}
+def _adapters(
+    config: Config, http: aiohttp.ClientSession
+) -> tuple[dict[str, Adapter], dict[str, str]]:
+    """Return the adapters by route, and why each platform that has none could not be loaded.
+
+    One of those stops the start only if no other is left. Its work waits in the store.
+    """
+    adapters, failures = {}, dict(config.broken_platforms)
     for name, settings in config.settings.platforms.items():
         if settings.configured:
-            adapter = create(name, settings, http, config.home)
+            try:
+                adapter = create(name, settings, http, config.home)
+            except Misconfigured as error:
+                failures[name] = str(error)
+                continue
             # A local reader is attached to this process, so no other may take its route.
             adapters[f"{name}@{new_id()}" if adapter.abilities.local else name] = adapter
-    return adapters
+    if failures and not adapters:
+        raise StartError("; ".join(failures.values()))
+    return adapters, failures
 
 
 async def _console(services: Services, request: "web.Request") -> "web.Response":

@@ -21,11 +21,12 @@ finally:
         del sys.modules["rich"]
 
 # Below these levels, libraries log URLs with tokens, whole messages, or complaints about input.
+# A platform quiets its own library, in its `create`.
 _LIBRARIES = {
     logging.WARNING: (
-        *("aiohttp", "asyncio", "chardet", "charset_normalizer", "discord", "filelock"),
+        *("aiohttp", "asyncio", "chardet", "charset_normalizer", "filelock"),
         *("httpcore", "httpx", "httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg"),
-        *("telegram", "urllib3"),
+        "urllib3",
     ),
     logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "trafilatura"),
 }
@@ -61,12 +62,12 @@ def configure_logging(level: str, redact: Callable[[str], str]) -> None:
             else structlog.processors.JSONRenderer(),
         ],
     )
-    handler = _Stderr()
+    handler = _Stderr(level.upper())  # which holds for a logger with a level of its own too
     handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     for floor, names in _LIBRARIES.items():
         for name in names:
-            logging.getLogger(name).setLevel(max(floor, logging.root.level))
+            logging.getLogger(name).setLevel(floor)
     structlog.configure(
         processors=[*context, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(logging.root.level),

@@ -28,6 +28,8 @@ class ApiKey(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Settings(PlatformSettings, kw_only=True):
+    reloadable = ("keys",)
+
     keys: list[ApiKey] = []  # noqa: RUF012 - msgspec copies an empty default
 
     @property

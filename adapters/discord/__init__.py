@@ -9,6 +9,7 @@ that is not stored. Each send carries a nonce, so a repeat posts nothing.
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import field
@@ -41,4 +42,5 @@ class Settings(BotSettings, kw_only=True):
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
     from adapters.discord.adapter import Discord
 
+    logging.getLogger("discord").setLevel(logging.WARNING)  # below that, it logs whole messages
     return Discord(settings, http)

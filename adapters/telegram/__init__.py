@@ -9,6 +9,7 @@ the message may have arrived.
 
 from __future__ import annotations
 
+import logging
 import re
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,7 @@ class Settings(BotSettings, kw_only=True):
 
 
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
+    logging.getLogger("telegram").setLevel(logging.WARNING)  # below that, it logs whole messages
     import_library()
     from adapters.telegram.adapter import Telegram
 

@@ -5,7 +5,7 @@ import contextlib
 import copy
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +13,8 @@ import click
 import structlog
 
 import adapters
-from adapters.base import Adapter
-from adapters.errors import PlatformError
+from adapters.base import Abilities, Adapter
+from adapters.errors import Misconfigured, PlatformError
 from adapters.settings import BotSettings
 from adapters.terminal.view import escape_controls
 from adapters.types import Finding, Place
@@ -24,6 +24,7 @@ from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.config import ConfigError, default_home, load_config
 from gateway.config.active import ActiveConfig
+from gateway.config.platforms import bots_of, half_connected
 from gateway.config.settings import Config, Settings, StartError
 from gateway.handlers.review_request import review_chat
 from gateway.runtime import home
@@ -33,7 +34,6 @@ from gateway.store import pairing, schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, read_only
 from hooks.filters import Filters
-from hooks.outcome import Origin
 from hooks.settings import FilterSettings
 from hooks.threads import call_foreign
 
@@ -45,6 +45,7 @@ SECONDS = 20.0
 # Times as long, since a model on a CPU has to load, and then to read every tool's schema.
 MODEL_PATIENCE, EMBEDDED_PATIENCE = 6, 30
 COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+SCREEN = Abilities(edits=True, deletes=True, live="edit")  # of `sluice chat` in a terminal
 PREVIEW_FIX = (
     "If you want one, give a gate `stream: sentence`, a cosmetic transform `stream: ahead`, "
     "or a pattern a greatest length, as in {1,64}."
@@ -122,6 +123,8 @@ async def _findings(
                 limit.reschedule(asyncio.get_running_loop().time() + seconds)
     except TimeoutError:
         found.append(error(f"{subject} gave no answer in {seconds:g} seconds", NETWORK_FIX))
+    except Misconfigured as refusal:
+        found.append(error(f"{subject} cannot be used", str(refusal)))
     except Exception as failure:
         log.debug("a check failed", exc_info=True)
         fix = "Correct that, or set `log_level: debug` to see more."
@@ -137,9 +140,7 @@ def _show(config: Config, finding: Finding) -> None:
 
 
 def bots(config: Config) -> dict[str, BotSettings]:
-    """Telegram comes first, as it is the quicker to connect."""
-    platforms = sorted(config.settings.platforms.items(), reverse=True)
-    return {name: it for name, it in platforms if isinstance(it, BotSettings)}
+    return bots_of(config.settings.platforms)
 
 
 @contextlib.asynccontextmanager
@@ -158,6 +159,10 @@ async def check_config(config: Config) -> AsyncIterator[Finding]:
         yield warning("Other users can read or change .env", f"Run `chmod 600 {dotenv}`.")
     if not any(it.configured for it in config.settings.platforms.values()):
         yield warning("No bot is connected, so only `sluice chat` works", "Run `sluice setup`.")
+    for lack in half_connected(config.settings.platforms):
+        yield warning(lack, "Set that, or run `sluice setup`.")
+    for name, why in config.broken_platforms.items():
+        yield error(f"{name.title()} cannot be used", why)
     for name, bot in bots(config).items():
         if bot.configured and not bot.allowed_users:
             yield warning(f"{name.title()} has no allowed_users", "Run `sluice setup`.")
@@ -255,7 +260,7 @@ async def check_hooks_and_tools(
         yield error(fault, "Correct it under filters.patterns.")
     active = activate_despite_faults(config)
     try:
-        for finding in _hooks(active):
+        async for finding in _hooks(active):
             yield finding
         async for finding in _tools(active):
             yield finding
@@ -264,7 +269,7 @@ async def check_hooks_and_tools(
         await active.close()
 
 
-def _hooks(active: ActiveConfig) -> Iterator[Finding]:
+async def _hooks(active: ActiveConfig) -> AsyncIterator[Finding]:
     for hook in active.pipeline.hooks:
         if not hook.error:
             yield ok(f"The {hook.kind} {hook.name} is loaded")
@@ -272,12 +277,17 @@ def _hooks(active: ActiveConfig) -> Iterator[Finding]:
     connected = [name for name, it in bots(active.config).items() if it.configured]
     for name in connected or ["terminal"]:
         chat = active.chat(name, Place(""))
-        hooks = None if chat.hooks is None else frozenset(chat.hooks)
-        if chat.streaming:
-            origin = Origin(platform=name, live="edit", hooks=hooks)
-            holders |= dict.fromkeys(active.pipeline.stream_blockers(origin))
+        with contextlib.suppress(Misconfigured):  # which the bot's own check reports
+            abilities = await _abilities(name, active.config) if connected else SCREEN
+            if (origin := active.origin(name, chat, abilities)).live != "none":
+                holders |= dict.fromkeys(active.pipeline.stream_blockers(origin))
     if holders:
         yield warning(f"The live preview is held by {', '.join(holders)}", PREVIEW_FIX)
+
+
+async def _abilities(name: str, config: Config) -> Abilities:
+    async with adapter_for(name, config) as adapter:
+        return adapter.abilities
 
 
 async def _tools(active: ActiveConfig) -> AsyncIterator[Finding]:

@@ -6,28 +6,43 @@ misspelt key is compared with the keys of both.
 """
 
 import functools
-import importlib
-import pkgutil
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from types import GenericAlias
 from typing import Annotated, Any, cast
 
 import msgspec
 
-import adapters
+from adapters import finding
+from adapters.errors import Misconfigured
 from adapters.settings import BotSettings, PlatformSettings
 from gateway.config.profile import Profile
 
 
+def find_platforms(
+    is_wanted: Callable[[str], bool],
+) -> tuple[dict[str, type[PlatformSettings]], dict[str, str]]:
+    """Return the type of each platform's section, and why each broken platform has none.
+
+    One from another distribution is imported only if it is wanted. From then on it stays, since
+    its adapter may be running when a reload no longer names it.
+    """
+    names, types, broken = finding.built_in(), {}, {}
+    for name, modules in finding.installed().items():
+        if name not in names and (modules[0] in sys.modules or is_wanted(name)):
+            names.append(name)
+    for name in names:
+        try:
+            with finding.blaming(name):
+                types[name] = _section_type(finding.load(name).Settings)
+        except Misconfigured as error:
+            broken[name] = str(error)
+    return types, broken
+
+
 def section_types() -> dict[str, type[PlatformSettings]]:
-    """Return the type of each platform's section, by the platform's name."""
-    names = (module.name for module in pkgutil.iter_modules(adapters.__path__) if module.ispkg)
-    packages = {name: importlib.import_module(f"adapters.{name}") for name in names}
-    return {
-        name: _section_type(package.Settings)
-        for name, package in packages.items()
-        if hasattr(package, "Settings")
-    }
+    """Return the type of the section of every platform that loads, by the platform's name."""
+    return find_platforms(lambda _: True)[0]
 
 
 @functools.cache  # structs are equal only if their type is the same, and a reload compares them
@@ -68,3 +83,26 @@ def bot_variables(platforms: Mapping[str, type[PlatformSettings]]) -> dict[str, 
             for suffix, key in (keys | {"ALLOWED_USERS": "allowed_users"}).items():
                 variables[variable_name(name, suffix)] = f"platforms.{name}.{key}"
     return variables
+
+
+def how_to_connect(platforms: Mapping[str, PlatformSettings]) -> str:
+    """Name the variables that connect each bot, for an operator who has none."""
+    ways = (
+        " with ".join(variable_name(name, it.suffix) for it in bot.connection)
+        for name, bot in bots_of(platforms).items()
+    )
+    return f"run `sluice setup`, or set {', or '.join(ways)}"
+
+
+def half_connected(platforms: Mapping[str, PlatformSettings]) -> Iterator[str]:
+    """Say what each bot lacks that has a secret, and is not started for want of the rest."""
+    for name, bot in bots_of(platforms).items():
+        if not bot.configured and any(it.secret and it not in bot.missing for it in bot.connection):
+            lacks = (f"{it.key} ({variable_name(name, it.suffix)})" for it in bot.missing)
+            yield f"{name.title()} is not connected, since it lacks {' and '.join(lacks)}"
+
+
+def bots_of(platforms: Mapping[str, PlatformSettings]) -> dict[str, BotSettings]:
+    """Return the bots' sections, beginning with the one that is the quickest to connect."""
+    bots = [(name, it) for name, it in platforms.items() if isinstance(it, BotSettings)]
+    return dict(sorted(bots, key=lambda it: (len(it[1].connection), len(it[1].setup_help))))

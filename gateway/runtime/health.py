@@ -10,7 +10,7 @@ from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
 
 STORE_SECONDS = 2
-# Silence with a known cause needs less proof, but must outlast one of Discord's heartbeats.
+# Silence with a known cause needs less proof, but must outlast a socket's heartbeat.
 TROUBLE_SECONDS = 45
 Queues = dict[str, tuple[int, float]]  # each one's depth, and the age of its oldest row
 
@@ -31,10 +31,12 @@ class HealthReport:
 
 async def report(services: Services) -> HealthReport:
     limit = services.node.config.settings.http.unhealthy_after
+    statuses = services.node.platforms  # which has those too that could not be loaded
+    local = {route for route, adapter in services.adapters.items() if adapter.abilities.local}
     checks = [
-        _platform(platform_of(route), services.node.platforms.get(route), limit)
-        for route, adapter in services.adapters.items()
-        if not adapter.abilities.local
+        _platform(platform_of(route), statuses.get(route), limit)
+        for route in {**services.adapters, **statuses}
+        if route not in local
     ]
     try:
         async with asyncio.timeout(STORE_SECONDS):

@@ -90,8 +90,12 @@ def _needing_restart(old: Settings, new: Settings) -> Iterator[str]:
         yield "storage.url"
     if (old.http.host, old.http.port) != (new.http.host, new.http.port):
         yield "http"
-    for name, section in old.platforms.items():
-        running = {"keys"} if section.configured else set()
+    for name, reloaded in new.platforms.items():
+        if (section := old.platforms.get(name)) is None:  # it was not even imported at the start
+            if reloaded.configured:
+                yield f"platforms.{name}"
+            continue
+        running = set(section.reloadable if section.configured else ())
         for key in set(section.__struct_fields__) - _READ_LIVE - running:
-            if getattr(section, key) != getattr(new.platforms[name], key):
+            if getattr(section, key) != getattr(reloaded, key):
                 yield f"platforms.{name}.{key}"

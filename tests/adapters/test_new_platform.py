@@ -72,10 +72,10 @@ async def test_an_id_with_a_colon_is_paired_and_revoked(world):
 
 async def test_setup_asks_for_what_it_declares(world, tmp_path):
     os.environ["HERMES_HOME"] = str(tmp_path / "absent")
-    world.configure(platform={"token": "", "allowed_users": []})
+    world.configure(platform={"token": "", "app_token": "", "allowed_users": []})
     bot, app = secrets.token_hex(8), secrets.token_hex(8)
-    lines = ["", "", "https://loft.example", bot, app, "ann", f"{ANN} {BOB}", ""]
-    output = await printed(world, "setup", stdin="".join(f"{line}\n" for line in lines))
+    lines = ["https://loft.example", bot, app, "ann", f"{ANN} {BOB}"]
+    output = await printed(world, "setup", "pigeon", stdin="".join(f"{line}\n" for line in lines))
     assert "Ask at the loft." in output and "takes user ids such as" in output
     assert yaml.safe_load((world.home / "config.yaml").read_text())["platforms"]["pigeon"] == {
         "base_url": "https://loft.example",

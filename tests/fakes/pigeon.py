@@ -25,7 +25,7 @@ class FakePigeon(FakePlatform):
         FakePigeon.current = self
 
     def settings(self, url):
-        return {"token": "pigeon-post"}
+        return {"base_url": url, "token": "pigeon-post", "app_token": "pigeon-app"}
 
     def routes(self):
         return []

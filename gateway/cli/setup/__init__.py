@@ -16,6 +16,7 @@ from agent.tools.registry import Variable, declared_variables
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import SampleTurn
+from gateway.cli.setup.connection import ask_connection, is_worth_asking
 from gateway.cli.setup.editing import Edit, is_written
 from gateway.cli.setup.hermes import Import
 from gateway.cli.setup.model import ask_model
@@ -23,7 +24,6 @@ from gateway.cli.setup.owner import find_owners
 from gateway.cli.setup.prompts import ask, choose
 from gateway.cli.setup.zone import ask_zone
 from gateway.config import ConfigError, load_config
-from gateway.config.platforms import variable_name
 from gateway.config.settings import Config, Settings
 from gateway.runtime import home
 from hooks.loading import find_plugins
@@ -37,15 +37,33 @@ GUARD_MODES = {
 
 
 @click.command()
-def setup() -> None:
-    """Connect a model and a bot. Running it again keeps what is there."""
+@click.argument("platform", required=False)
+def setup(platform: str | None) -> None:
+    """Connect a model and a bot, or only PLATFORM. Running it again keeps what is there."""
     try:
         config = load_config(unfinished=True)
     except ConfigError as error:
         raise ConfigError(f"{error}\nNothing was changed. Correct that and run it again.") from None
+    if platform and platform not in doctor.bots(config):
+        unknown = f"there is no platform {platform!r}; choose from {', '.join(doctor.bots(config))}"
+        raise ConfigError(config.broken_platforms.get(platform, unknown))
     set_up_logging(config, "critical")
     home.prepare(config.home)
     click.echo(f"Setting up {config.home}. Each step is saved as it ends, so Ctrl+C is safe.")
+    if platform:
+        config = _turn_on_guard(_connect(config, platform), config.settings)
+    else:
+        config = _set_up_everything(config)
+
+    click.secho("\nDone.", bold=True)
+    if any(it.configured for it in config.settings.platforms.values()):
+        click.echo("Start the bot with `sluice run`, or restart it if it is running.")
+    if others := [name for name, bot in doctor.bots(config).items() if not bot.configured]:
+        click.echo(f"`sluice setup PLATFORM` connects another: {', '.join(others)}.")
+    click.echo("`sluice chat` talks to the agent here, and `sluice doctor` checks everything.")
+
+
+def _set_up_everything(config: Config) -> Config:
     before = config.settings
     config = _offer_import(config)
 
@@ -54,18 +72,14 @@ def setup() -> None:
     config = _settle(config, bool(config.settings.model.name), ask_model, model_works)
     config = _turn_on_guard(config, before)
     for name in doctor.bots(config):
-        config = _turn_on_guard(_connect(config, name), before)
+        if is_worth_asking(name, doctor.bots(config)):
+            config = _turn_on_guard(_connect(config, name), before)
     click.secho("\nHooks and tools", bold=True)
     config = _ask_for_variables(config)
     doctor.examine(config, {"A hook or tool": doctor.check_hooks_and_tools})
     click.echo(GUARD_MODES[config.settings.tools.guard])
     click.secho("\nTime", bold=True)
-    config = ask_zone(config)
-
-    click.secho("\nDone.", bold=True)
-    if any(it.configured for it in config.settings.platforms.values()):
-        click.echo("Start the bot with `sluice run`, or restart it if it is running.")
-    click.echo("`sluice chat` talks to the agent here, and `sluice doctor` checks everything.")
+    return ask_zone(config)
 
 
 def _offer_import(config: Config) -> Config:
@@ -122,7 +136,7 @@ def _connect(config: Config, name: str) -> Config:
     click.secho(f"\n{name.title()}", bold=True)
     present = doctor.bots(config)[name].configured
     works = partial(doctor.examine, checks={"It": partial(doctor.check_bot, name)})
-    config = _settle(config, present, partial(_ask_connection, name), works)
+    config = _settle(config, present, partial(ask_connection, name), works)
     bot = doctor.bots(config)[name]
     if not bot.configured or bot.allowed_users:
         return config
@@ -132,21 +146,6 @@ def _connect(config: Config, name: str) -> Config:
         return Edit(config.home, {f"platforms.{name}.allowed_users": owners}, {}).save()
     click.echo("The bot has no owner yet. Run this again, or see `sluice pairing --help`.")
     return config
-
-
-def _ask_connection(name: str, config: Config) -> Edit | None:
-    """Ask for each setting that the bot needs to connect. An empty answer skips the platform."""
-    bot, settings, variables = doctor.bots(config)[name], {}, {}
-    click.echo(bot.setup_help)
-    for setting in bot.connection:
-        question = f"{name.title()} {setting.label} (Enter skips)"
-        if not (answer := ask(question, secret=setting.secret)):
-            return None
-        if setting.secret:
-            variable = variable_name(name, setting.suffix)
-            variables[variable], answer = answer, f"${{{variable}}}"
-        settings[f"platforms.{name}.{setting.key}"] = answer
-    return Edit(config.home, settings, variables)
 
 
 def _turn_on_guard(config: Config, before: Settings) -> Config:
