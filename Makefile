@@ -5,8 +5,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-# Prints the extras that the config calls for. A broken config is left for `sluice` to explain.
+# Prints the extras that the config calls for; a platform's has its name. A broken config is left
+# for `sluice` to explain.
 define NEEDED_EXTRAS
+import tomllib
 from contextlib import suppress
 from gateway.config import ConfigError, load_config
 with suppress(ConfigError):
@@ -14,7 +16,9 @@ with suppress(ConfigError):
     models = (settings.model, *settings.model.fallbacks, settings.goals.judge)
     local = any(getattr(model, "provider", "") == "local" for model in models)
     needs = {"local": local, "mcp": settings.mcp_servers, "postgres": settings.storage.url}
-    print(*(extra for extra, needed in needs.items() if needed))
+    needs |= {name: platform.configured for name, platform in settings.platforms.items()}
+    extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]
+    print(*(extra for extra in extras if needs.get(extra)))
 endef
 export NEEDED_EXTRAS
 

@@ -77,7 +77,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="sluice-gateway", prog_name="sluice")
 @click.pass_context
 def main(ctx: click.Context) -> None:
-    """An LLM agent in Telegram and Discord: checked, whole and durable.
+    """An LLM agent in your chats: checked, whole and durable.
 
     With no command, runs the gateway if a bot is configured and else the terminal chat.
     """
@@ -90,8 +90,8 @@ def main(ctx: click.Context) -> None:
     if ctx.invoked_subcommand is None:
         from gateway.cli import running
 
-        if any(platform.configured for platform in load_config().settings.platforms.values()):
+        if running.has_platform(config := load_config()):
             ctx.invoke(running.run)
         else:
-            click.echo(running.NO_BOT, err=True)
+            click.echo(running.no_bot_notice(config), err=True)
             ctx.invoke(running.chat)

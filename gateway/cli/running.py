@@ -20,6 +20,7 @@ import structlog
 from agent.providers import local
 from gateway import app
 from gateway.cli.common import configured, set_up_logging
+from gateway.config.platforms import half_connected, how_to_connect
 from gateway.config.settings import Config, StartError
 from gateway.runtime import home
 from gateway.store.sessions import new_id
@@ -27,21 +28,32 @@ from gateway.store.sessions import new_id
 log = structlog.get_logger()
 STOP_SECONDS = 7.5
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-NO_BOT = (
-    "No bot is connected, so this is a chat in the terminal.\n"
-    "To connect one, run `sluice setup`, or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN."
-)
+
+
+def has_platform(config: Config) -> bool:
+    """A broken one counts, so that `run` gets to say what is wrong with it."""
+    configured = (it.configured for it in config.settings.platforms.values())
+    return any(configured) or bool(config.broken_platforms)
+
+
+def no_bot_notice(config: Config) -> str:
+    how = f"To connect one, {_advice(config)}"
+    return f"No bot is connected, so this is a chat in the terminal.\n{how}"
+
+
+def _advice(config: Config) -> str:
+    platforms = config.settings.platforms
+    return ". ".join([how_to_connect(platforms), *half_connected(platforms)]) + "."
 
 
 @click.command()
 def run() -> None:
     """Run the gateway until SIGTERM. SIGHUP reloads the config, hooks and tools."""
     config = configured(None)
-    if not any(platform.configured for platform in config.settings.platforms.values()):
-        raise StartError(
-            "no platform is configured: run `sluice setup`, or set TELEGRAM_BOT_TOKEN or "
-            "DISCORD_BOT_TOKEN. `sluice chat` needs neither."
-        )
+    if not has_platform(config):
+        raise StartError(f"no platform is configured: {_advice(config)} `sluice chat` needs none.")
+    for reason in half_connected(config.settings.platforms):
+        log.warning("something is not ready", reason=reason)
     local.send_progress_to(log.info)
     _run_and_exit(_serve(config))
 

@@ -15,7 +15,7 @@ These must always hold:
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -27,8 +27,8 @@ from agent import vendors
 from agent.settings import ModelEntry
 from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secrets
 from gateway.config.document import ConfigNode, read_document
-from gateway.config.environment import ConfigError, Environment
-from gateway.config.platforms import bot_variables, section_types
+from gateway.config.environment import ConfigError, Environment, read_text
+from gateway.config.platforms import bot_variables, find_platforms, variable_name
 from gateway.config.settings import Config, Settings
 from gateway.config.values import build, mapping_entries
 
@@ -56,12 +56,13 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     """Read and check the config, and export `.env` to the process.
 
     It raises `ConfigError`, and then leaves the environment as it was. An `unfinished` config,
-    which setup and doctor take, may leave its model without a name.
+    which setup and doctor take, may leave its model without a name, and has every platform that is
+    installed.
     """
     home = home or default_home()
     path = home / "config.yaml"
     env = Environment(home / ".env")
-    platforms = section_types()
+    platforms, broken = find_platforms(lambda name: unfinished or _is_named(name, path, env))
     overrides = OVERRIDES | bot_variables(platforms)
     # A file may name all of the usual variables, however few of them this machine sets.
     optional = {API_KEY, *overrides, *vendors.VARIABLES}
@@ -69,11 +70,17 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     if root.value is None and (home / "config.yml").exists():
         raise ConfigError(f"{home / 'config.yml'}: rename it to config.yaml")
     _apply_overrides(root, overrides, env)
-    settings = _build_settings(root, platforms)
+    settings = _build_settings(root, platforms, broken)
     _complete_models(settings, root, env, unfinished)
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
-    return Config(home, settings, frozenset(secrets))
+    return Config(home, settings, frozenset(secrets), broken)
+
+
+def _is_named(platform: str, path: Path, env: Environment) -> bool:
+    start = variable_name(platform, "")
+    has_variable = any(name.startswith(start) for name in (*env.real, *env.dotenv))
+    return has_variable or platform in read_text(path)
 
 
 def _apply_overrides(root: ConfigNode, overrides: dict[str, str], env: Environment) -> None:
@@ -90,11 +97,13 @@ def _apply_overrides(root: ConfigNode, overrides: dict[str, str], env: Environme
             keys.value = [*(keys.value or ()), entry]
 
 
-def _build_settings(root: ConfigNode, platforms: dict[str, type[PlatformSettings]]) -> Settings:
+def _build_settings(
+    root: ConfigNode, platforms: dict[str, type[PlatformSettings]], broken: Iterable[str]
+) -> Settings:
     # Each platform's section has a type of its own, which `Settings` cannot name.
     rest = mapping_entries(root, "") | {"platforms": ConfigNode(None, root.where)}
     settings: Settings = build(ConfigNode(rest, root.where), Settings)
-    mapping_entries(root.at("platforms"), "platforms", platforms)
+    mapping_entries(root.at("platforms"), "platforms", [*platforms, *broken])
     for name, kind in platforms.items():
         settings.platforms[name] = build(root.at(f"platforms.{name}"), kind, f"platforms.{name}")
     _build_gate_options(settings, root)
