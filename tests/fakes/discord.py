@@ -271,8 +271,10 @@ class FakeDiscord(FakePlatform):
         return respond(429, {"message": "Rate limited", "retry_after": fault.retry_after})
 
     def _admit(self, request, channel):
-        if request.chat in self.blocked:
+        if request.chat in self.blocked and "guild_id" in self._channel(channel):
             raise Refusal(403, 50001, "Missing Access", fair=True)
+        if request.chat in self.blocked and not request.kind.startswith("GET"):
+            raise Refusal(403, 50007, "Cannot send messages to this user", fair=True)
         if channel in self.closed_threads:
             raise Refusal(404, 10003, "Unknown Channel", fair=True)
         rationed = self.enforce_rates and request.kind in ("send", "edit", "delete", "file")
