@@ -19,6 +19,7 @@ from gateway.runtime import home
 from gateway.runtime.http_client import client_session
 from gateway.runtime.loading import activate
 from gateway.runtime.node import Node
+from gateway.runtime.waking import wakeable
 from gateway.services import PlatformStatus, Services
 from gateway.store.database import Database
 from gateway.store.opening import open_store
@@ -58,6 +59,9 @@ async def gateway(config: Config, clock: Clock | None = None) -> AsyncIterator[N
             async with (
                 http.serving(services, routes, console) as node.port,
                 node.running(TURN_GRACE),
+                contextlib.nullcontext()
+                if db.shared
+                else wakeable(config.home, node.dispatcher.wake.set),
             ):
                 yield node
 

@@ -32,6 +32,7 @@ COMMANDS = {
     "sessions": "sessions",
     "pairing": "pairing",
     "review": "review",
+    "send": "sending",
     "console": "console",
     "backup": "storage",
     "restore": "storage",

@@ -22,6 +22,7 @@ from agent.settings import ModelEntry
 from agent.tools.builtin import sandbox
 from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
+from gateway.cli.trigger_check import check_triggers
 from gateway.config import ConfigError, default_home, load_config
 from gateway.config.active import ActiveConfig
 from gateway.config.platforms import bots_of, half_connected
@@ -70,6 +71,8 @@ def doctor() -> None:
             checks[name.title()] = partial(check_bot, name)
     if config.settings.review.chat:
         checks["The review chat"] = check_review_chat
+    if config.settings.triggers:
+        checks["A trigger"] = partial(check_triggers, adapter_for)
     # Apart, since importing the operator's code would use up the time of the others.
     samples = [SampleTurn()]
     well = examine(config, checks)

@@ -30,6 +30,7 @@ from gateway.config.document import ConfigNode, read_document
 from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.config.platforms import bot_variables, find_platforms, variable_name
 from gateway.config.settings import Config, Settings
+from gateway.config.triggers import address_fault
 from gateway.config.values import build, mapping_entries
 
 __all__ = ["ConfigError", "default_home", "load_config"]
@@ -56,8 +57,8 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     """Read and check the config, and export `.env` to the process.
 
     It raises `ConfigError`, and then leaves the environment as it was. An `unfinished` config,
-    which setup and doctor take, may leave its model without a name, and has every platform that is
-    installed.
+    which setup and doctor take, may leave its model without a name and a trigger's platform
+    unconnected, and has every platform that is installed.
     """
     home = home or default_home()
     path = home / "config.yaml"
@@ -72,6 +73,7 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     _apply_overrides(root, overrides, env)
     settings = _build_settings(root, platforms, broken)
     _complete_models(settings, root, env, unfinished)
+    _check_triggers(settings, root, unfinished)
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
     return Config(home, settings, frozenset(secrets), broken)
@@ -120,6 +122,13 @@ def _build_gate_options(settings: Settings, root: ConfigNode) -> None:
                 path = f"agent.{key}.options"
                 options = build(node.at("options"), options_type(entry.builtin), path)
                 entry.options = msgspec.structs.asdict(options)
+
+
+def _check_triggers(settings: Settings, root: ConfigNode, unfinished: bool) -> None:
+    for name, node in mapping_entries(root.at("triggers"), "triggers").items():
+        to = settings.triggers[name.strip()].to
+        if fault := address_fault(settings, to, may_be_unconnected=unfinished):
+            raise node.at("to").error(f"triggers.{name}.to {fault}")
 
 
 def _with_nodes(entries: list[T], listed: ConfigNode) -> Iterator[tuple[T, ConfigNode]]:
@@ -175,6 +184,7 @@ def _credentials(settings: Settings, root: ConfigNode, env: Environment) -> Iter
     yield from (settings.model.api_key, settings.http.console_token)
     yield from (entry.api_key for entry, _ in _other_models(settings, root))
     yield from (env.get(vendor.variable) for vendor in vendors.VENDORS)
+    yield from (trigger.secret for trigger in settings.triggers.values())
     for platform in settings.platforms.values():
         yield from platform.credentials
     for name, value in (*root.texts(), *env.real.items()):

@@ -82,6 +82,7 @@ class ActiveConfig:
         toolsets = {*self.settings.agent.toolsets, *self.settings.agent.guest_toolsets}
         toolsets.update(*(it.toolsets or () for it in chosen))
         toolsets.update(*(it.guest_toolsets or () for it in chosen))
+        toolsets.update(*(it.toolsets for it in self.settings.triggers.values()))
         for name in sorted(toolsets - self.toolbox.toolsets):
             yield f"the config selects the toolset {name}, and there is none of that name"
         for name in sorted({name for it in chosen for name in it.hooks or ()} - self._hook_names):

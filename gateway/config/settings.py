@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from adapters.settings import PlatformSettings
+from adapters.settings import IdForm, PlatformSettings
 from agent.settings import ModelEntry, ModelSettings, Positive
 from agent.tools.settings import McpServer, ToolSettings
 from hooks.settings import FilterSettings, GateEntry, PluginSettings
@@ -53,6 +53,29 @@ class ReviewSettings(Section):
     def __post_init__(self) -> None:
         if self.chat is not None and not re.fullmatch(r"[a-z]\w*:\S+", self.chat):
             raise ValueError("review.chat is written PLATFORM:ID, such as telegram:1234")
+
+
+class TriggerSettings(Section):
+    secret: str
+    to: str  # PLATFORM:ID
+    prompt: str = ""  # without one, the text is posted as it is
+    toolsets: list[str] = []
+
+    def __post_init__(self) -> None:
+        self.secret, self.to, self.prompt = (
+            self.secret.strip(),
+            self.to.strip(),
+            self.prompt.strip(),
+        )
+        if not self.secret:
+            raise ValueError("the secret is empty")
+        if self.toolsets and not self.prompt:
+            raise ValueError("toolsets need a prompt, without which no model is asked")
+
+
+TriggerName = Annotated[
+    str, IdForm(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "names of letters, digits, _, . and -")
+]
 
 
 class TranscriptionSettings(Section):
@@ -102,6 +125,7 @@ class Settings(Section):
     goals: GoalSettings = field(default_factory=GoalSettings)
     schedules: ScheduleSettings = field(default_factory=ScheduleSettings)
     review: ReviewSettings = field(default_factory=ReviewSettings)
+    triggers: dict[TriggerName, TriggerSettings] = {}
     transcription: TranscriptionSettings | None = None
     limits: Limits = field(default_factory=Limits)
     storage: StorageSettings = field(default_factory=StorageSettings)

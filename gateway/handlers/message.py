@@ -2,7 +2,7 @@
 
 from adapters.types import Inbound
 from agent.goals import timestamp
-from gateway.handlers import edits, goal, prompt
+from gateway.handlers import edits, goal, post_history, prompt
 from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
@@ -24,6 +24,11 @@ class MessageHandler(TurnHandler[UserMessage]):
     @property
     def yields_to_follow_up(self) -> bool:
         return self.context.chat.busy == "interrupt" and self.is_open
+
+    async def run(self) -> None:
+        if not self.journal.has_committed:
+            await post_history.catch_up(self.context)
+        await super().run()
 
     async def opening(self) -> list[Prompt]:
         context, progress = self.context, self.journal.progress

@@ -19,7 +19,10 @@ EXCERPT_CHARS = 60
 NAME_CHARS = 64
 # A bracket, plain or full-width, with nothing visible before it on its line.
 _OPENING = r"[\s\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*[\[\uff3b]"
-_LABELS = "in reply to|forwarded from|edited |embedded,|file ['\"]|voice note|transcript of|time: "
+_LABELS = (
+    "in reply to|forwarded from|edited |embedded,|file ['\"]|voice note|transcript of|time: "
+    "|posted (to this chat|in answer to)"
+)
 FIXED_LABEL = re.compile(rf"{_OPENING}\s*({_LABELS})", re.IGNORECASE)
 ANY_LABEL = re.compile(rf"{_OPENING}[^\]\uff3d]{{1,200}}[\]\uff3d](?!\()")  # a name, in a group
 

@@ -12,10 +12,12 @@ from msgspec.structs import replace
 from adapters import errors
 from adapters.types import Button, Inbound, Place
 from gateway.handlers import review_text
+from gateway.handlers.post import post_work
+from gateway.handlers.post_history import source_of
 from gateway.handlers.prompt import quotation
 from gateway.handlers.review_request import ReviewChat, asks_own_reader, review_chat
 from gateway.handlers.turn_events import answer_file_name
-from gateway.store import audit, inbox, outbox, pairing, reviews, sessions
+from gateway.store import audit, inbox, outbox, pairing, posts, reviews, sessions
 from gateway.store.goals import as_creator, pause_goal
 from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, PostedRequest, Ruling
 from gateway.store.outbox import OutboxMessage, SendOptions
@@ -115,6 +117,10 @@ class DecidedReviewHandler(Handler[DecidedReview]):
                 await self._refuse()
             case HeldAnswer(draft):
                 await self._deliver(ruling.text or draft)
+            case HeldMessage() if name := posts.trigger_of(self.context.session.member):
+                trigger = self.context.config.settings.triggers.get(name)
+                sent, prompt = _rewritten(asked, ruling.text), trigger.prompt if trigger else ""
+                await self._hand_on(post_work(sent, prompt, approved=True))
             case HeldMessage():
                 await self._hand_on(ApprovedMessage(_rewritten(asked, ruling.text)))
             case HeldCommand(text, name):
@@ -158,6 +164,8 @@ class DecidedReviewHandler(Handler[DecidedReview]):
                 what, result = f"my answer to{quoted or ' your message'}", "It will not be sent."
             case HeldCall(tool=tool):
                 what, result = f"the call of `{tool}`", "It was not run."
+            case _ if posts.trigger_of(review.creator.sender):
+                what, result = f"a post from {source_of(review.creator)}", "It is dropped."
             case _:
                 what, result = "your message", "It will not be answered."
         notice = await context.clear_notice(f"{_WHY_NOT[verdict].format(what)} {result}")

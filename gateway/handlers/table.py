@@ -6,6 +6,7 @@ from gateway.handlers.command import CommandHandler
 from gateway.handlers.goal import GoalJudgementHandler, GoalStepHandler
 from gateway.handlers.job import JobRunHandler, ReminderHandler
 from gateway.handlers.message import MessageHandler
+from gateway.handlers.post import IncomingPostHandler, PlainPostHandler, PromptedPostHandler
 from gateway.handlers.review import DecidedReviewHandler, ReviewHandler
 from gateway.handlers.review_results import (
     ApprovedCallHandler,
@@ -23,6 +24,9 @@ HANDLERS: dict[type[work.Item], type[Handler[Any]]] = {
     work.GoalJudgement: GoalJudgementHandler,
     work.JobRun: JobRunHandler,
     work.Reminder: ReminderHandler,
+    work.IncomingPost: IncomingPostHandler,
+    work.PlainPost: PlainPostHandler,
+    work.PromptedPost: PromptedPostHandler,
     work.Review: ReviewHandler,
     work.DecidedReview: DecidedReviewHandler,
     work.ApprovedMessage: ApprovedMessageHandler,

@@ -1,4 +1,4 @@
-"""The node's HTTP server: health, metrics, the console, and the routes of adapters."""
+"""The node's HTTP server: health, metrics, the console, triggers, and the routes of adapters."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -25,6 +25,7 @@ async def serving(
     app.router.add_get("/healthz", partial(_verdict, services, "healthy"))
     app.router.add_get("/readyz", partial(_verdict, services, "ready"))
     app.router.add_get("/metrics", partial(_metrics, services))
+    app.router.add_post("/triggers/{name}", partial(_trigger, services))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
     await runner.setup()
     port: int | None = DEFAULT_PORT if settings.port is None else settings.port
@@ -37,12 +38,20 @@ async def serving(
         if settings.port is not None:
             await runner.cleanup()
             raise StartError(trouble) from error
-        (log.error if routes else log.warning)("running without HTTP", reason=trouble)
+        needed = routes or services.node.config.settings.triggers
+        (log.error if needed else log.warning)("running without HTTP", reason=trouble)
         port = None
     try:
         yield port
     finally:
         await runner.cleanup()
+
+
+async def _trigger(services: Services, request: web.Request) -> web.Response:
+    """The route is always there, since a reload may add the first trigger."""
+    from gateway.inbound import triggers
+
+    return await triggers.serve(services, request)
 
 
 async def _verdict(services: Services, quality: str, _: web.Request) -> web.Response:

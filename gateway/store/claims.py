@@ -69,7 +69,9 @@ def claim_head(
     tx: Tx, node: str, session: str, urgent: int, now: float, task: str = ""
 ) -> tuple[Session, Work] | None:
     """Take the head of one lane, unless another node is busy with it."""
-    locked = tx.row("SELECT * FROM sessions WHERE id = ? {lock_or_skip}", session)
+    locked = tx.row(
+        f"SELECT {sessions.WITH_POSTS} FROM sessions WHERE id = ? {{lock_or_skip}}", session
+    )
     if locked is None:
         tx.signal(WorkChanged(session))  # whoever has it locked may have no reason to
         return None

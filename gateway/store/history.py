@@ -146,7 +146,7 @@ def replace(tx: Tx, work: Work, messages: Sequence[Message], now: float) -> None
 def last_turn(tx: Tx, session: Session) -> PastTurn | None:
     row = tx.row(
         "SELECT id, kind, inbound, steered FROM turns WHERE session = ? AND conversation = ?"
-        " AND outcome <> 'undone' ORDER BY at DESC LIMIT 1",
+        " AND outcome NOT IN ('undone', 'posted') ORDER BY at DESC LIMIT 1",
         *(session.id, session.conversation),
     )
     if row is None:

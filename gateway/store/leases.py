@@ -40,6 +40,10 @@ def is_alive(tx: Tx, node: str) -> bool:
     return bool(tx.value(f"{ALIVE} AND id = ?", node))
 
 
+def is_held(tx: Tx, route: str) -> bool:
+    return is_alive(tx, tx.value("SELECT node FROM holders WHERE route = ?", route))
+
+
 def check_held(tx: Tx, route: str, fence: int) -> None:
     """No other node can take the route until `tx` ends."""
     if tx.value("SELECT fence FROM holders WHERE route = ? {share}", route) != fence:

@@ -13,6 +13,13 @@ from gateway.store import links
 from gateway.store.database import Row, Superseded, Tx, dump, marks
 from gateway.store.signals import WorkChanged
 
+TRIGGER = "trigger:"  # begins the `member` of a trigger's session
+# Every column, and `has_posts`, which so costs a turn no query of its own.
+WITH_POSTS = (
+    "*, EXISTS (SELECT 1 FROM sessions t WHERE t.route = sessions.route AND t.chat = sessions.chat"
+    f" AND t.thread = '' AND t.member LIKE '{TRIGGER}%') AS has_posts"
+)
+
 
 class Session(Struct, frozen=True):
     id: str
@@ -23,6 +30,7 @@ class Session(Struct, frozen=True):
     model: str | None
     goal: Goal | None
     served: float
+    has_posts: bool = False  # a trigger has posted to its chat; only a claim looks this up
 
     @property
     def platform(self) -> str:
@@ -50,7 +58,7 @@ def new_id() -> str:
 def from_row(row: Row) -> Session:
     goal = msgspec.json.decode(row["goal"], type=Goal) if row["goal"] else None
     place = Place(row["chat"], row["thread"], bool(row["private"]))
-    return msgspec.convert(row | {"place": place, "goal": goal}, Session)
+    return msgspec.convert(row | {"place": place, "goal": goal}, Session, strict=False)
 
 
 def enter(tx: Tx, route: str, place: Place, member: str, now: float) -> str:

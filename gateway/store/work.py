@@ -114,6 +114,25 @@ class LateAnswer(_Standing, frozen=True, tag="late_answer"):
     goal: str = ""
 
 
+class IncomingPost(_Standing, frozen=True, tag="incoming_post"):
+    """What a trigger or a script has sent, as `creator`, to an id that may be a person's."""
+
+    prompt: str = ""
+
+
+class PlainPost(_Standing, frozen=True, tag="post"):
+    """A post whose text is sent as it is."""
+
+    approved: bool = False  # by an owner in a review, so gates on `message` are not asked again
+
+
+class PromptedPost(_Standing, frozen=True, tag="prompted_post"):
+    """A post whose text is handed to the agent."""
+
+    prompt: str
+    approved: bool = False
+
+
 Item = (
     UserMessage
     | Command
@@ -121,6 +140,9 @@ Item = (
     | GoalJudgement
     | JobRun
     | Reminder
+    | IncomingPost
+    | PlainPost
+    | PromptedPost
     | Review
     | DecidedReview
     | ApprovedMessage

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from adapters.errors import PlatformError
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, counters, links, sessions
+from gateway.store import claims, counters, links, posts, sessions
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
-from gateway.store.work import Written
+from gateway.store.work import JobRun, Reminder, Written
 from gateway.work.access import role_of
 from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
@@ -31,7 +31,12 @@ async def open_context(
     """Look up the author's present rights, which may have changed since the work was accepted."""
     work, adapter = claim.work, services.adapters[session.route]
     author = work.item.author
-    if author.role and not isinstance(work.item, Written):
+    trigger = "" if adapter.abilities.local else posts.trigger_of(author.sender)
+    granted = config.settings.triggers.get(trigger)
+    if trigger:  # what it has posted stays accepted, but a job that it made ends with it
+        if not granted and isinstance(work.item, JobRun | Reminder):
+            author = replace(author, role=None)
+    elif author.role and not isinstance(work.item, Written):
         with contextlib.suppress(PlatformError):  # in an outage, the last word stands
             author = replace(author, role=await adapter.current_role(author))
     platform = config.platform(session.platform)
@@ -43,6 +48,8 @@ async def open_context(
         )
     )
     chat = config.chat(session.platform, session.place)
+    if trigger:
+        chat = dataclasses.replace(chat, guest_toolsets=granted.toolsets if granted else [])
     context = WorkContext(
         services=services,
         claim=claim,

@@ -6,7 +6,7 @@ from agent import goals
 from agent.tools.results import ToolError
 from gateway.handlers.commands.errors import CommandError
 from gateway.handlers.tools import scheduling
-from gateway.store import approvals, inbox
+from gateway.store import approvals, inbox, posts
 from gateway.store.approvals import ApprovalAnswer
 from gateway.store.goals import creator_of, pause_goal
 from gateway.store.signals import Reloaded
@@ -35,6 +35,8 @@ async def stop(context: WorkContext, _: str) -> None:
         answers = stopping.long_answers(commit, context.adapter.abilities)
         own_answers = [it for it in answers if context.may_act_for(it.sender or session.member)]
         unsent = stopping.end_answers(commit, own_answers)
+        if not (running or unsent or paused):
+            running = posts.under_way(tx, session)
         if running and context.may_act_for(running.item.author.sender):
             inbox.stop(tx, running)  # which confirms once it has stopped, unless the pause took it
             if unsent:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from agent.compaction import SHORTEST_CLIP, Compaction, SummaryFailed
 from agent.messages import estimate_tokens
+from gateway.handlers import post_history
 from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.store import counters, history, inbox, reviews, sessions
 from gateway.store.database import Tx
@@ -23,6 +24,7 @@ async def new(context: WorkContext, _: str) -> None:
         await context.release(_clear_the_way)
         return
     await context.config.toolbox.stop(context.origin.session_id)
+    await post_history.catch_up(context)  # so that earlier posts stay with the old conversation
 
     def start_over(commit: Commit) -> None:
         tx, session = commit.tx, commit.session
