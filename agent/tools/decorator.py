@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar, get_type_hints, overload
 
 import msgspec
@@ -37,14 +38,19 @@ def tool_from_function(
     return _build_tool(Tool, function, _SUPPLIED, toolset, name or function.__name__, options)
 
 
+@dataclass(eq=False)
 class HostTool(Tool):
     """A tool of the program that runs the loop. It is handed `Caller.host`, as no other is."""
 
+    _: KW_ONLY
+    # Given that host, it says whether the tool is worth its place in a request.
+    is_offered: Callable[[Any], Awaitable[bool]] | None = None
 
-def host_tool(function: Callable[..., Any], **options: Any) -> Tool:
+
+def host_tool(function: Callable[..., Any], toolset: str = "", **options: Any) -> Tool:
     """A toolset of one, from a function whose parameter `context` takes the caller's `host`."""
     name = function.__name__
-    return _build_tool(HostTool, function, ("context",), name, name, options)
+    return _build_tool(HostTool, function, ("context",), toolset or name, name, options)
 
 
 def _build_tool(

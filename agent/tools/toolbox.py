@@ -16,6 +16,7 @@ from agent.tools.builtin.skills import Skills
 from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
 from agent.tools.caller import Caller, NotApproved, ToolResult
+from agent.tools.decorator import HostTool
 from agent.tools.discovery import discover
 from agent.tools.guard import CallGuard
 from agent.tools.invocation import Invocation
@@ -55,9 +56,13 @@ class Toolbox:
         mcp_servers: Mapping[str, McpServer],
         *,
         extra: Iterable[Tool | Mapping[str, Any]] = (),
+        yielding: Iterable[Tool] = (),
         credentials: Iterable[str] = (),
     ) -> Self:
-        """Read `home` afresh. What is wrong there goes into `problems`, and the rest works."""
+        """Read `home` afresh. What is wrong there goes into `problems`, and the rest works.
+
+        Each of the `yielding` tools is left out if the home has a tool or toolset of its name.
+        """
         box, workspace = cls(), Workspace(home, settings.workspace)
         skills = Skills(workspace)
 
@@ -87,6 +92,9 @@ class Toolbox:
             for name, server in mcp_servers.items()
             if server.enabled
         ]
+        for tool in yielding:
+            if tool.name not in box._tools and tool.toolset not in box.toolsets:
+                box._add(tool)
         box._check_includes()
         box._check_marks()
         box.problems = repair_surrogates(box.problems)  # they quote the names of files
@@ -167,6 +175,7 @@ class Toolbox:
         own = await self._availability.checked(
             tool for _, tool in sorted(self._tools.items()) if tool.toolset in granted
         )
+        own = [tool for tool in own if await _is_offered(tool, caller)]
         remote = self._remote(granted)
         if on_demand.FIND not in self._tools:
             remote = on_demand.offered(remote, history)
@@ -250,3 +259,9 @@ class Toolbox:
     async def close(self) -> None:
         parts = filter(None, (self._terminal, *self._servers))
         await asyncio.gather(*(part.close() for part in parts))
+
+
+async def _is_offered(tool: Tool, caller: Caller) -> bool:
+    if isinstance(tool, HostTool) and tool.is_offered and caller.host:
+        return await tool.is_offered(caller.host)
+    return True

@@ -8,7 +8,7 @@ import re
 from datetime import date, datetime, time, timedelta
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = (
+MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
@@ -87,7 +87,7 @@ def _is_clock(match: re.Match[str]) -> bool:
     before, after = match.string[: match.start()].split(), match.string[match.end() :].split()
     if match["minute"] or match["half"] or before[-1:] == ["at"] or after[:1] == ["o'clock"]:
         return True
-    return not after and not any(_number(word, _MONTHS) for word in before[-1:])
+    return not after and not any(_number(word, MONTHS) for word in before[-1:])
 
 
 def _clock(match: re.Match[str], part: str) -> time:
@@ -139,7 +139,7 @@ def _dates(words: list[str], today: date) -> list[date]:
     else:
         day_first = re.sub(r"^([a-z]+)\.? (\S+)", r"\2 \1", phrase)
         named = re.fullmatch(r"(\d\d?)(?:st|nd|rd|th)? ([a-z]+)(?: (\d{4}))?", day_first)
-        if not (named and (month := _number(named[2], _MONTHS))):
+        if not (named and (month := _number(named[2], MONTHS))):
             raise NotUnderstood
         day = int(named[1])
         year = int(named[3] or today.year + ((month, day) < (today.month, today.day)))
