@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gateway.store import conversions
+from gateway.store import conversions, search_schema
 from gateway.store.database import Row, StoreError, Tx, marks
 
 MIGRATIONS = [
@@ -154,7 +154,8 @@ MIGRATIONS = [
     """,
 ]
 VERSION = len(MIGRATIONS)
-_CONVERSIONS = {2: conversions.to_format_2}  # each follows the SQL of its format
+# What the SQL of a format cannot say in one form for both databases. It runs after that SQL.
+_STEPS = {2: (conversions.to_format_2, search_schema.create)}
 _OF_THE_MOMENT = {"schema_version", "nodes", "holders", "probes"}
 _PAGE = 500
 
@@ -174,8 +175,8 @@ def migrate(tx: Tx, current: int, target: int) -> None:
     for version, migration in enumerate(MIGRATIONS[current:target], current + 1):
         for statement in filter(str.strip, migration.split(";")):
             tx.execute(statement)
-        if convert := _CONVERSIONS.get(version):
-            convert(tx)
+        for step in _STEPS.get(version, ()):
+            step(tx)
     tx.execute("UPDATE schema_version SET version = ?", target)
 
 
