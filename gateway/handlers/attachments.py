@@ -19,7 +19,8 @@ from hooks.threads import call_foreign
 from hooks.word_breaks import REACH, between_words
 
 log = structlog.get_logger()
-OPENING_TOOLS = frozenset({"read_file", "terminal"})  # without one of these, nothing is kept
+# Without one of these, nothing is kept.
+OPENING_TOOLS = frozenset({"read_file", "search_documents", "terminal"})
 LISTED_LABELS = 10
 _VOICE_NOTE_STEMS = ("", "voice", "voice-message", "video_note")  # as the adapters name them
 
@@ -86,7 +87,7 @@ async def _download(context: WorkContext, attachment: Attachment) -> bytes:
 
 async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tuple[str, str]:
     """Return the file's path if it is kept, and a sentence for the user if one is due."""
-    if is_voice_note(attachment) or not await _can_open_files(context):
+    if is_voice_note(attachment) or not await _opening_tools(context):
         return "", ""
 
     def save() -> KeptFile:
@@ -102,13 +103,13 @@ async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tu
     return kept.path, evicted if kept.evicted else ""
 
 
-async def _can_open_files(context: WorkContext) -> bool:
+async def _opening_tools(context: WorkContext) -> frozenset[str]:
     if context.adapter.abilities.local:  # its client has the file, and sends it with every request
-        return False
+        return frozenset()
     owner, chat = context.role == "owner", context.chat
     caller = Caller(frozenset(chat.toolsets if owner else chat.guest_toolsets), owner)
     offered = await context.config.toolbox.schemas(caller, [])
-    return any(schema["name"] in OPENING_TOOLS for schema in offered)
+    return OPENING_TOOLS.intersection(schema["name"] for schema in offered)
 
 
 async def _understand(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
@@ -126,12 +127,14 @@ async def _understand(context: WorkContext, attachment: Attachment, data: bytes,
         listed = ", ".join(labels[:LISTED_LABELS]) + ", …" * (len(labels) > LISTED_LABELS)
         result = result.adding(f"I found no text on {listed} of that file.")
     if (total := excerpt.total_chars) > limit:
+        tools = await _opening_tools(context) if path else frozenset()
         # The tool gives a web page's source, in which this offset would mean nothing.
-        goes_on = path and not is_html(data, attachment.name)
+        goes_on = "read_file" in tools and not is_html(data, attachment.name)
         result = result.adding(
             f"I read only the first {limit:,} characters of that file, which has {total:,}.",
             f"[Those are the first {limit:,} of the {total:,} characters of {_name(attachment)}, "
             "and the user has been told."
+            + " search_documents covers all of it." * ("search_documents" in tools)
             + (f" The rest begins at read_file's offset {limit}.]" if goes_on else "]"),
         )
     return result

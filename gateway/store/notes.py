@@ -1,34 +1,59 @@
-"""The memory toolset's notes. Each has one keeper, and no other ever sees it."""
+"""The memory toolset's notes. Each has one keeper, and is seen only by those who name that one."""
 
-from gateway.store.database import Tx
+from collections.abc import Sequence
+
+from gateway.store.database import Tx, marks
+
+_HISTORY_BEGAN = "(SELECT at FROM messages WHERE session = ? AND live = 1 ORDER BY id LIMIT 1)"
 
 
-def of(tx: Tx, keeper: str) -> dict[int, str]:
-    rows = tx.rows("SELECT id, text FROM notes WHERE keeper = ? ORDER BY id", keeper)
-    return {row["id"]: row["text"] for row in rows}
+def of(tx: Tx, *keepers: str) -> dict[int, str]:
+    sql = f"SELECT id, text FROM notes WHERE keeper IN ({marks(keepers)}) ORDER BY id"
+    return {row["id"]: row["text"] for row in tx.rows(sql, *keepers)}
 
 
-def settled(tx: Tx, keeper: str, session: str) -> dict[int, str]:
-    """Those older than the session's history. It holds the newer ones itself, until it is
-    rewritten, so saving a note leaves the prompt's prefix alone."""
+def dates(tx: Tx, numbers: Sequence[int]) -> dict[int, float]:
+    """Return when each of these notes was saved."""
+    rows = tx.rows(f"SELECT id, at FROM notes WHERE id IN ({marks(numbers) or 'NULL'})", *numbers)
+    return {row["id"]: row["at"] for row in rows}
+
+
+def settled(
+    tx: Tx, keepers: Sequence[str], session: str, limit: int, *, newest: bool = False
+) -> dict[int, str]:
+    """Return the oldest or the newest of those that are older than the session's history.
+
+    That holds the later ones itself until it is rewritten, so saving a note leaves the prompt's
+    prefix alone.
+    """
     rows = tx.rows(
-        "SELECT id, text FROM notes n WHERE keeper = ? AND at <= coalesce((SELECT at FROM messages"
-        " WHERE session = ? AND live = 1 ORDER BY id LIMIT 1), n.at) ORDER BY id",
-        *(keeper, session),
+        f"SELECT id, text FROM notes WHERE keeper IN ({marks(keepers)})"
+        f" AND at <= coalesce({_HISTORY_BEGAN}, at) ORDER BY id {'DESC' * newest} LIMIT ?",
+        *(*keepers, session, limit),
     )
     return {row["id"]: row["text"] for row in rows}
 
 
-def first_marked(tx: Tx, keeper: str) -> int | None:
+def first_marked(tx: Tx, keepers: Sequence[str]) -> int | None:
     """The number of the oldest note that was saved, unapproved, in a marked conversation."""
     number: int | None = tx.value(
-        "SELECT min(id) FROM notes WHERE keeper = ? AND mark <> ''", keeper
+        f"SELECT min(id) FROM notes WHERE keeper IN ({marks(keepers)}) AND mark <> ''", *keepers
     )
     return number
 
 
 def add(tx: Tx, keeper: str, text: str, now: float, mark: str = "") -> None:
     tx.insert("notes", keeper=keeper, text=text, at=now, mark=mark)
+
+
+def correct(tx: Tx, number: int, text: str, session: str, now: float) -> None:
+    """Give a note its keeper's own words, which carry no mark.
+
+    It counts as settled in `session`, whose history does not have those words.
+    """
+    sql = f"UPDATE notes SET text = ?, mark = '', at = coalesce({_HISTORY_BEGAN}, ?) WHERE id = ?"
+    tx.execute(sql, text, session, now, number)
+    tx.execute("DELETE FROM search_sources WHERE note = ?", number)
 
 
 def remove(tx: Tx, keeper: str, number: int) -> None:

@@ -1,50 +1,80 @@
-"""Lasting notes, and search of past conversations."""
+"""Lasting notes, and search of those and of past conversations."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Literal
 
-from agent.goals import timestamp
 from agent.messages import ToolCall, parse_arguments
 from agent.tools.decorator import host_tool
 from agent.tools.guard import inherited_mark, returns_untrusted
 from agent.tools.results import ToolError
-from gateway.store import conversation_marks, history, notes, sessions
-from gateway.store.database import Tx
+from agent.tools.running import preload
+from gateway.handlers.local_time import zone_of
+from gateway.store import notes, sessions
+from gateway.store.database import Tx, dump
 from gateway.work.context import WorkContext
-from hooks.word_breaks import between_words
 
-MAX_CHARS = 4000  # of one keeper's notes, which are in every request
-HITS, EXCERPT_CHARS = 10, 400
+PROMPT_CHARS = 4000  # of the notes that are in every request
+PROMPT_NOTES = 400  # read from either end, which is more than fit unless they are tiny
+MAX_NOTES, MAX_NOTE_CHARS = 5000, 10_000
+LEFT_OUT = "There are more notes, which memory's search finds."
+
+
+def keepers(context: WorkContext) -> Sequence[str]:
+    """Return whose notes this work may read. It saves its own under the first.
+
+    What was said in private stays there, and what was said in a group stays in its session.
+    """
+    if not context.session.place.private:
+        return [context.session.id]
+    return [*dict.fromkeys((context.person, *context.accounts))]
 
 
 def prompt(tx: Tx, context: WorkContext) -> str:
-    settled = notes.settled(tx, _keeper(context), context.session.id)
-    kept = "".join(f"\n{number}. {text}" for number, text in settled.items())
-    return f"\n\nYour notes from earlier conversations:{kept}" if kept else ""
+    whose, session = keepers(context), context.session.id
+    settled = notes.settled(tx, whose, session, PROMPT_NOTES)
+    if len(settled) == PROMPT_NOTES:
+        settled |= notes.settled(tx, whose, session, PROMPT_NOTES, newest=True)
+    shown = fitting(settled)
+    lines = [f"{number}. {text}" for number, text in shown.items()]
+    lines += [LEFT_OUT] * (len(shown) < len(settled))
+    return "\n".join(["\n\nYour notes from earlier conversations:", *lines]) if lines else ""
+
+
+def fitting(kept: dict[int, str]) -> dict[int, str]:
+    """Return the notes that fit in the prompt, in order.
+
+    They are taken from both ends, since the first tend to be basic and the last are current.
+    """
+    numbers, room, shown = sorted(kept), PROMPT_CHARS, set()
+    for number in chain.from_iterable(zip(reversed(numbers), numbers, strict=True)):
+        if number not in shown and len(kept[number]) <= room:
+            shown.add(number)
+            room -= len(kept[number])
+    return {number: kept[number] for number in numbers if number in shown}
 
 
 def untrusted_note(tx: Tx, context: WorkContext) -> str:
     """Name a note that an outsider's text may have steered, or return "" if there is none."""
-    number = notes.first_marked(tx, _keeper(context))
+    number = notes.first_marked(tx, keepers(context))
     return f"note {number}, which was saved unapproved after reading such text" if number else ""
 
 
 async def memory(
     context: WorkContext, action: Literal["save", "forget", "search"], text: str
-) -> dict[str, object]:
-    """Save a lasting note about the user, forget one by its number, or search past conversations
-    for words."""
+) -> str | dict[str, object]:
+    """Save a lasting note about the user, forget one by its number, or search notes and past
+    conversations with a question."""
     text = text.strip()
     if not text:
         raise ToolError("text is empty")
     if action == "search":
-        found, is_marked = await context.services.db.read(_search, context, text)
-        if is_marked:
-            returns_untrusted("an earlier conversation that held such text")
-        return {"found": found}
+        return await _search(context, text)
     mark = await inherited_mark(unless_approved=True)
     kept, source = await context.commit(lambda it: _change(it.tx, context, action, text, mark))
     returns_untrusted(source)
-    return {"notes": kept}
+    shown = fitting(kept)
+    return {"notes": shown, "more": LEFT_OUT} if len(shown) < len(kept) else {"notes": shown}
 
 
 MEMORY = host_tool(memory, outward=lambda args: args["action"] != "search")
@@ -60,36 +90,35 @@ def _change(
     tx: Tx, context: WorkContext, action: str, text: str, mark: str
 ) -> tuple[dict[int, str], str]:
     """Return the notes as they then are, and what among them is untrusted."""
-    keeper = _keeper(context)
-    kept = notes.of(tx, keeper)
+    whose = keepers(context)
+    kept = notes.of(tx, *whose)
     if action == "forget":
         number = next((n for n, note in kept.items() if text in (str(n), note)), None)
         if number is None:
             raise ToolError("there is no such note")
-        notes.remove(tx, keeper, number)
+        for keeper in whose:
+            notes.remove(tx, keeper, number)
     elif text not in kept.values():
-        if sum(map(len, kept.values())) + len(text) > MAX_CHARS:
-            raise ToolError(f"notes may hold {MAX_CHARS} characters in all; forget one first")
-        notes.add(tx, keeper, text, context.now, mark)
-    return notes.of(tx, keeper), untrusted_note(tx, context)
+        if len(text) > MAX_NOTE_CHARS:
+            raise ToolError(f"a note may have {MAX_NOTE_CHARS:,} characters; save it in parts")
+        if len(kept) >= MAX_NOTES:
+            raise ToolError(f"there may be {MAX_NOTES:,} notes; forget one first")
+        notes.add(tx, whose[0], text, context.now, mark)
+    return notes.of(tx, *whose), untrusted_note(tx, context)
 
 
-def _search(tx: Tx, context: WorkContext, words: str) -> tuple[list[dict[str, str]], bool]:
-    """Return the hits, and whether any is from a marked conversation."""
-    rows = history.search(tx, words, HITS, sessions.alike(tx, context.session))
-    rows = [row for row in rows if row["turn"] != context.work.turn]
-    hits = [
-        {"when": timestamp(row["at"]), "role": row["role"], "text": _excerpt(row["text"], words)}
-        for row in rows
-    ]
-    return hits, any(conversation_marks.covers(tx, row["session"], row["turn"]) for row in rows)
+async def _search(context: WorkContext, text: str) -> str:
+    await preload("gateway.search.conversations")
+    from gateway.search import conversations
 
-
-def _excerpt(text: str, words: str) -> str:
-    start = max(text.lower().find(words.lower().split()[0]) - EXCERPT_CHARS // 3, 0)
-    return text[between_words(text, start) : between_words(text, start + EXCERPT_CHARS)]
-
-
-def _keeper(context: WorkContext) -> str:
-    """What was said in private stays there, and what was said in a group stays in its session."""
-    return context.person if context.session.place.private else context.session.id
+    db, zone = context.services.db, await zone_of(context)
+    within, marked_note = await context.query(
+        lambda tx: (sessions.alike(tx, context.session), untrusted_note(tx, context))
+    )
+    scope = conversations.Scope(within, keepers(context), context.work.turn)
+    found = await conversations.search(db, scope, text, context.now, zone)
+    if found.is_marked:
+        returns_untrusted("an earlier conversation that held such text")
+    elif found.has_notes:
+        returns_untrusted(marked_note)
+    return dump(found.result)  # without spaces or escapes for Unicode, as its size was counted

@@ -150,6 +150,7 @@ async def test_the_list_of_tools_shows_their_marks(desk, network):
     rows = {it["name"]: it for it in json.loads(out)}
     can_reach_out = network or bool(rows["terminal"]["unavailable"])  # as it has no sandbox
     untrusted = {"web_fetch", "web_search", "read_file", "search_files", "terminal", "job"}
+    untrusted.add("search_documents")
     outward = {"web_fetch", "web_search", "memory", "schedule", "write_file", "send_mail"}
     assert {name for name in rows if rows[name]["untrusted"]} == untrusted | {"read_mail"}
     assert {name for name in rows if rows[name]["outward"]} - {"terminal"} == outward

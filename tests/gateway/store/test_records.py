@@ -198,7 +198,7 @@ async def test_only_its_keeper_can_see_or_remove_a_note(db):
     [number] = await db.read(notes.of, "me")
     await db.write(notes.remove, "you", number)
     assert await db.read(notes.of, "you") == {}
-    assert await db.read(notes.settled, "me", "no session") == {number: "mine"}
+    assert await db.read(notes.settled, ["me"], "no session", 9) == {number: "mine"}
 
 
 async def test_messages_are_counted_by_the_minute_they_were_written_in(db):
