@@ -8,6 +8,7 @@ from agent.tools.toolbox import Toolbox
 from gateway.config.active import ActiveConfig
 from gateway.config.settings import Config
 from gateway.handlers import commands
+from gateway.handlers.tools.documents import DOCUMENTS
 from gateway.handlers.tools.memory import MEMORY
 from gateway.handlers.tools.scheduling import SCHEDULE
 from hooks.loading import load_hooks
@@ -26,6 +27,11 @@ def activate(config: Config) -> ActiveConfig:
             loaded.commands.pop(name).hook.add_problem(f"/{name} is one of Sluice's own commands")
         extra: list[Any] = [MEMORY, SCHEDULE, *loaded.tools]
         toolbox = Toolbox.load(
-            home, settings.tools, settings.mcp_servers, extra=extra, credentials=secrets
+            home,
+            settings.tools,
+            settings.mcp_servers,
+            extra=extra,
+            yielding=[DOCUMENTS],
+            credentials=secrets,
         )
     return ActiveConfig(config, loaded.pipeline, toolbox, loaded.commands)

@@ -18,6 +18,7 @@ from gateway.runtime import health
 from gateway.runtime.audit import AuditWriter
 from gateway.runtime.leases import Leases
 from gateway.runtime.reloading import Reloader
+from gateway.search.background import BackgroundIndexer
 from gateway.services import PlatformStatus, Services
 from gateway.store import leases, retention, signals
 from gateway.store.database import Database, StoreError
@@ -59,6 +60,7 @@ class Node:
         self.leases = Leases(services, self.name if db.shared else seat, self.leaving)
         self._reloader = Reloader(self._adopt, self.dispatcher.uses, config.settings)
         self.audit = AuditWriter(services)
+        self.indexer = BackgroundIndexer(services)
         self._chores = Tasks()
 
     @property
@@ -90,7 +92,8 @@ class Node:
         dispatching = self._chores.start(self.dispatcher.run())
         keeping = self._chores.start(self.leases.keep(self.dispatcher.wake))
         model = self.config.model(None, services.http)
-        for chore in (services.db.listen(), self.audit.run(), self._prune(), model.prepare()):
+        upkeep = (self.audit.run(), self._prune(), self.indexer.run())
+        for chore in (services.db.listen(), *upkeep, model.prepare()):
             self._chores.start(chore)
         for vital in (dispatching, keeping):
             vital.add_done_callback(self._leave_if_broken)
@@ -161,4 +164,5 @@ class Node:
                 )
             except (StoreError, OSError) as error:
                 log.warning("could not delete old attachments", reason=str(error))
+            self.indexer.wake.set()  # for the text of those files, and at first for an old store
             await asyncio.sleep(PRUNE_SECONDS)

@@ -15,7 +15,7 @@ import pytest
 from gateway.delivery.exit import open_thread
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.chatting import ECHO, TOOLS, blocking
+from tests.gateway.chatting import ECHO, TOOLS, blocking, last_result
 from tests.gateway.review.reviewing import admit_guest, waiting
 from tests.gateway.world import GUEST, OTHER_OWNER, merged
 
@@ -119,6 +119,19 @@ async def cron_list(world):
     await world.query("DELETE FROM jobs RETURNING id")
 
 
+async def list_of_notes(world):
+    await answered(world, Reply(calls=[("memory", {"action": "save", "text": SAID})]), "Saved.")
+    await world.ask("/memory")
+    await world.query("DELETE FROM notes RETURNING id")
+
+
+async def search_result(world):
+    world.write({"documents/names.txt": SAID})
+    searching = Reply(calls=[("search_documents", {"query": "What is the name?"})])
+    world.model.script = lambda ask: Reply(last_result(world)) if ask.after_tool else searching
+    await world.ask("go")
+
+
 async def stopped_partial_answer(world):
     never, before = asyncio.Event(), len(world.model.asks)
     world.model.replies(Reply(pieces=[f"{SAID} And ", never]))
@@ -208,7 +221,7 @@ BY_THE_MODEL = [
     final, previews, previews_in_a_group, commentary, status, answer_as_a_file,
     progress_with_arguments, approval_prompt, file_name, file_content, goal_turn, judges_reason,
     cron_list, stopped_partial_answer, http_api, thread_name, reminder, job_turn,
-    model_error, call_in_review,
+    model_error, call_in_review, list_of_notes, search_result,
 ]  # fmt: skip
 NEVER_SHOWN = [unregistered_tool_name, reasoning]
 # Sluice's own words, which a gate sees only if its `surfaces` names them.

@@ -8,7 +8,7 @@ from functools import partial
 from adapters.types import MenuItem
 from gateway.config.active import ActiveConfig
 from gateway.handlers import review_text
-from gateway.handlers.commands import control, conversation, goal, model, review, timezone
+from gateway.handlers.commands import control, conversation, goal, memory, model, review, timezone
 from gateway.work.context import WorkContext
 from hooks.command_names import SLASH
 
@@ -99,6 +99,13 @@ _LATER_COMMANDS = [
         "Show or set your time zone",
         timezone.timezone,
         urgent=False,  # so that the next message is sure to have the new zone
+        overtakes=True,
+    ),
+    ChatCommand(
+        "memory [page N | edit N TEXT | forget N]",
+        "Show and correct my notes",
+        memory.memory,
+        urgent=False,
         overtakes=True,
     ),
     ChatCommand(

@@ -12,6 +12,7 @@ import pytest
 from agent import Agent
 from agent.tools.builtin.files import PAGE_CHARS
 from gateway.console import playground
+from gateway.search.splitting import PASSAGE_CHARS
 from hooks.loading import load_pipeline
 from hooks.settings import FilterSettings, GateEntry, PluginSettings
 from tests.fakes import model
@@ -133,6 +134,18 @@ async def search_of_the_past(world):
     await use(world, "memory", action="search", text="today")
 
 
+async def corrected_note(world):
+    [number] = json.loads(await use(world, "memory", action="save", text="Has mail."))["notes"]
+    await world.ask(f"/memory edit {number} {SAID}")
+    await world.ask("hi")
+    await world.ask(f"/memory forget {number}")
+
+
+async def passage_that_would_end_in_the_value(world):
+    world.write({"documents/mail.txt": f"{'~' * (PASSAGE_CHARS - 20)} needle {ADDRESS}"})
+    await use(world, "search_documents", query=f"needle {NAME[:4]} example")
+
+
 async def nudge(world):
     world.model.replies("Nudge me.", "Done.")
     await world.ask("go")
@@ -183,7 +196,7 @@ PATHS = [
     file_that_is_cut_in_the_value, page_that_ends_in_the_value, transcript, arguments, result,
     notes, search_of_the_past, nudge, summary, fallback, goal_and_its_judge, job, http_api,
     resumed_stream, search_that_ends_in_the_value, quote_that_is_cut_in_the_value,
-    result_that_is_cut_in_the_value,
+    result_that_is_cut_in_the_value, corrected_note, passage_that_would_end_in_the_value,
 ]  # fmt: skip
 
 
@@ -204,7 +217,7 @@ async def sending_the_value(world, config, protocol):
         "transcription": {"name": "ears", "base_url": f"{world.url}/v1"},
     }
     base = merged(base | with_plugin | WITH_API | config, nudging)
-    base["agent"]["toolsets"] = ["files", "memory", "schedule", "mine"]
+    base["agent"]["toolsets"] = ["files", "memory", "schedule", "mine", "documents"]
     chats = {OTHER_OWNER: {"system_prompt": SAID}, world.platform.group: {"toolsets": ["special"]}}
     await world.start(base, TOOLS | gate_files | plugin_files, {"chats": chats})
     sending = []
