@@ -120,6 +120,13 @@ def private_of(tx: Tx, account: str) -> list[str]:
     return [row["id"] for row in rows]
 
 
+def last_private(tx: Tx, account: str) -> Session | None:
+    """Return the private session in which an account was served last, without locking it."""
+    ids = private_of(tx, account)
+    row = tx.row("SELECT * FROM sessions WHERE id = ?", ids[0]) if ids else None
+    return from_row(row) if row else None
+
+
 def set_goal(tx: Tx, session: str, goal: Goal | None) -> None:
     tx.execute("UPDATE sessions SET goal = ? WHERE id = ?", goal and dump(goal), session)
 

@@ -61,6 +61,10 @@ class WorkContext:
         return sessions.person(self.session.route, self.author.sender)
 
     @property
+    def zone(self) -> str:
+        return self.own_zone or self.config.settings.schedules.timezone
+
+    @property
     def adapter(self) -> Adapter:
         return self.services.adapters[self.session.route]
 

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from agent import goals
 from agent.goals import Goal, GoalTransition
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.handlers.local_time import read_zone
 from gateway.handlers.review_request import request_review
 from gateway.handlers.screening import screen_text
 from gateway.store import inbox, reviews, sessions
@@ -123,7 +122,7 @@ def _new_goal(context: WorkContext, commit: Commit, text: str) -> Goal:
         text=text,
         creator=dump(as_creator(context.author)),
         began=context.now,
-        zone=read_zone(commit.tx, context),
+        zone=context.zone,
         max_turns=budgets.get("max-turns", defaults.max_turns),
         max_tokens=budgets.get("max-tokens", defaults.max_tokens),
     )
