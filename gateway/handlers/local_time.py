@@ -3,19 +3,13 @@
 from agent.local_time import LONG_WAIT, after_wait
 from agent.messages import Message
 from gateway.handlers.journal import Journal
-from gateway.store import people, time_lines
-from gateway.store.database import Tx
+from gateway.store import time_lines
 from gateway.work.context import WorkContext
 
 
 async def zone_of(context: WorkContext) -> str:
     """Return the author's own time zone, or else the configured one."""
-    return await context.query(lambda tx: read_zone(tx, context))
-
-
-def read_zone(tx: Tx, context: WorkContext) -> str:
-    """`zone_of`, within a transaction."""
-    return people.timezone(tx, context.person) or context.config.settings.schedules.timezone
+    return context.zone
 
 
 async def catch_up(context: WorkContext, journal: Journal, messages: list[Message]) -> None:

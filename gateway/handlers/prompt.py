@@ -14,6 +14,7 @@ from adapters.types import Attachment, Inbound
 from gateway.handlers import attachments
 from gateway.handlers.attachments import Read
 from gateway.work.context import WorkContext
+from hooks.word_breaks import between_words
 
 EXCERPT_CHARS = 60
 NAME_CHARS = 64
@@ -105,7 +106,7 @@ class _Composer:
             self._troubles.append(f"I read only the first {limit:,} characters of the quoted text.")
             cut = f"[Cut: {len(text) - limit:,} more characters, and the user has been told.]"
         shown = (it.text or (it.image and "[Image]") for it in self._files(files))
-        quoted = _quoted(_paragraphs(text[:limit], *shown).splitlines())
+        quoted = quoted_lines(_paragraphs(text[:limit], *shown).splitlines())
         return "\n".join(filter(None, (f"[{label}]", quoted, cut)))
 
     def _files(self, files: Sequence[Attachment]) -> list[Read]:
@@ -114,7 +115,7 @@ class _Composer:
     def _harmless(self, labelled: str) -> str:
         """Quote all after the first line, which has the true label, if any of it looks like one."""
         first, *rest = labelled.splitlines() or [""]
-        return f"{first}\n{_quoted(rest)}" if any(map(self._label.match, rest)) else labelled
+        return f"{first}\n{quoted_lines(rest)}" if any(map(self._label.match, rest)) else labelled
 
     def _untrusted(self) -> str:
         inbound, context = self._inbound, self._context
@@ -140,12 +141,24 @@ async def quotation(context: WorkContext, text: str) -> str:
 
     It is for a notice, which gates do not see by default.
     """
+    start = await _cleared_start(context, text)
+    return start and f" “{start}”"
+
+
+async def excerpt(context: WorkContext, text: str) -> str:
+    """The same as code, so that no mark in it makes a link or reaches the text around it."""
+    start = await _cleared_start(context, text.replace("`", "'"))
+    return start and f"`{start}`"
+
+
+async def _cleared_start(context: WorkContext, text: str) -> str:
     pipeline = context.config.pipeline
     # Redacted before it is cut, and cut between words, so that no check misses half of a match.
     start = " ".join(pipeline.filters.redact(text[:2000]).split())
     if len(start) > EXCERPT_CHARS:
-        start = start[:EXCERPT_CHARS].rpartition(" ")[0] + "…"
-    return f" “{start}”" if start and await pipeline.clear_verbatim(start, context.origin) else ""
+        whole_words = start[:EXCERPT_CHARS].rpartition(" ")[0]
+        start = (whole_words or start[: between_words(start, EXCERPT_CHARS)]) + "…"
+    return start if start and await pipeline.clear_verbatim(start, context.origin) else ""
 
 
 def _name(chosen: str) -> str:
@@ -154,7 +167,7 @@ def _name(chosen: str) -> str:
     return plain.replace("[", "(").replace("]", ")")[:NAME_CHARS]
 
 
-def _quoted(lines: Sequence[str]) -> str:
+def quoted_lines(lines: Sequence[str]) -> str:
     return "\n".join(f"> {line}" for line in lines)
 
 

@@ -62,8 +62,9 @@ def find(tx: Tx, number: int) -> Job | None:
     return _job(row) if row else None
 
 
-def of_person(tx: Tx, who: str) -> list[Job]:
-    return [_job(row) for row in tx.rows("SELECT * FROM jobs WHERE person = ? ORDER BY id", who)]
+def of_person(tx: Tx, *accounts: str) -> list[Job]:
+    sql = f"SELECT * FROM jobs WHERE person IN ({marks(accounts)}) ORDER BY id"
+    return [_job(row) for row in tx.rows(sql, *accounts)]
 
 
 def newest(tx: Tx, limit: int) -> list[Job]:

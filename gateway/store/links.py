@@ -45,6 +45,11 @@ def sharing(accounts: Sequence[Account], own: str) -> list[Account]:
     return [it for it in accounts if it.id == own or (role and it.role == role)]
 
 
+def lock(tx: Tx, account: str) -> None:
+    """Keep others from changing a person's links until the transaction ends."""
+    tx.rows(f"SELECT 1 {_OF_PERSON} ORDER BY id {{lock}}", account)
+
+
 def set_role(tx: Tx, account: str, role: str) -> None:
     tx.execute("UPDATE links SET role = ? WHERE id = ?", role, account)
 

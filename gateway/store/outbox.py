@@ -102,10 +102,11 @@ def post_notice(
     reply_to: str = "",
     turn: str = "",
     sender: str = "",
+    buttons: tuple[Button, ...] = (),
     end: TurnEnd | None = None,
 ) -> None:
     """With `end`, the notice stands in for an answer, and becomes that end's error."""
-    message = OutboxMessage(new_id(), None, SendOptions(session.place, reply_to, end=end))
+    message = OutboxMessage(new_id(), None, SendOptions(session.place, reply_to, buttons, end=end))
     notice = Notice(text, session.conversation, turn, session.model)
     _insert(tx, session.route, session.id, message, notice, now, turn, sender)
 

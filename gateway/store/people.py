@@ -1,14 +1,10 @@
-"""What each person has chosen for themselves. A person is written `PLATFORM:ID`.
+"""What each person has chosen for themselves, under the account through which they chose it.
 
 Only someone who has made a choice has a row, and taking the choice back removes it.
+`links.of_person` reads the choices.
 """
 
 from gateway.store.database import Tx
-
-
-def timezone(tx: Tx, person: str) -> str | None:
-    zone: str | None = tx.value("SELECT timezone FROM people WHERE id = ?", person)
-    return zone
 
 
 def set_timezone(tx: Tx, person: str, zone: str | None) -> None:

@@ -13,9 +13,9 @@ from hooks.command_names import SLASH
 
 
 async def timezone(context: WorkContext, typed: str) -> None:
-    """Show or set the author's own time zone, which holds in all their chats on the platform."""
+    """Show or set the author's own time zone, which holds in all chats of their accounts."""
     if not typed:
-        own = await context.query(lambda tx: people.timezone(tx, context.person))
+        own = context.own_zone
         hint = (
             f"{SLASH}timezone default goes back." if own else f"{SLASH}timezone CITY sets your own."
         )
@@ -28,7 +28,8 @@ async def timezone(context: WorkContext, typed: str) -> None:
         raise CommandError(str(unknown)) from None
 
     def choose(commit: Commit) -> None:
-        people.set_timezone(commit.tx, context.person, chosen)
+        for account in context.accounts:
+            people.set_timezone(commit.tx, account, chosen if account == context.person else None)
         zone = chosen or context.config.settings.schedules.timezone
         elsewhere = any(job.schedule.zone != zone for job in own_jobs(commit.tx, context))
         remark = f" Jobs keep the zone that they were made in; {SLASH}cron lists them." * elsewhere

@@ -22,7 +22,7 @@ TEXT_CHARS = 4000
 def own_jobs(tx: Tx, context: WorkContext) -> list[Job]:
     """In a group, only those that were made there, so that private ones stay private."""
     everywhere = context.session.place.private
-    mine = jobs.of_person(tx, context.person)
+    mine = jobs.of_person(tx, *context.accounts)
     return [job for job in mine if everywhere or job.session == context.session.id]
 
 
@@ -96,7 +96,7 @@ async def _add(context: WorkContext, when: str, zone: str, text: str, agent: boo
     mark = await inherited_mark()  # even if it was approved, since it will run unattended
 
     def add(commit: Commit) -> str:
-        if len(jobs.of_person(commit.tx, context.person)) >= limits.max_jobs:
+        if len(jobs.of_person(commit.tx, *context.accounts)) >= limits.max_jobs:
             raise ToolError(f"a user may have {limits.max_jobs} jobs; remove one first")
         creator = as_creator(context.author, text)
         job = jobs.add(commit.tx, commit.session, creator, agent, runs, due, mark)
