@@ -6,13 +6,13 @@ from agent.compaction import SHORTEST_CLIP, Compaction, SummaryFailed
 from agent.messages import estimate_tokens
 from gateway.handlers import post_history
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.store import counters, history, inbox, reviews, sessions
+from gateway.store import conversations, counters, history, inbox, reviews, sessions
 from gateway.store.database import Tx
 from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
 from gateway.store.work import Reminder, UserMessage
 from gateway.work import stopping
-from gateway.work.commit import Commit
+from gateway.work.commit import Change, Commit
 from gateway.work.context import WorkContext
 from gateway.work.handler import spend_outside_turn
 from hooks.command_names import SLASH
@@ -20,6 +20,11 @@ from hooks.command_names import SLASH
 
 async def new(context: WorkContext, _: str) -> None:
     require_own(context, context.session.member, "conversation")
+    await leave(context, lambda commit: commit.send_notice("Started a new conversation."))
+
+
+async def leave(context: WorkContext, then: Change) -> None:
+    """End the conversation, so that /resume can go back to it, and commit `then` with that."""
     if context.work.urgent:
         await context.release(_clear_the_way)
         return
@@ -29,19 +34,25 @@ async def new(context: WorkContext, _: str) -> None:
     def start_over(commit: Commit) -> None:
         tx, session = commit.tx, commit.session
         stopping.end_earlier_answers(commit, context.adapter.abilities)
-        history.replace(tx, commit.work, [], commit.now)
+        conversations.shelve(tx, session, commit.now)
         sessions.start_over(tx, session)
         reviews.withdraw_calls(tx, session, commit.now)
-        if session.goal and commit.work.turn not in session.goal.overtook:
+        if ends_goal(commit):
             drop_goal(tx, session)
-        commit.send_notice("Started a new conversation.")
+        then(commit)
 
     await context.finish(start_over)
 
 
+def ends_goal(commit: Commit) -> bool:
+    """Whether there is a goal that was set before the command was sent."""
+    goal = commit.session.goal
+    return goal is not None and commit.work.turn not in goal.overtook
+
+
 def _clear_the_way(commit: Commit) -> None:
-    """/new has overtaken work that waits for a model. It ends that work, and then runs in order,
-    so that nothing of the old conversation is written into the new one."""
+    """The command has overtaken work that waits for a model. It ends that work, and then runs in
+    order, so that nothing of the old conversation is written into the new one."""
     tx, session, dropped = commit.tx, commit.session.id, 0
     for work in inbox.lane(tx, session, limit=inbox.depth(tx, session)):
         if work.started:
