@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from adapters.settings import BotSettings, PlatformSettings
 from adapters.types import Place
 from gateway.config.platforms import chat_profiles, platform_profile
 from gateway.config.profile import Profile
@@ -20,6 +21,7 @@ class ChatSettings:
     model: str | None = None
     hooks: list[str] | None = None
     shared_session: bool = False
+    group_context: int = 0
     streaming: bool = True
     commentary: bool = True
     progress: Literal["off", "names", "arguments"] = "names"
@@ -36,7 +38,16 @@ def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettin
     ):
         given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
         values |= {name: value for name, value in given if value is not None}
+    if values.get("group_context") and (place.private or place.chat not in named_chats(section)):
+        del values["group_context"]  # anyone can add a bot to a group
     return ChatSettings(**values)
+
+
+def named_chats(section: PlatformSettings) -> set[str]:
+    """Return the ids of the chats that a platform's settings name."""
+    if not isinstance(section, BotSettings):
+        return set()
+    return {*section.allowed_chats, *section.free_chats, *section.chats}
 
 
 def profiles(settings: Settings) -> list[Profile]:

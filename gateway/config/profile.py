@@ -1,8 +1,8 @@
 """How the agent behaves on one platform or in one chat, as the operator wrote it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 
 class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -15,6 +15,7 @@ class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
     hooks: list[str] | None = None
     busy: Literal["queue", "steer", "interrupt"] | None = None
     shared_session: bool | None = None
+    group_context: Annotated[int, Meta(ge=0, le=200)] | None = None  # messages
     streaming: bool | None = None
     commentary: bool | None = None
     progress: Literal["off", "names", "arguments"] | None = None

@@ -5,7 +5,8 @@ platform only once that has returned. So a message is either in the store or sti
 platform, and one that is delivered twice is dropped the second time.
 
 `runs` finds the messages that were sent in one go, `queueing` makes work of them, and `editing`
-takes the edits. Only `queueing.typed_command` decides that something is a command.
+takes the edits. `overhearing` keeps the talk of groups that have `group_context`. Only
+`queueing.typed_command` decides that something is a command.
 
 Intake runs no model and waits for no turn. What it refuses from an admitted sender gets a notice.
 """

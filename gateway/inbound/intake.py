@@ -47,6 +47,11 @@ class RouteIntake:
         try:
             wanted = await self._wanted(batch)
             passed = self._worth_passing(batch)
+            if talk := [*filter(self._is_overheard, batch)]:
+                from gateway.inbound.overhearing import keep_talk
+
+                config = self._services.node.config
+                await self._services.db.write(keep_talk, config, self._route, talk, wanted)
             if wanted or passed or cursor:
                 codes = await self._services.db.write(self._store, wanted, passed, cursor)
                 for inbound, code in codes:
@@ -109,6 +114,10 @@ class RouteIntake:
             return typed[0] in commands.table(config)
         settings = config.platform(self._platform)
         return isinstance(settings, BotSettings) and inbound.place.chat in settings.free_chats
+
+    def _is_overheard(self, inbound: Inbound) -> bool:
+        config, place = self._services.node.config, inbound.place
+        return not place.private and config.chat(self._platform, place).group_context > 0
 
     def _worth_passing(self, batch: Sequence[Inbound]) -> list[Inbound]:
         """Others' talk moves a group's cursor once a minute, so a restart need not reread it."""
