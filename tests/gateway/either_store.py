@@ -1,0 +1,10 @@
+"""`storage` runs a test once on either store. It is what `World.storage` takes."""
+
+import pytest
+
+from tests.postgres import fresh
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def storage(request):
+    return fresh().url if request.param == "postgres" else None
