@@ -125,7 +125,10 @@ class Telegram(Adapter):
         token = Finding("ok", f"Telegram knows the bot as https://t.me/{me['username']}")
         if me.get("can_read_all_group_messages"):
             return [token, Finding("ok", "Privacy mode is off")]
-        hidden = "Privacy mode is on: in groups the bot can count only on commands and replies"
+        hidden = (
+            "Privacy mode is on: in groups the bot can count only on commands and replies, "
+            "and misses mentions and the talk for group_context"
+        )
         return [token, Finding("warning", hidden, PRIVACY_FIX)]
 
     def _content(self, place: Place, request: SendRequest) -> Json:

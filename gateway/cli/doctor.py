@@ -21,6 +21,7 @@ from adapters.types import Finding, Place
 from agent.settings import ModelEntry
 from agent.tools.builtin import sandbox
 from gateway.cli.common import set_up_logging
+from gateway.cli.group_check import check_group_context
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.cli.trigger_check import check_triggers
 from gateway.config import ConfigError, default_home, load_config
@@ -209,6 +210,8 @@ async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
     async with adapter_for(name, config) as adapter:
         for finding in await adapter.check():
             yield finding
+    for finding in check_group_context(config.settings, name):
+        yield finding
 
 
 async def check_review_chat(config: Config) -> AsyncIterator[Finding]:

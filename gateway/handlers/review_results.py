@@ -9,6 +9,7 @@ from gateway.handlers import goal, prompt
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
+from gateway.store import conversations
 from gateway.store.history import Entry
 from gateway.store.work import ApprovedCall, ApprovedMessage, LateAnswer
 from gateway.work.commit import Commit
@@ -58,15 +59,18 @@ class ApprovedCallHandler(TurnHandler[ApprovedCall]):
 
 
 class LateAnswerHandler(Handler[LateAnswer]):
-    """The chat has the text already. A conversation that has begun since is not told of it."""
+    """The chat has the text already. Only the conversation that it belongs to is told of it."""
 
     async def run(self) -> None:
         context, item, journal = self.context, self.item, Journal(self.context)
+        said = [Entry(user_message(item.cause)), Entry(assistant_message(item.text))]
         if item.conversation != context.session.conversation:
-            await context.finish()
+            await context.finish(
+                lambda it: conversations.add_late(it.tx, it.work, item.conversation, said, it.now)
+            )
             return
         journal.progress.goal = item.goal
-        journal.add_to_history(Entry(user_message(item.cause)), Entry(assistant_message(item.text)))
+        journal.add_to_history(*said)
         journal.note(lambda commit: goal.count_turn(commit, journal.progress, "answered"))
         await journal.finish_turn(item.creator, "answered", ConversationResult())
 

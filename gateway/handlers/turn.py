@@ -154,8 +154,13 @@ class TurnHandler(Handler[ItemT]):
         # A client's account, which is no part of the record.
         if told := await screening.screen_history(self.context, self.asked.history):
             journal.note(lambda commit: history.replace(commit.tx, commit.work, told, commit.now))
+        talk: list[Message] = []
+        if self.context.chat.group_context and not self.context.work.task:
+            from gateway.handlers import group_context
+
+            talk = await group_context.catch_up(self.context, journal, self._mark_keeper)
         journal.add_to_history(*map(Entry, opening))  # the inbox has it until the first commit
-        self._result.messages = [*past, *told, *opening]
+        self._result.messages = [*past, *told, *talk, *opening]
         if notice:
             journal.send(await self.context.clear_notice(notice))
             await journal.commit()

@@ -15,9 +15,10 @@ import pytest
 from gateway.delivery.exit import open_thread
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.chatting import ECHO, TOOLS, blocking, last_result
+from tests.gateway.chatting import ECHO, TOOLS, blocking, echo, last_result
+from tests.gateway.linking import link
 from tests.gateway.review.reviewing import admit_guest, waiting
-from tests.gateway.world import GUEST, OTHER_OWNER, merged
+from tests.gateway.world import GUEST, OTHER_OWNER, OWNER, merged
 
 WORD = "BLUEBIRD"
 SAID = f"The name is {WORD}. That is all."
@@ -186,6 +187,25 @@ async def plugin_command(world):
     await world.ask("/say")
 
 
+async def conversation_titles(world):
+    for text in ("/new", SAID, "/new", "/resume", "/resume 1", "/new"):
+        await answered(world, "Hi.", text=text)
+
+
+async def linked_accounts_name(world):
+    author = {"id": str(OWNER), "username": WORD, "discriminator": "0", "avatar": None}
+    named = {"from": {"id": OWNER, "is_bot": False, "first_name": WORD}, "author": author}
+    await link(world, **named)
+    for text in ("/link status", "/link undo"):
+        await world.ask(text, OTHER_OWNER)
+
+
+async def repeated_group_talk(world):
+    await world.say(SAID, OTHER_OWNER, chat=world.platform.group)
+    world.model.script = echo
+    await world.ask("sum up", chat=world.platform.group, mention=True)
+
+
 async def in_review(world, draft):
     """Return the id of a review of this draft."""
     await answered(world, f"Perhaps. {draft}", user=OTHER_OWNER)
@@ -222,6 +242,7 @@ BY_THE_MODEL = [
     progress_with_arguments, approval_prompt, file_name, file_content, goal_turn, judges_reason,
     cron_list, stopped_partial_answer, http_api, thread_name, reminder, job_turn,
     model_error, call_in_review, list_of_notes, search_result,
+    conversation_titles, linked_accounts_name, repeated_group_talk,
 ]  # fmt: skip
 NEVER_SHOWN = [unregistered_tool_name, reasoning]
 # Sluice's own words, which a gate sees only if its `surfaces` names them.
@@ -260,7 +281,10 @@ async def showing_the_word(world, guard, paths):
     }
     settings = {
         "file_over": 1000,
-        "chats": {OTHER_OWNER: {"streaming": False, "progress": "arguments"}},
+        "chats": {
+            OTHER_OWNER: {"streaming": False, "progress": "arguments"},
+            world.platform.group: {"group_context": 1},
+        },
     }
     if world.platform.name == "discord":
         settings["auto_thread"] = True

@@ -8,7 +8,17 @@ from functools import partial
 from adapters.types import MenuItem
 from gateway.config.active import ActiveConfig
 from gateway.handlers import review_text
-from gateway.handlers.commands import control, conversation, goal, memory, model, review, timezone
+from gateway.handlers.commands import (
+    control,
+    conversation,
+    goal,
+    link,
+    memory,
+    model,
+    resume,
+    review,
+    timezone,
+)
 from gateway.work.context import WorkContext
 from hooks.command_names import SLASH
 
@@ -107,6 +117,18 @@ _LATER_COMMANDS = [
         memory.memory,
         urgent=False,
         overtakes=True,
+    ),
+    ChatCommand(
+        "resume [N | page N]",
+        "List earlier conversations, or go back to one",
+        resume.resume,
+        urgent=False,
+        overtakes=True,
+    ),
+    ChatCommand(
+        "link [CODE | confirm | cancel | status | undo]",
+        "Join your accounts, so that notes and jobs follow you",
+        link.link,
     ),
     ChatCommand(
         "review list | show ID | approve ID | edit ID TEXT | reject ID",

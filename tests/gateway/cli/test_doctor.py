@@ -37,6 +37,15 @@ async def test_a_sound_gateway_passes_and_goes_on_running(make_world):
     assert await world.ask("hello") == ["ready"]
 
 
+async def test_it_says_where_group_context_has_an_effect(world):
+    world.configure(platform={"group_context": 5})
+    assert "group_context has no effect" in (await report(world, 0))["warning"]
+    world.configure(platform={"group_context": 5, "allowed_chats": [world.platform.group]})
+    world.platform.privacy_mode = True
+    found = await report(world, 0)
+    assert "talk in 1 chat," in found["ok"] and "the talk for group_context" in found["warning"]
+
+
 async def test_every_fault_is_reported_in_one_run(make_world):
     world = await make_world("telegram", "discord")
     world.model.replies(Reply(f"bad key {KEY}", status=401))

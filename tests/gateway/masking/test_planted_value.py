@@ -22,7 +22,7 @@ from tests.gateway.chatting import gate, in_group, plugin, use
 from tests.gateway.masking.planted import ADDRESS, MASKING, NAME, SAID, WITH_API, over_http
 from tests.gateway.world import GUEST, OTHER_OWNER, merged
 
-OTHER_GROUP, MESSAGE_CHARS = -1002, 2000
+OTHER_GROUP, TALKING_GROUP, MESSAGE_CHARS = -1002, -1003, 2000
 CUT_IN_THE_VALUE = f"{'~' * (MESSAGE_CHARS - len(NAME) - 1)} {ADDRESS}"
 RULE = "Be kind."
 POLICY = {"builtin": "policy", "options": {"rule": RULE}}
@@ -82,6 +82,18 @@ async def quote(world):
 async def quote_that_is_cut_in_the_value(world):
     quoted = await world.say(CUT_IN_THE_VALUE, GUEST, chat=OTHER_GROUP)
     await world.ask("what?", chat=OTHER_GROUP, mention=True, reply_to=quoted)
+
+
+async def group_talk(world):
+    await world.say(SAID, OTHER_OWNER, chat=TALKING_GROUP)
+    await world.ask("sum up", chat=TALKING_GROUP, mention=True)
+
+
+async def resumed_conversation(world):
+    for text in (SAID, "/new", "/resume 1"):
+        await world.ask(text)
+    world.model.asks.clear()
+    await world.ask("again")
 
 
 async def file(world):
@@ -197,6 +209,7 @@ PATHS = [
     notes, search_of_the_past, nudge, summary, fallback, goal_and_its_judge, job, http_api,
     resumed_stream, search_that_ends_in_the_value, quote_that_is_cut_in_the_value,
     result_that_is_cut_in_the_value, corrected_note, passage_that_would_end_in_the_value,
+    group_talk, resumed_conversation,
 ]  # fmt: skip
 
 
@@ -219,6 +232,7 @@ async def sending_the_value(world, config, protocol):
     base = merged(base | with_plugin | WITH_API | config, nudging)
     base["agent"]["toolsets"] = ["files", "memory", "schedule", "mine", "documents"]
     chats = {OTHER_OWNER: {"system_prompt": SAID}, world.platform.group: {"toolsets": ["special"]}}
+    chats[TALKING_GROUP] = {"group_context": 1}
     await world.start(base, TOOLS | gate_files | plugin_files, {"chats": chats})
     sending = []
     for path in PATHS:
