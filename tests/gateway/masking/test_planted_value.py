@@ -147,7 +147,8 @@ async def search_of_the_past(world):
 
 
 async def corrected_note(world):
-    [number] = json.loads(await use(world, "memory", action="save", text="Has mail."))["notes"]
+    await use(world, "memory", action="save", text="Has mail.")
+    number = (await world.query("SELECT max(id) AS id FROM notes"))[0]["id"]
     await world.ask(f"/memory edit {number} {SAID}")
     await world.ask("hi")
     await world.ask(f"/memory forget {number}")
