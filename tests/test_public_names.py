@@ -104,7 +104,9 @@ def test_the_reference_has_all_that_a_package_exports():
 async def test_every_route_in_the_reference_is_served(world):
     routes = re.findall(r"`(GET|POST) (/\S*)`", REFERENCE)
     keys = {"api": {"keys": [{"key": "a-key-for-this-test"}]}}
-    await world.start({"http": {"console_token": "a-token-for-this-test"}, "platforms": keys})
+    config = {"http": {"console_token": "a-token-for-this-test"}, "platforms": keys}
+    trigger = {"secret": "a-key-for-this-test", "to": "telegram:1"}
+    await world.start(config | {"triggers": {"NAME": trigger}})
     headers = {"Authorization": "Bearer a-key-for-this-test"}
     body = {"messages": [{"role": "user", "content": "hello"}]}
     statuses = {}
@@ -114,7 +116,7 @@ async def test_every_route_in_the_reference_is_served(world):
             async with http.request(method, url, headers=headers, json=body) as response:
                 statuses[path] = response.status
     served = ["/healthz", "/readyz", "/metrics", "/console/", "/v1/chat/completions", "/v1/models"]
-    assert statuses == dict.fromkeys(served, 200)
+    assert statuses == dict.fromkeys(served, 200) | {"/triggers/NAME": 202}
 
 
 if __name__ == "__main__":

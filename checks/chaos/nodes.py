@@ -15,6 +15,7 @@ from tests.fakes.chat import until
 
 MOMENTS = ("tool", "send", "model", "any", "any", "any", "any", "start")
 STARTED = re.compile(r"^(?=.*\bstarted\b).*\bnode\W+([\w.-]+)", re.M)
+SERVING = re.compile(r"^(?=.*serving HTTP).*\bport\W+(\d+)", re.M)
 PATIENCE = 120
 
 
@@ -40,6 +41,7 @@ class Nodes:
         while not (started := STARTED.search(self.world.log, before)):
             self.require_running(process)
             await asyncio.sleep(0.05)
+        process.port = int(SERVING.search(self.world.log, before)[1])
         self._nodes[started[1]] = process
 
     async def _end(self, how):

@@ -15,13 +15,17 @@ from checks.chaos.report import Report, read_chat
 from checks.chaos.reviews import Reviews
 from checks.chaos.scenario import IDS_FOR_EACH
 from checks.chaos.script import MARK, TOOL, Conversation, answer, tool_runs
+from checks.chaos.triggers import Triggers
 from checks.load import FIRST_USER, NO_LIMITS
 from gateway.tasks import cancel
 from tests import postgres
 from tests.fakes.chat import until
 from tests.gateway.world import merged
 
-SCENARIOS = (Reviews,)
+SCENARIOS = (
+    Reviews,
+    Triggers,
+)
 
 
 @dataclass

@@ -45,6 +45,12 @@ from gateway.store.held import Ruling
 
 Ruling.releases = True
 """
+GULLIBLE = """
+from gateway.store import arrivals
+
+first_sight = arrivals.first_sight
+arrivals.first_sight = lambda *it: first_sight(*it) or it[2].sender.startswith("trigger:")
+"""
 SET_ASIDE = "I crashed 4 times while working on that, so I have set it aside."
 
 
@@ -79,6 +85,14 @@ async def test_chaos_fails_when_a_rejection_counts_as_an_approval():
     )
     failures = (await short(plan, {"tools/broken.py": LENIENT})).failures
     assert {"unapproved text shown", "unapproved text read"} <= set(failures)
+
+
+async def test_posts_arrive_once_through_kills_and_chaos_notices_if_repeats_get_in():
+    plan = Plan(messages=2, chats=2, cases={"triggers": 6}, kills=1, pause=0.3, fault_rate=0)
+    report = await short(plan)
+    assert (report.failures, report.counts["posts arrived"]) == ({}, 6)
+    failures = (await short(plan, {"tools/broken.py": GULLIBLE})).failures
+    assert {"unmarked repeat", "tool ran twice"} <= set(failures)
 
 
 @pytest.mark.parametrize(

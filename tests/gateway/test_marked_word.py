@@ -16,8 +16,10 @@ from gateway.delivery.exit import open_thread
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import ECHO, TOOLS, blocking, echo, last_result
+from tests.gateway.cli.shell import sluice
 from tests.gateway.linking import link
 from tests.gateway.review.reviewing import admit_guest, waiting
+from tests.gateway.triggers.posting import posted, triggers
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER, merged
 
 WORD = "BLUEBIRD"
@@ -111,6 +113,31 @@ async def reminder(world):
 async def job_turn(world):
     await schedule(world, "say the name", agent=True)
     world.model.replies(SAID)
+    await fire(world)
+
+
+async def plain_trigger(world):
+    await posted(world, "plain", SAID)
+
+
+async def escaped_in_a_triggers_json(world):
+    body = json.dumps({"name": f"\n{WORD}", "id": 1}).replace("R", "\\u0052")
+    await posted(world, "plain", body, {"Content-Type": "application/json"})
+
+
+async def triggers_turn(world):
+    world.model.replies(SAID)
+    await posted(world, "ci", "say the name")
+
+
+async def sluice_send(world):
+    await sluice(world, "send", f"{world.platform.name}:{OWNER}", SAID)
+    await world.settled()
+
+
+async def held_commentary(world):
+    await schedule(world, "say the name", agent=True)
+    world.model.replies(Reply(SAID, calls=ECHO), "Done.")
     await fire(world)
 
 
@@ -241,6 +268,7 @@ BY_THE_MODEL = [
     final, previews, previews_in_a_group, commentary, status, answer_as_a_file,
     progress_with_arguments, approval_prompt, file_name, file_content, goal_turn, judges_reason,
     cron_list, stopped_partial_answer, http_api, thread_name, reminder, job_turn,
+    plain_trigger, escaped_in_a_triggers_json, triggers_turn, sluice_send, held_commentary,
     model_error, call_in_review, list_of_notes, search_result,
     conversation_titles, linked_accounts_name, repeated_group_talk,
 ]  # fmt: skip
@@ -273,7 +301,7 @@ GUARDS = {
 
 async def showing_the_word(world, guard, paths):
     config, files = guard
-    base = {
+    base = triggers(world) | {
         "agent": {"guest_toolsets": ["mine"]},
         "plugins": {"enabled": ["says"]},
         "limits": {"messages_per_minute": 1000},

@@ -19,7 +19,9 @@ from tests.fakes import model
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import gate, in_group, plugin, use
+from tests.gateway.handlers.scheduling import after
 from tests.gateway.masking.planted import ADDRESS, MASKING, NAME, SAID, WITH_API, over_http
+from tests.gateway.triggers.posting import posted, triggers
 from tests.gateway.world import GUEST, OTHER_OWNER, merged
 
 OTHER_GROUP, TALKING_GROUP, MESSAGE_CHARS = -1002, -1003, 2000
@@ -192,6 +194,27 @@ async def job(world):
     await world.settled()
 
 
+async def last_run_of_a_job(world):
+    await world.query("DELETE FROM jobs RETURNING id")
+    await use(world, "schedule", action="add", when="every 5m", text="look", agent=True)
+    world.model.replies(Reply(calls=[("look_up", {})]), "Done.")
+    for _ in range(2):
+        await world.ask("/new")
+        world.model.asks.clear()
+        await after(world, 301)
+    await world.query("DELETE FROM jobs RETURNING id")
+
+
+async def trigger(world):
+    body = json.dumps({"to": SAID, "id": 1}).replace("@", "\\u0040")
+    await posted(world, "ci", body, {"Content-Type": "application/json"})
+
+
+async def post_in_the_conversation(world):
+    await posted(world, "plain", SAID)
+    await world.ask("what was that?")
+
+
 async def http_api(world):
     await over_http(world, SAID, SAID, "again")
 
@@ -209,6 +232,7 @@ PATHS = [
     file_that_is_cut_in_the_value, page_that_ends_in_the_value, transcript, arguments, result,
     notes, search_of_the_past, nudge, summary, fallback, goal_and_its_judge, job, http_api,
     resumed_stream, search_that_ends_in_the_value, quote_that_is_cut_in_the_value,
+    last_run_of_a_job, trigger, post_in_the_conversation,
     result_that_is_cut_in_the_value, corrected_note, passage_that_would_end_in_the_value,
     group_talk, resumed_conversation,
 ]  # fmt: skip
@@ -225,7 +249,7 @@ async def sending_the_value(world, config, protocol):
         f"return HookResult(response != 'Nudge me.', 'nudge', {SAID!r})", platforms=["telegram"]
     )
     with_plugin, plugin_files = plugin(CONTEXT)
-    base = {
+    base = triggers(world) | {
         "model": entry | {"fallbacks": [entry | {"name": "spare"}]},
         "limits": {"messages_per_minute": 1000, "message_chars": MESSAGE_CHARS},
         "transcription": {"name": "ears", "base_url": f"{world.url}/v1"},
