@@ -166,6 +166,14 @@ class Toolbox:
         tools = (tool for it in up for tool in it.tools.values() if self._get(tool.name) is tool)
         return sorted(tools, key=lambda tool: tool.name)
 
+    def common(self, one: Iterable[str], other: Iterable[str]) -> list[str]:
+        """Return the toolsets that both selections include."""
+        return sorted(self._expanded(one) & self._expanded(other))
+
+    def has(self, tool: Tool) -> bool:
+        """Tell whether its name means this very tool."""
+        return self._get(tool.name) is tool
+
     def knows(self, name: str) -> bool:
         return bool(self._get(name) or (name == on_demand.FIND and self._servers))
 

@@ -4,7 +4,7 @@
 kind of work is a type here and a handler in `gateway.handlers`.
 """
 
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -12,6 +12,9 @@ from adapters.types import Inbound
 from agent.messages import ContentSegment, Usage
 from agent.tools.caller import Findings
 from gateway.store.held import Held, HeldCall, PostedRequest, Ruling
+from hooks.settings import Surface
+
+TaskOutcome = Literal["finished", "failed", "stopped"]
 
 
 class _Item(Struct, frozen=True, tag_field="kind", omit_defaults=True):
@@ -106,7 +109,7 @@ class ApprovedCall(_Standing, frozen=True, tag="approved_call"):
 
 
 class LateAnswer(_Standing, frozen=True, tag="late_answer"):
-    """What the chat was sent after a review, on its way into history between two turns."""
+    """What the chat was sent after a review or a task, on its way into history between turns."""
 
     cause: str  # for the model
     text: str
@@ -133,6 +136,38 @@ class PromptedPost(_Standing, frozen=True, tag="prompted_post"):
     approved: bool = False
 
 
+class Task(_Standing, frozen=True, tag="task"):
+    """A turn that runs beside the chat. `creator` is the message that led to it."""
+
+    number: int  # by which its session knows it
+    text: str
+    began: float
+    conversation: str  # the chat's, when it began
+    owner: bool  # with `toolsets`, the rights that it began with, which it never exceeds
+    toolsets: tuple[str, ...]
+    depth: int  # 1, unless a task started it
+    parent: str = ""  # the turn whose call started it, if a person's command did not
+    mark: str = ""  # the untrusted text that the model had read by then
+
+
+class TaskResult(_Standing, frozen=True, tag="task_result"):
+    task: Task
+    outcome: TaskOutcome
+    text: str = ""  # as it was cleared for `surface`
+    surface: Surface = "final"
+    notice: str = ""
+    mark: str = ""  # the untrusted text that the task has read
+
+    @property
+    def as_text(self) -> str:
+        return "\n\n".join(filter(None, (self.text, self.notice)))
+
+    @property
+    def is_for_chat(self) -> bool:
+        """Whether the chat gets it if no turn takes it. A stop has been confirmed already."""
+        return self.task.depth == 1 and self.outcome != "stopped"
+
+
 Item = (
     UserMessage
     | Command
@@ -148,6 +183,8 @@ Item = (
     | ApprovedMessage
     | ApprovedCall
     | LateAnswer
+    | Task
+    | TaskResult
 )
 
 

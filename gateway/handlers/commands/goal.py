@@ -30,19 +30,19 @@ _NO_GOALS = ("stop", "done", "cancel", "continue", "show", "list", "help")
 
 async def goal(context: WorkContext, arguments: str) -> None:
     is_text = arguments.lower() not in ("", "status", "clear", "pause", "resume", *_NO_GOALS)
-    if is_text and await _sent_to_review(context, "goal", arguments):
+    if is_text and await sent_to_review(context, "goal", arguments):
         return
     await context.finish(lambda commit: _goal(context, commit, arguments))
 
 
 async def subgoal(context: WorkContext, arguments: str) -> None:
     is_text = not re.fullmatch(r"(?i)|status|clear|remove(\s+\S+)?", arguments)
-    if is_text and await _sent_to_review(context, "subgoal", arguments):
+    if is_text and await sent_to_review(context, "subgoal", arguments):
         return
     await context.finish(lambda commit: commit.send_notice(_subgoal(context, commit, arguments)))
 
 
-async def _sent_to_review(context: WorkContext, name: str, text: str) -> bool:
+async def sent_to_review(context: WorkContext, name: str, text: str) -> bool:
     """Ask the gates. A block raises, and a review finishes the command's work."""
     item = context.work.item
     if isinstance(item, Command) and item.approved:

@@ -31,7 +31,8 @@ def keepers(context: WorkContext) -> Sequence[str]:
 
 
 def prompt(tx: Tx, context: WorkContext) -> str:
-    whose, session = keepers(context), context.session.id
+    # A task does not read the session's history, so for it every note is settled.
+    whose, session = keepers(context), "" if context.work.task else context.session.id
     settled = notes.settled(tx, whose, session, PROMPT_NOTES)
     if len(settled) == PROMPT_NOTES:
         settled |= notes.settled(tx, whose, session, PROMPT_NOTES, newest=True)

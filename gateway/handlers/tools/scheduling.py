@@ -12,7 +12,7 @@ from gateway.store import jobs
 from gateway.store.database import Tx
 from gateway.store.goals import as_creator
 from gateway.store.jobs import Job
-from gateway.store.work import JobRun
+from gateway.store.work import JobRun, Task
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 
@@ -90,9 +90,11 @@ async def _add(context: WorkContext, when: str, zone: str, text: str, agent: boo
         raise ToolError(f"text must have 1 to {TEXT_CHARS} characters")
     runs = parse(when, zone, now, limits.min_interval)
     due = runs.next_after(now) or now
-    from_a_job = isinstance(context.work.item, JobRun)
+    from_a_job = isinstance(context.work.item, JobRun | Task)  # which a job may have started
     if from_a_job and due < now + limits.min_interval:  # or jobs could chain
-        raise ToolError(f"a job may add another at least {limits.min_interval:g} seconds ahead")
+        raise ToolError(
+            f"a job or task may add a job at least {limits.min_interval:g} seconds ahead"
+        )
     mark = await inherited_mark()  # even if it was approved, since it will run unattended
 
     def add(commit: Commit) -> str:
