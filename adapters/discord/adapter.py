@@ -6,6 +6,7 @@ import dataclasses
 import functools
 from collections import deque
 from collections.abc import Iterator
+from urllib.parse import quote
 
 import aiohttp
 import discord
@@ -30,6 +31,7 @@ PERMISSIONS = discord.Permissions(
     view_channel=True,
     send_messages=True,
     read_message_history=True,
+    add_reactions=True,
     attach_files=True,
     embed_links=True,
     create_public_threads=True,
@@ -46,6 +48,7 @@ class Discord(Adapter):
         deletes=True,
         live="edit",
         idempotent=True,
+        reactions=True,
         read_by_person=True,
         typing_seconds=8,
         upload_bytes=10 * 2**20,
@@ -53,7 +56,8 @@ class Discord(Adapter):
         chat_rate=Rate(1, 3),
         bot_rate=Rate(40, 10),  # at most 50 in any second, the burst included
         bot_rate_counts_typing=True,
-        separate_limits=(("send",), ("edit",), ("delete",), ("typing",)),  # each is a route
+        # Each is a route.
+        separate_limits=(("send",), ("edit",), ("delete",), ("typing",), ("react",)),
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
@@ -155,6 +159,13 @@ class Discord(Adapter):
 
     async def typing(self, place: Place) -> None:
         await self._rest.call("POST", f"/channels/{place.thread or place.chat}/typing")
+
+    async def react(self, place: Place, ref: str) -> None:
+        if ":" in ref:  # a slash command is no message, and shows "thinking" already
+            return
+        # The message that a thread was opened at lies in the parent channel.
+        channel = Place(place.chat) if ref == place.thread else place
+        await self._rest.call("PUT", f"{_messages(channel)}/{ref}/reactions/{quote('👀')}/@me")
 
     async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
         body = NO_MENTIONS | _nonce(key) | {"attachments": [{"id": 0, "filename": name}]}

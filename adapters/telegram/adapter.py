@@ -37,6 +37,7 @@ class Telegram(Adapter):
         deletes=True,
         live="edit",
         drafts=True,
+        reactions=True,
         read_by_person=True,
         typing_seconds=4.5,
         upload_bytes=50 * 2**20,
@@ -103,6 +104,12 @@ class Telegram(Adapter):
 
     async def typing(self, place: Place) -> None:
         await self._api.call("sendChatAction", action="typing", **_address(place))
+
+    async def react(self, place: Place, ref: str) -> None:
+        eyes = [{"type": "emoji", "emoji": "👀"}]  # one of the few that Telegram lets a bot use
+        await self._api.call(
+            "setMessageReaction", chat_id=place.chat, message_id=ref, reaction=eyes
+        )
 
     async def send_file(self, place: Place, name: str, data: bytes, key: str) -> str:
         file, address = InputFile(data, re.sub(r'[\x00-\x1f"\\]', "_", name)), _address(place)

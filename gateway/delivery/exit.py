@@ -97,6 +97,9 @@ class Exit:
     async def typing(self, place: Place) -> None:
         await self._paced(place, "typing", partial(self._adapter.typing, place))
 
+    async def react(self, place: Place, ref: str) -> None:
+        await self._paced(place, "react", partial(self._adapter.react, place, ref))
+
     async def end_turn(self, place: Place, end: TurnEnd) -> None:
         await self._adapter.end_turn(place, end)
 

@@ -17,6 +17,7 @@ from adapters.base import CallKind
 from adapters.errors import PlatformError, RateLimited, Transient, Unsupported
 from adapters.types import Place
 from gateway.delivery.exit import Exit
+from gateway.delivery.reactions import Reactions
 from gateway.store import outbox
 from gateway.store.database import StoreError, Superseded
 from gateway.store.outbox import SentMessages
@@ -47,6 +48,7 @@ class Previews:
     def __init__(self, exit_: Exit, rivals: Sized) -> None:
         self._exit = exit_
         self._rivals = rivals  # the active chats, which compete for the bot's rate budget
+        self.reactions = Reactions(exit_)
         self._turns: dict[str, _LiveTurn] = {}
         self._sent: dict[str, SentMessages] = {}
         self._drafted_keys: deque[str] = deque(maxlen=32)  # those that a draft may be showing
@@ -55,7 +57,7 @@ class Previews:
         self._typing_at = 0.0  # one indicator stands for all the turns here
 
     def __bool__(self) -> bool:
-        return bool(self._turns or self._stale_drafts)
+        return bool(self._turns or self._stale_drafts or self.reactions)
 
     def update(self, running: TurnRunning) -> None:
         """Take in a turn's newest text, which replaces any that was not shown yet."""
@@ -104,6 +106,8 @@ class Previews:
             (self._exit.pacer.delay(place, now, "draft"), partial(self._withdraw_stale, key))
             for key, place in self._stale_drafts.items()
         ]
+        if self.reactions:
+            options.append((self.reactions.delay(now), self.reactions.show_next))
         options += [(self._preview_delay(it, now), partial(self._preview, it)) for it in turns]
         if turns:
             place = turns[0].running.place

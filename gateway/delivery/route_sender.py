@@ -8,7 +8,7 @@ from gateway.delivery.previews import Previews
 from gateway.services import Services
 from gateway.store import outbox
 from gateway.store.database import Superseded
-from gateway.store.signals import OutboxChanged, TurnIdle, TurnRunning
+from gateway.store.signals import ForDelivery, MessageWaits, OutboxChanged, TurnIdle, TurnRunning
 from gateway.tasks import Tasks
 
 
@@ -21,12 +21,14 @@ class RouteSender:
         self._queues: dict[str, ChatQueue] = {}
         self._tasks = Tasks()
 
-    def notify(self, signal: OutboxChanged | TurnRunning | TurnIdle) -> None:
+    def notify(self, signal: ForDelivery) -> None:
         match signal:
             case OutboxChanged():
                 self._queue(signal.chat).outbox_changed = True
             case TurnRunning():
                 self._queue(outbox.queue_of(signal.place)).previews.update(signal)
+            case MessageWaits():
+                self._queue(outbox.queue_of(signal.place)).previews.reactions.add(signal)
             case TurnIdle():
                 for queue in self._queues.values():
                     if queue.previews.end(signal.turn):

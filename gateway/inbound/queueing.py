@@ -1,5 +1,7 @@
 """Turns an admitted message into work, within the limits. It all runs in one transaction."""
 
+from functools import partial
+
 from adapters.base import Abilities
 from adapters.types import Inbound, Limit, TurnEnd
 from gateway.config.active import ActiveConfig
@@ -7,7 +9,8 @@ from gateway.handlers import commands
 from gateway.handlers.parts import count_characters, join, parts_of
 from gateway.store import counters, inbox, outbox, parking, sessions
 from gateway.store.database import Tx
-from gateway.store.sessions import person, platform_of
+from gateway.store.sessions import new_id, person, platform_of
+from gateway.store.signals import MessageWaits
 from gateway.store.work import Command, UserMessage, Work
 
 GATHER_SECONDS = 0.8  # how long a forward, or a part of an album or a text, waits for the next
@@ -26,18 +29,24 @@ def enqueue(
     urgent = bool(typed) and (command is None or command.urgent)
     if not urgent and _gather(tx, config, session, None if typed else inbound, now):
         return
-    if refusal := _refusal(tx, config, route, session, inbound, urgent, now):
+    turn, ahead = new_id(), inbox.depth(tx, session, urgent=urgent)
+    if refusal := _refusal(tx, config, route, inbound, ahead, now):
         refuse(tx, session, abilities, inbound, *refusal, now)
-    elif typed:
-        overtakes = bool(command and command.overtakes)
-        inbox.add(tx, session, route, Command(inbound), now, urgent=urgent, overtakes=overtakes)
+        return
+    add = partial(inbox.add, tx, session, route, now=now, turn=turn)
+    if typed:
+        add(Command(inbound), urgent=urgent, overtakes=bool(command and command.overtakes))
         if inbound.attachments:
             outbox.post_notice(tx, sessions.lock(tx, session), UNREAD, now, reply_to=inbound.ref)
     else:
-        due = now + GATHER_SECONDS if inbound.more_follows else 0
-        inbox.add(tx, session, route, UserMessage(inbound), now, due=due)
+        add(UserMessage(inbound), due=now + GATHER_SECONDS if inbound.more_follows else 0)
         if config.chat(platform_of(route), inbound.place).busy == "interrupt":
             parking.wake(tx, session)  # a parked turn has no worker to notice the follow-up
+    if ahead and not urgent:
+        first = inbox.first_turn(tx, session)
+        parking.wake_turn(tx, session, first)  # if it waits for its tasks, it makes way
+        if abilities.reactions and inbound.ref:
+            tx.signal(MessageWaits(route, inbound.place, inbound.ref, session, turn, first))
 
 
 def typed_command(inbound: Inbound) -> tuple[str, str] | None:
@@ -92,19 +101,13 @@ def _other_half(tx: Tx, session: str, part: Inbound) -> Work | None:
 
 
 def _refusal(
-    tx: Tx,
-    config: ActiveConfig,
-    route: str,
-    session: str,
-    inbound: Inbound,
-    urgent: bool,
-    now: float,
+    tx: Tx, config: ActiveConfig, route: str, inbound: Inbound, ahead: int, now: float
 ) -> tuple[str, Limit] | None:
     """Why the message is not taken, and which of the limits on pace that is."""
     limits = config.settings.limits
     if why := too_long(config, inbound):
         return why, ""
-    if inbox.depth(tx, session, urgent=urgent) >= limits.queued_messages:
+    if ahead >= limits.queued_messages:
         why = f"That message was skipped: {limits.queued_messages:,} are already waiting."
         return why, "messages"
     sent = counters.count_message(tx, person(route, inbound.sender), inbound.at, now)

@@ -18,7 +18,7 @@ from gateway.services import PlatformStatus, Services
 from gateway.store import claims, leases, outbox
 from gateway.store.database import StoreError, Tx
 from gateway.store.sessions import platform_of
-from gateway.store.signals import OutboxChanged, TurnIdle, TurnRunning
+from gateway.store.signals import ForDelivery, OutboxChanged, TurnIdle, TurnRunning
 from gateway.tasks import Tasks
 
 log = structlog.get_logger()
@@ -52,7 +52,7 @@ class Leases:
         """Whether the other nodes still count this one as alive."""
         return time.monotonic() < self._ends
 
-    def notify(self, signal: OutboxChanged | TurnRunning | TurnIdle) -> None:
+    def notify(self, signal: ForDelivery) -> None:
         if not (held := self._held.get(signal.route)):
             return
         if isinstance(signal, TurnIdle):

@@ -1,7 +1,8 @@
 """Work that was accepted and is not finished.
 
-A session has two lanes, one for turns and an urgent one for commands such as /stop. Each runs one
-row at a time, in order. `claims` hands rows to nodes, and `parking` sets them aside to wait.
+A session has two lanes, one for turns and an urgent one for commands such as /stop, and each of its
+tasks has one more. A lane runs one row at a time, in order. `claims` hands rows to nodes, and
+`parking` sets them aside to wait.
 """
 
 from collections.abc import Collection
@@ -25,6 +26,7 @@ from gateway.store.work import (
 
 PUT_BACK, FIRST, IN_ORDER, LAST = -1, 0, 1, 2  # priorities within a lane
 LANE_ORDER = "ORDER BY fence = 0, priority, id"
+TURNS_LANE = "session = ? AND urgent = 0 AND task = ''"
 
 
 def from_row(row: Row) -> Work:
@@ -44,9 +46,10 @@ def add(
     due: float = 0,
     overtakes: bool = False,
     turn: str = "",
+    task: str = "",
 ) -> None:
     """Queue work. With `overtakes`, it keeps its place unless that is behind a wait for a model."""
-    waits = "SELECT 1 FROM inbox WHERE session = ? AND waiting_since IS NOT NULL AND fence > 0"
+    waits = f"SELECT 1 FROM inbox WHERE {TURNS_LANE} AND waiting_since IS NOT NULL AND fence > 0"
     tx.insert(
         "inbox",
         turn=turn or sessions.new_id(),
@@ -57,6 +60,7 @@ def add(
         sender=item.author.sender,
         urgent=urgent or (overtakes and bool(tx.value(waits, session))),
         overtakes=overtakes,
+        task=task,
         priority=priority,
         at=now,
         due=due,
@@ -81,7 +85,7 @@ def put_back(tx: Tx, work: Work, *, due: float = 0) -> None:
 
 def lane(tx: Tx, session: str, *, urgent: bool = False, limit: int = 100) -> list[Work]:
     """The lane's work in the order that it will run, beginning with what has started."""
-    sql = f"SELECT * FROM inbox WHERE session = ? AND urgent = ? {LANE_ORDER} LIMIT ?"
+    sql = f"SELECT * FROM inbox WHERE session = ? AND urgent = ? AND task = '' {LANE_ORDER} LIMIT ?"
     return [from_row(row) for row in tx.rows(sql, session, urgent, limit)]
 
 
@@ -98,7 +102,7 @@ def mentioning(tx: Tx, session: str, message_id: str) -> list[Work]:
 
 def newest(tx: Tx, session: str) -> Work | None:
     """Return what joined the turns' lane last."""
-    sql = "SELECT * FROM inbox WHERE session = ? AND urgent = 0 ORDER BY id DESC LIMIT 1"
+    sql = f"SELECT * FROM inbox WHERE {TURNS_LANE} ORDER BY id DESC LIMIT 1"
     row = tx.row(sql, session)
     return from_row(row) if row else None
 
@@ -119,15 +123,32 @@ def is_followed_up(tx: Tx, work: Work) -> bool:
     return bool(tx.value(sql, work.session, tag_of(UserMessage), work.item.author.sender, work.id))
 
 
+def is_someone_waiting(tx: Tx, session: str) -> bool:
+    """Tell whether a message or a command waits in the turns' lane."""
+    sql = f"SELECT 1 FROM inbox WHERE {TURNS_LANE} AND fence = 0 AND kind IN (?, ?) LIMIT 1"
+    return bool(tx.value(sql, session, tag_of(UserMessage), tag_of(Command)))
+
+
+def first_turn(tx: Tx, session: str) -> str:
+    """Return the id of the work at the head of the turns' lane, or "" if that is empty."""
+    sql = f"SELECT turn FROM inbox WHERE {TURNS_LANE} {LANE_ORDER} LIMIT 1"
+    return tx.value(sql, session) or ""
+
+
+def holds(tx: Tx, session: str, turn: str) -> bool:
+    """Tell whether the work of this id is still to be finished."""
+    return bool(tx.value("SELECT 1 FROM inbox WHERE session = ? AND turn = ?", session, turn))
+
+
 def depth(tx: Tx, session: str, *, urgent: bool = False) -> int:
     """Count the lane's work. Reviews are left out, as they have a limit of their own."""
-    sql = "SELECT count(*) FROM inbox WHERE session = ? AND urgent = ? AND kind <> ?"
+    sql = "SELECT count(*) FROM inbox WHERE session = ? AND urgent = ? AND task = '' AND kind <> ?"
     return int(tx.value(sql, session, urgent, tag_of(Review)))
 
 
 def has_work(tx: Tx, session: str) -> bool:
-    """Tell whether more is to come without an owner's decision."""
-    sql = "SELECT 1 FROM inbox WHERE session = ? AND (kind <> ? OR due = 0) LIMIT 1"
+    """Tell whether more is to come without an owner's decision, tasks aside."""
+    sql = "SELECT 1 FROM inbox WHERE session = ? AND task = '' AND (kind <> ? OR due = 0) LIMIT 1"
     return bool(tx.value(sql, session, tag_of(Review)))
 
 

@@ -1,4 +1,4 @@
-"""Work that waits for a person, a time or a model, and holds no worker meanwhile.
+"""Work that waits for a person, a time, a task or a model, and holds no worker meanwhile.
 
 A parked row has started, has no node, and is due in the future. It keeps its lane closed, so that
 what was sent after it is still answered after it. Waking it is making it due.
@@ -29,19 +29,30 @@ def wake(tx: Tx, session: str) -> None:
     tx.signal(WorkChanged(session))
 
 
+def wake_turn(tx: Tx, session: str, turn: str) -> None:
+    """Have one parked turn look again at what it waits for, unless that is a model.
+
+    The session must be locked, so that this comes before or after a commit that parks the turn.
+    """
+    parked = "session = ? AND turn = ? AND fence > 0 AND due > 0 AND waiting_since IS NULL"
+    if tx.execute(f"UPDATE inbox SET due = 0 WHERE {parked}", session, turn):
+        tx.signal(WorkChanged(session))
+
+
 def begin_model_wait(tx: Tx, work: Work, since: float) -> None:
     tx.execute("UPDATE inbox SET waiting_since = ? WHERE id = ?", since, work.id)
 
 
 def let_commands_overtake(tx: Tx, work: Work) -> None:
-    """Move the commands that need not wait for a model into the urgent lane."""
-    tx.execute("UPDATE inbox SET urgent = 1 WHERE session = ? AND overtakes = 1", work.session)
+    """Move the commands that need not wait for a model from behind `work` into the urgent lane."""
+    behind = "session = ? AND task = ? AND overtakes = 1"
+    tx.execute(f"UPDATE inbox SET urgent = 1 WHERE {behind}", work.session, work.task)
 
 
 def end_model_wait(tx: Tx, work: Work, now: float) -> None:
     """The model has responded to `work`, so what is queued behind it no longer waits for one."""
-    sql = "UPDATE inbox SET waiting_since = NULL WHERE session = ? AND due <= ?"
-    tx.execute(sql, work.session, now)
+    sql = "UPDATE inbox SET waiting_since = NULL WHERE session = ? AND task = ? AND due <= ?"
+    tx.execute(sql, work.session, work.task, now)
 
 
 def pass_on_model_wait(tx: Tx, work: Work, now: float) -> None:
@@ -50,8 +61,8 @@ def pass_on_model_wait(tx: Tx, work: Work, now: float) -> None:
         return
     tx.execute(
         "UPDATE inbox SET waiting_since = CASE WHEN at > ? THEN at ELSE ? END WHERE session = ?"
-        " AND urgent = 0 AND due <= ? AND waiting_since IS NULL",
-        *(since, since, work.session, now),
+        " AND urgent = 0 AND task = ? AND due <= ? AND waiting_since IS NULL",
+        *(since, since, work.session, work.task, now),
     )
 
 

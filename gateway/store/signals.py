@@ -42,10 +42,22 @@ class TurnIdle(Struct, frozen=True, tag=True):
     turn: str
 
 
+class MessageWaits(Struct, frozen=True, tag=True):
+    """A message has joined a lane that is busy. `turn` is its own id, and `behind` the first's."""
+
+    route: str
+    place: Place
+    ref: str
+    session: str
+    turn: str
+    behind: str
+
+
 class Reloaded(Struct, frozen=True, tag=True):
     """A node has read its config again, and the others should too."""
 
     node: str
 
 
-Signal = WorkChanged | OutboxChanged | TurnRunning | TurnIdle | Reloaded
+ForDelivery = OutboxChanged | TurnRunning | TurnIdle | MessageWaits
+Signal = WorkChanged | ForDelivery | Reloaded

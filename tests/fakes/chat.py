@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 class Request:
     """A call as the platform received it, accepted or not."""
 
-    kind: str  # send, edit, draft, delete, typing, file, or the platform's own name for it
+    kind: str  # send, edit, draft, delete, typing, react, file, or the platform's own name for it
     chat: int | None
     params: dict
     raw: str  # path and decoded body, uploads included
@@ -44,6 +44,7 @@ class Chat:
     messages: dict[int, Message] = field(default_factory=dict)  # the bot's, as they stand now
     shown: list[str] = field(default_factory=list)  # every accepted send, edit and draft
     drafts: dict[int, str] = field(default_factory=dict)  # the latest text of each, by its id
+    reactions: dict[int, str] = field(default_factory=dict)  # the bot's, by the message's id
 
     @property
     def texts(self):

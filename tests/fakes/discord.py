@@ -20,6 +20,7 @@ KINDS = {
     r"PATCH channels/\d+/messages/\d+": "edit",
     r"DELETE channels/\d+/messages/\d+": "delete",
     r"POST channels/\d+/typing": "typing",
+    r"PUT channels/\d+/messages/\d+/reactions/[^/]+/@me": "react",
     r"GET channels/\d+/messages": "history",
     r"POST channels/\d+/messages/\d+/threads": "thread",
     r"POST interactions/.*": "defer",
@@ -280,6 +281,9 @@ class FakeDiscord(FakePlatform):
         rationed = self.enforce_rates and request.kind in ("send", "edit", "delete", "file")
         if rationed and (wait := self._buckets.take(("bot", 50, 50), (channel, 1, 5))):
             raise Refusal(429, 0, "You are being rate limited.", retry_after=wait)
+        reacts = self.enforce_rates and request.kind == "react"
+        if reacts and (wait := self._buckets.take(("bot", 50, 50), (("react", channel), 4, 1))):
+            raise Refusal(429, 0, "You are being rate limited.", retry_after=wait)
 
     async def _act(self, request, channel, path, uploads):
         params, history = request.params, self._history[channel]
@@ -294,6 +298,10 @@ class FakeDiscord(FakePlatform):
                 return self._show(known, params, {})
             case "delete":
                 del self.chats[request.chat].messages[int(known["id"])]
+            case "react" if path[3].isascii():
+                raise Refusal(400, 10014, "Unknown Emoji")
+            case "react":
+                self.chats[request.chat].reactions[int(known["id"])] = path[3]
             case "history":
                 newer = [m for id, m in history.items() if id > int(params.get("after", 0))]
                 return [self._linked(m) for m in newer[: min(int(params["limit"]), 100)]][::-1]

@@ -21,9 +21,11 @@ KINDS = {
     "sendMessageDraft": "draft",
     "deleteMessage": "delete",
     "sendChatAction": "typing",
+    "setMessageReaction": "react",
     "sendDocument": "file",
     "sendPhoto": "file",
 }
+REACTIONS = {"👍", "👎", "🔥", "🤔", "👌", "👀"}  # some of those that a bot may use
 STYLES = {"bold", "italic", "underline", "strikethrough", "spoiler"}
 CODE = {"code", "pre"}
 QUOTES = {"blockquote", "expandable_blockquote"}
@@ -257,6 +259,8 @@ class FakeTelegram(FakePlatform):
             case "draft":
                 chat.shown.append(check_text(params))
                 chat.drafts[int(params["draft_id"])] = chat.shown[-1]
+            case "react":
+                self._react(request.chat, int(params["message_id"]), *params["reaction"])
             case "file":
                 [(field, (name, data))] = uploads.items()
                 if not 0 < len(data) <= 50 * 2**20:
@@ -267,6 +271,13 @@ class FakeTelegram(FakePlatform):
                 chat.messages[sent.id] = sent
                 return self._message(request.chat, sent.id, thread)
         return True
+
+    def _react(self, chat, message, reaction):
+        if reaction.get("type") != "emoji" or reaction.get("emoji") not in REACTIONS:
+            raise Refusal("REACTION_INVALID")
+        if message not in self._history[chat]:
+            raise Refusal("message to react not found")
+        self.chats[chat].reactions[message] = reaction["emoji"]
 
     def _show(self, request, message):
         text, buttons = check_text(request.params), check_buttons(request.params)
