@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from agent.messages import ToolOutcome
 from agent.tools.guard import GuardedConversation
@@ -64,6 +64,16 @@ class NotApproved(ToolError):
     """The call was denied, and never ran."""
 
 
+class Delegation(Protocol):
+    """Runs the tasks of a turn's calls of `delegate`. A call can be made again after a wait."""
+
+    def has_started(self, call_id: str) -> bool:
+        """Whether this call has been let through before, and its task has begun."""
+
+    async def run(self, call_id: str, task: str) -> str:
+        """Start the call's task, unless it has begun. Return its result or raise `CallDeferred`."""
+
+
 async def _nobody_to_ask(request: ApprovalRequest) -> None:
     raise NotApproved("this call needs approval, and there is nobody to ask")
 
@@ -81,6 +91,7 @@ class Caller:
     host: object = None  # what the program that runs the loop hands to its own tools
     session: str = ""  # safe as a folder name; with `user`, it says whose attachments open
     conversation: GuardedConversation | None = None  # without one, no call is guarded
+    delegation: Delegation | None = None
 
     async def permit(
         self, tool: Tool, call_id: str, args: Arguments, findings: Findings, guard: Doubt | None

@@ -62,7 +62,7 @@ class Invocation:
             if self.guard:
                 self.guard.starts(tool)
             began = time.monotonic()
-            supplied = _supplied(tool, caller, {**self._session, "user_task": user_task})
+            supplied = _supplied(tool, call, caller, {**self._session, "user_task": user_task})
             output = await running.run(tool, args, supplied, self.settings)
             text = _cut(self.without_credentials(output.text), tool.max_result_size_chars)
         except CallDeferred:
@@ -89,6 +89,8 @@ class Invocation:
         """Return the arguments as JSON if every check, and any owner who is asked, lets it run."""
         # Written anew, so that no escape of the model's can hide a word from a gate.
         arguments = json.dumps(args, ensure_ascii=False)
+        if (delegation := self.caller.delegation) and delegation.has_started(self.call.id):
+            return arguments
         findings = await self._ask_hooks(tool, arguments, earlier)
         reason = self.guard and await self.guard.check(tool, args, again=earlier is not None)
         doubt = Doubt(GUARD, reason) if reason else None
@@ -137,13 +139,13 @@ class Invocation:
         return dict.fromkeys(("task_id", "session_id"), self.origin.session_id)
 
 
-def _supplied(tool: Tool, caller: Caller, public: dict[str, Any]) -> dict[str, Any]:
+def _supplied(tool: Tool, call: ToolCall, caller: Caller, public: dict[str, Any]) -> dict[str, Any]:
     """The keywords that a handler may take beside the model's arguments."""
     if not isinstance(tool, HostTool):
         return public
     if caller.host is None:
         raise ToolError("this tool works only in a conversation; try it with `sluice chat`")
-    return {"context": caller.host}
+    return {"context": caller.host, "call_id": call.id}
 
 
 def _cut(text: str, limit: float | None) -> str:

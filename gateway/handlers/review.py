@@ -126,6 +126,8 @@ class DecidedReviewHandler(Handler[DecidedReview]):
             case HeldCommand(text, name):
                 typed = replace(asked, text=f"/{name} {ruling.text or text}", at=now)
                 await self._hand_on(Command(typed, approved=True))
+            case HeldCall() if review.task:  # which has waited, and makes the call itself
+                await self.context.finish(self._close)
             case HeldCall() as call:
                 await self._hand_on(ApprovedCall(asked, call, review.goal))
 

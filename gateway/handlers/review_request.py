@@ -96,11 +96,12 @@ async def request_review(
         person=context.person,
         gate=doubt.hook,
         reason=doubt.reason or ("" if doubt.message == IN_REVIEW else doubt.message),
-        conversation=session.conversation,
+        conversation=context.chat_conversation,
         turn=context.work.turn,
         at=context.now,
         expires=context.now + settings.review.expires,
         goal=goal,
+        task=context.work.task,
     )
 
 

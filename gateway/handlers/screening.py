@@ -36,14 +36,17 @@ class Screened:
             reviews.add(commit.tx, commit.session, review, commit.now)
 
 
-async def screen_prompts(context: WorkContext, prompts: Sequence[Prompt]) -> Screened:
+async def screen_prompts(
+    context: WorkContext, prompts: Sequence[Prompt], *, may_review: bool = True
+) -> Screened:
     """A refused prompt's files are deleted, or a tool could still read them to the model.
 
     That goes for a prompt in review too, whose files are downloaded again once it is approved.
     """
     screened = Screened()
     for prompt in prompts:
-        if prompt.sent and (refusal := await screen_text(context, prompt.text, may_review=True)):
+        refusal = prompt.sent and await screen_text(context, prompt.text, may_review=may_review)
+        if prompt.sent and refusal:
             if refusal.verdict == "review":
                 held, unstored = HeldMessage(prompt.text, len(prompt.images)), len(screened.reviews)
                 review = await request_review(

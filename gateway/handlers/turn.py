@@ -6,24 +6,22 @@ from dataclasses import replace
 from functools import partial
 
 from adapters.types import Inbound
-from agent.context import open_calls
 from agent.events import WENT_WELL
 from agent.local_time import time_line
 from agent.loop import ModelUnavailable, run_turn
 from agent.messages import (
-    OUTCOME_UNKNOWN,
     Message,
     ToolCall,
-    ToolOutcome,
     assistant_message,
-    tool_message,
 )
 from agent.tools.caller import CallDeferred, Caller
 from agent.turn import Turn, close_turn, open_turn
 from gateway.handlers import local_time, prompt, screening
 from gateway.handlers.approvals import Approver
+from gateway.handlers.delegation import Delegator
 from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
+from gateway.handlers.open_calls import answer_open_calls
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.review_request import TurnReviews
 from gateway.handlers.screening import Screened
@@ -39,8 +37,6 @@ from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler, ItemT
 from hooks.outcome import Origin
 
-NEVER_APPROVED = '{"error": "not run: the turn ended while this call waited for approval"}'
-
 
 class TurnHandler(Handler[ItemT]):
     """A subclass says what opens the turn, and what follows from its end."""
@@ -54,6 +50,7 @@ class TurnHandler(Handler[ItemT]):
         self._mark_keeper = MarkKeeper(context, self.journal)
         self._reviews = TurnReviews(context, self.journal, lambda: self.asked)
         self.approver = Approver(context, self.journal, self._reviews)
+        self._delegator = Delegator(context, self.journal)
         self._result = self._recorder.result
         self._notes = ""  # what is remembered of the user
 
@@ -105,8 +102,8 @@ class TurnHandler(Handler[ItemT]):
             await self._park(self.approver.waits_until)
             return
         else:
-            held_calls = released
             await self._restore()
+            held_calls = (*released, *self._delegator.open_calls(self._result.messages))
             await local_time.catch_up(self.context, journal, self._result.messages)
             await self._recorder.live.begin(journal.segment_key)
         if self.yields_to_follow_up:
@@ -128,7 +125,7 @@ class TurnHandler(Handler[ItemT]):
         if (usage := context.meter.take()).total_tokens:  # of a call that was cut off
             journal.spend(usage)
         if journal.has_committed:
-            journal.note(partial(_answer_open_calls, held=journal.progress.held_calls))
+            journal.note(partial(answer_open_calls, journal=journal, delegator=self._delegator))
         await self._end_last_segment(previewed.text if previewed and stopped else "")
         journal.note(self.approver.withdraw)
         notice = await context.clear_notice(end.notice) if end.notice else None
@@ -225,7 +222,8 @@ class TurnHandler(Handler[ItemT]):
         try:
             await run_turn(self._turn(held_calls), self._recorder.record)
         except CallDeferred:
-            await self._park(self.approver.waits_until)
+            waiter = self.approver if self.journal.progress.held_calls else self._delegator
+            await self._park(waiter.waits_until)
         except ModelUnavailable as unavailable:
             await self._wait_for_model(unavailable)
         else:
@@ -262,6 +260,7 @@ class TurnHandler(Handler[ItemT]):
 
     async def _finish(self, outcome: str, error: str, end: EarlyEnd | None = None) -> None:
         result, limit = self._result, end.limit if end else ""
+        self.journal.note(self._delegator.settle)
         self.journal.note(lambda commit: self.after_turn(commit, outcome, bool(error)))
         await self.journal.finish_turn(self.asked, outcome, result, error, limit)
         if result.messages:
@@ -273,7 +272,8 @@ class TurnHandler(Handler[ItemT]):
         """The session's history, and this turn's part of it."""
         work, resumed = self.context.work, self.journal.has_committed
         self._notes = memory.prompt(tx, self.context)
-        return history.live(tx, work.session), history.of_turn(tx, work.turn) if resumed else []
+        past = history.live(tx, work.session, work.task)
+        return past, history.of_turn(tx, work.turn) if resumed else []
 
     async def _restore(self) -> None:
         self._recorder.restore(*await self.context.query(self._load))
@@ -291,14 +291,13 @@ class TurnHandler(Handler[ItemT]):
 
     def _turn(self, held_calls: Sequence[str]) -> Turn:
         context, chat, progress = self.context, self.context.chat, self.journal.progress
-        owner = context.role == "owner"
         return Turn(
             model=context.model(),
             pipeline=context.config.pipeline,
             toolbox=context.config.toolbox,
             caller=Caller(
-                toolsets=frozenset(chat.toolsets if owner else chat.guest_toolsets),
-                owner=owner,
+                toolsets=frozenset(context.toolsets),
+                owner=context.role == "owner",
                 user=sessions.folder_name(context.person),
                 session=context.session.id,
                 approve=self.approver.approve,
@@ -306,6 +305,7 @@ class TurnHandler(Handler[ItemT]):
                 take_findings=self.approver.take_findings,
                 host=context,
                 conversation=self._mark_keeper,
+                delegation=self._delegator,
             ),
             origin=self._origin,
             system_prompt=chat.system_prompt + self._notes,
@@ -321,13 +321,3 @@ class TurnHandler(Handler[ItemT]):
             only_records=memory.only_records,
             can_wait=context.adapter.abilities.delivers_later,
         )
-
-
-def _answer_open_calls(commit: Commit, held: Sequence[str]) -> None:
-    """A call that was `held` for approval has not run. Any other may have."""
-    results = []
-    for call in open_calls(history.live(commit.tx, commit.work.session)):
-        outcome: ToolOutcome = "denied" if call.id in held else "unknown"
-        content = NEVER_APPROVED if call.id in held else OUTCOME_UNKNOWN
-        results.append(Entry(tool_message(call, content, outcome), outcome))
-    history.append(commit.tx, commit.work, results, commit.now)

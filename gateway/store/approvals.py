@@ -24,6 +24,8 @@ class Approval(Struct, frozen=True):
     question: str  # as it was cleared
     expires: float
     answer: ApprovalAnswer | None = None
+    # The tool and the action, where a task waits for the review of this id in place of a question.
+    reviewed: tuple[str, str] | None = None
 
 
 def ask(tx: Tx, approval: Approval, work: Work, now: float) -> None:
@@ -47,7 +49,7 @@ def answerable(tx: Tx, session: Session, command: Work, named: str = "") -> list
     came = tx.value("SELECT at FROM inbox WHERE id = ?", command.id)
     here = "session IN (SELECT id FROM sessions WHERE route = ? AND chat = ? AND thread = ?)"
     place = session.place
-    waiting = _select(tx, f"answer IS NULL AND {here}", session.route, place.chat, place.thread)
+    waiting = _questions(tx, here, session.route, place.chat, place.thread)
 
     def is_meant(approval: Approval) -> bool:
         if named:
@@ -60,7 +62,7 @@ def answerable(tx: Tx, session: Session, command: Work, named: str = "") -> list
 
 def unanswered(tx: Tx, now: float) -> list[Approval]:
     """The open questions of every chat."""
-    return [it for it in _select(tx, "answer IS NULL ORDER BY at") if it.expires > now]
+    return [it for it in _questions(tx, "1 = 1") if it.expires > now]
 
 
 def answer(tx: Tx, approval: Approval, given: ApprovalAnswer) -> bool:
@@ -68,6 +70,12 @@ def answer(tx: Tx, approval: Approval, given: ApprovalAnswer) -> bool:
     parking.wake(tx, approval.session)  # first, since the turn takes its locks in this order
     sql = "UPDATE approvals SET answer = ? WHERE id = ? AND answer IS NULL"
     return bool(tx.execute(sql, given, approval.id))
+
+
+def answer_by_review(tx: Tx, review_id: str, *, approved: bool) -> None:
+    """Let the task go on that waits for this review, if one does."""
+    for approval in _select(tx, "id = ?", review_id):
+        answer(tx, approval, "once" if approved else "deny")
 
 
 def remove(tx: Tx, approval: Approval) -> None:
@@ -88,8 +96,17 @@ def is_granted(tx: Tx, grant_id: str) -> bool:
     return bool(tx.value("SELECT 1 FROM grants WHERE id = ?", grant_id))
 
 
+def revoke(tx: Tx, scope: str) -> None:
+    tx.execute("DELETE FROM grants WHERE scope = ?", scope)
+
+
 def revoke_all(tx: Tx) -> int:
     return tx.execute("DELETE FROM grants")
+
+
+def _questions(tx: Tx, where: str, *values: object) -> list[Approval]:
+    found = _select(tx, f"answer IS NULL AND {where} ORDER BY at", *values)
+    return [it for it in found if not it.reviewed]
 
 
 def _select(tx: Tx, where: str, *values: object) -> list[Approval]:

@@ -11,7 +11,7 @@ import secrets
 import msgspec
 
 from adapters.types import Place
-from gateway.store import inbox, sessions
+from gateway.store import approvals, inbox, sessions
 from gateway.store.database import Tx
 from gateway.store.held import HeldCall, Ruling
 from gateway.store.sessions import Session
@@ -64,6 +64,8 @@ def end(tx: Tx, review_id: str, ruling: Ruling, now: float) -> bool:
     if (review := find(tx, review_id)) is None:  # read again, now that nobody else can end it
         return False
     tx.execute(f"DELETE {this}", tag_of(Review), review_id)
+    if review.task:
+        approvals.answer_by_review(tx, review_id, approved=ruling.releases)
     decided = DecidedReview(review.creator, review, ruling)
     inbox.add(tx, session.id, session.route, decided, now, urgent=True)
     return True
@@ -77,9 +79,9 @@ def withdraw_turn(tx: Tx, session: Session, turn: str, now: float) -> None:
 
 
 def withdraw_calls(tx: Tx, session: Session, now: float) -> None:
-    """End the session's waiting calls, since the conversation that made them is over."""
+    """End the waiting calls of a conversation that is over. Those of tasks stay."""
     for review in of_session(tx, session.id):
-        if isinstance(review.held, HeldCall):
+        if isinstance(review.held, HeldCall) and not review.task:
             end(tx, review.id, Ruling("withdrawn"), now)
 
 

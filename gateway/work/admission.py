@@ -9,9 +9,10 @@ import structlog
 from msgspec.structs import replace
 
 from adapters.errors import PlatformError
+from adapters.types import Role
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, counters, links, posts, sessions
+from gateway.store import claims, counters, links, posts, sessions, tasks
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import JobRun, Reminder, Written
@@ -30,7 +31,7 @@ async def open_context(
 ) -> WorkContext:
     """Look up the author's present rights, which may have changed since the work was accepted."""
     work, adapter = claim.work, services.adapters[session.route]
-    author = work.item.author
+    author, session = work.item.author, tasks.session_for(work, session)
     trigger = "" if adapter.abilities.local else posts.trigger_of(author.sender)
     granted = config.settings.triggers.get(trigger)
     if trigger:  # what it has posted stays accepted, but a job that it made ends with it
@@ -97,6 +98,28 @@ async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
     if handler.spends_tokens:
         return await context.query(lambda tx: _out_of_tokens(tx, context))
     return None
+
+
+class RightsWatch:
+    """Tells long work when admitting it again could have another outcome."""
+
+    def __init__(self, context: WorkContext) -> None:
+        self._context = context
+        self._role: Role | None = None
+
+    async def begin(self) -> None:
+        self._role = await self._context.query(self._present_role)
+
+    async def have_changed(self) -> bool:
+        context = self._context
+        return context.services.node.config is not context.config or await context.query(
+            lambda tx: self._present_role(tx) != self._role or bool(_out_of_tokens(tx, context))
+        )
+
+    def _present_role(self, tx: Tx) -> Role | None:
+        """It leaves out what only the platform knows, which would cost a call at every step."""
+        context, session = self._context, self._context.session
+        return role_of(tx, context.config.platform(session.platform), session.route, context.author)
 
 
 def _out_of_tokens(tx: Tx, context: WorkContext) -> EarlyEnd | None:

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from gateway.store import claims, sessions
+from gateway.store import claims, sessions, tasks
 from gateway.store.database import LARGE_WRITE, Database, StoreError, StoreFull, Superseded, Tx
 from gateway.store.room import NoRoom, Room
 from gateway.store.sessions import Session
@@ -85,7 +85,7 @@ class Claim:
             nonlocal attempt
             attempt, session = tx, sessions.lock(tx, self.work.session)
             self.stopped = claims.advance(tx, self.work, self._fence)
-            return change(tx, session)
+            return change(tx, tasks.session_for(self.work, session))
 
         refusals = 0
         while True:

@@ -19,7 +19,7 @@ from gateway.store.database import Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
-from gateway.store.work import Work
+from gateway.store.work import Task, Work
 from gateway.work import stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
@@ -63,6 +63,16 @@ class WorkContext:
     @property
     def zone(self) -> str:
         return self.own_zone or self.config.settings.schedules.timezone
+
+    @property
+    def toolsets(self) -> list[str]:
+        return self.chat.toolsets if self.role == "owner" else self.chat.guest_toolsets
+
+    @property
+    def chat_conversation(self) -> str:
+        """The session's conversation or, for a task, the one that the task began in."""
+        item = self.work.item
+        return item.conversation if isinstance(item, Task) else self.session.conversation
 
     @property
     def adapter(self) -> Adapter:
@@ -114,7 +124,7 @@ class WorkContext:
             change(commit)
             tx, session = commit.tx, commit.session
             inbox.remove(tx, self.work, commit.now)
-            if self.adapter.abilities.local:
+            if self.adapter.abilities.local and not self.work.task:  # no reader waits for a task
                 end = TurnEnd(inbox.has_work(tx, session.id), error, limit, result)
                 message = OutboxMessage(new_id(), None, SendOptions(session.place, end=end))
                 outbox.post(tx, session.route, session.id, message, commit.now)

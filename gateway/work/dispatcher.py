@@ -15,6 +15,7 @@ from gateway.work import worker
 from gateway.work.claim import Claim
 
 DECISION_POLL_SECONDS = 1
+SHARE_KEPT_FROM_TASKS = 0.25  # of the slots for turns, so that tasks cannot shut the chats out
 
 
 class Dispatcher:
@@ -69,7 +70,8 @@ class Dispatcher:
         services = self._services
         routes, now = services.adapters.keys(), services.clock.now()
         next_job = jobs.fire_due(tx, routes, now)
-        claimed = claims.claim(tx, services.node.name, routes, running, room, now)
+        kept = int(services.node.config.settings.limits.concurrent_turns * SHARE_KEPT_FROM_TASKS)
+        claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept)
         times = [next_job, next_work := claims.next_due(tx, routes, now)]
         # SQLite carries no signal from another process, such as `sluice review`.
         if next_work and not services.db.shared and deciding.is_awaited(tx):

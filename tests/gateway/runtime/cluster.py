@@ -43,9 +43,9 @@ class Cluster:
         self._pinned = {}
         claim_head = claims.claim_head
 
-        def if_pinned(tx, name, session, urgent, now):
+        def if_pinned(tx, name, session, urgent, *more):
             if self._pinned.get(bool(urgent), name) == name:
-                return claim_head(tx, name, session, urgent, now)
+                return claim_head(tx, name, session, urgent, *more)
 
         monkeypatch.setattr(claims, "claim_head", if_pinned)
         monkeypatch.setattr(leases, "RENEWAL_SECONDS", 0.1)
