@@ -5,10 +5,13 @@ that the question is settled and the call is no longer held, before the call sta
 outlasts a restart, and its call runs at most once.
 
 Where the question cannot be asked in the chat, the call goes to review. The turn then goes on
-without it, and an approval starts a turn of its own.
+without it, and an approval starts a turn of its own. A task holds up nobody, so it waits for the
+review as it would for an answer.
 """
 
 import asyncio
+from functools import partial
+from typing import NoReturn
 
 from adapters.types import Button
 from agent.messages import ToolCall, calls_of
@@ -52,7 +55,7 @@ class Approver:
 
     async def approve(self, request: ApprovalRequest) -> None:
         """Return if the call may run. Raises `NotApproved`, or `CallDeferred` to wait for it."""
-        context, journal = self._context, self._journal
+        context = self._context
         if self._reviewed == (request.call_id, request.tool, request.action):
             self._reviewed = None
             return
@@ -74,10 +77,7 @@ class Approver:
                 return
             if not self._asking:
                 await self._ask(request, grants)
-            journal.progress.held_calls += (request.call_id,)
-            journal.progress.findings += ((request.call_id, request.findings),)
-            await journal.commit()
-        raise CallDeferred
+            await self._defer(request)
 
     def allow_once(self, call_id: str, approved: HeldCall) -> None:
         """Let a call run that an owner has approved in a review, if it still does the same."""
@@ -119,6 +119,13 @@ class Approver:
             approvals.remove(commit.tx, approval)
             commit.send(None, approval.id, revisable=True)
 
+    async def _defer(self, request: ApprovalRequest) -> NoReturn:
+        journal = self._journal
+        journal.progress.held_calls += (request.call_id,)
+        journal.progress.findings += ((request.call_id, request.findings),)
+        await journal.commit()
+        raise CallDeferred
+
     async def _ask(self, request: ApprovalRequest, grants: dict[str, tuple[str, str]]) -> None:
         context = self._context
         text = _question(request, context.origin.command_prefix)
@@ -141,17 +148,25 @@ class Approver:
         context, journal = self._context, self._journal
         if not context.adapter.abilities.delivers_later:
             return NotApproved("this call needs an owner's approval, and none is in this chat")
+        waits = bool(context.work.task)
+        if waits and self._asking:
+            await self._defer(request)
         call, is_waiting = await context.query(lambda tx: self._look_up(tx, request))
         gate = _gates_doubt(request) or Doubt("", "", IN_REVIEW)
         hook, said, result = gate.source.removeprefix(_GATE), gate.message, WAITS
-        if not is_waiting:
+        if waits or not is_waiting:
             reason = request.reason.removeprefix(f"{hook}: ") or "This tool needs approval."
             held = HeldCall(request.action, request.tool, call)
             if block := await self._in_review.hold(held, Refusal("review", hook, said, reason)):
                 said, result = block.message, f"denied, and the user was told: {block.message}"
+                waits = False
         if said not in self._told:
             self._told.add(said)
             journal.note(lambda commit: commit.send_notice(said))
+        if waits:
+            self._asking = True
+            journal.note(partial(_wait_for_review, request=request))
+            await self._defer(request)
         await journal.commit()
         return NotApproved(result)
 
@@ -172,10 +187,24 @@ class Approver:
         approvals.remove(commit.tx, approval)
         question = outbox.restored(approval.question, "progress") if approval.question else None
         commit.send(question, approval.id, revisable=True)  # without its buttons
-        if approval.answer is None:
+        if approval.reviewed:  # whose end the chat is told of
+            if approval.answer == "once":
+                self._reviewed = approval.call_id, *approval.reviewed
+        elif approval.answer is None:
             commit.send_notice("Nobody answered in time, so the call was not run.")
         elif grant := approval.grants.get(approval.answer):
             approvals.grant(commit.tx, *grant, commit.now)
+
+
+def _wait_for_review(commit: Commit, request: ApprovalRequest) -> None:
+    """Make the review that a task has just asked for into its turn's question."""
+    work, reviewed = commit.work, (request.tool, request.action)
+    for it in reviews.of_session(commit.tx, work.session):
+        if it.task == work.task and isinstance(it.held, HeldCall):
+            waiting = Approval(
+                it.id, work.session, request.call_id, {}, "", it.expires, None, reviewed
+            )
+            approvals.ask(commit.tx, waiting, work, commit.now)
 
 
 def _gates_doubt(request: ApprovalRequest) -> Doubt | None:

@@ -17,10 +17,9 @@ async def catch_up(context: WorkContext, journal: Journal, messages: list[Messag
 
     The newest user message gains a line, in `messages` now and in the store with the next commit.
     """
-    session = context.session.id
     asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
-    active = await context.query(lambda tx: time_lines.last_written(tx, session))
+    active = await context.query(lambda tx: time_lines.last_written(tx, context.work))
     if asked and context.now - active >= LONG_WAIT:
         amended = after_wait(messages[asked[-1]], context.now, await zone_of(context))
         messages[asked[-1]] = amended
-        journal.note(lambda commit: time_lines.amend(commit.tx, session, amended))
+        journal.note(lambda commit: time_lines.amend(commit.tx, commit.work, amended))

@@ -13,6 +13,7 @@ from gateway.handlers.review_results import (
     ApprovedMessageHandler,
     LateAnswerHandler,
 )
+from gateway.handlers.task import TaskHandler, TaskResultHandler
 from gateway.store import work
 from gateway.work.context import WorkContext
 from gateway.work.handler import Handler
@@ -32,6 +33,8 @@ HANDLERS: dict[type[work.Item], type[Handler[Any]]] = {
     work.ApprovedMessage: ApprovedMessageHandler,
     work.ApprovedCall: ApprovedCallHandler,
     work.LateAnswer: LateAnswerHandler,
+    work.Task: TaskHandler,
+    work.TaskResult: TaskResultHandler,
 }
 
 

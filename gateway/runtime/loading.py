@@ -3,6 +3,7 @@
 import threading
 from typing import Any
 
+from agent.tools.delegation import DELEGATE
 from agent.tools.discovery import install_package
 from agent.tools.toolbox import Toolbox
 from gateway.config.active import ActiveConfig
@@ -31,7 +32,7 @@ def activate(config: Config) -> ActiveConfig:
             settings.tools,
             settings.mcp_servers,
             extra=extra,
-            yielding=[DOCUMENTS],
+            yielding=[DELEGATE, DOCUMENTS],
             credentials=secrets,
         )
     return ActiveConfig(config, loaded.pipeline, toolbox, loaded.commands)

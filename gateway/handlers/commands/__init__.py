@@ -17,6 +17,7 @@ from gateway.handlers.commands import (
     model,
     resume,
     review,
+    tasks,
     timezone,
 )
 from gateway.work.context import WorkContext
@@ -136,6 +137,10 @@ _LATER_COMMANDS = [
         review.review,
         owner_only=True,
     ),
+    ChatCommand(
+        "background TEXT", "Run a task beside the chat", tasks.background, spends_tokens=True
+    ),
+    ChatCommand("tasks [stop N | stop all]", "List or stop your tasks", tasks.manage),
 ]
 BUILT_IN = {command.item.name: command for command in (*_FIRST_COMMANDS, *_LATER_COMMANDS)}
 RESERVED = frozenset(command.item.name for command in _FIRST_COMMANDS)  # closed to plugins

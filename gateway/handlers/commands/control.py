@@ -5,6 +5,7 @@ from typing import cast
 from agent import goals
 from agent.tools.results import ToolError
 from gateway.handlers.commands.errors import CommandError
+from gateway.handlers.commands.tasks import stop_own
 from gateway.handlers.tools import scheduling
 from gateway.store import approvals, inbox, posts
 from gateway.store.approvals import ApprovalAnswer
@@ -45,7 +46,8 @@ async def stop(context: WorkContext, _: str) -> None:
             commit.send_notice(f"Stopped. {unsent}")
         elif not paused:
             theirs = "Only an owner can stop someone else's turn."
-            commit.send_notice(theirs if running or answers else "Nothing is running.")
+            otherwise = theirs if running or answers else "Nothing is running."
+            commit.send_notice(stop_own(commit) or otherwise)
         stopping.go_ahead(commit)
 
     await context.finish(halt)
