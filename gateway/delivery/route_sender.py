@@ -6,9 +6,16 @@ from gateway.delivery.chat_queue import ChatQueue
 from gateway.delivery.exit import Exit
 from gateway.delivery.previews import Previews
 from gateway.services import Services
-from gateway.store import outbox
-from gateway.store.database import Superseded
-from gateway.store.signals import ForDelivery, MessageWaits, OutboxChanged, TurnIdle, TurnRunning
+from gateway.store import live_checks, outbox
+from gateway.store.database import StoreError, Superseded
+from gateway.store.signals import (
+    ForDelivery,
+    LiveCheckAsked,
+    MessageWaits,
+    OutboxChanged,
+    TurnIdle,
+    TurnRunning,
+)
 from gateway.tasks import Tasks
 
 
@@ -33,6 +40,8 @@ class RouteSender:
                 for queue in self._queues.values():
                     if queue.previews.end(signal.turn):
                         queue.wake.set()
+            case LiveCheckAsked():
+                self._tasks.start(self._run_live_checks())
 
     async def sweep(self) -> None:
         """Pick up rows that no signal announced: an earlier holder's, or a lost signal's."""
@@ -56,6 +65,16 @@ class RouteSender:
             self._tasks.start(self._serve(chat))
         self._queues[chat].wake.set()
         return self._queues[chat]
+
+    async def _run_live_checks(self) -> None:
+        services = self._services
+        with contextlib.suppress(StoreError):
+            for check in await services.db.write(
+                live_checks.take, self._route, services.clock.now()
+            ):
+                from gateway.delivery.live_check import LiveCheckRun
+
+                self._tasks.start(LiveCheckRun(services, self._exit, check).run())
 
     async def _serve(self, chat: str) -> None:
         try:

@@ -7,7 +7,7 @@ from adapters.types import Inbound, Limit, TurnEnd
 from gateway.config.active import ActiveConfig
 from gateway.handlers import commands
 from gateway.handlers.parts import count_characters, join, parts_of
-from gateway.store import counters, inbox, outbox, parking, sessions
+from gateway.store import counters, inbox, live_checks, outbox, parking, sessions
 from gateway.store.database import Tx
 from gateway.store.sessions import new_id, person, platform_of
 from gateway.store.signals import MessageWaits
@@ -24,6 +24,8 @@ UNREAD = "A command takes no file, so I have not read that one. Send it in a mes
 def enqueue(
     tx: Tx, config: ActiveConfig, route: str, abilities: Abilities, inbound: Inbound, now: float
 ) -> None:
+    if live_checks.take_answer(tx, route, inbound):
+        return
     typed, session = typed_command(inbound), enter_session(tx, config, route, inbound, now)
     command = commands.table(config).get(typed[0]) if typed else None
     urgent = bool(typed) and (command is None or command.urgent)

@@ -107,6 +107,30 @@ class Node:
             await self._chores.finish(0)
             await self._tidy_up()
 
+    @contextlib.asynccontextmanager
+    async def relaying(self) -> AsyncIterator[None]:
+        """Listen and deliver, but handle no work and start no model or tool."""
+        services, pipeline = self.services, self.config.pipeline
+        self.audit.follow(pipeline)
+        pipeline.use_model(partial(ask_for_bot, services))
+        services.db.subscribe(self._route)
+        await self.leases.renew()
+        for chore in (services.db.listen(), self.leases.keep(asyncio.Event())):
+            self._chores.start(chore)
+        try:
+            yield
+        finally:
+            await self.leases.stop_listening()
+            await self.leases.stop_delivering(DELIVERY_GRACE)
+            await self._chores.finish(0)
+            await self._tidy_up()
+
+    def look_at_store(self) -> None:
+        """Look for what another process may have written, where the store has no signals."""
+        self.dispatcher.wake.set()
+        for route in self.platforms:
+            self.leases.notify(signals.LiveCheckAsked(route))
+
     async def _tidy_up(self) -> None:
         services = self.services
 

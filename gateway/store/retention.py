@@ -44,6 +44,7 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("seen", "at < ?", 7),  # platforms redeliver for a day at most
         ("counters", "at < ?", 2),
         ("link_requests", "at < ?", 1),
+        ("live_checks", "until < ?", 1),  # of a command that was killed
         ("group_talk", "at < ?", talk_days(settings)),
         ("sent_messages", "at < ?", UNSERVED_DAYS),
         ("approvals", "at < ?", UNSERVED_DAYS),

@@ -122,6 +122,10 @@ MIGRATIONS = [
         session TEXT NOT NULL, others TEXT NOT NULL, confirmed BIGINT NOT NULL,
         at DOUBLE PRECISION NOT NULL);
 
+    CREATE TABLE live_checks (
+        id TEXT PRIMARY KEY, route TEXT NOT NULL, person TEXT NOT NULL, state TEXT NOT NULL,
+        answer TEXT NOT NULL, findings TEXT NOT NULL, until DOUBLE PRECISION NOT NULL);
+
     CREATE TABLE conversations (
         id TEXT PRIMARY KEY, session TEXT NOT NULL, shelved TEXT,
         heard BIGINT NOT NULL DEFAULT 0, at DOUBLE PRECISION NOT NULL);

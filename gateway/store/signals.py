@@ -53,11 +53,17 @@ class MessageWaits(Struct, frozen=True, tag=True):
     behind: str
 
 
+class LiveCheckAsked(Struct, frozen=True, tag=True):
+    """`sluice doctor --live` may be waiting for the holder of a route."""
+
+    route: str
+
+
 class Reloaded(Struct, frozen=True, tag=True):
     """A node has read its config again, and the others should too."""
 
     node: str
 
 
-ForDelivery = OutboxChanged | TurnRunning | TurnIdle | MessageWaits
+ForDelivery = OutboxChanged | TurnRunning | TurnIdle | MessageWaits | LiveCheckAsked
 Signal = WorkChanged | ForDelivery | Reloaded

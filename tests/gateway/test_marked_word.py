@@ -389,7 +389,9 @@ def test_only_the_exit_hands_text_to_an_adapter():
         sending = getattr(node, "attr", "") in ("send", "edit", "draft", "send_file", "open_thread")
         return sending and "adapter" in ast.unparse(node.value).lower()
 
-    assert modules_with(sends) == {"gateway/delivery/exit.py"}
+    # The conformance suite stands in for the gateway, and is never imported by one.
+    senders = {it for it in modules_with(sends) if not it.startswith("adapters/conformance/")}
+    assert senders == {"gateway/delivery/exit.py"}
 
 
 async def test_the_exit_refuses_text_that_was_not_cleared(world):

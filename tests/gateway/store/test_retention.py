@@ -34,6 +34,7 @@ AGED = """
     INSERT INTO edits VALUES ('e', '', '', '', {at});
     INSERT INTO masks VALUES (999, '', '', '', '', '', '', {at});
     INSERT INTO marks VALUES ('m', '', '', '', 0, {at});
+    INSERT INTO live_checks VALUES ('l', '', '', '', '', '', {at});
     INSERT INTO link_requests VALUES ('l', '', '', '', '', '', 0, {at});
     INSERT INTO conversations VALUES ('c', '', NULL, 0, {at});
     INSERT INTO group_talk VALUES (999, '', '', '', '', '', '', 0, {at});
