@@ -1,7 +1,7 @@
 """Puts a whole gateway together: its config, store, adapters, node, HTTP server and console."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -35,35 +35,24 @@ TURN_GRACE, LOCAL_TURN_GRACE = 2.5, 0.2  # seconds that running turns get when t
 @contextlib.asynccontextmanager
 async def gateway(config: Config, clock: Clock | None = None) -> AsyncIterator[Node]:
     """Run every configured platform, and the HTTP server."""
-    from aiohttp import web  # which a terminal chat never needs
+    async with _seated(config, config.settings.platforms, clock or Clock()) as node:
+        is_shared = node.services.db.shared
+        async with (
+            _serving(node.services, _routes(node.services)) as node.port,
+            node.running(TURN_GRACE),
+            contextlib.nullcontext() if is_shared else wakeable(config.home, node.look_at_store),
+        ):
+            yield node
 
-    from gateway.runtime import http
 
-    with contextlib.ExitStack() as locks:
-        # Nodes on PostgreSQL may share a home, since their leases keep them apart.
-        if not config.settings.storage.url:
-            locks.enter_context(home.seated(config.home, "gateway"))
-        async with _parts(config) as (active, db, session):
-            adapters, failures = _adapters(config, session)
-            node = Node(active, db, session, clock or Clock(), "gateway", adapters)
-            for name, why in failures.items():
-                log.error("a platform has failed", platform=name, reason=why)
-                node.leases.platforms[name] = PlatformStatus(trouble=why, failed=True)
-            services = node.services
-            routes = [
-                each
-                for route, adapter in adapters.items()
-                for each in adapter.routes(RouteIntake(services, route))
-            ]
-            console = web.route("*", "/console{path:(/.*)?}", partial(_console, services))
-            async with (
-                http.serving(services, routes, console) as node.port,
-                node.running(TURN_GRACE),
-                contextlib.nullcontext()
-                if db.shared
-                else wakeable(config.home, node.dispatcher.wake.set),
-            ):
-                yield node
+@contextlib.asynccontextmanager
+async def relay(config: Config, platforms: Iterable[str]) -> AsyncIterator[Node]:
+    """Stand in for a gateway on these platforms, and leave all work in the inbox for a real one."""
+    async with _seated(config, platforms, Clock()) as node:
+        routes = _routes(node.services)
+        serving = _serving(node.services, routes) if routes else contextlib.nullcontext()
+        async with serving, node.relaying():
+            yield node
 
 
 @contextlib.asynccontextmanager
@@ -73,6 +62,22 @@ async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterato
         await active.toolbox.connected()  # the first message may be the only one
         node = Node(active, db, session, Clock(), route, {route: adapter})
         async with node.running(LOCAL_TURN_GRACE):
+            yield node
+
+
+@contextlib.asynccontextmanager
+async def _seated(config: Config, platforms: Iterable[str], clock: Clock) -> AsyncIterator[Node]:
+    """Build a node in the gateway's seat, or raise `SeatTaken`. It does not run yet."""
+    with contextlib.ExitStack() as locks:
+        # Nodes on PostgreSQL may share a home, since their leases keep them apart.
+        if not config.settings.storage.url:
+            locks.enter_context(home.seated(config.home, "gateway"))
+        async with _parts(config) as (active, db, session):
+            adapters, failures = _adapters(config, platforms, session)
+            node = Node(active, db, session, clock, "gateway", adapters)
+            for name, why in failures.items():
+                log.error("a platform has failed", platform=name, reason=why)
+                node.leases.platforms[name] = PlatformStatus(trouble=why, failed=True)
             yield node
 
 
@@ -87,15 +92,15 @@ async def _parts(
 
 
 def _adapters(
-    config: Config, http: aiohttp.ClientSession
+    config: Config, platforms: Iterable[str], http: aiohttp.ClientSession
 ) -> tuple[dict[str, Adapter], dict[str, str]]:
     """Return the adapters by route, and why each platform that has none could not be loaded.
 
     One of those stops the start only if no other is left. Its work waits in the store.
     """
     adapters, failures = {}, dict(config.broken_platforms)
-    for name, settings in config.settings.platforms.items():
-        if settings.configured:
+    for name in platforms:
+        if (settings := config.settings.platforms[name]).configured:
             try:
                 adapter = create(name, settings, http, config.home)
             except Misconfigured as error:
@@ -106,6 +111,25 @@ def _adapters(
     if failures and not adapters:
         raise StartError("; ".join(failures.values()))
     return adapters, failures
+
+
+def _routes(services: Services) -> list["web.RouteDef"]:
+    return [
+        each
+        for route, adapter in services.adapters.items()
+        for each in adapter.routes(RouteIntake(services, route))
+    ]
+
+
+def _serving(
+    services: Services, routes: list["web.RouteDef"]
+) -> contextlib.AbstractAsyncContextManager[int | None]:
+    from aiohttp import web  # which a terminal chat never needs
+
+    from gateway.runtime import http
+
+    console = web.route("*", "/console{path:(/.*)?}", partial(_console, services))
+    return http.serving(services, routes, console)
 
 
 async def _console(services: Services, request: "web.Request") -> "web.Response":

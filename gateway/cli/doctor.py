@@ -4,10 +4,9 @@ import asyncio
 import contextlib
 import copy
 import os
-import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
-from pathlib import Path
 
 import click
 import structlog
@@ -23,6 +22,7 @@ from agent.tools.builtin import sandbox
 from gateway.cli.common import set_up_logging
 from gateway.cli.group_check import check_group_context
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
+from gateway.cli.store_check import check_store
 from gateway.cli.trigger_check import check_triggers
 from gateway.config import ConfigError, default_home, load_config
 from gateway.config.active import ActiveConfig
@@ -32,12 +32,11 @@ from gateway.handlers.review_request import review_chat
 from gateway.runtime import home
 from gateway.runtime.http_client import client_session
 from gateway.runtime.loading import activate
-from gateway.store import pairing, schema
+from gateway.store import pairing
 from gateway.store.database import StoreError
-from gateway.store.opening import FILE, as_it_is, read_only
+from gateway.store.opening import FILE, as_it_is
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
-from hooks.threads import call_foreign
 
 log = structlog.get_logger()
 Examination = Callable[[Config], AsyncIterator[Finding]]
@@ -55,7 +54,8 @@ PREVIEW_FIX = (
 
 
 @click.command()
-def doctor() -> None:
+@click.option("--live", is_flag=True, help="Instead, prove each bot in its owner's chat.")
+def doctor(live: bool) -> None:
     """Check the config, store, model, bots, hooks and tools, and say how to fix what fails."""
     try:
         config = load_config(unfinished=True)
@@ -70,6 +70,13 @@ def doctor() -> None:
     for name, bot in bots(config).items():
         if bot.configured:
             checks[name.title()] = partial(check_bot, name)
+    if live:
+        from gateway.cli import live_check
+
+        until = time.time() + live_check.SECONDS
+        well = examine(config, checks)
+        well &= asyncio.run(live_check.check_live(config, until, partial(_show, config)))
+        raise SystemExit(int(not well))
     if config.settings.review.chat:
         checks["The review chat"] = check_review_chat
     if config.settings.triggers:
@@ -175,35 +182,6 @@ async def check_config(config: Config) -> AsyncIterator[Finding]:
             home.prepare(config.home)
         except StartError as refusal:
             yield error("The home folder cannot be written", str(refusal))
-
-
-async def check_store(config: Config) -> AsyncIterator[Finding]:
-    url, path = config.settings.storage.url, config.home / FILE
-    try:
-        if url:
-            async with as_it_is(config.home, url) as db:
-                version = schema.known(await db.read(db.schema_version))
-        else:
-            version = schema.known(await call_foreign(_sqlite_version, path, timeout=SECONDS))
-    except sqlite3.Error as damage:
-        fix = "Stop Sluice and run `sluice restore BACKUP`, or move the file away to start afresh."
-        yield error(f"The store {path} cannot be read: {damage}", fix)
-    except StoreError as refusal:
-        yield error("The store cannot be used", f"{refusal}{' (see storage.url)' if url else ''}")
-    else:
-        state = "is sound" if version == schema.VERSION else "will be brought up to date at start"
-        yield ok(f"The store in {'PostgreSQL' if url else path} {state}")
-
-
-def _sqlite_version(path: Path) -> object:
-    if not path.exists():
-        return 0
-    with read_only(path) as look:
-        if (verdict := look.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(verdict.splitlines()[-1])
-        if not look.execute("SELECT 1 FROM sqlite_master").fetchone():
-            return 0
-        return look.execute("SELECT max(version) FROM schema_version").fetchone()[0]
 
 
 async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
