@@ -5,7 +5,7 @@ import time
 
 import click
 
-from gateway.cli.common import configured, read, write
+from gateway.cli.common import configured, write
 from gateway.config.triggers import address_fault
 from gateway.runtime.waking import wake_gateway
 from gateway.store import leases, posts
@@ -35,17 +35,18 @@ def send(to: str, text: tuple[str, ...]) -> None:
     if len(whole) > limits.message_chars:
         raise _too_long(limits.message_chars)
 
-    def queue(tx: Tx) -> None:
+    def queue(tx: Tx) -> bool:
+        """Return whether a node holds the platform, which only a shared store can tell."""
         now = time.time()
         post = IncomingPost(posts.message(posts.SCRIPT, to, whole, now))
         if posts.count_waiting(tx, route, post.creator.sender) >= limits.queued_messages:
             waiting = f"{limits.queued_messages:,} posts are waiting, which is the limit"
             raise click.ClickException(f"{waiting}, so nothing was sent")
         posts.accept(tx, route, post, now)
+        return leases.is_held(tx, route)
 
-    write(config, queue)
-    shared = config.settings.storage.url
-    if read(config, leases.is_held, route) if shared else wake_gateway(config.home):
+    is_held = write(config, queue)
+    if is_held if config.settings.storage.url else wake_gateway(config.home):
         click.echo(f"Queued for {to}. The gateway is running, and posts it now.")
     else:
         click.echo(f"Queued for {to}. No gateway is running, so it is posted once one starts.")

@@ -4,7 +4,6 @@ Escapes are undone, since gates and masks would not know a word that is written 
 """
 
 import email
-import email.policy
 import json
 import re
 from email.message import Message
@@ -14,18 +13,21 @@ from gateway.handlers.review_text import code_block
 from hooks.surrogates import repair_surrogates
 
 TEXT_FIELDS = ("text", "message", "content")
-# curl calls whatever it is given a form, so the body must look like one too.
-_FORM = re.compile(r"(?:[\w.%+\[\]-]++=[^&]*+&?)++")
+MAX_FIELDS = 1000
+# curl calls whatever it is given a form, so the body must look like one too. A space gives prose
+# away, except in a field for text.
+_FORM = re.compile(rf"(?:(?:{'|'.join(TEXT_FIELDS)})=[^&]*+&?|[\w.%+\[\]-]++=[^& ]*+&?)++")
 _JSON_ESCAPES = re.compile(r'(\\["\\])|(?:\\u[0-9a-fA-F]{4}|\\[/bfnrt])++')
+_NESTED = "a part of the form holds further parts"
 
 
 def read_body(body: bytes, content_type: str) -> str:
     """Return the text of a JSON, form or plain body. `ValueError` says why there is none."""
     header = Message()
-    header["Content-Type"] = content_type
+    header["Content-Type"] = content_type.encode("ascii", "replace").decode()
     kind = header.get_content_type()
     if kind == "multipart/form-data":
-        text = _from_fields(_parts(body, content_type))
+        text = _from_fields(_parts(body, header))
     else:
         text = _decoded(body, header)
         if kind == "application/x-www-form-urlencoded":
@@ -47,7 +49,7 @@ def _decoded(data: bytes, header: Message) -> str:
 
 def _from_json(text: str) -> str:
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_int=str)  # which no number is too long for
     except (ValueError, RecursionError) as error:
         raise ValueError(f"the body is not valid JSON: {error}") from None
     if isinstance(value, dict) and len(value) == 1:
@@ -60,6 +62,7 @@ def _from_json(text: str) -> str:
 def _from_form(text: str, charset: str) -> str:
     if not _FORM.fullmatch(text):
         return _json_or_plain(text)
+    _limit_fields(text.count("&") + 1)
     try:
         return _from_fields(parse_qsl(text, True, encoding=charset, errors="strict"))
     except UnicodeDecodeError:  # so its percent signs are no escapes
@@ -82,17 +85,28 @@ def _json_or_plain(text: str) -> str:
         return text
 
 
-def _parts(body: bytes, content_type: str) -> list[tuple[str, str]]:
-    head = f"Content-Type: {content_type}\r\n\r\n".encode(errors="replace")
-    form = email.message_from_bytes(head + body, policy=email.policy.HTTP)
+def _limit_fields(count: int) -> None:
+    if count > MAX_FIELDS:
+        raise ValueError(f"the form is over the limit of {MAX_FIELDS:,} fields")
+
+
+def _parts(body: bytes, header: Message) -> list[tuple[str, str]]:
+    boundary = f"--{header.get_boundary('')}".encode(errors="replace")
+    _limit_fields(body.count(boundary) - 1)
+    try:
+        form = email.message_from_bytes(
+            f"Content-Type: {header['Content-Type']}\n\n".encode() + body
+        )
+    except RecursionError:
+        raise ValueError(_NESTED) from None
     fields = []
-    for part in form.iter_parts():
+    for part in [*form.walk()][1:]:
         name, data = (
             part.get_param("name", "", "content-disposition"),
             part.get_payload(decode=True),
         )
         if not isinstance(data, bytes):
-            raise ValueError("a part of the form holds further parts")
+            raise ValueError(_NESTED)
         fields.append((str(name), _decoded(data, part)))
     if form.defects:
         raise ValueError("the body is not a whole multipart form")

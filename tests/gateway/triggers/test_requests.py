@@ -80,6 +80,8 @@ async def test_what_is_too_large_or_unreadable_is_refused_with_its_cause(world):
         ("{", {"Content-Type": JSON}, 400, "not valid JSON"),
         ("[" * 100_000, {"Content-Type": JSON}, 400, "not valid JSON"),
         (PART.format("text", "cut"), {"Content-Type": MULTIPART}, 400, "multipart"),
+        (PART.format("a", 1) * 1002, {"Content-Type": MULTIPART}, 400, "1,000 fields"),
+        ("a=1&" * 1001, {"Content-Type": FORM}, 400, "1,000 fields"),
     ]:
         response = await request(world.node, "plain", data, headers)
         assert (response.status, cause in response.answer["error"]) == (code, True), cause
@@ -111,6 +113,8 @@ async def test_a_post_that_cannot_be_stored_is_not_confirmed(world, monkeypatch)
         (FORM, urlencode({"payload": '{"a": 1}'}), '```\n{"a": 1}\n```'),
         (FORM, "1 + 1 = 2 & 100% sure", "1 + 1 = 2 & 100% sure"),
         (FORM, '{"message": "from curl"}', "from curl"),
+        (FORM, "exit=1 in the C++ build", "exit=1 in the C++ build"),
+        (FORM, "text=typed as it is", "typed as it is"),
         (FORM, "[ci] failed", "[ci] failed"),
         (MULTIPART, PART.format("a", "é") + PART.format("b", 2) + "--b--\r\n", "a: é\nb: 2"),
     ],
