@@ -20,7 +20,7 @@ from gateway.store.work import UserMessage, Work, tag_of
 _BATCH = 500
 # A turn that was refused has nothing in history, and its text must not become a title.
 _STANDING = (
-    "FROM turns t WHERE session = ? AND outcome NOT IN ('undone', 'refused')"
+    "FROM turns t WHERE session = ? AND outcome NOT IN ('undone', 'refused', 'posted')"
     " AND EXISTS (SELECT 1 FROM messages WHERE turn = t.id AND role = 'user'"
     f" AND live IN ({history.PAST}, {history.LIVE}))"  # so not a background task's
 )

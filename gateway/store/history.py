@@ -211,7 +211,7 @@ def add_usage(tx: Tx, session: Session, usage: Usage) -> None:
 def conversation_usage(tx: Tx, session: Session) -> tuple[int, Usage]:
     row = tx.rows(
         "SELECT count(*) AS turns, sum(input_tokens) AS input, sum(output_tokens) AS output"
-        " FROM turns WHERE session = ? AND conversation = ?",
+        " FROM turns WHERE session = ? AND conversation = ? AND outcome <> 'posted'",
         *(session.id, session.conversation),
     )[0]
     return row["turns"], Usage(int(row["input"] or 0), int(row["output"] or 0))

@@ -36,8 +36,6 @@ async def stop(context: WorkContext, _: str) -> None:
         answers = stopping.long_answers(commit, context.adapter.abilities)
         own_answers = [it for it in answers if context.may_act_for(it.sender or session.member)]
         unsent = stopping.end_answers(commit, own_answers)
-        if not (running or unsent or paused):
-            running = posts.under_way(tx, session)
         if running and context.may_act_for(running.item.author.sender):
             inbox.stop(tx, running)  # which confirms once it has stopped, unless the pause took it
             if unsent:
@@ -47,7 +45,11 @@ async def stop(context: WorkContext, _: str) -> None:
         elif not paused:
             theirs = "Only an owner can stop someone else's turn."
             otherwise = theirs if running or answers else "Nothing is running."
-            commit.send_notice(stop_own(commit) or otherwise)
+            tasks = stop_own(commit)
+            if not tasks and context.role == "owner" and (post := posts.under_way(tx, session)):
+                inbox.stop(tx, post)
+            else:
+                commit.send_notice(tasks or otherwise)
         stopping.go_ahead(commit)
 
     await context.finish(halt)
