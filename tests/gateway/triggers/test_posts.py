@@ -65,6 +65,7 @@ async def test_a_conversation_gets_only_the_latest_posts_and_a_new_one_none(worl
         await posted(world, "plain", f"post{number}x")
     known = await context_of(world)
     assert [it for it in range(12) if f"post{it}x" in known] == [*range(2, 12)]
+    assert "1 turn," in (await world.ask("/usage"))[0]
     await posted(world, "plain", "post12x")
     await world.ask("/new")
     assert "post" not in await context_of(world)
