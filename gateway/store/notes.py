@@ -24,12 +24,13 @@ def settled(
     """Return the oldest or the newest of those that are older than the session's history.
 
     That holds the later ones itself until it is rewritten, so saving a note leaves the prompt's
-    prefix alone.
+    prefix alone. It cannot hold those of any keeper but the first, so they always count.
     """
     rows = tx.rows(
         f"SELECT id, text FROM notes WHERE keeper IN ({marks(keepers)})"
-        f" AND at <= coalesce({_HISTORY_BEGAN}, at) ORDER BY id {'DESC' * newest} LIMIT ?",
-        *(*keepers, session, limit),
+        f" AND (keeper <> ? OR at <= coalesce({_HISTORY_BEGAN}, at))"
+        f" ORDER BY id {'DESC' * newest} LIMIT ?",
+        *(*keepers, keepers[0], session, limit),
     )
     return {row["id"]: row["text"] for row in rows}
 
