@@ -52,7 +52,8 @@ async def after(request, tmp_path):
     copy.write_bytes((STORES / f"format-{schema.VERSION}.db").read_bytes())
     [(made,)] = sql(copy, "SELECT max(at) FROM messages")
     listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    tables = [name for (name,) in sql(copy, listed)]
+    # The search index is not copied, and its entries go with what they were made from.
+    tables = [name for (name,) in sql(copy, listed) if not name.startswith("search_")]
 
     async def prune(days, **settings):
         for _ in range(3):  # one table's rows can keep another's until the next pass
