@@ -1,6 +1,5 @@
 """Searches past conversations and notes."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -42,10 +41,12 @@ class Recalled:
     has_notes: bool
 
 
-async def search(db: Database, scope: Scope, text: str, now: float, zone: str) -> Recalled:
+async def search(
+    db: Database, scope: Scope, text: str, now: float, zone: str, timeout: float
+) -> Recalled:
     """Bring the scope's part of the index up to date, and search it."""
     asked = question.parse(text, dates.named_in(text, datetime.fromtimestamp(now, ZoneInfo(zone))))
-    go_on = indexing.until(time.monotonic() + indexing.PATIENCE_SECONDS)
+    go_on = indexing.within(timeout)
     behind, notes_are_due = await db.read(
         lambda tx: (
             search_backlog.behind(tx, scope.sessions, scope.turn),

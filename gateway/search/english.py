@@ -45,17 +45,17 @@ photo/picture/pic movie/film favorite/favourite/fave/fav color/colour
 # A question names a kind of thing, and its answer only the thing.
 EXAMPLES = {
     "pet animal": "dog puppy pup cat kitten bird parrot fish horse rabbit hamster turtle snake",
-    "family": "mother mom mum father dad parent sister brother son daughter wife husband kid "
-    "grandma grandpa aunt uncle cousin",
+    "family": "mother father parent sister brother son daughter wife husband child grandmother "
+    "grandfather aunt uncle cousin",
     "sibling": "sister brother",
-    "parent": "mother mom mum father dad",
-    "child children kid": "son daughter baby",
+    "parent": "mother father",
+    "children kid": "son daughter baby",
     "partner spouse relationship": "wife husband girlfriend boyfriend married dating single",
     "job career profession occupation": "job work career hired employer company",
     "education degree": "school college university study graduate",
     "sport exercise": "football soccer basketball baseball tennis golf hockey swimming running "
     "cycling climbing skiing surfing yoga gym",
-    "hobby hobbies activity": "hiking camping painting reading cooking baking gardening fishing "
+    "hobby activity": "hiking camping painting reading cooking baking gardening fishing "
     "dancing photography knitting swimming",
     "instrument": "guitar piano violin cello drums flute trumpet saxophone",
     "music": "song band album concert singer jazz rock",

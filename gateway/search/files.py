@@ -1,7 +1,6 @@
 """Indexes and searches the operator's documents and people's attachments."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path, PurePath
@@ -34,7 +33,7 @@ async def search(
 ) -> Entry:
     """Search `documents/` as it is now, and what `people` sent in `sessions`."""
     asked = question.parse(text)
-    go_on = indexing.until(time.monotonic() + indexing.PATIENCE_SECONDS)
+    go_on = indexing.within(config.settings.tools.timeout)
     folders = await asyncio.to_thread(Folders, config)
 
     def indexed(tx: Tx) -> list[Source]:
@@ -55,16 +54,18 @@ async def search(
 
 
 async def follow(db: Database, config: Config, now: float, go_on: indexing.GoOn) -> Listing:
-    """Index new documents, and drop the files that have changed or gone."""
+    """Index new documents and what searches have left half done, and drop what has gone."""
     folders = await asyncio.to_thread(Folders, config)
     known = await db.read(search_sources.owned_by, "document", [folders.documents_owner])
     sent = await db.read(search_sources.attachments)
     listing = await asyncio.to_thread(folders.documents)
-    gone = await asyncio.to_thread(lambda: [it for it in sent if not folders.is_kept(it)])
-    gone += await db.write(search_sources.abandoned, folders.documents_owner, now, DAY)
-    await _remove(db, [*gone, *_outdated(known, listing.files)], go_on)
-    for origin in _due(listing.files, known, now):
-        await _index(db, folders, origin, listing.files[origin], now, go_on)
+    kept = await asyncio.to_thread(folders.still_kept, sent)
+    gone = await db.write(search_sources.abandoned, folders.documents_owner, now, DAY)
+    files = kept | listing.files
+    await _remove(db, [*gone, *_outdated([*known, *sent], files)], go_on)
+    for origin in (*_due(listing.files, known, now), *(it for it in sent if not it.finished)):
+        if origin in files:
+            await _index(db, folders, origin, files[origin], now, go_on)
     return listing
 
 

@@ -84,10 +84,10 @@ class Folders:
                     files[Origin("attachment", owner, name, version, session)] = path
         return files
 
-    def is_kept(self, attachment: Origin) -> bool:
-        """Whether the file that it was indexed from is still there."""
-        folder = self._workspace.attachments_root / attachment.owner
-        return _version(folder / attachment.name) == attachment.version
+    def still_kept(self, attachments: Iterable[Origin]) -> dict[Origin, Path]:
+        """Return those whose file is still there as it was indexed."""
+        paths = {it: self._workspace.attachments_root / it.owner / it.name for it in attachments}
+        return {it: path for it, path in paths.items() if _version(path) == it.version}
 
     def read(self, origin: Origin, path: Path) -> Iterator[Piece]:
         """Yield a listed file's passages. Raises `Unreadable`."""

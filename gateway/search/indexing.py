@@ -7,13 +7,16 @@ from gateway.search import terms
 from gateway.search.splitting import Piece
 from gateway.store.search_sources import NewPassage, Source
 
-PATIENCE_SECONDS = 30  # that a search spends on indexing before it answers from what there is
+PATIENCE = 0.75  # of a tool's time, which a search may spend on indexing before it answers
 BATCH_PASSAGES = 40
 
 GoOn = Callable[[], Awaitable[bool]]  # asked before each commit; it may wait, or end the work
 
 
-def until(deadline: float) -> GoOn:
+def within(timeout: float) -> GoOn:
+    """Return a `GoOn` that ends the work in time for a tool with this timeout to answer."""
+    deadline = time.monotonic() + timeout * PATIENCE
+
     async def go_on() -> bool:
         return time.monotonic() < deadline
 

@@ -79,7 +79,7 @@ def _clues(chunk: str) -> Iterator[Clue]:
     for word in words:
         weight = FRAMING_WEIGHT if word in FRAMING_WORDS else 1
         stem = terms.stem(word)
-        forms = _other_forms().get(stem, frozenset()) | {stem}
+        forms = _forms(stem)
         if prefix := terms.prefix(word):
             yield Clue(forms, weight * (1 - PREFIX_SHARE), word)
             yield Clue(forms | {prefix}, weight * PREFIX_SHARE, word)
@@ -89,8 +89,12 @@ def _clues(chunk: str) -> Iterator[Clue]:
             yield Clue(examples, EXAMPLE_WEIGHT)
 
 
+def _forms(stem: str) -> frozenset[str]:
+    return _groups().get(stem) or frozenset([stem])
+
+
 @cache
-def _other_forms() -> dict[str, frozenset[str]]:
+def _groups() -> dict[str, frozenset[str]]:
     groups = (frozenset(map(terms.stem, group)) for group in WORD_GROUPS)
     return {stem: group for group in groups for stem in group}
 
@@ -98,7 +102,9 @@ def _other_forms() -> dict[str, frozenset[str]]:
 @cache
 def _examples() -> dict[str, frozenset[str]]:
     return {
-        terms.stem(kind): frozenset(map(terms.stem, examples.split()))
+        terms.stem(kind): frozenset(
+            form for it in examples.split() for form in _forms(terms.stem(it))
+        )
         for kinds, examples in EXAMPLES.items()
         for kind in kinds.split()
     }

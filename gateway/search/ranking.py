@@ -30,7 +30,7 @@ CUE_FACTORS = {cues.HEARSAY: 0.15, cues.OPENS: 1.1, cues.TELLS_TIME: 1.1}
 WHEN_FACTOR = 1.25  # for a passage that tells a time, if the question asks for one
 SPEAKER_FACTOR, PRONOUN_FACTOR = 1.5, 1.25  # for what was said by the one who is asked about
 GREETINGS = 3  # after which a name is taken for that of the side that was greeted
-NAME_WEIGHT = 0.3  # of such a name as a word, since it mostly stands in what the other side says
+NAME_WEIGHT = 0.2  # of such a name as a word, since it mostly stands in what the other side says
 _OTHER_ROLE = {"user": "assistant", "assistant": "user"}
 
 Spread = Mapping[int, float]  # the fraction of an occurrence at each distance

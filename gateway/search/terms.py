@@ -8,6 +8,7 @@ A change to what `passage_terms` returns needs a migration that empties the inde
 """
 
 import hashlib
+import re
 import threading
 import unicodedata
 from collections import Counter
@@ -30,8 +31,8 @@ _CHUNK = regex.compile(
 )
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]").match
 _IS_HAN = regex.compile(r"\p{Han}").match
-_JOINT = regex.compile(r"[-_.@+/:']")
-_IS_CODE = regex.compile(r"[\d@_]").search
+_JOINT = re.compile(r"[-_.@+/:']")
+_IS_CODE = re.compile(r"[\d@_]").search
 # Accents, the vowel marks that Hebrew and Arabic mostly leave out, and what cannot be seen.
 _OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _INVISIBLE = regex.compile(r"[\u00ad\u200c-\u200f\u2060\ufe0f]")
@@ -54,7 +55,7 @@ def chunks(text: str) -> list[str]:
 
 
 def is_unspaced(chunk: str) -> bool:
-    return bool(_IS_UNSPACED(chunk))
+    return not chunk.isascii() and bool(_IS_UNSPACED(chunk))
 
 
 def pairs(run: str) -> list[str]:
@@ -79,7 +80,8 @@ def words(chunk: str) -> list[str]:
 
 
 def stem(word: str) -> str:
-    language = _LANGUAGES.get(unicodedata.name(word[0], "").partition(" ")[0], "english")
+    script = "" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
+    language = _LANGUAGES.get(script, "english")
     with _stemming:
         if language == "english":
             return str(_stemmer(language).stemWord(_without_marks(word)))
@@ -122,8 +124,13 @@ def _terms(chunk: str) -> tuple[str, ...]:
 @lru_cache(maxsize=8192)
 def _spaced_terms(chunk: str) -> tuple[str, ...]:
     parts = words(chunk)
-    whole = chunk if is_code(chunk) and parts != [chunk] else ""
-    return tuple(filter(None, (whole, *map(stem, parts), *map(prefix, parts))))
+    whole = (chunk,) if parts != [chunk] and is_code(chunk) else ()
+    return whole + tuple(term for word in parts for term in _word_terms(word))
+
+
+@lru_cache(maxsize=2048)  # for the parts that addresses and dates have in common
+def _word_terms(word: str) -> tuple[str, ...]:
+    return (word,) if word.isdigit() else tuple(filter(None, (stem(word), prefix(word))))
 
 
 @cache

@@ -95,7 +95,7 @@ def begin(tx: Tx, origin: Origin, now: float) -> Source | None:
         "INSERT INTO search_sources (kind, owner, name, version, session, note, salt, seen)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (owner, name, version) DO UPDATE SET seen = excluded.seen RETURNING *",
-        *msgspec.structs.astuple(origin),
+        *(origin.kind, origin.owner, origin.name, origin.version, origin.session, origin.note),
         *(salt or secrets.token_hex(16), now),
     )
     return _sources(rows)[0]

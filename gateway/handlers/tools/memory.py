@@ -117,7 +117,8 @@ async def _search(context: WorkContext, text: str) -> str:
         lambda tx: (sessions.alike(tx, context.session), untrusted_note(tx, context))
     )
     scope = conversations.Scope(within, keepers(context), context.work.turn)
-    found = await conversations.search(db, scope, text, context.now, zone)
+    timeout = context.config.settings.tools.timeout
+    found = await conversations.search(db, scope, text, context.now, zone, timeout)
     if found.is_marked:
         returns_untrusted("an earlier conversation that held such text")
     elif found.has_notes:

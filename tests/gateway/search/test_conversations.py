@@ -129,6 +129,6 @@ async def test_a_search_that_cannot_catch_up_says_so(world, monkeypatch, what):
     if what == "notes":
         await world.query("DELETE FROM messages RETURNING id")
     with monkeypatch.context() as patch:
-        patch.setattr("gateway.search.indexing.PATIENCE_SECONDS", 0)
+        patch.setattr("gateway.search.indexing.PATIENCE", 0)
         assert "not indexed yet" in (await memory(world, "search", "rhubarb"))["incomplete"]
     assert "rhubarb" in (await recall(world, "rhubarb"))[0]

@@ -1,5 +1,6 @@
 """`search_documents`."""
 
+import asyncio
 import os
 
 from tests.fakes.chat import until
@@ -91,6 +92,23 @@ async def test_a_long_attachment_is_searchable_to_its_end_by_its_sender_alone(ei
     for user, how in ((OTHER_OWNER, {}), (OWNER, in_group(either))):
         assert not await is_offered(either, user, **how)
         assert await look_up(either, "part-2999", user, how) == []
+
+
+async def test_an_attachment_that_a_search_left_half_done_is_finished_in_the_background(
+    world, monkeypatch
+):
+    def first_batch_only(_):
+        answers = iter([True, True])
+        return lambda: asyncio.sleep(0, next(answers, False))
+
+    monkeypatch.setattr("gateway.search.indexing.within", first_batch_only)
+    monkeypatch.setattr("gateway.search.background.BUSY_SECONDS", 0)
+    await world.start()
+    text = "".join(f"# Part {n}\n\nText.\n\n" for n in range(100))
+    await world.ask("here", file=("a.md", "text/plain", text.encode()))
+    assert "not indexed yet" in await use(world, "search_documents", query="99")
+    await indexed(world, 100)
+    assert "# Part 99" in (await look_up(world, "99"))[0]["text"]
 
 
 async def test_members_of_a_shared_session_do_not_find_each_others_files(world):

@@ -4,7 +4,7 @@ from gateway.config.settings import StorageSettings
 from gateway.schedule import DAY
 from gateway.store import retention
 from tests.gateway.outside import sql
-from tests.gateway.search.searching import indexed, look_up, memory, recall
+from tests.gateway.search.searching import had_said, indexed, look_up, memory, recall
 from tests.postgres import fresh
 
 WORDS = ("quagga", "narwhal", "pangolin")
@@ -52,7 +52,7 @@ async def test_what_expires_leaves_the_index(either):
 async def test_a_restored_backup_is_searchable_without_what_came_after_it(either):
     await fill(either)
     _, backup, _ = await either.sluice("backup")
-    await either.ask("The axolotl.")
+    await had_said(either, [(either.clock.now(), "user", "The axolotl.")])
     assert await recall(either, "axolotl")
     await either.stop()
     assert (await either.sluice("restore", backup.strip()))[0] == 0
