@@ -35,4 +35,4 @@ async def test_most_questions_get_all_their_evidence(tmp_path, monkeypatch, with
         for question, *evidence in QUESTIONS:
             found = await conversations.search(db, scope, question, said[-1][0], "UTC", 60)
             missed += [question] * any(it not in str(found.result) for it in evidence)
-    assert len(missed) <= 6, missed  # these share no word with their evidence
+    assert len(missed) <= 5, missed  # these share no word with their evidence
