@@ -17,6 +17,7 @@ import psutil
 
 from adapters.render import discord, telegram
 from checks.load import SECTION, SENTENCE
+from checks.search import search
 from checks.stalls import stalls
 from gateway.cli.running import tune_collector
 from hooks.outcome import Origin
@@ -169,7 +170,7 @@ def ratio(figure, base):
 
 
 async def main(names):
-    measures = {it.__name__: it for it in (chats, history, length, gates, idle, stalls)}
+    measures = {it.__name__: it for it in (chats, history, length, gates, idle, stalls, search)}
     if unknown := set(names) - set(measures):
         sys.exit(f"no measure named {unknown.pop()}; there are {', '.join(measures)}")
     missed = 0
