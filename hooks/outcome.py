@@ -44,13 +44,13 @@ class Origin:
     live: Live = "none"
     hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
     in_chat: bool = False  # a person reads it, so LaTeX becomes symbols and silence sends nothing
-    command_prefix: str = "/"  # what is typed there before a command's name
     sender: str = ""  # this and `chat` are written PLATFORM:ID
     chat: str = ""
     role: str = ""  # the sender's
     tool_calls: tuple[CallEvidence, ...] = ()  # of this turn so far
     preceding: str = ""  # `segments` as the model wrote them, where a secret may have begun
     ask_model: AskModel | None = field(default=None, compare=False, repr=False)  # for `policy`
+    command_prefix: str = "/"  # what is typed there before a command's name
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,10 +23,13 @@ from hooks.step import PendingText
 from tests.gateway.settings_fields import fields_of
 
 RECORD = Path(__file__).with_name("public_names.txt")
-REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text()
+ROOT = Path(__file__).parents[1]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
 IMPORTS = {
     module: re.findall(r"`(\w+)`", names)
-    for module, names in re.findall(r"(?m)^\| `((?:agent|hooks)[\w.]*)` \| (.+?) \|", REFERENCE)
+    for module, names in re.findall(
+        r"(?m)^\| `((?:adapters|agent|hooks)[\w.]*)` \| (.+?) \|", REFERENCE
+    )
 }
 
 
@@ -49,6 +52,20 @@ def members(name, value):
             yield from members(f"{name}.{key}", method)
 
 
+def named_members(name, value):
+    """Of a class for a platform's author, only what the page for them names is public."""
+    if not inspect.isclass(value):
+        yield from members(name, value)
+        return
+    yield name
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/platforms.md").read_text()))
+    own = {*vars(value), *inspect.get_annotations(value)}
+    for key in named & own:
+        yield from members(f"{name}.{key}", getattr(value, key, None))
+    if issubclass(value, Exception) and "__init__" in own:
+        yield from parameters(name, value)
+
+
 def flags(name, command):
     yield name
     yield from (f"{name} {option}" for param in command.params for option in param.opts)
@@ -61,7 +78,8 @@ def flags(name, command):
 def python_names():
     for module, names in IMPORTS.items():
         for name in names:
-            yield from members(f"{module}.{name}", getattr(importlib.import_module(module), name))
+            listed = named_members if module.startswith("adapters") else members
+            yield from listed(f"{module}.{name}", getattr(importlib.import_module(module), name))
     yield from (it for it in parameters("registry.register", Tool) if "unavailable" not in it)
     for kind in (Outcome, Decision):
         yield from (f"{kind.__name__}.{field.name}" for field in dataclasses.fields(kind))

@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 20 * 2**20
 TOKEN_FOLDER = "mcp-tokens"  # in the home folder
 ATTACHMENTS = ".attachments"  # in the workspace
 _HOME_ENTRIES = (
-    *("config.yaml", ".env", "sluice.db", TOKEN_FOLDER),
+    *("config.yaml", ".env", "sluice.db", TOKEN_FOLDER, "platforms"),
     *("hooks", "plugins", "tools", "skills"),
 )
 

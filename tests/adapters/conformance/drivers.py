@@ -55,7 +55,7 @@ class FakeDriver(Driver):
         if self.fake.name == "discord":
             notifies = any(message.text == as_read(it) for it in self.fake.pings)
         elif sent := [it.params for it in requests if it.params.get("text") == text]:
-            entities = [entity for params in sent for entity in params.get("entities", [])]
+            entities = sent[-1].get("entities", [])
             notifies = any(map(_mentions, sent))
             text += "".join(f" {entity['url']}" for entity in entities if "url" in entity)
         buttons, file = list(message.buttons), message.file
