@@ -48,6 +48,7 @@ class Abilities:
     upload_bytes: int = 0  # `send_file`
     download_bytes: int = 0  # `download`
     opens_threads: bool = False  # `open_thread`, to which a conversation in a group then moves
+    finds_sent: bool = False  # `find_sent`, which is asked before a doubtful send is repeated
     local: bool = False  # `end_turn`; the reader is attached to this process
 
     # Whether answers are previewed, and if so whether shown text can be corrected or only extended.
@@ -148,6 +149,13 @@ class Adapter(ABC):
         A platform without buttons leaves them out, since the text says what to type instead.
         """
 
+    async def find_sent(self, place: Place, key: str, since: float) -> str | None:
+        """Return the id of the message that `send` made for this key, or None if it made none.
+
+        It was not sent before `since`, by this machine's clock. Files are not asked about.
+        """
+        raise Unsupported("finding a sent message")
+
     async def edit(self, place: Place, message: str, request: SendRequest) -> None:
         """Replace a message's text and buttons. An edit that changes nothing succeeds."""
         raise Unsupported("editing")
@@ -191,7 +199,10 @@ class Adapter(ABC):
         raise Unsupported("attachments")
 
     async def open_thread(self, inbound: Inbound, name: str) -> Place:
-        """Return the thread that starts at this message, creating it if there is none."""
+        """Return the thread that starts at this message, creating it if there is none.
+
+        The thread's id is the message's `ref`.
+        """
         raise Unsupported("threads")
 
     async def direct_chat(self, user: str) -> Place:

@@ -1,5 +1,7 @@
 """The promises about failures. `probing` searches what each of them reports for tokens."""
 
+import time
+
 from msgspec.structs import replace
 
 from adapters.conformance.probe import BrokenPromise, Probe, expect, unique
@@ -47,13 +49,19 @@ async def a_rate_limit_comes_with_its_wait(probe: Probe) -> None:
 
 async def a_send_whose_answer_is_lost_says_so_and_is_not_repeated(probe: Probe) -> None:
     place = (await probe.greet()).place
-    request = probe.rendered(word := unique())
+    request, began = probe.rendered(word := unique()), time.time()
     async with probe.driver.failing("lost_answer"):
         try:
             await probe.attempt(probe.adapter.send(place, request))  # it may find its message
         except PlatformError as error:
             if not (isinstance(error, Transient) and error.maybe_sent):
                 raise BrokenPromise(f"it raised {error!r} without `maybe_sent`") from error
+    if probe.adapter.abilities.finds_sent:
+        await probe.start()
+        find = probe.adapter.find_sent
+        found = await probe.call(find, place, request.key, began)
+        await probe.shown(place, str(found), word)
+        expect(not await probe.call(find, place, unique(), began), "it found what was never sent")
     if probe.adapter.abilities.idempotent:
         await probe.call(probe.adapter.send, place, request)
     copies = sum(word in it.text for it in await probe.settled(place))

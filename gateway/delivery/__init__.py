@@ -13,8 +13,8 @@ These must always hold:
   who has just stopped something go ahead of other people's.
 - A preview and its finished text share a key, so the one becomes the other. No preview of a key
   follows its outbox row.
-- Where a platform cannot recognise a repeated send, the attempt is recorded first, so that a repeat
-  after a crash is marked as one.
+- Where a platform cannot recognise a repeated send, the attempt is recorded first. After a crash
+  the message is looked for if the adapter can do that, and otherwise its repeat is marked as one.
 - Every write is fenced by the route's lease, and no call begins once that has run out.
 - An adapter is asked only for what its `Abilities` promise. Where it cannot edit or delete, a
   message stays as it was first sent.

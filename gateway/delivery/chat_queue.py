@@ -117,6 +117,7 @@ class ChatQueue:
             if self.outbox_changed and len(self._plan.requests) > 1:
                 return False  # it may have been stopped while it was being rendered
         plan = self._plan
+        await self._exit.resolve_doubt(plan)
         if head.max_messages is not None:
             plan.cut(head.max_messages)
         if (index := plan.next_index()) is not None:

@@ -13,7 +13,14 @@ import structlog
 from msgspec.structs import replace
 
 from adapters.base import Adapter, CallKind
-from adapters.errors import FormatRejected, MessageGone, PlatformError, RateLimited, Transient
+from adapters.errors import (
+    FormatRejected,
+    MessageGone,
+    Misconfigured,
+    PlatformError,
+    RateLimited,
+    Transient,
+)
 from adapters.types import Chunk, Inbound, Place, SendRequest, TurnEnd
 from gateway.delivery.pacer import Pacer
 from gateway.delivery.plan import DeliveryPlan
@@ -59,6 +66,26 @@ class Exit:
     def delay(self, plan: DeliveryPlan, index: int) -> float:
         """Return how long the chat's limits hold back the plan's next call, which is at `index`."""
         return self.pacer.delay(plan.place, time.monotonic(), self._next_call(plan, index))
+
+    async def resolve_doubt(self, plan: DeliveryPlan) -> None:
+        """Find out whether a doubtful send arrived, where the platform can tell."""
+        sent, place = plan.sent, plan.place
+        if not (sent.in_doubt and self.abilities.finds_sent and plan.message.file is None):
+            return
+        find = partial(self._adapter.find_sent, place, _send_key(plan), sent.doubt_since)
+        try:
+            message_id = await self._paced(place, "send", find)
+        except (Misconfigured, RateLimited, Transient):
+            raise
+        except PlatformError as error:  # so the doubt stays, and a repeat is marked as one
+            log.warning("could not look for a doubtful send", chat=place.chat, reason=str(error))
+            return
+        sent.in_doubt = False
+        if message_id:
+            sent.messages.append((message_id, ""))  # it may be a preview, so it is edited
+            sent.sends += 1
+            if plan.message.options.buttons:
+                sent.buttons_since = sent.doubt_since
 
     async def advance(self, plan: DeliveryPlan) -> None:
         """Make the plan's next send, edit or delete, and record it unless the plan is done."""
@@ -132,13 +159,14 @@ class Exit:
     async def _send(self, plan: DeliveryPlan, index: int) -> None:
         """Send a new message, having first recorded whatever a crash must not forget."""
         sent, place = plan.sent, plan.place
-        request = replace(plan.requests[index], key=_digest((plan.message.key, sent.sends)))
+        request = replace(plan.requests[index], key=_send_key(plan))
         was_in_doubt, digest = sent.in_doubt, plan.digests[index]
         if was_in_doubt and plan.finished:
             request = await self._mark_as_resent(plan, request)
 
         async def attempt(request: SendRequest) -> str:
-            sent.in_doubt |= not self.abilities.idempotent
+            if not (sent.in_doubt or self.abilities.idempotent):
+                sent.in_doubt, sent.doubt_since = True, self._services.clock.now()
             if request.buttons:  # before the send, as an answer can be quicker than its record
                 sent.buttons_since = self._services.clock.now()
             if sent.in_doubt or request.buttons:
@@ -261,6 +289,11 @@ def _text(cleared: Cleared) -> str:
     if type(cleared) is not Cleared:
         raise TypeError("only cleared text may leave")
     return cleared.text
+
+
+def _send_key(plan: DeliveryPlan) -> str:
+    """Return the key of the plan's next new message, which stays the same until that is sent."""
+    return _digest((plan.message.key, plan.sent.sends))
 
 
 def _digest(value: object) -> str:

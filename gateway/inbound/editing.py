@@ -29,7 +29,7 @@ def accept_edit(
             return
     if not arrivals.first_sight(tx, route, edit, now):
         return
-    own_thread = Place(edit.place.chat, edit.corrects, private=False)
+    own_thread = Place(edit.place.chat, edit.ref, private=False)
     if abilities.opens_threads and sessions.at_place(tx, route, own_thread):
         edit = replace(edit, place=own_thread)
     session = sessions.lock(tx, enter_session(tx, config, route, edit, now))

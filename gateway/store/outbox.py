@@ -56,6 +56,7 @@ class SentMessages(Struct, omit_defaults=True):
     messages: list[tuple[str, str]] = []  # each one's id, and a digest if its text is finished
     sends: int = 0  # how many were ever made, which keys the next
     in_doubt: bool = False  # a send began and its outcome is unknown
+    doubt_since: float = 0  # when that send began
     buttons_since: float | None = None  # from when a reader may have seen its buttons
     planned: int = 0  # how many the finished text takes, once it has been rendered
 
