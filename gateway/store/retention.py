@@ -10,6 +10,7 @@ from gateway.store.database import Database, Tx
 
 BATCH = 500
 TALK_DAYS = 7
+SUM_DAYS = 400  # so that a month's cost can be compared with that of a year before
 UNSERVED_DAYS = 30  # for work and messages of a platform that is gone from the config
 
 _UNUSED_SESSION = " AND ".join(
@@ -40,9 +41,13 @@ def talk_days(settings: StorageSettings) -> float:
 
 def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
     """Delete some of what has expired, few enough to hold up no turn. Return how many."""
+    sum_days = settings.history_days and max(settings.history_days, SUM_DAYS)
     rules: list[tuple[str, str, float | None]] = [
         ("seen", "at < ?", 7),  # platforms redeliver for a day at most
         ("counters", "at < ?", 2),
+        ("ledger_sums", "scope = 'limit' AND at < ?", 2),
+        ("ledger_sums", "scope IN ('hour', 'day') AND at < ?", sum_days),
+        ("ledger", "at < ?", settings.history_days),
         ("link_requests", "at < ?", 1),
         ("live_checks", "until < ?", 1),  # of a command that was killed
         ("group_talk", "at < ?", talk_days(settings)),

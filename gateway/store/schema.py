@@ -154,6 +154,22 @@ MIGRATIONS = [
     ALTER TABLE notes ADD COLUMN mark TEXT NOT NULL DEFAULT '';
     ALTER TABLE jobs ADD COLUMN mark TEXT NOT NULL DEFAULT '';
 
+    CREATE TABLE ledger (
+        id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, model TEXT NOT NULL,
+        person TEXT NOT NULL, chat TEXT NOT NULL, private BIGINT NOT NULL,
+        conversation TEXT NOT NULL, turn TEXT NOT NULL, calls BIGINT NOT NULL,
+        input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL,
+        cache_write_tokens BIGINT NOT NULL, cost BIGINT NOT NULL, unpriced BIGINT NOT NULL);
+    CREATE INDEX ledger_by_age ON ledger (at);
+    CREATE INDEX ledger_by_conversation ON ledger (conversation);
+    CREATE TABLE ledger_sums (
+        id TEXT PRIMARY KEY, scope TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+        person TEXT NOT NULL, chat TEXT NOT NULL, private BIGINT NOT NULL, model TEXT NOT NULL,
+        calls BIGINT NOT NULL,
+        input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL,
+        cache_write_tokens BIGINT NOT NULL, cost BIGINT NOT NULL, unpriced BIGINT NOT NULL);
+    CREATE INDEX ledger_sums_by_age ON ledger_sums (scope, at, person);
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]
