@@ -7,7 +7,7 @@ from agent.tools.results import ToolError
 from gateway.handlers.commands.errors import CommandError
 from gateway.handlers.commands.tasks import stop_own
 from gateway.handlers.tools import scheduling
-from gateway.store import approvals, inbox, posts
+from gateway.store import approvals, inbox, posts, tasks
 from gateway.store.approvals import ApprovalAnswer
 from gateway.store.goals import creator_of, pause_goal
 from gateway.store.signals import Reloaded
@@ -129,6 +129,7 @@ async def status(context: WorkContext, _: str) -> None:
     session = context.session
     lane = await context.query(lambda tx: inbox.lane(tx, session.id, limit=1000))
     turns = [work for work in lane if work.started or not isinstance(work.item, GoalStep)]
+    in_background = len(await context.query(lambda tx: tasks.running(tx, session.id)))
     running = bool(turns and turns[0].started)
     state = "working" if running else "idle"
     if any(work.waiting_since is not None for work in turns):
@@ -137,6 +138,7 @@ async def status(context: WorkContext, _: str) -> None:
         f"Model: `{context.origin.model}`",
         f"Session: {state}, {len(turns) - running} queued",
         f"You are {'an owner' if context.role == 'owner' else 'a guest'}",
+        *([f"Tasks: {in_background} running"] if in_background else []),
         *([goals.status_line(session.goal)] if session.goal else []),
     ]
     if context.role == "owner":
