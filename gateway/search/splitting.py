@@ -11,11 +11,16 @@ from hooks.word_breaks import between_words
 
 PASSAGE_CHARS = 700
 HEADER_CHARS = 1000
+KEY_CHARS = 4000
 # Where a passage may end, from the best place to the worst.
 _BREAKS = [re.compile(it) for it in (r"\n\s*\n", r"\n", r"[.!?]\s|[。！？]")]
-_KEY_BLOCK = re.compile(r"-----BEGIN [^\n]{1,60}?-----.{1,4000}?-----END [^\n]{1,60}?-----", re.S)
+_KEY_BLOCK = re.compile(
+    rf"-----BEGIN [A-Z0-9 ]+-----.{{1,{KEY_CHARS}}}?-----END [A-Z0-9 ]+-----", re.S
+)
 _HEADING = re.compile(r"#{1,6} \S")
 _TABLE_ENDINGS = (".csv", ".tsv", ".tab")
+
+_Section = tuple[tuple[str, ...], str]  # what it stands under, and its text
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,31 +59,46 @@ def _end_of_passage(text: str, start: int) -> int:
 
 def pieces(parts: Iterable[Part], name: str) -> Iterator[Piece]:
     """Yield a file's passages. None spans two pages, sections or tables."""
-    is_table = PurePath(name).suffix.lower() in _TABLE_ENDINGS
+    sections = _rows if PurePath(name).suffix.lower() in _TABLE_ENDINGS else _sections
     for label, same in itertools.groupby(parts, lambda part: part.label):
-        for header, own, section in _sections("".join(part.text for part in same), is_table):
+        for headings, section in sections(_blocks(part.text for part in same)):
             for start, end in spans(section):
-                if section[start:end].strip():
-                    above = "\n".join(filter(None, (header, own if start else "")))
-                    yield Piece(
-                        label, above[: between_words(above, HEADER_CHARS)], section[start:end]
-                    )
+                if (text := section[start:end]).strip():
+                    above = "\n".join(it for it in headings if it and it not in text)
+                    yield Piece(label, above[: between_words(above, HEADER_CHARS)], text)
 
 
-def _sections(text: str, is_table: bool) -> Iterator[tuple[str, str, str]]:
-    """Yield each section or table with the heading above it, and its own heading or header."""
-    if is_table:
-        yield "", text.lstrip()[: 2 * HEADER_CHARS].partition("\n")[0].strip(), text
-        return
-    heading, above, own, start, at, in_table = "", "", "", 0, 0, False
-    for match in re.finditer(r".+\n*", text):
-        line, at = match[0].strip(), match.start()
-        is_row, is_heading = line.startswith("|"), bool(_HEADING.match(line))
-        if is_heading or is_row != in_table:
-            yield above, own, text[start:at]
-            heading = line if is_heading else heading
-            above, own = "" if is_heading else heading, line if is_heading or is_row else ""
-            start, in_table = at, is_row
-        elif is_row and not own.strip("|-: "):  # a converter gave the table an empty header
-            own = line
-    yield above, own, text[start:]
+def _blocks(texts: Iterable[str]) -> Iterator[str]:
+    """Join texts only as far as it takes to end with a line and outside a key, to save memory."""
+    held: list[str] = []
+    for text in texts:
+        held.append(text)
+        tail = text[-KEY_CHARS:]
+        if text.endswith("\n") and tail.rfind("-----BEGIN ") <= tail.rfind("-----END "):
+            yield "".join(held)
+            held.clear()
+    yield "".join(held)
+
+
+def _rows(blocks: Iterable[str]) -> Iterator[_Section]:
+    header = ""
+    for text in blocks:
+        header = header or text[: 2 * HEADER_CHARS].strip().partition("\n")[0].strip()
+        yield (header,), text
+
+
+def _sections(blocks: Iterable[str]) -> Iterator[_Section]:
+    """Cut Markdown at each heading and around each table."""
+    heading = header = ""
+    for text in blocks:
+        start = 0
+        for match in re.finditer(r".+", text):
+            line = match[0].strip()
+            is_row, is_heading = line.startswith("|"), bool(_HEADING.match(line))
+            if is_heading or is_row != bool(header):
+                yield (heading, header), text[start : match.start()]
+                heading, header = line if is_heading else heading, line if is_row else ""
+                start = match.start()
+            elif is_row and not header.strip("|-: "):  # a converter gave the table an empty header
+                header = line
+        yield (heading, header), text[start:]
