@@ -153,7 +153,9 @@ class Delegator:
         await journal.commit()
 
     def _take(self, task_id: str, result: TaskResult) -> str:
-        self._journal.progress.results_taken += (task_id,)
+        if task_id not in (progress := self._journal.progress).results_taken:
+            progress.results_taken += (task_id,)
+            progress.task_tokens += result.tokens
         returns_untrusted(result.mark)
         if result.outcome == "stopped":
             raise ToolError("the user has stopped this task; do not start it again")

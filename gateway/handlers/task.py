@@ -101,6 +101,7 @@ class TaskHandler(TurnHandler[Task]):
             answer.surface if answer else "final",
             self._recorder.notice,
             mark.source if mark else "",
+            self.journal.progress.all_tokens,
         )
         tasks.add_result(tx, session, commit.work.task, result, commit.now)
 

@@ -4,7 +4,16 @@ from gateway.handlers.delegation import MAX_AT_ONCE
 from gateway.store import sessions
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
-from tests.gateway.chatting import DOG_FILES, WITH_DOG, blocking, gate, in_group, open_group, plugin
+from tests.gateway.chatting import (
+    DOG_FILES,
+    WITH_DOG,
+    blocking,
+    gate,
+    in_group,
+    open_group,
+    plugin,
+    use,
+)
 from tests.gateway.tasks.working import command, history, is_task, left, runs, start
 from tests.gateway.world import GUEST, OWNER
 
@@ -39,6 +48,7 @@ async def test_a_running_task_shows_nothing_in_the_chat(each):
     await command(each, "/background use note then hold it", "has started")
     await model.holds("it")
     await command(each, "/status", "idle, 0 queued")
+    assert "Tasks: 1 running" in each.chat().texts[-1]
     model.release("it")
     await each.sees("did it")
     assert len(each.chat().shown) == 4
@@ -110,8 +120,9 @@ async def test_stop_ends_the_turn_first_and_the_tasks_only_when_nothing_else_run
     assert await left(world) == []
 
 
-async def test_after_new_the_result_arrives_and_stays_out_of_the_new_conversation(world):
+async def test_after_new_the_result_arrives_and_belongs_to_the_old_conversation(world):
     model = await start(world)
+    await world.ask("say hello")
     await world.say("/background use note then hold it")
     await model.holds("it")
     await command(world, "/new", "new conversation")
@@ -121,6 +132,15 @@ async def test_after_new_the_result_arrives_and_stays_out_of_the_new_conversatio
     await world.settled()
     assert runs(world) == ["note"]
     assert "did it" not in await history(world)
+    await world.ask("/resume 1")
+    assert "did it" in await history(world)
+
+
+async def test_a_task_has_the_notes_that_were_saved_in_this_conversation(world):
+    await start(world)
+    await use(world, "memory", action="save", text="Likes tea.")
+    await world.ask("/background order")
+    assert "Likes tea." in world.model.asks[-1].system
 
 
 async def test_a_guest_cannot_stop_anothers_task_in_a_shared_session(world):

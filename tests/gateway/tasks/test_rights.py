@@ -3,9 +3,10 @@
 import pytest
 
 from tests.fakes.chat import until
-from tests.gateway.chatting import gate
+from tests.fakes.model import Reply
+from tests.gateway.chatting import gate, verdict
 from tests.gateway.review.reviewing import waiting
-from tests.gateway.tasks.working import command, history, left, runs, setup, start
+from tests.gateway.tasks.working import command, history, is_task, left, runs, setup, start
 from tests.gateway.world import GUEST
 
 ASKING = {"tools": {"guard": "ask"}}
@@ -56,6 +57,22 @@ async def test_a_task_spends_its_creators_tokens_and_ends_at_their_limit(either)
     for text in ("/background say more", "say more"):
         assert "limit of 150 tokens" in (await world.ask(text))[0]
     assert "limit of 150 tokens" in world.chat().texts[-3]
+
+
+async def test_a_goals_budget_counts_the_tasks_that_its_turn_waited_for(world):
+    await start(world)
+    in_task = world.model.script
+    delegating = Reply(calls=[("delegate", {"task": " then ".join(["use note"] * 9)})])
+
+    def script(ask):
+        if is_task(ask):
+            return in_task(ask)
+        return delegating if ask.tools and not ask.after_tool else Reply(verdict())
+
+    world.model.script = script
+    await world.ask("/goal --max-tokens 900 work")
+    assert len(runs(world)) == 9
+    assert "paused" in world.chat().texts[-1]
 
 
 async def test_a_call_waits_for_approval_while_the_chat_goes_on(either):
