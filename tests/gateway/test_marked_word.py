@@ -233,6 +233,34 @@ async def repeated_group_talk(world):
     await world.ask("sum up", chat=world.platform.group, mention=True)
 
 
+async def task_result(world):
+    await answered(world, Reply(**STREAMED, calls=ECHO), SAID, text="/background find the name")
+
+
+async def task_result_as_a_file(world):
+    await answered(world, SAID * 50, text="/background find the name")
+
+
+async def delegated_tasks_text(world):
+    """It is quoted in the list of tasks, and above a result that its turn did not wait for."""
+    go, before = asyncio.Event(), len(world.model.asks)
+    world.model.replies(
+        Reply(calls=[("delegate", {"task": SAID})]), Reply(pieces=[go, "Ok."]), "Ok."
+    )
+    await world.say("go")
+    await until(lambda: len(world.model.asks) == before + 2)
+    for text in ("/tasks", "and?"):
+        shown = len(world.chat().texts)
+        await world.say(text)
+        await until(lambda shown=shown: len(world.chat().texts) > shown)
+    go.set()
+    await world.settled()
+
+
+async def failed_task(world):
+    await answered(world, Reply(SAID, status=401), text="/background fail")
+
+
 async def in_review(world, draft):
     """Return the id of a review of this draft."""
     await answered(world, f"Perhaps. {draft}", user=OTHER_OWNER)
@@ -271,6 +299,7 @@ BY_THE_MODEL = [
     plain_trigger, escaped_in_a_triggers_json, triggers_turn, sluice_send, held_commentary,
     model_error, call_in_review, list_of_notes, search_result,
     conversation_titles, linked_accounts_name, repeated_group_talk,
+    task_result, task_result_as_a_file, delegated_tasks_text, failed_task,
 ]  # fmt: skip
 NEVER_SHOWN = [unregistered_tool_name, reasoning]
 # Sluice's own words, which a gate sees only if its `surfaces` names them.

@@ -215,6 +215,23 @@ async def post_in_the_conversation(world):
     await world.ask("what was that?")
 
 
+async def background_task(world):
+    await world.ask(f"/background {SAID}")
+
+
+async def delegated_task(world):
+    world.model.replies(Reply(calls=[("delegate", {"task": SAID})]), "Done.")
+    await world.ask("go")
+    del world.model.asks[2:]  # the turn's own last request has the call's arguments
+
+
+async def result_of_a_task(world):
+    world.model.replies(SAID, "Done.")
+    await world.ask("/background find it")
+    world.model.asks.clear()
+    await world.ask("and?")
+
+
 async def http_api(world):
     await over_http(world, SAID, SAID, "again")
 
@@ -234,7 +251,7 @@ PATHS = [
     resumed_stream, search_that_ends_in_the_value, quote_that_is_cut_in_the_value,
     last_run_of_a_job, trigger, post_in_the_conversation,
     result_that_is_cut_in_the_value, corrected_note, passage_that_would_end_in_the_value,
-    group_talk, resumed_conversation,
+    group_talk, resumed_conversation, background_task, delegated_task, result_of_a_task,
 ]  # fmt: skip
 
 
@@ -255,7 +272,7 @@ async def sending_the_value(world, config, protocol):
         "transcription": {"name": "ears", "base_url": f"{world.url}/v1"},
     }
     base = merged(base | with_plugin | WITH_API | config, nudging)
-    base["agent"]["toolsets"] = ["files", "memory", "schedule", "mine", "documents"]
+    base["agent"]["toolsets"] = ["files", "memory", "schedule", "mine", "documents", "tasks"]
     chats = {OTHER_OWNER: {"system_prompt": SAID}, world.platform.group: {"toolsets": ["special"]}}
     chats[TALKING_GROUP] = {"group_context": 1}
     await world.start(base, TOOLS | gate_files | plugin_files, {"chats": chats})
