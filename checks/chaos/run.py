@@ -15,6 +15,7 @@ from checks.chaos.report import Report, read_chat
 from checks.chaos.reviews import Reviews
 from checks.chaos.scenario import IDS_FOR_EACH
 from checks.chaos.script import MARK, TOOL, Conversation, answer, tool_runs
+from checks.chaos.tasks import Tasks
 from checks.chaos.triggers import Triggers
 from checks.load import FIRST_USER, NO_LIMITS
 from gateway.tasks import cancel
@@ -24,6 +25,7 @@ from tests.gateway.world import merged
 
 SCENARIOS = (
     Reviews,
+    Tasks,
     Triggers,
 )
 

@@ -51,6 +51,18 @@ from gateway.store import arrivals
 first_sight = arrivals.first_sight
 arrivals.first_sight = lambda *it: first_sight(*it) or it[2].sender.startswith("trigger:")
 """
+# Or a turn forgets which of its tasks' results it has had.
+REPETITIVE = """
+from gateway.handlers.delegation import Delegator
+
+settle = Delegator.settle
+
+def settle_all(self, commit):
+    self._journal.progress.results_taken = ()
+    settle(self, commit)
+
+Delegator.settle = settle_all
+"""
 SET_ASIDE = "I crashed 4 times while working on that, so I have set it aside."
 
 
@@ -85,6 +97,14 @@ async def test_chaos_fails_when_a_rejection_counts_as_an_approval():
     )
     failures = (await short(plan, {"tools/broken.py": LENIENT})).failures
     assert {"unapproved text shown", "unapproved text read"} <= set(failures)
+
+
+async def test_tasks_report_once_through_kills_and_chaos_notices_if_they_do_twice():
+    plan = Plan(messages=2, chats=2, cases={"tasks": 8}, kills=1, pause=0.3, fault_rate=0)
+    report = await short(plan)
+    assert not report.failures, str(report)
+    assert sum(n for name, n in report.counts.items() if name.startswith("tasks finished")) == 10
+    assert "unmarked repeat" in (await short(plan, {"tools/broken.py": REPETITIVE})).failures
 
 
 async def test_posts_arrive_once_through_kills_and_chaos_notices_if_repeats_get_in():
