@@ -1,5 +1,6 @@
 """What every kind of work that is a turn of the agent has in common."""
 
+import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -48,7 +49,8 @@ class TurnHandler(Handler[ItemT]):
         self.journal = Journal(context)
         self._recorder = self.recorder_type(context, self.journal)
         self._mark_keeper = MarkKeeper(context, self.journal)
-        self._reviews = TurnReviews(context, self.journal, lambda: self.asked)
+        weak = weakref.proxy(self)  # a cycle would keep the turn's history until a collection
+        self._reviews = TurnReviews(context, self.journal, lambda: weak.asked)
         self.approver = Approver(context, self.journal, self._reviews)
         self._delegator = Delegator(context, self.journal)
         self._result = self._recorder.result
