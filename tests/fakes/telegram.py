@@ -233,11 +233,11 @@ class FakeTelegram(FakePlatform):
             raise Refusal("Forbidden: bot was blocked by the user", 403, fair=True)
         if moved := self.migrated.get(chat):
             raise Refusal("group chat was upgraded", fair=True, migrate_to_chat_id=moved)
-        if request.kind == "typing":
-            return
-        if thread == 1 or thread in self.closed_threads:
-            raise Refusal("message thread not found", fair=thread != 1)
-        limits = [("bot", 30, 30), (chat, 1, 3)] + [(("group", chat), 1 / 3, 20)] * (chat < 0)
+        limits = [(("typing", chat), 1.2, 4)] * (request.kind in ("typing", "draft"))  # 40 in 30 s
+        if request.kind != "typing":
+            if thread == 1 or thread in self.closed_threads:
+                raise Refusal("message thread not found", fair=thread != 1)
+            limits += [("bot", 30, 30), (chat, 1, 3)] + [(("group", chat), 1 / 3, 20)] * (chat < 0)
         if self.enforce_rates and (wait := self._buckets.take(*limits)):
             raise Refusal("Too Many Requests", 429, retry_after=math.ceil(wait))
 
