@@ -82,6 +82,7 @@ class Finished(Struct, frozen=True):
     usage: Usage  # since the event before that had one, failed attempts included
     model: str
     notice: Cleared | None = None  # follows an answer, such as one that the token cap cut short
+    cause: str = ""  # of a failure, for the operator's record and for no chat
 
     @property
     def went_well(self) -> bool:

@@ -260,11 +260,12 @@ class _TurnRunner:
         if error.is_outage and turn.can_wait:
             raise ModelUnavailable(error)
         why = await notices.failure(error, turn.pipeline, turn.origin, for_owner=turn.caller.owner)
-        return await self._finish_without_answer("failed", why)
+        cause = notices.failure_cause(error, turn.pipeline)
+        return await self._finish_without_answer("failed", why, cause)
 
-    async def _finish_without_answer(self, reason: Ending, why: str) -> Finished:
-        notice = await self._notice(why)
-        return Finished(reason, None, notice, None, self._meter.take(), self.turn.origin.model)
+    async def _finish_without_answer(self, reason: Ending, why: str, cause: str = "") -> Finished:
+        notice, model = await self._notice(why), self.turn.origin.model
+        return Finished(reason, None, notice, None, self._meter.take(), model, cause=cause)
 
     async def _notice(self, *sentences: str) -> Cleared | None:
         """An owner also hears, once, of each limit that the model's server has shown."""

@@ -73,6 +73,12 @@ def _texts(message: Message) -> tuple[object, ...]:
     return message["content"], message.get("native", {}).get("context"), *calls_of(message)
 
 
+def failure_cause(error: ModelError, pipeline: Pipeline) -> str:
+    """Say for the operator why a model call failed, in words that no chat may be shown."""
+    said = pipeline.filters.redact((error.reason or error.detail)[: REASON_CHARS * 100])
+    return f"{error} {said}".rstrip()
+
+
 async def failure(error: ModelError, pipeline: Pipeline, origin: Origin, *, for_owner: bool) -> str:
     """Why a model call failed, with the provider's own words for an owner.
 

@@ -17,7 +17,7 @@ from gateway.delivery.previews import Previews
 from gateway.services import Services
 from gateway.store import outbox
 from gateway.store.claims import MAX_CRASHES
-from gateway.store.database import StoreError, Superseded, Tx
+from gateway.store.database import Row, StoreError, Superseded, Tx
 from gateway.store.goals import pause_unreachable
 from gateway.store.outbox import Head, Notice, OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, platform_of
@@ -159,6 +159,7 @@ class ChatQueue:
         place, route, now = message.options.place, self._route, self._services.clock.now()
         log.warning("the platform refused a message", chat=self._chat, reason=str(error))
         notice = await self._failure_notice(message, error)
+        failure = self._services.node.config.pipeline.filters.redact(str(error) or repr(error))
 
         def settle(tx: Tx) -> None:
             if isinstance(error, errors.ChatMoved):  # the adapter has the new id for the next try
@@ -172,9 +173,9 @@ class ChatQueue:
             else:
                 if isinstance(error, errors.Unreachable):
                     pause_unreachable(tx, route, place)
-                self._remove(tx, row, message)
-                if notice:
-                    outbox.post(tx, route, "", notice, now)
+                gone = self._remove(tx, row, message, failure)
+                if notice and gone:
+                    outbox.post(tx, route, gone["session"], notice, now, sender=gone["sender"])
 
         await self._commit_and_fetch(settle)
         self._count("refused")
@@ -192,14 +193,14 @@ class ChatQueue:
         )
         return OutboxMessage(new_id(), text, SendOptions(message.options.place))
 
-    def _remove(self, tx: Tx, row: int, message: OutboxMessage) -> None:
-        outbox.remove(tx, row)
+    def _remove(self, tx: Tx, row: int, message: OutboxMessage, failure: str = "") -> Row | None:
         if message.options.revisable and self._plan:
             outbox.save_sent(tx, message.key, self._plan.sent)
         else:
             outbox.forget_sent(tx, message.key)
+        return outbox.remove(tx, row, failure)
 
-    async def _commit_and_fetch(self, change: Callable[[Tx], None] | None = None) -> None:
+    async def _commit_and_fetch(self, change: Callable[[Tx], object] | None = None) -> None:
         """Commit a change to the head, if there is one, and read the chat's first row."""
         # An unchanged row is not read again, as it may hold a large file.
         known = None if change else self._head

@@ -60,10 +60,10 @@ class Journal:
         if text:
             self.note(lambda commit: commit.send(text, key, **how))
 
-    def end_segment(self, text: Cleared | None) -> None:
+    def end_segment(self, text: Cleared | None, **how: Any) -> None:
         """Put `text` in the place of any preview. None only removes the preview."""
         key = self.segment_key
-        self.note(lambda commit: commit.send(text, key))
+        self.note(lambda commit: commit.send(text, key, **how))
         self.progress.segment_number += 1
 
     async def commit(self) -> None:

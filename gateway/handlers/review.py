@@ -240,4 +240,5 @@ def _show_request(
     """Post the request, or revise it. The row is the sender's session's, to be erased with it."""
     options = SendOptions(request.place, buttons=buttons, revisable=True)
     message = OutboxMessage(f"review-{review_id}", outbox.restored(request.text, "notice"), options)
-    outbox.post(commit.tx, request.route, commit.session.id, message, commit.now)
+    sender = commit.work.item.author.sender
+    outbox.post(commit.tx, request.route, commit.session.id, message, commit.now, sender=sender)

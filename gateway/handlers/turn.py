@@ -130,6 +130,7 @@ class TurnHandler(Handler[ItemT]):
             journal.note(partial(answer_open_calls, journal=journal, delegator=self._delegator))
         await self._end_last_segment(previewed.text if previewed and stopped else "")
         journal.note(self.approver.withdraw)
+        journal.note(lambda commit: commit.note_failure(end.cause))
         notice = await context.clear_notice(end.notice) if end.notice else None
         journal.send(notice)
         journal.note(lambda commit: self.after_early_end(commit, end))

@@ -6,6 +6,7 @@ from agent.result import ConversationResult
 from gateway.handlers.journal import Journal
 from gateway.store import history, parking
 from gateway.store.history import Entry
+from gateway.store.work import UserMessage
 from gateway.work.context import WorkContext
 from gateway.work.live import LiveText
 from hooks.cleared import Cleared
@@ -44,6 +45,7 @@ class TurnRecorder:
         self._note_model_call(event)
         match event:
             case events.Finished():
+                journal.note(lambda commit: commit.note_failure(event.cause))
                 await self._note_end(event)
                 return
             case events.Responded():
@@ -99,18 +101,24 @@ class TurnRecorder:
 
     async def _note_end(self, event: events.Finished) -> None:
         journal = self._journal
-        await self._end_segment(event.shown)
+        await self._end_segment(event.shown, in_history=self._is_ordinary(event))
         journal.send(event.notice)
         if event.message:
             journal.add_to_history(Entry(event.message))
 
-    async def _end_segment(self, text: Cleared | None) -> None:
+    def _is_ordinary(self, event: events.Finished) -> bool:
+        """Tell whether a message gets one answer and nothing else, just as history has it."""
+        is_alone = not (self._journal.has_committed or event.notice)
+        is_same = event.shown and event.message and event.shown.text == event.message["content"]
+        return is_alone and bool(is_same) and isinstance(self._context.work.item, UserMessage)
+
+    async def _end_segment(self, text: Cleared | None, *, in_history: bool = False) -> None:
         journal = self._journal
         if text and (name := await answer_file_name(self._context, text)):
             journal.end_segment(None)
             journal.send(name, file=text.text.encode())
         else:
-            journal.end_segment(text)
+            journal.end_segment(text, in_history=in_history)
 
 
 async def answer_file_name(context: WorkContext, text: Cleared | None) -> Cleared | None:

@@ -7,7 +7,7 @@ from adapters.types import Inbound, Limit, TurnEnd
 from gateway.config.active import ActiveConfig
 from gateway.handlers import commands
 from gateway.handlers.parts import count_characters, join, parts_of
-from gateway.store import counters, inbox, live_checks, outbox, parking, sessions
+from gateway.store import counters, inbox, live_checks, outbox, parking, sessions, transcript
 from gateway.store.database import Tx
 from gateway.store.sessions import new_id, person, platform_of
 from gateway.store.signals import MessageWaits
@@ -60,7 +60,7 @@ def enter_session(tx: Tx, config: ActiveConfig, route: str, inbound: Inbound, no
     """Lock the session that the message belongs to, and return its id."""
     place = inbound.place
     is_shared = config.chat(platform_of(route), place).shared_session and not place.private
-    return sessions.enter(tx, route, place, "" if is_shared else inbound.sender, now)
+    return sessions.enter_as(tx, route, inbound, "" if is_shared else inbound.sender, now)
 
 
 def too_long(config: ActiveConfig, inbound: Inbound) -> str:
@@ -133,4 +133,7 @@ def refuse(
     end = TurnEnd(inbox.has_work(tx, session_id), limit=limit) if abilities.local else None
     refused = f"refused:{person(session.route, inbound.sender)}"
     if end or counters.count_message(tx, refused, now, now) <= REFUSALS_A_MINUTE:
-        outbox.post_notice(tx, session, why, now, reply_to=inbound.ref, end=end)
+        transcript.add_skipped(tx, session_id, new_id(), inbound, now)
+        outbox.post_notice(
+            tx, session, why, now, reply_to=inbound.ref, sender=inbound.sender, end=end
+        )

@@ -24,6 +24,7 @@ def to_format_2(tx: Tx) -> None:
             tx.execute(sql, json.dumps(_item(row)), _progress(row), row["id"])
     tx.execute("DELETE FROM inbox WHERE item = ''")
     _note_overtaken_commands(tx)
+    _list_speakers(tx)
     for column in ("inbound", "about"):
         tx.execute(f"ALTER TABLE inbox DROP COLUMN {column}")
     # Format 1 does not record which call a question was about, so each counts as expired.
@@ -40,6 +41,24 @@ def _note_overtaken_commands(tx: Tx) -> None:
         earlier = "SELECT turn FROM inbox WHERE session = ? AND kind = 'command' AND id < ?"
         goal["overtook"] = [it["turn"] for it in tx.rows(earlier, row["id"], int(goal["id"]))]
         tx.execute("UPDATE sessions SET goal = ? WHERE id = ?", json.dumps(goal), row["id"])
+
+
+def _list_speakers(tx: Tx) -> None:
+    """Format 1 has people's names only in their turns. Each gets that of their latest."""
+    for row in tx.rows(
+        "SELECT l.*, s.route, (SELECT inbound FROM turns WHERE session = l.session AND at = l.at"
+        " AND sender = l.sender LIMIT 1) AS inbound FROM (SELECT session, sender, max(at) AS at"
+        " FROM turns GROUP BY session, sender) l JOIN sessions s ON s.id = l.session"
+    ):
+        tx.insert(
+            "speakers",
+            id=f"{row['session']}:{row['sender']}",
+            session=row["session"],
+            sender=row["sender"],
+            person=f"{row['route'].partition('@')[0]}:{row['sender']}",
+            name=json.loads(row["inbound"]).get("sender_name", ""),
+            at=row["at"],
+        )
 
 
 def _item(row: Row) -> Json:

@@ -46,7 +46,7 @@ def apply_move(
                 priority = inbox.LAST
             inbox.add(tx, session.id, session.route, step, now, priority=priority, due=due)
     if move.notice:
-        outbox.post_notice(tx, session, move.notice, now, reply_to=reply_to)
+        outbox.post_notice(tx, session, move.notice, now, reply_to=reply_to, sender=creator.sender)
 
 
 def pause_goal(tx: Tx, session: Session, reason: str, now: float) -> bool:

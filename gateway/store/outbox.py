@@ -16,7 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.types import Button, Place, TurnEnd
-from gateway.store import outbox_files
+from gateway.store import outbox_files, transcript
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import OutboxChanged, TurnRunning
@@ -30,6 +30,7 @@ class SendOptions(Struct, frozen=True, omit_defaults=True):
     buttons: tuple[Button, ...] = ()
     revisable: bool = False  # a later version may follow, so its messages are remembered
     end: TurnEnd | None = None  # for a local reader, who gets it after any text
+    in_history: bool = False  # it is all that its turn sends, and history has it word for word
 
 
 class OutboxMessage(Struct, frozen=True):
@@ -191,10 +192,25 @@ def settle_notice(tx: Tx, row: int, text: Cleared, options: SendOptions) -> None
     )
 
 
-def remove(tx: Tx, row: int) -> None:
-    gone = tx.row("DELETE FROM outbox WHERE id = ? RETURNING key, length(file) AS bytes", row)
-    if gone and gone["bytes"]:
+def remove(tx: Tx, row: int, failure: str = "") -> Row | None:
+    """Move a row to the transcript, as delivered or with the `failure` that it was given up for."""
+    gone = tx.row(
+        "DELETE FROM outbox WHERE id = ? RETURNING id, route, chat, session, turn, sender, key,"
+        " surface, text, options, max_messages, at, length(file) AS bytes,"
+        " CASE WHEN surface = 'notice' THEN file END AS answer",  # a file that Sluice has named
+        row,
+    )
+    if gone is None:
+        return None
+    fate: transcript.Fate = "" if gone["max_messages"] is None else "stopped"
+    fate = "undelivered" if failure else fate
+    is_on_record = msgspec.json.decode(gone["options"], type=SendOptions).in_history and not fate
+    if gone["session"] and gone["surface"] and not is_on_record:
+        answer = gone["answer"] and outbox_files.load(tx, gone["key"], gone["answer"])
+        transcript.add_sent(tx, gone, answer, fate, failure)
+    if gone["bytes"]:
         outbox_files.remove_rest(tx, gone["key"])
+    return gone
 
 
 def drop_file(tx: Tx, row: int) -> None:

@@ -17,10 +17,16 @@ _UNUSED_SESSION = " AND ".join(
     f"NOT EXISTS (SELECT 1 FROM {table} WHERE {table}.{column} = sessions.id)"
     for table, column in [
         ("messages", "session"),
+        ("transcript", "session"),
         ("inbox", "session"),
         ("jobs", "session"),
         ("notes", "keeper"),
     ]
+)
+_NOTHING_SAID = " AND ".join(
+    f"NOT EXISTS (SELECT 1 FROM {table} t WHERE t.session = speakers.session"
+    " AND t.sender = speakers.sender)"
+    for table in ("turns", "transcript")
 )
 # Live history goes only once its whole session has been idle for as long.
 _IDLE = (
@@ -64,6 +70,8 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("edits", "at < ?", settings.history_days),
         ("conversations", "at < ?", settings.history_days),
         ("turns", "at < ?", settings.history_days),
+        ("transcript", "at < ?", settings.history_days),
+        ("speakers", f"at < ? AND {_NOTHING_SAID}", settings.history_days),
         ("messages", f"at < ? AND {_IDLE}", settings.history_days),
         ("marks", f"at < ? AND {_ENDED_AND_GONE}", settings.history_days),
         ("sessions", f"served < ? AND {_UNUSED_SESSION}", settings.history_days),

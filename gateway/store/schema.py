@@ -170,6 +170,21 @@ MIGRATIONS = [
         cache_write_tokens BIGINT NOT NULL, cost BIGINT NOT NULL, unpriced BIGINT NOT NULL);
     CREATE INDEX ledger_sums_by_age ON ledger_sums (scope, at, person);
 
+    CREATE TABLE transcript (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, turn TEXT NOT NULL, sender TEXT NOT NULL,
+        kind TEXT NOT NULL, text TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+        position BIGINT NOT NULL, chat TEXT NOT NULL, file TEXT NOT NULL, fate TEXT NOT NULL,
+        cause TEXT NOT NULL);
+    CREATE INDEX transcript_by_session ON transcript (session, at);
+    CREATE INDEX transcript_by_turn ON transcript (turn);
+    CREATE INDEX transcript_by_age ON transcript (at);
+    CREATE INDEX transcript_undelivered ON transcript (at, turn) WHERE fate = 'undelivered';
+    CREATE TABLE speakers (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, sender TEXT NOT NULL, person TEXT NOT NULL,
+        name TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX speakers_by_session ON speakers (session);
+    CREATE INDEX speakers_by_person ON speakers (person);
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from adapters.types import Place
+from adapters.types import Inbound, Place
 from agent.goals import Goal
 from gateway.store import links
 from gateway.store.database import Row, Superseded, Tx, dump, marks
 from gateway.store.signals import WorkChanged
 
+NAME_CHARS = 256
 TRIGGER = "trigger:"  # begins the `member` of a trigger's session
 # Every column, and `has_posts`, which so costs a turn no query of its own.
 WITH_POSTS = (
@@ -63,14 +64,31 @@ def from_row(row: Row) -> Session:
 
 def enter(tx: Tx, route: str, place: Place, member: str, now: float) -> str:
     """Lock the session, making it if it is new, and return its id."""
-    return str(
-        tx.value(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)"
-            " ON CONFLICT (route, chat, thread, member) DO UPDATE SET private = excluded.private"
-            " RETURNING id",
-            *(new_id(), route, place.chat, place.thread, member, place.private, new_id(), now),
+    return str(_enter(tx, route, place, member, "", now)["id"])
+
+
+def enter_as(tx: Tx, route: str, message: Inbound, member: str, now: float) -> str:
+    """Do as `enter`, and keep in `speakers` that the sender has written there, under what name."""
+    row, sender = _enter(tx, route, message.place, member, message.sender, now), message.sender
+    name = message.sender_name[:NAME_CHARS]
+    if row["name"] is None or name not in ("", row["name"]):
+        tx.execute(
+            "INSERT INTO speakers VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET name = excluded.name, at = excluded.at",
+            *(f"{row['id']}:{sender}", row["id"], sender, person(route, sender), name, now),
         )
-    )
+    return str(row["id"])
+
+
+def _enter(tx: Tx, route: str, place: Place, member: str, sender: str, now: float) -> Row:
+    """Also return the sender's known name, which so costs a turn no query of its own."""
+    return tx.rows(
+        "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)"
+        " ON CONFLICT (route, chat, thread, member) DO UPDATE SET private = excluded.private"
+        " RETURNING id, (SELECT name FROM speakers p WHERE p.id = sessions.id || ?) AS name",
+        *(new_id(), route, place.chat, place.thread, member, place.private, new_id(), now),
+        f":{sender}",
+    )[0]
 
 
 def lock(tx: Tx, session: str) -> Session:
@@ -164,6 +182,8 @@ def delete(tx: Tx, session: Session) -> None:
         "messages",
         "outbox",
         "outbox_files",
+        "transcript",  # after the outbox, from which a delivery may be moving a row here
+        "speakers",
         "jobs",
         "approvals",
         "edits",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from adapters.types import Button
 from agent.messages import Usage
 from gateway.metrics import Metrics
-from gateway.store import counters, outbox, sessions
+from gateway.store import counters, outbox, sessions, transcript
 from gateway.store.database import Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
@@ -32,10 +32,11 @@ class Commit:
         revisable: bool = False,
         buttons: tuple[Button, ...] = (),
         file: bytes | None = None,
+        in_history: bool = False,
     ) -> None:
         """Post cleared text to the work's chat. None withdraws what `key` shows."""
         session, turn, author = self.session, self.work.turn, self.work.item.author
-        options = SendOptions(session.place, author.ref, buttons, revisable)
+        options = SendOptions(session.place, author.ref, buttons, revisable, in_history=in_history)
         message = OutboxMessage(key or new_id(), text, options, file)
         outbox.post(
             self.tx, session.route, session.id, message, self.now, turn=turn, sender=author.sender
@@ -53,6 +54,12 @@ class Commit:
             turn=turn,
             sender=author.sender,
         )
+
+    def note_failure(self, cause: str) -> None:
+        """Record why the work failed, if there is more to that than its notice says."""
+        if cause:
+            turn, sender = self.work.turn, self.work.item.author.sender
+            transcript.add_failure(self.tx, self.session.id, turn, sender, cause, self.now)
 
     def spend(self, usage: Usage) -> None:
         """Count tokens against the limits of the work's author."""

@@ -14,12 +14,12 @@ from agent.settings import ModelEntry
 from gateway.config.active import ActiveConfig
 from gateway.config.chat import ChatSettings
 from gateway.services import Services
-from gateway.store import inbox, outbox, sessions
+from gateway.store import inbox, outbox, sessions, transcript
 from gateway.store.database import Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
-from gateway.store.work import Task, Work
+from gateway.store.work import Command, Task, Work
 from gateway.work import stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
@@ -121,8 +121,10 @@ class WorkContext:
         """Commit `change` and leave the inbox. The keywords are for a local reader's `TurnEnd`."""
 
         def and_leave(commit: Commit) -> None:
+            tx, session, item = commit.tx, commit.session, self.work.item
+            if isinstance(item, Command) and not item.approved:  # or it is on record already
+                transcript.add_command(tx, session.id, self.work.turn, item.inbound, commit.now)
             change(commit)
-            tx, session = commit.tx, commit.session
             inbox.remove(tx, self.work, commit.now)
             if self.adapter.abilities.local and not self.work.task:  # no reader waits for a task
                 end = TurnEnd(inbox.has_work(tx, session.id), error, limit, result)

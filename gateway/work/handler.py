@@ -21,6 +21,7 @@ class EarlyEnd:
     outcome: Literal["stopped", "refused", "failed"]
     notice: str = ""  # empty when a follow-up message takes its place, which needs no word
     limit: Limit = ""  # the one that refused it, if any did
+    cause: str = ""  # of a failure, for the operator; it has passed the filters
 
 
 def spend_outside_turn(commit: Commit, usage: Usage) -> None:
@@ -48,6 +49,7 @@ class Handler(ABC, Generic[ItemT]):
 
         def close(commit: Commit) -> None:
             spend_outside_turn(commit, usage)
+            commit.note_failure(end.cause)
             if notice:
                 commit.send(notice)
             self.after_early_end(commit, end)

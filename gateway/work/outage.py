@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agent.notices import failure
+from agent.notices import failure, failure_cause
 from agent.providers import ModelError
 from gateway.store import parking
 from gateway.work.commit import Commit
@@ -62,5 +62,6 @@ async def wait_or_give_up(
         notice = f"{WAITING}\n\n{await why()}" if first and not told else ""
         return ModelWait(context, since, next_try(since, now, error.retry_after), notice)
     given_up = f"{await handler.describe()} was given up, after an hour without the model."
-    await handler.end_early(EarlyEnd("failed", f"{given_up}\n\n{await why()}"))
+    cause = failure_cause(error, context.config.pipeline)
+    await handler.end_early(EarlyEnd("failed", f"{given_up}\n\n{await why()}", cause=cause))
     return None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -89,7 +90,8 @@ async def _supervise(handler: Handler[Any]) -> EarlyEnd | None:
             return NO_ROOM
         case _:
             log.error("work failed", exc_info=error)
-            return BROKE
+            cause = handler.context.config.pipeline.filters.redact(repr(error))
+            return replace(BROKE, cause=cause)
 
 
 async def _watch(handler: Handler[Any], changed: asyncio.Event) -> EarlyEnd:

@@ -6,7 +6,7 @@ from agent.compaction import SHORTEST_CLIP, Compaction, SummaryFailed
 from agent.messages import estimate_tokens
 from gateway.handlers import post_history
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.store import conversations, counters, history, inbox, reviews, sessions
+from gateway.store import conversations, counters, history, inbox, reviews, sessions, transcript
 from gateway.store.database import Tx
 from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
@@ -59,6 +59,7 @@ def _clear_the_way(commit: Commit) -> None:
             inbox.stop(tx, work)
         elif work.id < commit.work.id and isinstance(work.item, UserMessage):
             inbox.remove(tx, work, commit.now)
+            transcript.add_skipped(tx, session, work.turn, work.item.inbound, commit.now)
             dropped += 1
     if dropped:
         what = "One message that was" if dropped == 1 else f"{dropped} messages that were"

@@ -38,6 +38,7 @@ AGED = """
     INSERT INTO link_requests VALUES ('l', '', '', '', '', '', 0, {at});
     INSERT INTO conversations VALUES ('c', '', NULL, 0, {at});
     INSERT INTO group_talk VALUES (999, '', '', '', '', '', '', 0, {at});
+    INSERT INTO transcript VALUES ('t', '', '', '', '', '', {at}, 0, '', '', '', '');
     INSERT INTO cursors VALUES ('c', '', '', '', {at});
     INSERT INTO nodes VALUES ('dead', '', '', {at});
     INSERT INTO holders VALUES ('api@1', 'dead', 1);
