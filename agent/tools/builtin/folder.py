@@ -70,7 +70,7 @@ class Folder:
         file = _decode(path, data)
         if (count := file.text.count(old)) != 1:
             raise ToolError(f"old must occur once in {path}, and it occurs {count} times")
-        # Shift-JIS has two codes for some characters, and encoding would pick just one of them.
+        # A stray byte would be lost, as would one of Shift-JIS's two codes for some characters.
         if file.encode(file.text) != data:
             raise ToolError(f"{path} is in {file.encoding}, and saving it would alter other text")
         try:
