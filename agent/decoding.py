@@ -1,16 +1,14 @@
 """The one place where the bytes of a file or a web page become text."""
 
 import codecs
-import re
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 PIECE_BYTES = 2**18
-# Unicode, and what Windows and its console save text in. Each further code page is one more way to
-# misread a lone accent, so the rarer ones are left out.
+# What Windows and its console save text in. Each further code page is one more way to misread a
+# lone accent, so the rarer ones are left out.
 _COMMON = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp866", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
 )
@@ -20,7 +18,7 @@ _MARKED = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_LINE_BREAK = re.compile(rb"(?<!\0)\n(?!\0)")  # not UTF-16's, whose mark is on its first line only
+_CHARACTERS_PER_STRAY_BYTE = 2  # a code page's bytes form far fewer UTF-8 characters by chance
 # Side by side, calls are no faster, and each takes tens of megabytes for a large file.
 _detecting = threading.Lock()
 
@@ -48,40 +46,49 @@ class DecodedText:
         return "utf-8" if plain else "utf-8-sig"
 
 
-def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str:
-    """Name the Python codec that fits `data` best. Binary data fits none, and gets UTF-8.
+def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str | None:
+    """Name the Python codec that fits `data` best, or return None if none does.
 
     `any_encoding` suits a web page, which is long and often names its own. A few words can be too
-    little to tell code pages apart. The first call imports a library, and a large file takes time,
-    so keep this off the event loop.
+    little to tell code pages apart. A code page needs a library to be imported, and a large file
+    takes time, so keep this off the event loop.
     """
+    if marked := next((it for mark, it in _MARKED.items() if data.startswith(mark)), None):
+        return marked
+    if _is_utf_8(data) and not (any_encoding and b"\x1b$" in data):  # ISO-2022 has only 7 bits
+        return "utf-8"
     import chardet
 
     with _detecting:
         fitting = chardet.detect_all(
             data,
-            max_bytes=len(data) or 1,
+            max_bytes=len(data),
             include_encodings=None if any_encoding else _COMMON,
             ignore_threshold=True,
         )
     # A lone £ or ñ fits several code pages about equally well. So the most used one has a head
     # start, which is larger the less text there is to go by.
-    weights: dict[str | None, float] = {"Windows-1252": 1.1 + 16 / (len(data) or 1)}
+    weights: dict[str | None, float] = {"Windows-1252": 1.1 + 16 / len(data)}
     found = max(fitting, key=lambda it: it["confidence"] * weights.get(it["encoding"], 1))
-    marked = next((it for mark, it in _MARKED.items() if data.startswith(mark)), None)
-    # The library names no encoding for a text with many control characters, such as a colour log.
-    encoding = codecs.lookup(marked or found["encoding"] or "utf-8").name
-    return "utf-8" if encoding == "ascii" else encoding  # so that an edit may add any character
+    return found["encoding"] and codecs.lookup(found["encoding"]).name
+
+
+def _is_utf_8(data: bytes) -> bool:
+    """Allow for stray bytes, as logs have. For just one, the library would garble all the rest."""
+    stray_bytes, characters = len(data), 0
+    for text in codecs.iterdecode(_pieces(data), "utf-8", "ignore"):
+        stray_bytes -= len(text.encode())
+        characters += len(text) - len(text.encode("ascii", "ignore"))
+    return characters >= stray_bytes * _CHARACTERS_PER_STRAY_BYTE
 
 
 def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | None:
-    """Decode text exactly, in the encoding that `detect_encoding` names. None means binary."""
+    """Decode text as `detect_encoding` says, with U+FFFD for a stray byte. None means binary."""
     encoding = detect_encoding(data, any_encoding=any_encoding)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
+    if encoding is None or data.startswith(b"%PDF-"):  # which may have no other sign of it
         return None
-    if "\0" in text or data.startswith(b"%PDF-"):  # which may have no other sign of being binary
+    text = data.decode(encoding, "replace")
+    if "\0" in text:
         return None
     return DecodedText(text.removeprefix("\ufeff"), encoding, text.startswith("\ufeff"))
 
@@ -89,25 +96,23 @@ def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | Non
 def decode_in_pieces(data: bytes, encoding: str) -> Iterator[str]:
     """Yield the text a piece at a time, since all of it may take four times the file's memory.
 
-    A piece ends with a line, unless that line is very long. A file that stops in the middle of a
-    character ends in U+FFFD. Raises `UnicodeError` on reaching binary data.
+    A piece ends with a line, unless that line is very long. Raises `UnicodeError` on reaching
+    binary data.
     """
-    decoder, text = codecs.getincrementaldecoder(encoding)(), ""
-    for start in range(0, len(data), PIECE_BYTES):
+    text = ""
+    for number, more in enumerate(codecs.iterdecode(_pieces(data), encoding, "replace")):
         if end := text.rfind("\n") + 1 or len(text):
             yield text[:end]
-        more = decoder.decode(data[start : start + PIECE_BYTES])
         if "\0" in more:
             raise UnicodeError("text has no NUL")
-        text = text[end:] + (more if start else more.removeprefix("\ufeff"))
-    decoder.errors = "replace"
-    yield text + decoder.decode(b"", final=True)
+        text = text[end:] + (more if number else more.removeprefix("\ufeff"))
+    yield text
 
 
 def decode_output(data: bytes) -> str:
-    """Decode a command's output, in which each line may come from another file or program.
+    """Decode a command's output, which is shown even if it is binary."""
+    return data.decode(detect_encoding(data) or "utf-8", "replace").removeprefix("\ufeff")
 
-    So a stray byte, or a character that `cut` has halved, spoils at most its own line.
-    """
-    lines = _LINE_BREAK.split(data)
-    return "\n".join(it.decode(detect_encoding(it), "replace") for it in lines).lstrip("\ufeff")
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))

@@ -34,7 +34,8 @@ def read_document(data: bytes, name: str, *, render_html: bool = True) -> Docume
         return Document(_convert(data, "detect"))
     if render_html and is_html(data, name):
         return Document(_convert(data, "html"))
-    encoding = detect_encoding(data)
+    if (encoding := detect_encoding(data)) is None:
+        raise Unreadable(UNSUPPORTED)
     return Document(_plain_text(data, encoding), "" if encoding.startswith("utf") else encoding)
 
 

@@ -8,6 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from agent.decoding import decode_output, decode_text
+from agent.documents.reading import read_document
 
 
 @pytest.mark.parametrize(
@@ -79,9 +80,12 @@ def test_binary_is_refused(data):
     assert decode_text(data) is None
 
 
-def test_a_page_may_name_any_encoding():
-    page = '<meta charset="iso-8859-2"><p>Zażółć gęślą jaźń</p>'
-    assert decode_text(page.encode("iso-8859-2"), any_encoding=True).text == page
+@pytest.mark.parametrize(
+    ("encoding", "text"), [("iso-8859-2", "Zażółć gęślą jaźń"), ("iso-2022-jp", "売上報告書です")]
+)
+def test_a_page_may_name_any_encoding(encoding, text):
+    page = f'<meta charset="{encoding}"><p>{text}</p>'
+    assert decode_text(page.encode(encoding), any_encoding=True).text == page
 
 
 @pytest.mark.parametrize("text", ["hello", "a,b\n1,2\n" * 50, "#!/bin/sh\necho hi\n"])
@@ -113,12 +117,17 @@ def test_a_lone_sign_is_western_and_central_european_names_are_not(text, encodin
 @pytest.mark.parametrize(
     ("data", "text"),
     [
-        ("Größe\n".encode() + b"caf\xe9 noir\n" + "日本語".encode(), "Größe\ncafé noir\n日本語"),
+        ("Größe\n".encode() + b"caf\xe9\n" + "日本語".encode(), "Größe\ncaf\ufffd\n日本語"),
         ("Привет".encode()[:-1] + "\nмир\n".encode(), "Приве\ufffd\nмир\n"),
         ("Иван;Москва\r\nОльга;Казань".encode("cp1251"), "Иван;Москва\r\nОльга;Казань"),
         ("één\r\ntwee\r\n".encode("utf-16"), "één\r\ntwee\r\n"),
     ],
     ids=["mixed", "halved", "code page", "utf-16"],
 )
-def test_a_line_of_output_cannot_garble_the_others(data, text):
-    assert decode_output(data) == text
+def test_a_stray_byte_spoils_only_itself_however_the_text_is_read(data, text):
+    assert decode_output(data) == decode_text(data).text == text
+    assert read_document(data, "a.log").excerpt(0, 100).text == text
+
+
+def test_a_commands_output_is_shown_even_if_it_is_binary():
+    assert "hello" in decode_output(gzip.compress(b"hello", compresslevel=0, mtime=0))

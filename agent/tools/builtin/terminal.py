@@ -87,15 +87,13 @@ class ShellCommand(asyncio.SubprocessProtocol):
         """Return the tool's result for the command as it stands now."""
         # Taken first, since the command may write more and end while its output is decoded.
         status, data = self._status(), self._output()
-        # Most output is ASCII, and the library's models take over 30 MB once they are loaded.
-        output = data.decode() if data.isascii() else await asyncio.to_thread(decode_output, data)
-        return {**status, "output": output}
+        return {**status, "output": await asyncio.to_thread(decode_output, data)}
 
     def _output(self) -> bytes:
         head, tail = self._head, self._tail
         if self._size == len(head) + len(tail):
             return head + tail
-        # Half of a UTF-8 character at the cut would make its line look like a code page.
+        # Half of a UTF-8 character at the cut would show as a stray byte.
         head, tail = _LAST_CHARACTER.sub(b"", head), _REST_OF_CHARACTER.sub(b"", tail)
         return head + f"\n[{self._size - len(head) - len(tail)} bytes cut]\n".encode() + tail
 
