@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agent.decoding import decode_text
+from agent.decoding import decode_text, encode_in_pieces
 from agent.events import SentFile, ToolFinished
 from agent.messages import ToolCall, ToolCallRecord, parse_arguments, tool_message
 from agent.tools.caller import CallDeferred, ToolResult
@@ -137,4 +137,4 @@ async def _clear_file(turn: Turn, name: str, data: bytes) -> SentFile | None:
     del decoded
     if cleared is None:
         return None
-    return SentFile(cleared_name, await asyncio.to_thread(cleared.text.encode, encoding))
+    return SentFile(cleared_name, await asyncio.to_thread(encode_in_pieces, cleared.text, encoding))

@@ -1,9 +1,11 @@
 """The one place where the bytes of a file or a web page become text."""
 
 import codecs
+import io
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import AnyStr
 
 PIECE_BYTES = 2**18
 # What Windows and its console save text in. Each further code page is one more way to misread a
@@ -109,10 +111,17 @@ def decode_in_pieces(data: bytes, encoding: str) -> Iterator[str]:
     yield text
 
 
+def encode_in_pieces(text: str, encoding: str) -> bytes:
+    """Do what `str.encode` does, which on a thread would hold the GIL from start to end."""
+    encoded = io.BytesIO()
+    encoded.writelines(codecs.iterencode(_pieces(text), encoding))
+    return encoded.getvalue()
+
+
 def decode_output(data: bytes) -> str:
     """Decode a command's output, which is shown even if it is binary."""
     return data.decode(detect_encoding(data) or "utf-8", "replace").removeprefix("\ufeff")
 
 
-def _pieces(data: bytes) -> Iterator[bytes]:
+def _pieces(data: AnyStr) -> Iterator[AnyStr]:
     return (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))

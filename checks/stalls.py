@@ -63,9 +63,9 @@ async def send_log(world, size=15 * 10**6):
         raise AssertionError("the log did not arrive whole and redacted")
 
 
-async def long_answer(world):
+async def long_answer(world, delta=500):
     text = SECTION * (10**6 // len(SECTION))
-    pieces = [text[start : start + 500] for start in range(0, len(text), 500)]
+    pieces = [text[start : start + delta] for start in range(0, len(text), delta)]
     world.model.replies(Reply(pieces=[*pieces, "Over."]))
     await exchange(world)
     if world.chat().text.count("Pear") != text.count("Pear"):
@@ -77,6 +77,15 @@ async def attachment(world):
     await exchange(world, file=("app.log", "text/plain", log_of(19 * 10**6).encode()))
     if "request 0000001" not in json.dumps(world.model.asks[-1].body):
         raise AssertionError("the model did not get the file")
+
+
+async def read_and_search(world):
+    world.write({"workspace/app.log": log_of(20 * 10**6)})
+    calls = [("read_file", {"path": "app.log"}), ("search_files", {"text": "request 0300000"})]
+    world.model.replies(Reply(calls=calls), "Over.")
+    await exchange(world)
+    if "app.log:300001" not in last_result(world):
+        raise AssertionError("the search did not find the line")
 
 
 async def photos(world):
@@ -101,7 +110,9 @@ CASES = [
     Case("a 10 MB log sent on Discord", partial(send_log, size=10 * 10**6), "discord"),
     Case("a 1 MB answer", long_answer, paced=False),
     Case("a 1 MB answer on Discord", long_answer, "discord", paced=False),
+    Case("a 1 MB answer in one delta", partial(long_answer, delta=10**6), paced=False),
     Case("a 19 MB log received", attachment),
+    Case("a 20 MB log read and searched", read_and_search),
     Case("30 photos of 12 megapixels received", photos),
 ]
 

@@ -36,6 +36,8 @@ from agent.providers.sse import garbled, post
 from agent.providers.text.scanner import TextScanner
 from hooks.surrogates import repair_surrogates
 
+SCAN_CHARS = 2048  # at a time, which takes milliseconds even if all of them are brackets
+
 
 class ResponseReader:
     """Passes text on to a listener in whole characters, and without reasoning or markup."""
@@ -117,8 +119,15 @@ class ResponseReader:
         delta, self._deltas = self._deltas, ""
         if not last and "\ud800" <= delta[-1:] <= "\udbff":  # half of a surrogate pair
             delta, self._deltas = delta[:-1], delta[-1]
+        delta = repair_surrogates(delta)
+        for start in range(0, len(delta), SCAN_CHARS):
+            if start:  # a whole answer may have come at once, and other chats must go on meanwhile
+                await asyncio.sleep(0)
+            await self._scan(delta[start : start + SCAN_CHARS])
+
+    async def _scan(self, delta: str) -> None:
         scanner = self._scanner
-        knew, text = scanner.began_inside, scanner.feed(repair_surrogates(delta))
+        knew, text = scanner.began_inside, scanner.feed(delta)
         if scanner.began_inside and not knew:
             self._pieces.clear()
             await self._listen(Restart())

@@ -5,6 +5,7 @@ must also be written like a telephone number, or follow a word that announces on
 """
 
 import re
+import traceback
 from functools import cache
 
 import phonenumbers
@@ -56,7 +57,9 @@ def is_phone(value: str, before: str) -> bool:
 def _is_valid(number: str) -> bool:
     try:
         return phonenumbers.is_valid_number(phonenumbers.parse(number, "US"))
-    except phonenumbers.NumberParseException:
+    except phonenumbers.NumberParseException as error:
+        # The library makes a cycle of it, which would keep the whole text that is being filtered.
+        traceback.clear_frames(error.__traceback__)
         return False
 
 
