@@ -85,6 +85,14 @@ async def ends(world, go):
     await world.settled()
 
 
+async def audited(world, count):
+    """Return the audit's rows, which are written a moment after the turn, once it has so many."""
+    async with asyncio.timeout(30):
+        while len(rows := await world.query("SELECT * FROM audit")) < count:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+    return rows
+
+
 def heard(world):
     return [ask.last_user for ask in world.model.asks]
 

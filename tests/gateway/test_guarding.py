@@ -11,6 +11,7 @@ from tests.gateway.chatting import (
     CAT_TO_DOG,
     ECHO,
     TOOLS,
+    audited,
     blocking,
     ends,
     gate,
@@ -207,13 +208,6 @@ async def test_sighup_reloads(world):
     await world.say("hello")
     await world.sees("No.")
     assert world.chat().shown == ["No."]
-
-
-async def audited(world, count):
-    async with asyncio.timeout(20):
-        while len(rows := await world.query("SELECT * FROM audit")) < count:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-    return rows
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from gateway.store import audit, reports
 from hooks.outcome import Decision, Origin
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
+from tests.gateway.chatting import audited
 from tests.gateway.cli.shell import data, gate, printed, refusal, sluice
 from tests.gateway.world import GUEST, OTHER_OWNER, SLUICE, STRANGER
 from tests.postgres import fresh
@@ -34,12 +35,6 @@ async def stored(request, world, monkeypatch):
 
 async def newest(world):
     return (await data(world, "sessions", "list"))[0]["id"]
-
-
-async def audited(world, count):
-    async with asyncio.timeout(30):
-        while len(await world.query("SELECT 1 FROM audit")) < count:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 def cells(text):
