@@ -14,6 +14,7 @@ _MAX_HEADER = 16_384
 _DELIMITER_ROW = re.compile(r"[ \t>]*+[|:]?[ \t:]*+-[ \t|:-]*+")
 _MARKDOWN_CELL = re.compile(r"((?:[^|]++|(?<=\\)\|)*+)(?:\||\Z)")
 _CONTAINERS = re.compile(r"\A(?:>\s*|(?:[-*+]|\d{1,9}[.)])\s+)*+")
+_LAST_COLON = re.compile(r":(?=[*_`]{0,4}\Z)")
 _LINK_TARGET = re.compile(r"\]\([^()]*+\)")
 # Each separator, with the pattern of a cell and what ends it. Two spaces part aligned columns.
 _SEPARATED_CELL = {
@@ -44,7 +45,6 @@ class MarkdownTable(NamedTuple):
 
     labels: tuple[tuple[str, ...], ...]
     quotes: int
-    separator: str = "|"
 
     def cells(self, row: str) -> Iterator[Cell]:
         """Yield the cells as they are rendered, and then under any other labels they have."""
@@ -54,8 +54,12 @@ class MarkdownTable(NamedTuple):
             yield Cell(self.labels[column][0] if column < len(self.labels) else "", *span)
         for labels, span in zip(self.labels, spans, strict=False):
             yield from (Cell(label, *span) for label in labels[1:])
-        if len(spans) > 1:  # A table of keys and values has its labels down the side.
-            yield Cell(_shortened(row[slice(*spans[0])]), *spans[1])
+        if spans:  # A table may have its labels down the side.
+            side = _as_label(row[slice(*spans[0])])
+            yield from (Cell(side, *span) for span in spans[1:])
+
+    def goes_on(self, row: str, _after_gap: bool) -> bool:
+        return "|" in row
 
 
 class SeparatedTable(NamedTuple):
@@ -63,10 +67,19 @@ class SeparatedTable(NamedTuple):
 
     labels: tuple[tuple[str, ...], ...]
     separator: str
+    may_have_gaps: bool  # whether its header is plainly no prose, which a blank line would end
 
     def cells(self, row: str) -> Iterator[Cell]:
         for labels, span in zip(self.labels, _separated_spans(row, self.separator), strict=False):
             yield from (Cell(label, *span) for label in labels)
+
+    def goes_on(self, row: str, after_gap: bool) -> bool:
+        """Tell whether a line belongs to it. One after a blank line must have every column."""
+        if not row.strip():
+            return self.may_have_gaps
+        if after_gap:
+            return len([*_separated_spans(row, self.separator)]) == len(self.labels)
+        return self.separator in row
 
 
 Table = MarkdownTable | SeparatedTable
@@ -82,7 +95,7 @@ def markdown_table(header: str, line: str, heeds: Heeds) -> MarkdownTable | None
     if len(names) < columns:
         return None
     names[0] = _CONTAINERS.sub("", names[0])
-    labels = [(name, *filter(heeds, _spellings(name)[1:])) for name in map(_shortened, names)]
+    labels = [(name, *filter(heeds, _spellings(name)[1:])) for name in map(_as_label, names)]
     return MarkdownTable(tuple(labels), line.count(">"))
 
 
@@ -98,7 +111,8 @@ def separated_tables(line: str, heeds: Heeds) -> Iterator[SeparatedTable]:
                 for name in names
             ]
             if any(labels) and sum(map(bool, names)) > 1:
-                yield SeparatedTable(tuple(labels), separator)
+                tight = separator in ",;\t" and f"{separator} " not in line
+                yield SeparatedTable(tuple(labels), separator, may_have_gaps=tight)
 
 
 def ends_in_quotes(row: str) -> bool:
@@ -112,7 +126,9 @@ def _spellings(name: str) -> list[str]:
     return [name] if words == name else [name, words]
 
 
-def _shortened(label: str) -> str:
+def _as_label(cell: str) -> str:
+    """Return a cell's text at a bounded length, and without a colon of its own at the end."""
+    label = _LAST_COLON.sub("", cell)
     return label if len(label) <= _MAX_LABEL else _LINK_TARGET.sub("]", label)[-_MAX_LABEL:]
 
 

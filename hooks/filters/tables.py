@@ -142,7 +142,8 @@ class TableFinder(Finder):
         if separated and _BORDER.fullmatch(row):
             return []
         self._record = row if separated and len(row) < _MAX_RECORD and ends_in_quotes(row) else ""
-        self._tables = [table for table in self._tables if self._record or table.separator in row]
+        after_gap = row == line and not self._previous.strip()
+        self._tables = [it for it in self._tables if self._record or it.goes_on(row, after_gap)]
         if not (self._tables and self._lines):
             return self._close()
         for table in self._tables:

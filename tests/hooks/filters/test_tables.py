@@ -28,6 +28,8 @@ LAYOUTS = [
     'Here it is, in full:\n```csv\n"Note","{label}"\n"a, ""b"" {far}","{value}"\n```',
     'Note,{label}\n"two\n\nlines {far}",{value}\n',
     'Note,{label}\n5" {far},\n{far},{value}\n',
+    "Note,{label}\r\n\r\n{far},{value}\r\n\r\n\r\n{far},{value}\r\n",
+    "| Note | **{label}:**|\n|-|-|\n| {far} | {value} |",
     "Note\t{label}\n{far}\t{value}",
     "Note;{label}\n1,5 {far};{value}",
     " Note | {label}\n------+------\n {far} | {value}\n(1 row)",
@@ -44,8 +46,9 @@ def test_a_value_is_judged_with_the_label_of_its_column(layout):
             assert result.replace("`", "") == expected.replace("`", "")
 
 
-def test_a_value_is_judged_with_the_label_of_its_row():
-    text = "| Key | Value |\n|-|-|\n| Password | {} |"
+@pytest.mark.parametrize("label", ["Password", "Password:"])
+def test_a_value_is_judged_with_the_label_of_its_row(label):
+    text = f"| | Ann | Bob |\n|-|-|-|\n|{label}| {{0}} | {{0}} |"
     assert FILTERS.redact(text.format("hunter2")) == text.format(REDACTED)
 
 
@@ -59,9 +62,10 @@ def test_an_unbounded_pattern_sees_labels_too():
     [
         "| Order | Total |\n|-|-|\n| 536904399 | 2024561111 |",
         f"order,ssn\n{FAR},\n536904399,\n",
-        f"name,ssn\n\n{FAR},536904399",
+        f"name, ssn\n\n{FAR},536904399",
+        f"name,ssn\n\n{FAR},536904399,and more",
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_value_under_another_label_passes(text):
     assert FILTERS.scan(text) == (text, [])
