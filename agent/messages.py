@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import secrets
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -63,17 +66,42 @@ class Usage(Keyed):
         )
 
 
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """One request that a server began to work on, and what it took."""
+
+    url: str  # empty for the embedded model
+    asked: str  # the model's name in the request
+    usage: Usage
+    stated: str = ""  # its name in the response
+    cache_write_tokens: int = 0  # this and `audio_tokens` are among the input tokens
+    audio_tokens: int = 0
+    seconds: float = 0  # of a recording
+
+    @property
+    def model(self) -> str:
+        """The one that answered. A local server may state a file's path, so its word is no use."""
+        return self.stated if self.stated and self.url.startswith("https://") else self.asked
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+
 class Meter:
     """Collects what model calls take, failed and cancelled ones too, until it is accounted for."""
 
     def __init__(self) -> None:
+        self.calls: dict[str, ModelCall] = {}  # by an id, until a ledger has them
         self._usage = Usage()
 
-    def add(self, usage: Usage) -> None:
-        self._usage += usage
+    def add(self, call: ModelCall) -> None:
+        # Ids that grow with time are the cheapest to index.
+        self.calls[f"{time.time_ns() // 10**6:x}{secrets.token_hex(8)}"] = call
+        self._usage += call.usage
 
     def take(self) -> Usage:
-        """Return what was added since the last call, so that each token is counted once."""
+        """Return the tokens that were added since the last time, for a turn's own count."""
         usage, self._usage = self._usage, Usage()
         return usage
 

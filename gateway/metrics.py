@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 COUNTERS = {
     "turns": ("Turns that ended", ["platform", "outcome"]),
     "tokens": ("Tokens that models were paid for", ["direction"]),
+    "cache_tokens": ("Input tokens that were read from or written to a cache", ["direction"]),
+    "model_calls": ("Calls to models, by whether their price is known", ["model", "price"]),
+    "cost_dollars": ("What the calls of known price cost, in US dollars", ["model"]),
     "deliveries": ("Tries to deliver a finished message", ["platform", "outcome"]),
     "hook_verdicts": ("Verdicts; a failure is the verdict error", ["hook", "verdict"]),
 }
@@ -28,13 +31,14 @@ Gauges = Mapping[str, Mapping[str, float]]
 
 class Metrics:
     def __init__(self) -> None:
-        self._counts: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        self._counts: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
         self._turns_by_bucket = [0] * len(BUCKETS)
         self._turn_seconds = 0.0
         self._gauges: Gauges = {}
 
-    def count(self, name: str, *labels: str, amount: int = 1) -> None:
-        self._counts[name][labels] += amount
+    def count(self, name: str, *labels: str, amount: float = 1) -> None:
+        counts = self._counts[name]
+        counts[labels] = counts.get(labels, 0) + amount
 
     def time_turn(self, seconds: float) -> None:
         self._turns_by_bucket[bisect_left(BUCKETS, seconds)] += 1

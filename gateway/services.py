@@ -10,6 +10,7 @@ import aiohttp
 
 from adapters import create
 from adapters.base import Adapter
+from agent.prices import Prices
 from gateway.clock import Clock
 from gateway.config.active import ActiveConfig
 from gateway.metrics import Metrics
@@ -61,6 +62,7 @@ class Services:
     clock: Clock
     adapters: Mapping[str, Adapter]  # by route
     metrics: Metrics = field(default_factory=Metrics)
+    prices: Prices = field(default_factory=Prices)
 
     async def adapter_to_describe(self, platform: str) -> Adapter:
         """Return an adapter for its `abilities` and `render`, even if this node runs none.

@@ -143,7 +143,8 @@ class AnthropicExchange(ModelExchange):
         counts = self._counts
         counts |= {name: count for name, count in usage.items() if isinstance(count, int)}
         cached = counts.get("cache_read_input_tokens", 0)
-        fresh = counts.get("input_tokens", 0) + counts.get("cache_creation_input_tokens", 0)
+        self.cache_write_tokens = counts.get("cache_creation_input_tokens", 0)
+        fresh = counts.get("input_tokens", 0) + self.cache_write_tokens
         self.usage = Usage(fresh + cached, counts.get("output_tokens", 0), cached)
 
 

@@ -94,6 +94,7 @@ class ModelExchange(ABC):
     needs: Needs  # what this server's refusals have taught
     calls: list[PartialCall] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    cache_write_tokens: int = 0  # among those of the input
     reasoned: bool = False  # whether reasoning came in a field of its own
     reasoning_bytes: int = 0  # how much of it has streamed
     refused: bool = False  # whether text came in the field for refusals

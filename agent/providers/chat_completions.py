@@ -56,6 +56,8 @@ class ChatExchange(ModelExchange):
             self.stop = self.stop or "done"
         if usage := event.get("usage"):
             self.usage = _usage(usage)
+            details = usage.get("prompt_tokens_details") or {}
+            self.cache_write_tokens = int(details.get("cache_write_tokens") or 0)
         if not event.get("choices"):
             return
         choice = event["choices"][0]

@@ -106,7 +106,8 @@ class Endpoint:
             exchange = self._exchange_type(needs)(entry, needs)
             adapt = partial(adapt_request, request, needs, isinstance(exchange, ResponsesExchange))
             sent = await off_loop_if_large(request, adapt)
-            reader = ResponseReader(exchange, request, self.name, server, listen)
+            embedded = self.entry.provider == "local"
+            reader = ResponseReader(exchange, request, self.name, server, listen, embedded)
             try:
                 response = await reader.read(http, sent, meter)
             except ModelError as error:

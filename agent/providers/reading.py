@@ -10,6 +10,7 @@ import msgspec
 from agent.messages import (
     BYTES_PER_TOKEN,
     Meter,
+    ModelCall,
     ToolCall,
     Usage,
     byte_length,
@@ -49,9 +50,12 @@ class ResponseReader:
         model: str,
         server: ServerKnowledge,
         listen: Listener,
+        embedded: bool,
     ) -> None:
         self.accepted = False  # the server has said something, or ended a response
         self._exchange, self._model, self._server, self._listen = exchange, model, server, listen
+        self._embedded = embedded
+        self._stated_model = ""
         catches = request.tools or request.catch_calls
         self._tools = {tool["name"] for tool in request.tools} if catches else None
         self._scanner = TextScanner(self._tools, hold=server.begins_inside_reasoning)
@@ -63,11 +67,12 @@ class ResponseReader:
     async def read(self, http: aiohttp.ClientSession, request: Request, meter: Meter) -> Response:
         """Send the request and read its response to the end. Raises `ModelError`.
 
-        However it ends, `meter` gets its tokens, unless the server never began to work on it.
+        However it ends, `meter` gets the call, unless the server never began to work on it.
         """
         exchange = self._exchange
         body = await off_loop_if_large(request, lambda: msgspec.json.encode(exchange.body(request)))
-        events = post(http, *exchange.address(), body, exchange.entry.timeout)
+        url, headers = exchange.address()
+        events = post(http, url, headers, body, exchange.entry.timeout)
         began = False
         try:
             async with aclosing(events):
@@ -80,7 +85,9 @@ class ResponseReader:
                 raise  # after a stop, only the server's count is lost
         finally:
             usage = self._usage(request) if began else Usage()
-            meter.add(usage)
+            if began:
+                paid_at, written = "" if self._embedded else url, exchange.cache_write_tokens
+                meter.add(ModelCall(paid_at, self._model, usage, self._stated_model, written))
         text = await self._end_message(cut_off=exchange.stop == "length")
         stop = exchange.stop or self._unstated_stop(text)
         self.accepted = True
@@ -100,6 +107,7 @@ class ResponseReader:
         )
 
     async def _read_event(self, event: Json) -> None:
+        self._stated_model = self._stated_model or _stated_model(event)
         pieces = self._exchange.read(event)
         while True:
             try:
@@ -186,3 +194,10 @@ class ResponseReader:
             arguments = arguments or ("" if stop == "length" else "{}")
             calls[call_id] = ToolCall(call_id, name, arguments)
         return list(calls.values())
+
+
+def _stated_model(event: Json) -> str:
+    """The model's name in an event of any protocol, if it is fit to be kept."""
+    holder = event.get("message") or event.get("response") or event
+    name = holder.get("model") if isinstance(holder, dict) else None
+    return name if isinstance(name, str) and len(name) <= 200 and name.isprintable() else ""

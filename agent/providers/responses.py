@@ -158,10 +158,12 @@ class ResponsesExchange(ModelExchange):
             for item in response.get("output") or ():
                 yield from self._end(item)
         usage = response.get("usage") or {}
+        details = usage.get("input_tokens_details") or {}
+        self.cache_write_tokens = int(details.get("cache_write_tokens") or 0)
         self.usage = Usage(
             int(usage.get("input_tokens") or 0),
             int(usage.get("output_tokens") or 0),
-            int((usage.get("input_tokens_details") or {}).get("cached_tokens") or 0),
+            int(details.get("cached_tokens") or 0),
         )
         reason = (response.get("incomplete_details") or {}).get("reason")
         # llama.cpp and Ollama call a response complete even when the cap has ended it.

@@ -29,6 +29,7 @@ COMMANDS = {
     "tools": "tools",
     "mcp": "mcp",
     "audit": "audit",
+    "usage": "usage",
     "sessions": "sessions",
     "pairing": "pairing",
     "review": "review",

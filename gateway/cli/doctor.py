@@ -22,6 +22,7 @@ from agent.tools.builtin import sandbox
 from gateway.cli.common import set_up_logging
 from gateway.cli.group_check import check_group_context
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
+from gateway.cli.price_check import check_prices
 from gateway.cli.store_check import check_store
 from gateway.cli.trigger_check import check_triggers
 from gateway.config import ConfigError, default_home, load_config
@@ -81,6 +82,7 @@ def doctor(live: bool) -> None:
         checks["The review chat"] = check_review_chat
     if config.settings.triggers:
         checks["A trigger"] = partial(check_triggers, adapter_for)
+    checks["The prices"] = check_prices
     # Apart, since importing the operator's code would use up the time of the others.
     samples = [SampleTurn()]
     well = examine(config, checks)

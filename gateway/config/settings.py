@@ -84,10 +84,30 @@ class TranscriptionSettings(Section):
     api_key: str = ""
 
 
+Rate = Annotated[float, Meta(ge=0, le=100_000)]
+Dollars = Annotated[float, Meta(gt=0, le=10**9)]
+
+
+class Price(Section):
+    """US dollars for a million tokens, or for a minute of a recording."""
+
+    input: Rate | None = None
+    output: Rate | None = None
+    cached: Rate | None = None  # None is the rate of `input`, as for `cache_write`
+    cache_write: Rate | None = None
+    minute: Rate | None = None
+
+    def __post_init__(self) -> None:
+        if self.minute is None and None in (self.input, self.output):
+            raise ValueError("a price needs both input and output, or minute")
+
+
 class Limits(Section):
     messages_per_minute: Positive = 300  # for one user
     user_tokens_per_day: Positive | None = 20_000_000
     bot_tokens_per_day: Positive | None = 200_000_000
+    user_cost_per_day: Dollars | None = None
+    bot_cost_per_day: Dollars | None = None
     message_chars: Positive = 100_000
     attachment_bytes: Positive = 20 * 2**20
     queued_messages: Positive = 1000  # in one session
@@ -127,6 +147,7 @@ class Settings(Section):
     review: ReviewSettings = field(default_factory=ReviewSettings)
     triggers: dict[TriggerName, TriggerSettings] = {}
     transcription: TranscriptionSettings | None = None
+    prices: dict[str, Price] = {}  # by NAME or NAME@HOST
     limits: Limits = field(default_factory=Limits)
     storage: StorageSettings = field(default_factory=StorageSettings)
     http: HttpSettings = field(default_factory=HttpSettings)

@@ -160,7 +160,7 @@ async def _listen(context: WorkContext, attachment: Attachment, data: bytes, pat
         raise _Refused("I can't listen to audio files: transcription is not set up.")
     what = "voice note" if is_note else "audio file"
     try:
-        words = await transcribe(context.services.http, speech, attachment, data)
+        words = await transcribe(context.services.http, speech, attachment, data, context.meter)
     except NotTranscribed as why:
         cause = f": {why}" if str(why) else ""
         raise _Refused(f"I could not transcribe that {what}{cause}.") from why

@@ -18,7 +18,7 @@ from gateway.store.work import GoalJudgement, GoalStep, Progress
 from gateway.work import outage
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
-from gateway.work.handler import EarlyEnd, Handler, spend_outside_turn
+from gateway.work.handler import EarlyEnd, Handler
 from hooks.outcome import CallEvidence
 
 _EXPLAINED = ("done", "wait")
@@ -88,7 +88,6 @@ class GoalJudgementHandler(Handler[GoalJudgement]):
         usage = context.meter.take()
 
         def decide(commit: Commit) -> None:
-            spend_outside_turn(commit, usage)
             present, seen = commit.session.goal, goal.subgoals
             move = present and goals.after_verdict(present, turn, verdict, seen, usage.total_tokens)
             if move:
@@ -104,10 +103,8 @@ class GoalJudgementHandler(Handler[GoalJudgement]):
         """The judge may be a model of its own, so its wait leaves the lane open to messages."""
         context = self.context
         if wait := await outage.wait_or_give_up(self, error, context.work.waiting_since):
-            usage = context.meter.take()
 
             def wait_in_the_inbox(commit: Commit) -> None:
-                spend_outside_turn(commit, usage)
                 inbox.put_back(commit.tx, commit.work, due=wait.begin(commit))
 
             await context.release(wait_in_the_inbox)

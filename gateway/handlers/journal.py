@@ -53,8 +53,8 @@ class Journal:
         self.note(lambda commit: history.append(commit.tx, commit.work, entries, commit.now))
 
     def spend(self, usage: Usage) -> None:
+        """Add to the turn's own count, which its result and its goal go by."""
         self.progress.usage += usage
-        self.note(lambda commit: commit.spend(usage))
 
     def send(self, text: Cleared | None, key: str = "", **how: Any) -> None:
         if text:

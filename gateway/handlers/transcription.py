@@ -4,11 +4,13 @@ import asyncio
 import io
 import mimetypes
 import re
+from typing import Any
 
 import aiohttp
 import structlog
 
 from adapters.types import Attachment
+from agent.messages import Meter, ModelCall, Usage
 from agent.tools.running import preload
 from gateway.config.settings import TranscriptionSettings
 from hooks.surrogates import repair_surrogates
@@ -24,9 +26,16 @@ class NotTranscribed(Exception):
 
 
 async def transcribe(
-    http: aiohttp.ClientSession, speech: TranscriptionSettings, audio: Attachment, data: bytes
+    http: aiohttp.ClientSession,
+    speech: TranscriptionSettings,
+    audio: Attachment,
+    data: bytes,
+    meter: Meter,
 ) -> str:
-    """Return the words of a recording, which are empty if nobody speaks."""
+    """Return the words of a recording, which are empty if nobody speaks.
+
+    `meter` gets the call, unless the service refused it or was not reached.
+    """
     await preload("filetype")
     ending = _ending(audio, data)
     form = aiohttp.FormData({"model": speech.name})
@@ -39,11 +48,39 @@ async def transcribe(
             http.post(url, data=form, headers=headers) as response,
         ):
             response.raise_for_status()
-            text = str((await response.json(content_type=None))["text"])
+            answer = await response.json(content_type=None)
+            meter.add(_call(url, speech.name, answer))
+            text = str(answer["text"])
+    except asyncio.CancelledError:
+        meter.add(ModelCall(url, speech.name, Usage()))
+        raise
     except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError) as error:
+        if isinstance(error, TimeoutError):
+            meter.add(ModelCall(url, speech.name, Usage()))
         log.warning("could not transcribe a recording", reason=str(error))
         raise NotTranscribed(_cause(error, ending)) from error
     return repair_surrogates(text.strip())
+
+
+def _call(url: str, model: str, answer: Any) -> ModelCall:
+    """Services state the tokens, the length of the recording, or neither."""
+
+    def stated(*path: str) -> float:
+        value = answer
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, int | float) and 0 < value < 1e9 else 0
+
+    read = stated("usage", "input_tokens") or stated("usage", "prompt_tokens")
+    written = stated("usage", "output_tokens") or stated("usage", "completion_tokens")
+    seconds = stated("usage", "seconds") or stated("usage", "prompt_audio_seconds")
+    return ModelCall(
+        url,
+        model,
+        Usage(int(read), int(written)),
+        audio_tokens=int(stated("usage", "input_token_details", "audio_tokens")),
+        seconds=seconds or stated("duration"),
+    )
 
 
 def _ending(audio: Attachment, data: bytes) -> str:

@@ -124,8 +124,7 @@ class TurnHandler(Handler[ItemT]):
             journal.add_to_history(*map(Entry, entered))
         if stopped and end.notice and context.may_act_for(context.session.member):
             await context.config.toolbox.stop(context.origin.session_id)
-        if (usage := context.meter.take()).total_tokens:  # of a call that was cut off
-            journal.spend(usage)
+        journal.spend(context.meter.take())  # of a call that was cut off
         if journal.has_committed:
             journal.note(partial(answer_open_calls, journal=journal, delegator=self._delegator))
         await self._end_last_segment(previewed.text if previewed and stopped else "")

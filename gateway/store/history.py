@@ -15,7 +15,7 @@ from msgspec import Struct
 from adapters.types import Inbound
 from agent.context import without_key
 from agent.image_window import MAX_IMAGES, keep_images
-from agent.messages import Message, ToolCall, ToolOutcome, Usage, calls_of
+from agent.messages import Message, ToolCall, ToolOutcome, calls_of
 from gateway.store.database import Row, Tx, dump, marks
 from gateway.store.sessions import Session
 from gateway.store.work import KINDS, Item, Progress, Work, tag_of
@@ -198,23 +198,12 @@ def record_turn(tx: Tx, session: Session, work: Work, turn: TurnRecord) -> None:
     )
 
 
-def add_usage(tx: Tx, session: Session, usage: Usage) -> None:
-    """Add the tokens of a summary or a judgement to the conversation's last turn."""
-    tx.execute(
-        "UPDATE turns SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?"
-        " WHERE id = (SELECT id FROM turns WHERE session = ? AND conversation = ?"
-        " ORDER BY at DESC LIMIT 1)",
-        *(usage.input_tokens, usage.output_tokens, session.id, session.conversation),
+def count_turns(tx: Tx, session: Session) -> int:
+    """Count the turns of the session's conversation. A post is no turn of the model."""
+    where = "session = ? AND conversation = ? AND outcome <> 'posted'"
+    return int(
+        tx.value(f"SELECT count(*) FROM turns WHERE {where}", session.id, session.conversation)
     )
-
-
-def conversation_usage(tx: Tx, session: Session) -> tuple[int, Usage]:
-    row = tx.rows(
-        "SELECT count(*) AS turns, sum(input_tokens) AS input, sum(output_tokens) AS output"
-        " FROM turns WHERE session = ? AND conversation = ? AND outcome <> 'posted'",
-        *(session.id, session.conversation),
-    )[0]
-    return row["turns"], Usage(int(row["input"] or 0), int(row["output"] or 0))
 
 
 def search(tx: Tx, words: str, limit: int, sessions: Sequence[str] = ()) -> list[Row]:

@@ -3,7 +3,6 @@
 A query that takes `last` returns one page: the rows after that one, or the first rows for None.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from hooks.filters import Filters
 PAGE = 500
 # Sluice makes these itself, and a pattern for digits must not garble what has to be typed back.
 _OWN = {"id", "turn", "conversation", "code", "stage", "surface", "verdict", "role", "outcome"}
+_OWN |= {"day", "week", "month", "cost"}
 
 
 class Exact(str):
@@ -67,18 +67,6 @@ def messages(tx: Tx, where: str, *values: object) -> list[Row]:
         row["call"], row["images"] = message.get("tool_call_id"), len(message.get("images", ()))
         del row["rest"]
     return rows
-
-
-def decisions(tx: Tx, last: Row | None, since: float, equal: Mapping[str, str]) -> list[Row]:
-    """The audit trail, newest first. The keys of `equal` are columns, never a user's words."""
-    where = "".join(f" AND {column} = ?" for column in equal)
-    rows = tx.rows(
-        "SELECT id, at, hook, stage, surface, verdict, applied, seconds, platform, conversation,"
-        " turn, detail, before_text AS before, after_text AS after FROM audit"
-        f" WHERE id < ? AND at >= ? {where} ORDER BY id DESC LIMIT {PAGE}",
-        *(last["id"] if last else 2**62, since, *equal.values()),
-    )
-    return [row | {"applied": bool(row["applied"])} for row in rows]
 
 
 def count_turns(tx: Tx, since: float) -> int:

@@ -10,7 +10,7 @@ from gateway.store.database import Database, Tx
 
 BATCH = 500
 TALK_DAYS = 7
-SUM_DAYS = 400  # so that a month's cost can be compared with that of a year before
+SUM_DAYS = 397  # 13 months, so that a month's cost can be compared with that of a year before
 UNSERVED_DAYS = 30  # for work and messages of a platform that is gone from the config
 
 _UNUSED_SESSION = " AND ".join(

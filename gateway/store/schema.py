@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gateway.store import conversions, search_schema
+from gateway.store import conversions, ledger_conversion, search_schema
 from gateway.store.database import Row, StoreError, Tx, marks
 
 MIGRATIONS = [
@@ -190,7 +190,7 @@ MIGRATIONS = [
 ]
 VERSION = len(MIGRATIONS)
 # What the SQL of a format cannot say in one form for both databases. It runs after that SQL.
-_STEPS = {2: (conversions.to_format_2, search_schema.create)}
+_STEPS = {2: (conversions.to_format_2, ledger_conversion.carry_over, search_schema.create)}
 _OF_THE_MOMENT = {"schema_version", "nodes", "holders", "probes"}
 _PAGE = 500
 

@@ -12,10 +12,11 @@ from adapters.errors import PlatformError
 from adapters.types import Role
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, counters, links, posts, sessions, tasks
+from gateway.store import claims, links, posts, sessions, tasks
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import JobRun, Reminder, Written
+from gateway.work import spending
 from gateway.work.access import role_of
 from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
@@ -96,7 +97,7 @@ async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
     if context.role is None:
         return EarlyEnd("refused", "You no longer have access to this bot.")
     if handler.spends_tokens:
-        return await context.query(lambda tx: _out_of_tokens(tx, context))
+        return await context.query(lambda tx: over_limit(tx, context))
     return None
 
 
@@ -113,7 +114,7 @@ class RightsWatch:
     async def have_changed(self) -> bool:
         context = self._context
         return context.services.node.config is not context.config or await context.query(
-            lambda tx: self._present_role(tx) != self._role or bool(_out_of_tokens(tx, context))
+            lambda tx: self._present_role(tx) != self._role or bool(over_limit(tx, context))
         )
 
     def _present_role(self, tx: Tx) -> Role | None:
@@ -122,13 +123,8 @@ class RightsWatch:
         return role_of(tx, context.config.platform(session.platform), session.route, context.author)
 
 
-def _out_of_tokens(tx: Tx, context: WorkContext) -> EarlyEnd | None:
-    limits = context.config.settings.limits
-    for who, limit, whose in (
-        (context.person, limits.user_tokens_per_day, "your"),
-        (counters.WHOLE_BOT, limits.bot_tokens_per_day, "this bot's"),
-    ):
-        if limit and counters.tokens_today(tx, who, context.now) >= limit:
-            why = f"That is {whose} limit of {limit:,} tokens a day. It resets at 00:00 UTC."
-            return EarlyEnd("refused", why, "tokens")
-    return None
+def over_limit(tx: Tx, context: WorkContext) -> EarlyEnd | None:
+    """Why the work may not call a model, if a daily limit is used up."""
+    applicable = spending.allowances(context.config.settings.limits, context.person)
+    why = spending.limit_reached(tx, applicable, context.now)
+    return EarlyEnd("refused", why, "tokens") if why else None

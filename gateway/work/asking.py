@@ -1,19 +1,20 @@
-"""Lets `policy` gates ask a model, and counts the tokens that no commit will."""
+"""Lets `policy` gates ask a model, and records the calls that no commit will."""
 
 from agent.asking import ask_whole
 from agent.messages import Meter
 from gateway.services import Services
-from gateway.store import counters
+from gateway.store.ledger import Payer
 from gateway.work.context import WorkContext
+from gateway.work.spending import Tab
 
 
 async def ask_for_work(context: WorkContext, name: str, system: str, prompt: str) -> str:
-    """Ask on behalf of a piece of work, whose meter gets the tokens."""
+    """Ask on behalf of a piece of work, whose meter gets the call."""
     try:
         return await ask_whole(context.model(name), system, prompt)
     finally:
         if context.claim.released:  # a passive gate outlasts its work
-            await count_rest(context.services, context.person, context.meter)
+            await context.tab.settle()
 
 
 async def ask_for_bot(services: Services, name: str, system: str, prompt: str) -> str:
@@ -22,13 +23,4 @@ async def ask_for_bot(services: Services, name: str, system: str, prompt: str) -
     try:
         return await ask_whole(model, system, prompt)
     finally:
-        await count_rest(services, counters.WHOLE_BOT, model.meter)
-
-
-async def count_rest(services: Services, who: str, meter: Meter) -> None:
-    """Count what is left on a meter against the daily limits, and in the metrics."""
-    if (usage := meter.take()).total_tokens:
-        services.metrics.count("tokens", "input", amount=usage.input_tokens)
-        services.metrics.count("tokens", "output", amount=usage.output_tokens)
-        now = services.clock.now()
-        await services.db.write(counters.spend_tokens, who, usage.total_tokens, now)
+        await Tab(services, Payer(), model.meter).settle()

@@ -5,12 +5,13 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from gateway.store import claims, sessions, tasks
+from gateway.store import claims, ledger, sessions, tasks
 from gateway.store.database import LARGE_WRITE, Database, StoreError, StoreFull, Superseded, Tx
 from gateway.store.room import NoRoom, Room
 from gateway.store.sessions import Session
 from gateway.store.signals import Signal
 from gateway.store.work import Work
+from gateway.work.spending import Tab
 
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
@@ -54,12 +55,16 @@ class Claim:
             except StoreError:
                 await self._pause()
 
-    async def commit(self, change: Callable[[Tx, Session], T], *, releases: bool = False) -> T:
+    async def commit(
+        self, change: Callable[[Tx, Session], T], tab: Tab | None = None, *, releases: bool = False
+    ) -> T:
         """Apply `change` exactly once, to a session that is freshly read and locked.
+
+        The same transaction records the model calls on `tab`.
 
         It waits out an outage, and raises `NoRoom` if the store works and cannot hold the change.
         """
-        return await self._in_order(lambda: self._commit(change, releases))
+        return await self._in_order(lambda: self._commit(change, tab, releases))
 
     async def is_stopped(self) -> bool:
         async with self._one_at_a_time:
@@ -78,14 +83,20 @@ class Claim:
         with contextlib.suppress(StoreError, Superseded):
             await self._in_order(lambda: self._db.write(if_still_ours))
 
-    async def _commit(self, change: Callable[[Tx, Session], T], releases: bool) -> T:
+    async def _commit(
+        self, change: Callable[[Tx, Session], T], tab: Tab | None, releases: bool
+    ) -> T:
         attempt: Tx | None = None
+        calls = await tab.entries() if tab else []
 
         def fenced(tx: Tx) -> T:
             nonlocal attempt
             attempt, session = tx, sessions.lock(tx, self.work.session)
             self.stopped = claims.advance(tx, self.work, self._fence)
-            return change(tx, tasks.session_for(self.work, session))
+            result = change(tx, tasks.session_for(self.work, session))
+            if tab and calls:
+                ledger.record(tx, tab.payer, calls)
+            return result
 
         refusals = 0
         while True:
@@ -102,6 +113,8 @@ class Claim:
                 await self._pause()
         self._fence += 1
         self._released |= releases
+        if tab:
+            tab.note_recorded(calls)
         return result
 
     async def _pause(self) -> None:

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from adapters.types import Button
-from agent.messages import Usage
-from gateway.metrics import Metrics
-from gateway.store import counters, outbox, sessions, transcript
+from gateway.store import outbox, transcript
 from gateway.store.database import Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
@@ -22,7 +20,6 @@ class Commit:
     session: Session  # locked, and as it stood when the transaction began
     work: Work
     now: float
-    metrics: Metrics
 
     def send(
         self,
@@ -60,13 +57,6 @@ class Commit:
         if cause:
             turn, sender = self.work.turn, self.work.item.author.sender
             transcript.add_failure(self.tx, self.session.id, turn, sender, cause, self.now)
-
-    def spend(self, usage: Usage) -> None:
-        """Count tokens against the limits of the work's author."""
-        person = sessions.person(self.session.route, self.work.item.author.sender)
-        counters.spend_tokens(self.tx, person, usage.total_tokens, self.now)
-        self.metrics.count("tokens", "input", amount=usage.input_tokens)
-        self.metrics.count("tokens", "output", amount=usage.output_tokens)
 
 
 Change = Callable[[Commit], object]

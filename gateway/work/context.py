@@ -16,6 +16,7 @@ from gateway.config.chat import ChatSettings
 from gateway.services import Services
 from gateway.store import inbox, outbox, sessions, transcript
 from gateway.store.database import Tx
+from gateway.store.ledger import Payer
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
@@ -23,6 +24,7 @@ from gateway.store.work import Command, Task, Work
 from gateway.work import stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
+from gateway.work.spending import Tab
 from hooks.cleared import Cleared
 from hooks.outcome import Origin
 
@@ -45,7 +47,7 @@ class WorkContext:
     origin: Origin
     accounts: tuple[str, ...]  # `person`, and the linked ones that share notes, past and jobs
     own_zone: str | None  # the time zone that its author has chosen, through any of those
-    meter: Meter = field(default_factory=Meter)  # its models' tokens that no commit has counted yet
+    meter: Meter = field(default_factory=Meter)  # its model calls, which each commit records
     mask: Mask | None = None  # its session's placeholders, if `filters.mask` is set
 
     @property
@@ -75,6 +77,14 @@ class WorkContext:
         return item.conversation if isinstance(item, Task) else self.session.conversation
 
     @property
+    def tab(self) -> Tab:
+        """Its calls, on its author's account. All of a local reader's chats count as one."""
+        place = self.session.place
+        chat = self.session.platform if self.adapter.abilities.local else self.origin.chat
+        payer = Payer(self.person, chat, place.private, self.chat_conversation, self.work.turn)
+        return Tab(self.services, payer, self.meter)
+
+    @property
     def adapter(self) -> Adapter:
         return self.services.adapters[self.session.route]
 
@@ -97,7 +107,9 @@ class WorkContext:
         return await self.claim.query(query)
 
     async def commit(self, change: Callable[[Commit], T]) -> T:
-        return await self.claim.commit(lambda tx, session: change(self._begin(tx, session)))
+        return await self.claim.commit(
+            lambda tx, session: change(self._begin(tx, session)), self.tab
+        )
 
     async def release(self, change: Change) -> None:
         """Commit the last change under this claim, which must finish, park or put back the work."""
@@ -108,7 +120,7 @@ class WorkContext:
                 stopping.end_own_answer(commit, self.adapter.abilities)
             tx.signal(TurnIdle(session.route, session.place.chat, self.work.turn))
 
-        await self.claim.commit(and_go_idle, releases=True)
+        await self.claim.commit(and_go_idle, self.tab, releases=True)
 
     async def finish(
         self,
@@ -138,4 +150,4 @@ class WorkContext:
         await self.finish(lambda commit: commit.send(cleared), error=cleared.text if failed else "")
 
     def _begin(self, tx: Tx, session: Session) -> Commit:
-        return Commit(tx, session, self.work, self.now, self.services.metrics)
+        return Commit(tx, session, self.work, self.now)

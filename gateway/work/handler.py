@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from adapters.types import Limit
-from agent.messages import Usage
-from gateway.store import history, parking
+from gateway.store import parking
 from gateway.store.work import Item
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
@@ -24,13 +23,6 @@ class EarlyEnd:
     cause: str = ""  # of a failure, for the operator; it has passed the filters
 
 
-def spend_outside_turn(commit: Commit, usage: Usage) -> None:
-    """Count the tokens of work that is no turn, for the limits and for its conversation."""
-    if usage.total_tokens:
-        commit.spend(usage)
-        history.add_usage(commit.tx, commit.session, usage)
-
-
 class Handler(ABC, Generic[ItemT]):
     """Runs one claimed piece of work. Either method must end by releasing the claim."""
 
@@ -45,10 +37,8 @@ class Handler(ABC, Generic[ItemT]):
         """End work that was refused, stopped or broken. `run` may not have been called."""
         context = self.context
         notice = await context.clear_notice(end.notice) if end.notice else None
-        usage = context.meter.take()
 
         def close(commit: Commit) -> None:
-            spend_outside_turn(commit, usage)
             commit.note_failure(end.cause)
             if notice:
                 commit.send(notice)
@@ -63,7 +53,7 @@ class Handler(ABC, Generic[ItemT]):
 
     @property
     def spends_tokens(self) -> bool:
-        """Whether the daily limits on tokens can refuse it."""
+        """Whether the daily limits on tokens and cost can refuse it."""
         return False
 
     @property

@@ -16,7 +16,6 @@ from gateway.store.sessions import Session
 from gateway.store.signals import TurnIdle
 from gateway.tasks import cancel
 from gateway.work import admission
-from gateway.work.asking import count_rest
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
@@ -41,9 +40,10 @@ async def run(
     structlog.contextvars.bind_contextvars(session=session.id, turn=claim.work.turn)
     try:
         context = await admission.open_context(services, config, claim, session)
-        await _handle(make(context))
-        # Such as a gate's on a notice, or those of a call whose work was withdrawn.
-        await count_rest(services, context.person, context.meter)
+        try:
+            await _handle(make(context))
+        finally:  # a call of work that was withdrawn, or that a shutdown cut off
+            await context.tab.settle()
     except Superseded:
         log.info("the store closed before the work began")
     except Exception:  # the pause keeps the next try from spinning

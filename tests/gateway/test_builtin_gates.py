@@ -139,7 +139,7 @@ async def test_a_notice_that_belongs_to_no_work_is_judged_on_the_bots_account(wo
     judged(world, "Hello.")
     [offer] = await world.ask("hi", STRANGER)
     assert offer != UNCHECKED and len(world.model.asks) == 1
-    assert await world.query("SELECT 1 FROM counters WHERE id LIKE 'tokens:%' AND amount = 110")
+    assert await world.query("SELECT 1 FROM ledger WHERE person = '' AND input_tokens = 100")
 
 
 async def test_gates_of_one_kind_are_told_apart_everywhere(world):

@@ -19,6 +19,7 @@ from gateway.handlers.commands import (
     review,
     tasks,
     timezone,
+    usage,
 )
 from gateway.work.context import WorkContext
 from hooks.command_names import SLASH
@@ -72,7 +73,7 @@ _FIRST_COMMANDS = [
         urgent=False,
         spends_tokens=True,
     ),
-    ChatCommand("usage", "Show the tokens used", conversation.usage, urgent=False),
+    ChatCommand("usage", "Show the tokens used and their cost", usage.usage, urgent=False),
     ChatCommand(
         "model [NAME | default]",
         "Show or change the model",

@@ -6,15 +6,13 @@ from agent.compaction import SHORTEST_CLIP, Compaction, SummaryFailed
 from agent.messages import estimate_tokens
 from gateway.handlers import post_history
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.store import conversations, counters, history, inbox, reviews, sessions, transcript
-from gateway.store.database import Tx
+from gateway.store import conversations, history, inbox, reviews, sessions, transcript
 from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
 from gateway.store.work import Reminder, UserMessage
-from gateway.work import stopping
+from gateway.work import admission, stopping
 from gateway.work.commit import Change, Commit
 from gateway.work.context import WorkContext
-from gateway.work.handler import spend_outside_turn
 from hooks.command_names import SLASH
 
 
@@ -105,6 +103,8 @@ async def compress(context: WorkContext, _: str) -> None:
     before = await context.query(lambda tx: history.live(tx, context.session.id))
     if not before:
         raise CommandError("There is nothing to compress yet.")
+    if refusal := await context.query(lambda tx: admission.over_limit(tx, context)):
+        raise CommandError(refusal.notice)
     model, old, error = context.model(), estimate_tokens(before), ""
     await model.survey()
     compaction = Compaction(before, max(min(old, model.context_tokens) // 2, SHORTEST_CLIP))
@@ -112,10 +112,9 @@ async def compress(context: WorkContext, _: str) -> None:
         await compaction.summarise(model)
     except SummaryFailed as why:
         error = f"I could not summarise the history, so it is unchanged. {why}"
-    new, spent = estimate_tokens(compaction.messages), context.meter.take()
+    new = estimate_tokens(compaction.messages)
 
     def rewrite(commit: Commit) -> None:
-        spend_outside_turn(commit, spent)
         if new >= old:
             commit.send_notice(
                 error or "A summary would save nothing, so the history is unchanged."
@@ -126,17 +125,3 @@ async def compress(context: WorkContext, _: str) -> None:
         commit.send_notice(" ".join([done, *compaction.notices]))
 
     await context.finish(rewrite, error=error)
-
-
-async def usage(context: WorkContext, _: str) -> None:
-    def report(tx: Tx) -> str:
-        turns, used = history.conversation_usage(tx, context.session)
-        today = counters.tokens_today(tx, context.person, context.now)
-        limit = context.config.settings.limits.user_tokens_per_day
-        return (
-            f"This conversation: {turns} turn{'s' * (turns != 1)}, {used.total_tokens:,} tokens "
-            f"({used.input_tokens:,} in, {used.output_tokens:,} out).\n"
-            f"You today: {today:,}{f' of {limit:,}' if limit else ''} tokens."
-        )
-
-    await context.finish_with_notice(await context.query(report))

@@ -67,8 +67,8 @@ async def test_a_long_signal_arrives_whole(db):
 
 
 async def test_concurrent_additions_to_a_counter_all_count(db):
-    await asyncio.gather(*(db.write(counters.spend_tokens, f"p{n % 3}", 5, NOW) for n in range(60)))
-    assert await db.read(counters.tokens_today, counters.WHOLE_BOT, NOW) == 300
+    await asyncio.gather(*(db.write(counters.count_message, "me", NOW, NOW) for _ in range(60)))
+    assert await db.write(counters.count_message, "me", NOW, NOW) == 61
 
 
 async def test_a_snapshot_is_a_sqlite_file_with_every_row(db, tmp_path):
@@ -136,19 +136,19 @@ async def test_an_outage_is_a_store_error_until_it_ends(shared):
 
 async def test_a_frozen_node_loses_its_lock_and_its_waiting_writes_never_get_it(shared, tmp_path):
     def spend(tx):
-        counters.spend_tokens(tx, "frozen", 1, NOW)
+        counters.count_message(tx, "me", NOW, NOW)
 
     async def spend_when_possible(db):
         while True:
             with contextlib.suppress(StoreError):
-                return await db.write(counters.spend_tokens, "awake", 10, NOW)
+                return await db.write(counters.count_message, "me", NOW, NOW)
 
     async with opened(tmp_path, shared.url) as awake, midway(shared, spend) as frozen:
         queued = asyncio.gather(*(shared.write(spend) for _ in range(3)), return_exceptions=True)
         await blocked(awake, 3)
         await spend_when_possible(awake)
     assert {type(it) for it in (frozen.exception(), *await queued)} == {StoreError}
-    assert await shared.read(counters.tokens_today, counters.WHOLE_BOT, NOW) == 10
+    assert await shared.write(counters.count_message, "me", NOW, NOW) == 2
 
 
 def test_a_sqlite_user_imports_no_psycopg(tmp_path):

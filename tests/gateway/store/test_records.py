@@ -10,6 +10,7 @@ from gateway.store import (
     approvals,
     arrivals,
     audit,
+    audit_reports,
     counters,
     history,
     inbox,
@@ -23,6 +24,7 @@ from gateway.store import (
     sessions,
 )
 from gateway.store.approvals import Approval
+from gateway.store.audit_reports import Selection
 from gateway.store.history import Entry, TurnRecord
 from gateway.store.outbox import OutboxMessage, SendOptions, SentMessages
 from gateway.store.retention import DAY
@@ -85,7 +87,7 @@ async def test_history_is_compacted_and_undone_while_the_record_stays(db):
     assert earlier.inbound.text == "one"
     assert not await db.write(history.undo, session.id, earlier.id)
     assert len(await db.read(history.of_turn, work.turn)) == 2
-    assert await db.read(history.conversation_usage, session) == (2, Usage(200, 20))
+    assert await db.read(history.count_turns, session) == 2
 
 
 async def test_search_ignores_case_and_takes_wildcards_literally(db):
@@ -212,7 +214,7 @@ async def test_reports_show_what_was_said_and_decided(db):
     assert (listed["turns"], listed["last_message"]) == (1, "hello")
     said = await db.read(reports.transcript, None, session.id)
     assert [row["text"] for row in said] == ["hello", "hi"]
-    [decision] = await db.read(reports.decisions, None, 0, {"verdict": "block"})
+    [decision] = await db.read(audit_reports.decisions, None, Selection(equal={"verdict": "block"}))
     assert (decision["before"], decision["applied"]) == ("a", True)
     [turn] = await db.read(reports.turns, None, 0)
     assert turn["entries"][-1].message == {"role": "assistant", "content": "hi"}

@@ -1,0 +1,125 @@
+"""Takes model calls from a meter to the ledger, and holds spending to the daily limits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import structlog
+from msgspec.structs import asdict, replace
+
+from agent.messages import Meter, ModelCall
+from agent.price_list import Rates
+from agent.prices import Prices, cost
+from gateway.config.settings import Limits, Settings
+from gateway.services import Services
+from gateway.store import ledger
+from gateway.store.database import StoreError, Tx
+from gateway.store.ledger import DOLLAR, WHOLE_BOT, Entry, Payer, Spent, money
+
+log = structlog.get_logger()
+# Of one call. A server that states more must not overflow the sums.
+MOST_TOKENS, MOST_DOLLARS = 10**9, 10**6
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """One spender's daily limits. None is no limit."""
+
+    spender: str  # one of `Payer.spenders`
+    whose: str  # as a notice says it
+    tokens: int | None
+    dollars: float | None
+
+
+def allowances(limits: Limits, person: str) -> tuple[Allowance, Allowance]:
+    """Return the limits that apply to a person's work: their own, and the bot's."""
+    return (
+        Allowance(person, "your", limits.user_tokens_per_day, limits.user_cost_per_day),
+        Allowance(WHOLE_BOT, "this bot's", limits.bot_tokens_per_day, limits.bot_cost_per_day),
+    )
+
+
+def limit_reached(tx: Tx, applicable: Iterable[Allowance], now: float) -> str:
+    """Return the notice for the first limit that is used up, or "" if none is.
+
+    A call whose price is unknown adds nothing to a limit in money.
+    """
+    if not (limited := [it for it in applicable if it.tokens or it.dollars]):
+        return ""
+    spending = ledger.today(tx, [it.spender for it in limited], now)
+    for it, spent in zip(limited, spending, strict=True):
+        if it.tokens and spent.tokens >= it.tokens:
+            limit = f"{it.tokens:,} tokens"
+        elif it.dollars and spent.cost >= max(round(it.dollars * DOLLAR), 1):
+            limit = money(it.dollars)
+        else:
+            continue
+        return f"That is {it.whose} limit of {limit} a day. It resets at 00:00 UTC."
+    return ""
+
+
+@dataclass(frozen=True, slots=True)
+class Tab:
+    """The calls on a meter that are not in the ledger yet.
+
+    A call leaves the meter only after a commit that recorded it. One whose commit failed or is in
+    doubt is offered again, and the ledger takes it once.
+    """
+
+    services: Services
+    payer: Payer
+    meter: Meter
+
+    async def entries(self) -> list[Entry]:
+        """Price them. The first call to each hosted model waits here for the price list."""
+        services = self.services
+        settings = services.node.config.settings
+        return await priced(self.meter, services.prices, settings, services.clock.now())
+
+    def note_recorded(self, entries: Sequence[Entry]) -> None:
+        """Take committed calls off the meter, and count them in the metrics."""
+        count = self.services.metrics.count
+        for entry in entries:
+            if self.meter.calls.pop(entry.id, None):
+                spent = entry.spent
+                count("tokens", "input", amount=spent.input_tokens)
+                count("tokens", "output", amount=spent.output_tokens)
+                count("cache_tokens", "read", amount=spent.cached_tokens)
+                count("cache_tokens", "write", amount=spent.cache_write_tokens)
+                count("model_calls", entry.model, "unknown" if spent.unpriced else "known")
+                if not spent.unpriced:
+                    count("cost_dollars", entry.model, amount=spent.cost / DOLLAR)
+
+    async def settle(self) -> None:
+        """Record what no commit of the work will, in a transaction of its own."""
+        if not (entries := await self.entries()):
+            return
+        try:
+            await self.services.db.write(ledger.record, self.payer, entries)
+        except StoreError:
+            log.warning("could not record model calls", calls=len(entries))
+        else:
+            self.note_recorded(entries)
+
+
+async def priced(meter: Meter, prices: Prices, settings: Settings, now: float) -> list[Entry]:
+    """Return the calls on a meter as the ledger takes them."""
+    entries = []
+    for key, call in list(meter.calls.items()):
+        dollars = await price_of(call, prices, settings, now)
+        usage = call.usage
+        stated = usage.input_tokens, usage.output_tokens, usage.cached_tokens
+        counts = (min(max(it, 0), MOST_TOKENS) for it in (*stated, call.cache_write_tokens))
+        spent = Spent(1, *counts)
+        if dollars is None or not 0 <= dollars < MOST_DOLLARS:
+            spent = replace(spent, unpriced=1)
+        else:
+            spent = replace(spent, cost=round(dollars * DOLLAR))
+        entries.append(Entry(key, now, call.model, spent))
+    return entries
+
+
+async def price_of(call: ModelCall, prices: Prices, settings: Settings, now: float) -> float | None:
+    """Return a call's cost in dollars, or None if it is unknown."""
+    own = {name: Rates(**asdict(price)) for name, price in settings.prices.items()}
+    rates = await prices.rates(call, own, now)
+    return cost(call, rates) if rates else None
