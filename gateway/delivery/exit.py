@@ -70,6 +70,8 @@ class Exit:
     async def resolve_doubt(self, plan: DeliveryPlan) -> None:
         """Find out whether a doubtful send arrived, where the platform can tell."""
         sent, place = plan.sent, plan.place
+        if sent.in_doubt and self.abilities.idempotent:
+            await self._repeat_doubtful_preview(plan)
         if not (sent.in_doubt and self.abilities.finds_sent and plan.message.file is None):
             return
         find = partial(self._adapter.find_sent, place, _send_key(plan), sent.doubt_since)
@@ -161,11 +163,13 @@ class Exit:
         sent, place = plan.sent, plan.place
         request = replace(plan.requests[index], key=_send_key(plan))
         was_in_doubt, digest = sent.in_doubt, plan.digests[index]
-        if was_in_doubt and plan.finished:
+        # A finished message is sent again until it has arrived, while a preview may be withdrawn.
+        records_doubt = not self.abilities.idempotent or not (plan.finished or self.abilities.local)
+        if was_in_doubt and plan.finished and not self.abilities.idempotent:
             request = await self._mark_as_resent(plan, request)
 
         async def attempt(request: SendRequest) -> str:
-            if not (sent.in_doubt or self.abilities.idempotent):
+            if records_doubt and not sent.in_doubt:
                 sent.in_doubt, sent.doubt_since = True, self._services.clock.now()
             if request.buttons:  # before the send, as an answer can be quicker than its record
                 sent.buttons_since = self._services.clock.now()
@@ -182,12 +186,26 @@ class Exit:
             if not (isinstance(error, Transient) and error.maybe_sent):
                 sent.in_doubt = was_in_doubt
             sent.buttons_since = None
-            if request.buttons or not self.abilities.idempotent:
+            if request.buttons or records_doubt:
                 await self._save(plan)
             raise
         sent.messages.append((message_id, digest))
         sent.sends += 1
         sent.in_doubt = False
+
+    async def _repeat_doubtful_preview(self, plan: DeliveryPlan) -> None:
+        """Learn its id by sending its key again, or a withdrawn one would stay in the chat."""
+        sent, index = plan.sent, len(plan.sent.messages)
+        if index < len(plan.requests):
+            await self._send(plan, index)
+            return
+        filler = Chunk(_text(await self.clear_notice("…")))
+        request = SendRequest(chunk=filler, key=_send_key(plan), surface="progress")
+        message_id = await self._paced(
+            plan.place, "send", partial(self._adapter.send, plan.place, request)
+        )
+        sent.messages.append((message_id, ""))
+        sent.sends, sent.in_doubt = sent.sends + 1, False
 
     async def _mark_as_resent(self, plan: DeliveryPlan, request: SendRequest) -> SendRequest:
         """Say that a message may be a repeat: inside it if there is room, and else before it."""

@@ -192,8 +192,8 @@ class Previews:
             return True
         if running.key not in self._sent:
             self._sent[running.key] = await self._exit.write(outbox.sent_messages, running.key)
-        if self._sent[running.key].in_doubt:  # one more could leave a second copy
-            return True
+        if self._sent[running.key].in_doubt and not self._exit.abilities.idempotent:
+            return True  # one more could leave a second copy
         plan = await self._exit.prepare(message, self._sent[running.key], finished=False)
         await self._exit.advance(plan)
         return plan.next_index() is None

@@ -49,3 +49,15 @@ async def test_a_server_without_drafts_is_not_asked_to_withdraw_one(world):
     await ends(world, await blocked_mid_stream(world))
     calls = requests(world, "draft", "send", "delete")
     assert [it.kind for it in calls] == ["draft", "send", "delete", "send"]
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+async def test_a_preview_whose_send_was_in_doubt_is_withdrawn_too(make_world, arrived):
+    world, broken = await make_world("discord"), asyncio.Event()
+    await world.start()
+    world.platform.fault = on("send", Fault(drop=True, after=arrived))
+    world.model.replies(Reply(pieces=["A false start ", broken], broken="eof"), "The answer.")
+    await world.say("hello")
+    await until(lambda: requests(world, "send"))
+    await ends(world, broken)
+    assert world.chat().texts == ["The answer."]
