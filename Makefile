@@ -22,7 +22,7 @@ with suppress(ConfigError):
 endef
 export NEEDED_EXTRAS
 
-.PHONY: run test lint lock chaos soak bench real image-test
+.PHONY: run test lint lock synapse chaos soak bench real image-test
 
 run: $(VENV)/.base
 	@for extra in $$($(BIN)/python -c "$$NEEDED_EXTRAS"); do \
@@ -41,6 +41,10 @@ lint: $(VENV)/.dev
 
 chaos soak bench: $(VENV)/.dev
 	$(BIN)/python -m checks.$@ $(ARGS)
+
+# The Matrix server for tests and `chaos`, in an environment of its own, where they look for it.
+synapse: $(VENV)/.dev
+	$(BIN)/python -m tests.synapse
 
 # Needs micromamba. `ARGS='-m "not slow"'` is the part that CI runs.
 real: $(VENV)/.dev

@@ -14,9 +14,9 @@ class Faults:
         self.happened = {moment: asyncio.Event() for moment in ("send", "model")}
 
     async def perhaps_hang_up(self, platforms):
-        if self.dice.random() < self._plan.fault_rate / 2:
+        discord = next((it for it in platforms if it.name == "discord"), None)
+        if discord and self.dice.random() < self._plan.fault_rate / 2:
             self._report.counts["injected: Discord hangs up"] += 1
-            [discord] = (it for it in platforms if it.name == "discord")
             discord.socket.resumable = self.dice.random() < 0.5
             await discord.socket.close()
 

@@ -184,14 +184,14 @@ class Chaos:
             report.fail("traceback", line[:200])
 
 
-async def chaos(plan, world):
+async def chaos(plan, world, kind=Chaos):
     """Return the `Report`."""
     if plan.nodes == 1:
-        return await Chaos(plan, world, None).run()
+        return await kind(plan, world, None).run()
     server = await asyncio.to_thread(postgres.Server, durable=True)
     world.storage = server.new_database()
     try:
-        return await Chaos(plan, world, server).run()
+        return await kind(plan, world, server).run()
     finally:
         await world.close()
         server.remove()

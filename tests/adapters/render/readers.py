@@ -2,9 +2,13 @@
 
 import re
 from collections import Counter
+from functools import partial
+from html import unescape
 from itertools import combinations
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
+from adapters.matrix import render as matrix
 from adapters.render import discord, telegram
 from adapters.render.markdown import parse
 from adapters.types import Chunk, Entity
@@ -107,9 +111,23 @@ def _read(text: str, hidden: list[str], lines: bool = False) -> str:
     return "".join(shown)
 
 
+def read_matrix(chunk: Chunk) -> tuple[str, list[str]]:
+    """The text on show, and the addresses and languages behind it."""
+    if not (html := getattr(chunk, "html", "")):
+        return chunk.text, []
+    tags = "a|blockquote|br|code|del|em|h[1-6]|pre|strong"
+    hidden = re.findall(r'<(?:a href="|code class="language-)([^"]*)">', html)
+    ElementTree.fromstring(f"<p>{''.join(re.findall('<(?!br>)[^>]*>', html))}</p>")  # they nest
+    text = re.sub("<br>|</?(?:blockquote|h[1-6]|pre)>", "\n", html)
+    text = re.sub(rf'</?(?:{tags})(?: (?:href|class)="[^"]*")?>', "", text)
+    assert "<" not in text, "a tag that clients do not allow"
+    return unescape(text).strip("\n").replace("\xa0", " "), [*map(unescape, hidden)]
+
+
 PLATFORMS = {
     "telegram": (telegram.render, read_telegram),
     "discord": (discord.render, read_discord),
+    "matrix": (partial(matrix.render, length=4000), read_matrix),
 }
 
 
