@@ -1,0 +1,88 @@
+"""Joins and leaves rooms. It runs beside the feed, since servers are slow to let a bot join."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import structlog
+
+from adapters.base import Intake, IntakeError
+from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
+from adapters.matrix import Settings
+from adapters.matrix.api import Api
+from adapters.matrix.rooms import MEMBER, Rooms
+from adapters.remote import Json
+
+RETRY_SECONDS = 5
+MAX_TRIES = 60  # for a server that is gone; the next start tries again
+
+log = structlog.get_logger()
+
+
+class Invitations:
+    """Accepts an owner's invitation, one to an admitted room, and a direct one to ask for pairing.
+
+    It declines the others, and leaves a room in which the bot is alone.
+    """
+
+    def __init__(
+        self, api: Api, rooms: Rooms, settings: Callable[[], Settings], intake: Intake, me: str
+    ) -> None:
+        self._api, self._rooms, self._settings = api, rooms, settings
+        self._intake, self._me = intake, me
+        self._waiting: dict[str, Json | None] = {}  # each room's invitation, or None to count heads
+        self._tries: dict[str, int] = {}
+        self._wake = asyncio.Event()
+
+    def add(self, invited: Json) -> None:
+        """Take the `invite` section of an answer to `/sync`."""
+        for room, news in invited.items():
+            for event in news.get("invite_state", {}).get("events", ()):
+                if event.get("type") == MEMBER and event.get("state_key") == self._me:
+                    self._waiting[room] = event
+                    self._wake.set()
+
+    def members_changed(self, room: str) -> None:
+        self._waiting.setdefault(room, None)
+        self._wake.set()
+
+    async def run(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), RETRY_SECONDS if self._waiting else None)
+            self._wake.clear()
+            # Owners go first, so that a crowd of strangers cannot use up the allowed joins.
+            owners = self._settings().allowed_users
+            rooms = self._waiting.items()
+            for room, _ in sorted(rooms, key=lambda it: (it[1] or {}).get("sender") not in owners):
+                await self._try(room)
+
+    async def _try(self, room: str) -> None:
+        invitation, tries = self._waiting.pop(room), self._tries.pop(room, 0)
+        try:
+            await (self._answer(room, invitation) if invitation else self._leave_if_alone(room))
+        except (Transient, RateLimited, Misconfigured, IntakeError) as error:
+            log.info("joining or leaving a room is postponed", chat=room, reason=str(error))
+            if tries < MAX_TRIES:
+                self._waiting[room] = self._waiting.get(room) or invitation
+                self._tries[room] = tries + (not isinstance(error, RateLimited))
+        except PlatformError as error:
+            log.warning("could not join or leave a room", chat=room, reason=str(error))
+
+    async def _answer(self, room: str, invitation: Json) -> None:
+        settings, sender = self._settings(), invitation["sender"]
+        is_direct = invitation.get("content", {}).get("is_direct") is True
+        is_admitted = room in settings.allowed_chats or room in settings.free_chats
+        if is_admitted or (is_direct and settings.pairing) or await self._intake.is_owner(sender):
+            if is_direct:  # first, as nothing would bring the invitation back after a crash
+                await self._rooms.note_direct(sender, room)
+            await self._api.call("POST", "rooms", room, "join", body={})
+            log.info("joined a room", chat=room, sender=sender)
+        else:
+            await self._api.call("POST", "rooms", room, "leave", body={})
+            log.warning("declined an invitation; an owner's is accepted", chat=room, sender=sender)
+
+    async def _leave_if_alone(self, room: str) -> None:
+        """Sending there is then refused, which pauses the room's goals and jobs."""
+        if (await self._rooms.members(room)).keys() == {self._me}:
+            await self._api.call("POST", "rooms", room, "leave", body={})

@@ -1,0 +1,105 @@
+"""Reads and writes the events of rooms, encrypted or not, and knows who is in each."""
+
+import contextlib
+import re
+from typing import Any
+
+from adapters.errors import Unreachable
+from adapters.matrix.api import Api, NotFound
+from adapters.matrix.encryption import ENCRYPTED, Encryption
+from adapters.remote import Json
+
+MEMBER = "m.room.member"
+MAX_CACHED_ROOMS = 1000
+_EVENT_ID = re.compile(r"\$[!-~]{1,254}")
+
+
+class Rooms:
+    def __init__(self, api: Api, encryption: Encryption) -> None:
+        self._api, self._encryption = api, encryption
+        self._members: dict[str, dict[str, str]] = {}
+        self._changes = 0
+
+    async def members(self, room: str) -> dict[str, str]:
+        """Return the names of those who are in the room or invited to it, by their ids."""
+        if room in self._members:
+            return self._members[room]
+        changes = self._changes
+        answer = await self._api.call("GET", "rooms", room, "members", not_membership="leave")
+        members = {
+            it["state_key"]: str(it["content"].get("displayname") or it["state_key"])
+            for it in answer["chunk"]
+            if it["content"].get("membership") in ("join", "invite")
+        }
+        if len(self._members) >= MAX_CACHED_ROOMS:
+            self._members.clear()
+        if changes == self._changes:  # or else the answer may be older than the change
+            self._members[room] = members
+        return members
+
+    def forget_members(self, room: str | None = None) -> None:
+        """Have the members of one room, or of all, asked for again."""
+        self._changes += 1
+        for stale in [room] if room else list(self._members):
+            self._members.pop(stale, None)
+
+    async def encryption_rules(self, room: str) -> Json | None:
+        """Return None if the room is not encrypted. That can change, so it is never cached."""
+        try:
+            return await self._api.call("GET", "rooms", room, "state", "m.room.encryption", "")
+        except NotFound:
+            return None
+
+    async def send(self, room: str, kind: str, content: Json, transaction: str) -> str:
+        """Send an event and return its id. A repeated transaction returns the first one's."""
+        if (rules := await self.encryption_rules(room)) is not None:
+            event = {"type": kind, "content": content}
+            content = await self._encryption.encrypt(room, await self.members(room), rules, event)
+            kind = ENCRYPTED
+        answer = await self._api.call("PUT", "rooms", room, "send", kind, transaction, body=content)
+        return str(answer["event_id"])
+
+    async def event(self, room: str, event_id: Any) -> Json | None:
+        """Return an event as it was first sent, or None if it is deleted or cannot be seen."""
+        if not (isinstance(event_id, str) and _EVENT_ID.fullmatch(event_id)):
+            return None
+        event = await self._api.get_or_none("rooms", room, "event", event_id)
+        if not event or not event.get("content"):
+            return None
+        return await self._encryption.decrypt(room, event)
+
+    async def current_content(self, room: str, event: Json) -> Json:
+        """Return the content of an event from `event`, as its author's last edit has left it."""
+        edit = event.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
+        if edit.get("sender") == event["sender"]:
+            edited = (await self._encryption.decrypt(room, edit)).get("content", {})
+            if isinstance(content := edited.get("m.new_content"), dict):
+                return content
+        return dict(event["content"])
+
+    async def direct_rooms(self) -> Json:
+        """Return the account's list of direct chats, by user."""
+        me = await self._api.identity()
+        return await self._api.get_or_none("user", me.user, "account_data", "m.direct") or {}
+
+    async def note_direct(self, user: str, room: str) -> None:
+        me, known = await self._api.identity(), await self.direct_rooms()
+        if room not in (rooms := known.get(user, [])):
+            body = known | {user: [*rooms, room]}
+            await self._api.call("PUT", "user", me.user, "account_data", "m.direct", body=body)
+
+    async def direct_with(self, user: str) -> str:
+        """Return the newest direct chat that has only the user and the bot, or else start one."""
+        me = await self._api.identity()
+        for room in reversed((await self.direct_rooms()).get(user, [])):
+            self.forget_members(room)  # this node may not be the one that listens
+            with contextlib.suppress(NotFound, Unreachable):
+                if (await self.members(room)).keys() == {me.user, user}:
+                    return str(room)
+        body: Json = {"preset": "trusted_private_chat", "is_direct": True, "invite": [user]}
+        if await self._encryption.devices_of(user):  # without one, they could never read it
+            rules = {"algorithm": "m.megolm.v1.aes-sha2"}
+            body["initial_state"] = [{"type": "m.room.encryption", "content": rules}]
+        room = (await self._api.call("POST", "createRoom", body=body))["room_id"]
+        await self.note_direct(user, room)
+        return str(room)
