@@ -26,6 +26,10 @@ class NotFound(errors.PlatformError):
     """The server says that there is no such thing."""
 
 
+class BadRequest(errors.PlatformError):
+    """The server cannot make sense of what it was asked."""
+
+
 class AlreadyReacted(errors.PlatformError):
     """The bot has put this reaction on this message before."""
 
@@ -120,4 +124,4 @@ def _refusal(status: int, retry_after: str, details: Json) -> errors.PlatformErr
         "M_FORBIDDEN": errors.Unreachable,
         "M_DUPLICATE_ANNOTATION": AlreadyReacted,
     }
-    return kinds.get(code, errors.PlatformError)(reason)
+    return kinds.get(code, BadRequest if status == 400 else errors.PlatformError)(reason)

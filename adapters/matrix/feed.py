@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from adapters.base import Intake
-from adapters.matrix.api import POLL_SECONDS, Api
+from adapters.matrix.api import POLL_SECONDS, Api, BadRequest
 from adapters.matrix.encryption import ENCRYPTED, Encryption
 from adapters.matrix.events import EventParser
 from adapters.matrix.invitations import Invitations
@@ -46,6 +46,7 @@ class Feed:
         self._cursor = f"sync:{self._me}"
         self._since: str | None = None
         self._keys_since = ""  # which is ahead of `_since` while a key is waited for
+        self._answered_at = 0.0  # when the events in hand had the age that they state
         self._is_connected = False
 
     async def run(self) -> None:
@@ -62,7 +63,12 @@ class Feed:
 
     async def _step(self) -> None:
         was_connected, self._is_connected = self._is_connected, False
-        answer = await self._sync(self._since, TIMELINES, POLL_SECONDS if was_connected else 0)
+        try:
+            answer = await self._sync(self._since, TIMELINES, POLL_SECONDS if was_connected else 0)
+        except BadRequest:  # as after a move to another server, which cannot read the old token
+            self._since = None
+            raise
+        self._answered_at = time.monotonic()
         await self._encryption.receive(answer)
         now = self._keys_since = answer["next_batch"]
         rooms = answer.get("rooms", {})
@@ -159,7 +165,7 @@ class Feed:
 
         A key from another server can trail its message, and after downtime they come in pages.
         """
-        deadline = time.monotonic() + KEY_SECONDS - max(_age(event), 0)
+        deadline = self._answered_at + KEY_SECONDS - max(_age(event), 0)
         while (clear := await self._encryption.decrypt(room, event))["type"] == ENCRYPTED:
             left = max(deadline - time.monotonic(), 0)
             answer = await self._sync(self._keys_since, KEYS_ONLY, left)

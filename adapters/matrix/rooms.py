@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from adapters.errors import Unreachable
-from adapters.matrix.api import Api, NotFound
+from adapters.matrix.api import Api, BadRequest, NotFound
 from adapters.matrix.encryption import ENCRYPTED, Encryption
 from adapters.remote import Json
 
@@ -63,7 +63,10 @@ class Rooms:
         """Return an event as it was first sent, or None if it is deleted or cannot be seen."""
         if not (isinstance(event_id, str) and _EVENT_ID.fullmatch(event_id)):
             return None
-        event = await self._api.get_or_none("rooms", room, "event", event_id)
+        try:
+            event = await self._api.get_or_none("rooms", room, "event", event_id)
+        except BadRequest:  # the id may be one that a sender made up
+            return None
         if not event or not event.get("content"):
             return None
         return await self._encryption.decrypt(room, event)

@@ -91,6 +91,7 @@ async def matrix_world(server, home, *, limited=False, platform=Homeserver, worl
     async with contextlib.AsyncExitStack() as stack:
         http = await stack.enter_async_context(aiohttp.ClientSession())
         made = world(home, [next(iter(PLATFORMS))])
+        home.mkdir(parents=True, exist_ok=True)
         made.platforms = [homeserver := platform(server, account, http)]
         made.platform = homeserver
         made.url = await stack.enter_async_context(serving(homeserver, made.model))

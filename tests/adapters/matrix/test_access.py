@@ -1,6 +1,9 @@
 """Invitations, pairing, direct chats, and what the operator is told."""
 
+import asyncio
 import re
+
+import pytest
 
 from tests.adapters.matrix.talking import Room, eventually
 from tests.gateway.chatting import heard
@@ -64,6 +67,23 @@ async def test_a_direct_chat_is_started_encrypted_found_again_and_left_when_empt
 
     await eventually(has_left)
     assert (await adapter.direct_chat(bob.id)).chat != bobs.id
+
+
+@pytest.mark.paced
+async def test_the_live_check_passes_within_synapses_default_limits(matrix):
+    await matrix.start()
+    room = await matrix.room(encrypted=True)
+    checking = asyncio.create_task(matrix.sluice("doctor", "--live"))
+
+    async def question():
+        return next((it for it in await room.shown() if it.reactions), None)
+
+    asked = await eventually(question, 60)
+    await room.person.react(room.id, asked.id, asked.reactions[0])
+    status, output, _ = await checking
+    assert status == 0 and "A button press arrived" in output, output
+    assert all("Too Many" in it for it in matrix.platform.refused)
+    matrix.platform.refused.clear()
 
 
 async def test_setup_connects_it_and_doctor_names_a_bad_token(matrix, monkeypatch):

@@ -1,10 +1,13 @@
 """Downtime, lost answers from the server, and the keys of encrypted rooms."""
 
 import shutil
+import time
 
 import pytest
 
 from adapters.matrix import feed
+from gateway.store.arrivals import move_cursor
+from gateway.store.opening import open_store
 from tests.adapters.bots import on
 from tests.adapters.matrix.people import ENCRYPTION
 from tests.adapters.matrix.talking import Room
@@ -52,7 +55,11 @@ async def test_an_invitation_and_its_messages_wait_through_downtime(matrix):
     assert await room.texts() == ["re early", "re later"]
 
 
-async def test_a_first_start_answers_only_what_came_after_the_bots_last_message(matrix):
+@pytest.mark.parametrize("token", [None, "from-another-server"])
+async def test_a_first_start_answers_only_what_came_after_the_bots_last_message(matrix, token):
+    if token:
+        async with open_store(matrix.home, None) as db:
+            await db.write(move_cursor, "matrix", f"sync:{matrix.platform.bot}", token, time.time())
     earlier_bot = await matrix.platform.person(
         account=await matrix.owner.log_in_again(matrix.platform.bot)
     )
@@ -65,6 +72,7 @@ async def test_a_first_start_answers_only_what_came_after_the_bots_last_message(
     await matrix.start()
     await room.sees("re waiting")
     assert heard(matrix) == ["waiting"]
+    assert not token or matrix.platform.refused.pop()
 
 
 @pytest.mark.parametrize("moment", ["keys/upload", "sendToDevice"])
