@@ -74,6 +74,8 @@ class BotSettings(PlatformSettings, kw_only=True):
 
     token: str = ""
     allowed_users: list[str] = []
+    blocked_users: list[str] = []
+    public: bool = False  # anyone who is not blocked is a guest
     allowed_chats: list[str] = []
     free_chats: list[str] = []  # groups where the bot answers without being addressed
     pairing: bool = True

@@ -56,6 +56,7 @@ class Inbound(Struct, frozen=True, kw_only=True, omit_defaults=True):
     quote: str = ""  # the message that this one answers, or the part of it that the sender marked
     quote_whole: str = ""  # all of that message, if `quote` is only a part
     quote_author: str = ""
+    quote_sender: str = ""  # the id of the person who wrote it; none for a bot's, or for a forward
     quote_attachments: tuple[Attachment, ...] = ()
     quote_is_ours: bool = False  # it holds only words of the sender or the bot
     corrects: str = ""  # for an edit, the `id` of its message, which was written `at`

@@ -134,6 +134,7 @@ class EventParser:
             inbound,
             quote=whole_text(quoted),
             quote_author=name_of(author),
+            quote_sender=author.get("id", "") if from_a_person(quoted) else "",
             quote_attachments=attachments_of({"channel_id": message["channel_id"]} | quoted),
             quote_is_ours=author.get("id") in (me, inbound.sender) and not embeds_of(quoted),
         )

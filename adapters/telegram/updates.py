@@ -96,11 +96,13 @@ def _with_quote(inbound: Inbound, message: Json, me: Json) -> Inbound:
     reply = _reply(message)
     content, sender, original = read_content(reply), _sender(reply), _original_author(reply)
     whole, is_ours = content.as_text(), str(sender.get("id")) in (inbound.sender, str(me["id"]))
+    is_persons_own = sender and original is None and not sender.get("is_bot")
     return replace(
         inbound,
         quote=marked or whole,
         quote_whole=whole if marked not in ("", whole) else "",
         quote_author=name_of(sender) if original is None else original,
+        quote_sender=str(sender["id"]) if is_persons_own and sender["id"] != me["id"] else "",
         quote_attachments=content.attachments,
         quote_is_ours=is_ours and original is None and not content.embeds,
     )

@@ -31,6 +31,7 @@ COMMANDS = {
     "audit": "audit",
     "usage": "usage",
     "sessions": "sessions",
+    "people": "people",
     "pairing": "pairing",
     "review": "review",
     "send": "sending",

@@ -33,9 +33,9 @@ from gateway.handlers.review_request import review_chat
 from gateway.runtime import home
 from gateway.runtime.http_client import client_session
 from gateway.runtime.loading import activate
-from gateway.store import pairing
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is
+from gateway.work import access
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
 
@@ -196,12 +196,13 @@ async def check_bot(name: str, config: Config) -> AsyncIterator[Finding]:
 
 async def check_review_chat(config: Config) -> AsyncIterator[Finding]:
     """It shows the typing indicator there, which a platform refuses where it would a message."""
-    named, url, paired = config.settings.review.chat, config.settings.storage.url, []
+    named, url = config.settings.review.chat, config.settings.storage.url
+    owners = access.listed_owners(config.settings)
     if url or (config.home / FILE).exists():
         with contextlib.suppress(StoreError):  # which the store's own check reports
             async with as_it_is(config.home, url) as db:
-                paired = await db.read(pairing.owners)
-    if (chat := review_chat(config.settings, "", paired)) is None:
+                owners = await db.read(access.owners, config.settings)
+    if (chat := review_chat(config.settings, "", owners)) is None:
         what = f"The review chat {named} is on no connected platform, so every review is a block"
         yield error(what, "Correct review.chat, or connect that platform with `sluice setup`.")
         return

@@ -9,16 +9,16 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
 
-from adapters.settings import BotSettings
 from adapters.types import Finding
 from gateway import app
 from gateway.config.platforms import bots_of
 from gateway.config.settings import Config
 from gateway.runtime import home
 from gateway.runtime.waking import wake_gateway
-from gateway.store import inbox, leases, live_checks, pairing
+from gateway.store import inbox, leases, live_checks
 from gateway.store.database import Database, Tx
 from gateway.store.opening import open_store
+from gateway.work import access
 
 SECONDS = 50.0  # until the press is given up, which leaves time to start and stop within a minute
 LAST_WORD_SECONDS, POLL_SECONDS = 4, 0.1
@@ -27,7 +27,7 @@ RESTART = "Restart the gateway, and look for this platform in its log."
 
 async def check_live(config: Config, until: float, show: Callable[[Finding], None]) -> bool:
     """Check every connected bot at once, show each finding as it comes, and tell if all is well."""
-    bots = {name: it for name, it in bots_of(config.settings.platforms).items() if it.configured}
+    bots = [name for name, it in bots_of(config.settings.platforms).items() if it.configured]
     if not bots:
         show(Finding("error", "No bot is connected", "Run `sluice setup`."))
         return False
@@ -36,7 +36,7 @@ async def check_live(config: Config, until: float, show: Callable[[Finding], Non
 
     async def check(db: Database, name: str) -> None:
         nonlocal well
-        async for found in _findings(config, db, name, bots[name], until):
+        async for found in _findings(config, db, name, until):
             show(Finding(found.level, f"{name.title()}: {found.what}", found.fix))
             well &= found.level != "error"
 
@@ -57,9 +57,9 @@ async def check_live(config: Config, until: float, show: Callable[[Finding], Non
 
 
 async def _findings(
-    config: Config, db: Database, name: str, bot: BotSettings, until: float
+    config: Config, db: Database, name: str, until: float
 ) -> AsyncIterator[Finding]:
-    if not (owner := await db.write(_first_owner, name, bot)):
+    if not (owner := await db.write(_first_owner, name, config)):
         yield Finding("error", "The bot has no owner to write to", f"Run `sluice setup {name}`.")
         return
     if not await db.write(leases.is_held, name):
@@ -82,6 +82,6 @@ async def _findings(
         await db.write(live_checks.remove, check_id)
 
 
-def _first_owner(tx: Tx, name: str, bot: BotSettings) -> str:
-    paired = (it.partition(":") for it in pairing.owners(tx))
-    return next(iter([*bot.allowed_users, *(user for on, _, user in paired if on == name)]), "")
+def _first_owner(tx: Tx, name: str, config: Config) -> str:
+    owners = (it.partition(":") for it in access.owners(tx, config.settings))
+    return next((user for on, _, user in owners if on == name), "")

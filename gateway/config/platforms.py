@@ -52,6 +52,7 @@ def _section_type(own: type[PlatformSettings]) -> type[PlatformSettings]:
         user, chat = Annotated[str, own.user_id], Annotated[str, own.chat_id]
         fields += [
             ("allowed_users", GenericAlias(list, user), []),
+            ("blocked_users", GenericAlias(list, user), []),
             ("allowed_chats", GenericAlias(list, chat), []),
             ("free_chats", GenericAlias(list, chat), []),
             ("chats", GenericAlias(dict, (chat, Profile)), {}),

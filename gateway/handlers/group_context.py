@@ -75,7 +75,7 @@ def _unheard(tx: Tx, context: WorkContext) -> tuple[list[Inbound], int]:
     oldest = context.now - retention.talk_days(context.config.settings.storage) * DAY
     heard = conversations.heard(tx, session.conversation)
     lines = group_talk.since(tx, session.route, places, heard, oldest)
-    settings = context.config.platform(session.platform)
+    settings = context.config.settings
     talk = [
         replace(line.inbound, role=role)
         for line in lines

@@ -17,7 +17,7 @@ from gateway.handlers.post_history import source_of
 from gateway.handlers.prompt import quotation
 from gateway.handlers.review_request import ReviewChat, asks_own_reader, review_chat
 from gateway.handlers.turn_events import answer_file_name
-from gateway.store import audit, inbox, outbox, pairing, posts, reviews, sessions
+from gateway.store import audit, inbox, outbox, posts, reviews, sessions
 from gateway.store.goals import as_creator, pause_goal
 from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, PostedRequest, Ruling
 from gateway.store.outbox import OutboxMessage, SendOptions
@@ -30,6 +30,7 @@ from gateway.store.work import (
     LateAnswer,
     Review,
 )
+from gateway.work import access
 from gateway.work.commit import Commit
 from gateway.work.handler import EarlyEnd, Handler
 from hooks.outcome import Decision, Origin, Verdict
@@ -70,8 +71,9 @@ class ReviewHandler(Handler[Review]):
         context, session = self.context, self.context.session
         if asks_own_reader(context):
             return session.route, session.place
-        paired = await context.query(pairing.owners)
-        chat = review_chat(context.config.settings, session.platform, paired)
+        settings = context.config.settings
+        owners = await context.query(lambda tx: access.owners(tx, settings))
+        chat = review_chat(settings, session.platform, owners)
         return (chat.platform, await self._place_of(chat)) if chat else None
 
     async def _place_of(self, chat: ReviewChat) -> Place:

@@ -10,10 +10,11 @@ from adapters.settings import BotSettings
 from adapters.types import Inbound
 from gateway.config.settings import Settings
 from gateway.handlers.journal import Journal
-from gateway.store import history, pairing, reviews
+from gateway.store import history, reviews
 from gateway.store.database import Tx
 from gateway.store.held import Held, HeldAnswer
 from gateway.store.work import Review
+from gateway.work import access
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from hooks.outcome import Outcome, Refusal
@@ -39,18 +40,18 @@ class ReviewChat:
 
 
 def review_chat(
-    settings: Settings, senders_platform: str, paired: Iterable[str]
+    settings: Settings, senders_platform: str, all_owners: Iterable[str]
 ) -> ReviewChat | None:
     """Return the configured chat, or else the platform's first owner, or None if neither works.
 
-    `paired` are the owners who were admitted by code.
+    `all_owners` are those of every platform, as `access.owners` returns them.
     """
     platform, _, chosen = (settings.review.chat or senders_platform).partition(":")
     bot = settings.platforms.get(platform)
     if not (isinstance(bot, BotSettings) and bot.configured):
         return None
-    admitted = (person.partition(":") for person in paired)
-    owners = [*bot.allowed_users, *(user for on, _, user in admitted if on == platform)]
+    accounts = (person.partition(":") for person in all_owners)
+    owners = [user for on, _, user in accounts if on == platform]
     if not (chat := chosen or next(iter(owners), "")):
         return None
     return ReviewChat(platform, chat, chat in owners)
@@ -78,7 +79,7 @@ async def request_review(
     session, settings = context.session, context.config.settings
 
     def look(tx: Tx) -> tuple[bool, int]:
-        chat = review_chat(settings, session.platform, pairing.owners(tx))
+        chat = review_chat(settings, session.platform, access.owners(tx, settings))
         can_ask = asks_own_reader(context) or chat is not None
         return can_ask, reviews.count_for(tx, session.route, asked.sender)
 

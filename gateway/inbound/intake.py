@@ -21,7 +21,7 @@ from gateway.store import arrivals, outbox, pairing
 from gateway.store.database import StoreError, Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, person, platform_of
-from gateway.work.access import role_of
+from gateway.work.access import is_blocked, role_of
 from hooks.outcome import Origin
 from hooks.surrogates import repair_surrogates
 
@@ -67,7 +67,7 @@ class RouteIntake:
             raise IntakeError(str(error)) from error
 
     async def is_owner(self, user: str) -> bool:
-        settings = self._services.node.config.platform(self._platform)
+        settings = self._services.node.config.settings
         asking = Inbound(id="", place=Place(user), sender=user, text="", at=0)
         try:
             return await self._services.db.write(role_of, settings, self._route, asking) == "owner"
@@ -134,8 +134,7 @@ class RouteIntake:
         in_the_open = not first.place.private and not first.place.thread
         if not (self._adapter.abilities.opens_threads and in_the_open):
             return first.place
-        settings = config.platform(self._platform)
-        role = await self._services.db.write(role_of, settings, self._route, first)
+        role = await self._services.db.write(role_of, config.settings, self._route, first)
         if not role or typed_command(first):
             return first.place
         text = next((it.text for it in run if it.text), "")
@@ -156,7 +155,7 @@ class RouteIntake:
         now, codes = self._services.clock.now(), []
         route, abilities = self._route, self._adapter.abilities
         for inbound in batch:
-            if role_of(tx, settings, route, inbound):
+            if role_of(tx, config.settings, route, inbound):
                 if inbound.corrects:
                     accept_edit(tx, config, route, abilities, inbound, now)
                 elif arrivals.first_sight(tx, route, inbound, now):
@@ -164,13 +163,16 @@ class RouteIntake:
                 continue
             if inbound.corrects:  # its message has had the refusal
                 continue
+            who = person(route, inbound.sender)
+            if is_blocked(tx, config.settings, who):
+                arrivals.first_sight(tx, route, inbound, now)  # or catching up would bring it back
+                continue
             log.warning(
                 "refused a sender; allowed_users admits them",
                 platform=self._platform,
                 sender=inbound.sender,
                 chat=inbound.place.chat,
             )
-            who = person(self._route, inbound.sender)
             may_ask = pairs and inbound.place.private
             if may_ask and (code := pairing.ask(tx, who, inbound.sender_name, now)):
                 codes.append((inbound, code))

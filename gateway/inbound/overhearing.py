@@ -21,7 +21,7 @@ def keep_talk(
     for inbound in talk:
         said = _words_of(inbound, inbound.id in for_bot)
         is_talk = (said.text or said.forwards) and not commands.parse(inbound.text)
-        is_admitted = role_of(tx, config.platform(platform), route, inbound)
+        is_admitted = role_of(tx, config.settings, route, inbound)
         if is_talk and is_admitted and not too_long(config, said):
             group_talk.add(tx, route, said, config.chat(platform, said.place).group_context)
         elif inbound.corrects:

@@ -73,8 +73,7 @@ class AuditWriter:
         routes = [route for route, it in services.adapters.items() if not it.abilities.local]
         for session in sessions.recent(tx, routes):
             asked = Inbound(id="", place=session.place, sender=session.member, text="", at=0)
-            settings = services.node.config.platform(session.platform)
-            if role_of(tx, settings, session.route, asked) == "owner":
+            if role_of(tx, services.node.config.settings, session.route, asked) == "owner":
                 outbox.post_notice(tx, session, text, services.clock.now())
                 return True
         return False

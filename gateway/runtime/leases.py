@@ -76,12 +76,16 @@ class Leases:
         await self._release([r for r, held in self._held.items() if fences.get(r) != held.fence])
         for route in fences.keys() - self._held.keys() if self._taking else ():
             self._take(route, fences[route])
-        for held in list(self._held.values()):
-            await held.sender.sweep()
+        await self.sweep()
         if self._running_turns:  # a lost signal must not leave a chat typing
             for turn in await services.db.write(claims.not_running, set(self._running_turns)):
                 if rested := self._running_turns.pop(turn, None):
                     self.notify(rested)
+
+    async def sweep(self) -> None:
+        """Have delivery read the outbox again."""
+        for held in list(self._held.values()):
+            await held.sender.sweep()
 
     async def keep(self, renewed: asyncio.Event) -> None:
         services = self._services

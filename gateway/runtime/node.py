@@ -12,6 +12,7 @@ import structlog
 from adapters.base import Adapter
 from gateway.clock import Clock
 from gateway.config.active import ActiveConfig
+from gateway.config.platforms import bots_of
 from gateway.config.settings import Config
 from gateway.handlers.table import handler_for
 from gateway.runtime import health
@@ -25,6 +26,7 @@ from gateway.store.database import Database, StoreError
 from gateway.store.room import Room
 from gateway.store.sessions import new_id, platform_of
 from gateway.tasks import Tasks, cancel
+from gateway.work import blocking
 from gateway.work.asking import ask_for_bot
 from gateway.work.dispatcher import Dispatcher
 
@@ -78,7 +80,9 @@ class Node:
         return lines
 
     async def reload(self) -> str:
-        return await self._reloader.reload(self.services)
+        report = await self._reloader.reload(self.services)
+        await self._enforce_blocks()
+        return report
 
     def reload_soon(self) -> None:
         self._chores.start(self.reload())
@@ -88,6 +92,7 @@ class Node:
         services = self.services
         self._adopt(self.config)
         services.db.subscribe(self._route)
+        await self._enforce_blocks()
         await self.leases.renew()
         dispatching = self._chores.start(self.dispatcher.run())
         keeping = self._chores.start(self.leases.keep(self.dispatcher.wake))
@@ -127,9 +132,21 @@ class Node:
 
     def look_at_store(self) -> None:
         """Look for what another process may have written, where the store has no signals."""
-        self.dispatcher.wake.set()
+        self.dispatcher.note_change(signals.EVERY_SESSION)
+        self._chores.start(self._sweep())
         for route in self.platforms:
             self.leases.notify(signals.LiveCheckAsked(route))
+
+    async def _sweep(self) -> None:
+        with contextlib.suppress(StoreError):
+            await self.leases.sweep()
+
+    async def _enforce_blocks(self) -> None:
+        """If the store is away, such work is ended when it is next claimed."""
+        settings, services = self.config.settings, self.services
+        if any(bot.blocked_users for bot in bots_of(settings.platforms).values()):
+            with contextlib.suppress(StoreError):
+                await services.db.write(blocking.enforce_config, settings, services.clock.now())
 
     async def _tidy_up(self) -> None:
         services = self.services

@@ -2,7 +2,7 @@
 
 Linking moves nothing. Each note, job, message and file stays under the account that it came
 through, and a link only widens what is read. So undoing a link deletes a row, and each account
-keeps its own. Rights and limits never look here.
+keeps its own. A link grants no right and pools no limit, but a block follows it.
 
 Only accounts of equal role share. `role` is what the account had when work of its person was last
 admitted, so during that work it is the present one.
@@ -15,6 +15,7 @@ from msgspec import Struct
 from gateway.store.database import Tx, marks
 
 _OF_PERSON = "FROM links WHERE person = (SELECT person FROM links WHERE id = ?)"
+ACCOUNTS = f"(SELECT CAST(? AS TEXT) AS id UNION SELECT id {_OF_PERSON})"  # takes one id twice
 
 
 class Account(Struct, frozen=True):
@@ -31,7 +32,7 @@ def of_person(tx: Tx, account: str) -> list[Account]:
     """
     rows = tx.rows(
         "SELECT a.id, coalesce(name, '') AS name, coalesce(role, '') AS role, timezone"
-        f" FROM (SELECT CAST(? AS TEXT) AS id UNION SELECT id {_OF_PERSON}) a"
+        f" FROM {ACCOUNTS} a"
         " LEFT JOIN links ON links.id = a.id LEFT JOIN people ON people.id = a.id"
         " ORDER BY position",
         *(account, account),

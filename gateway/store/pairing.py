@@ -56,6 +56,10 @@ def approve(tx: Tx, code: str, granted: Role, now: float) -> str | None:
     return str(row["id"])
 
 
+def deny(tx: Tx, who: str) -> bool:
+    return bool(tx.execute("DELETE FROM pairing_codes WHERE id = ?", who))
+
+
 def revoke(tx: Tx, who: str) -> bool:
     tx.execute("DELETE FROM grants WHERE scope = ?", who)
     return bool(tx.execute("DELETE FROM paired WHERE id = ?", who))

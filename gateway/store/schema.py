@@ -113,6 +113,7 @@ MIGRATIONS = [
     DROP TABLE bubbles;
 
     CREATE TABLE people (id TEXT PRIMARY KEY, timezone TEXT NOT NULL);
+    CREATE TABLE blocks (id TEXT PRIMARY KEY);
     CREATE TABLE links (
         id TEXT PRIMARY KEY, person TEXT NOT NULL, position BIGINT NOT NULL, name TEXT NOT NULL,
         role TEXT NOT NULL);

@@ -1,21 +1,67 @@
-"""Who may do what. Asked when a message arrives, and again whenever work runs in their name."""
+"""Who may do what. Asked when a message arrives, and again whenever work runs in their name.
 
-from adapters.settings import BotSettings, PlatformSettings
+A block comes before every way in, and holds for all of a person's linked accounts.
+"""
+
+from collections.abc import Iterable
+
+from adapters.settings import BotSettings
 from adapters.types import Inbound, Role
-from gateway.store import pairing
+from gateway.config.platforms import bots_of
+from gateway.config.settings import Settings
+from gateway.store import blocks, pairing
+from gateway.store.blocks import Admission
 from gateway.store.database import Tx
-from gateway.store.sessions import person
+from gateway.store.posts import trigger_of
+from gateway.store.sessions import person, platform_of
 
 
-def role_of(tx: Tx, settings: PlatformSettings, route: str, inbound: Inbound) -> Role | None:
-    """None for a stranger."""
-    if not isinstance(settings, BotSettings):
+def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | None:
+    """None for a stranger, and for someone who is blocked."""
+    bot = settings.platforms[platform_of(route)]
+    if not isinstance(bot, BotSettings) or trigger_of(inbound.sender):
         return inbound.role
-    if inbound.sender in settings.allowed_users:
+    account, place = person(route, inbound.sender), inbound.place
+    accounts = blocks.of_person(tx, account)
+    if _any_blocked(settings, accounts):
+        return None
+    paired = next(it.paired for it in accounts if it.id == account)
+    if inbound.sender in bot.allowed_users or paired == "owner":
         return "owner"
-    paired, place = pairing.role(tx, person(route, inbound.sender)), inbound.place
-    if paired == "owner" or place.private:
-        return paired or inbound.role
-    if place.chat in settings.allowed_chats:
+    anyone: Role | None = "guest" if bot.public and inbound.sender else None
+    if place.private:
+        return paired or inbound.role or anyone
+    if place.chat in bot.allowed_chats:
         return "guest"
-    return inbound.role or (paired if place.chat in settings.free_chats else None)
+    return inbound.role or (paired if place.chat in bot.free_chats else None) or anyone
+
+
+def is_blocked(tx: Tx, settings: Settings, account: str) -> bool:
+    return bool(bot_of(settings, account)) and _any_blocked(settings, blocks.of_person(tx, account))
+
+
+def is_blocked_by_config(settings: Settings, account: str) -> bool:
+    bot = bot_of(settings, account)
+    return bot is not None and account.partition(":")[2] in bot.blocked_users
+
+
+def bot_of(settings: Settings, account: str) -> BotSettings | None:
+    """Return the settings of an account's platform, or None if that is no bot's."""
+    section = settings.platforms.get(account.partition(":")[0])
+    return section if isinstance(section, BotSettings) else None
+
+
+def listed_owners(settings: Settings) -> list[str]:
+    """Return the accounts in every bot's `allowed_users`, in their order."""
+    bots = bots_of(settings.platforms)
+    return [person(name, user) for name, bot in bots.items() for user in bot.allowed_users]
+
+
+def owners(tx: Tx, settings: Settings) -> list[str]:
+    """Return the owners who are not blocked: the listed ones, and then the paired ones."""
+    named = dict.fromkeys((*listed_owners(settings), *pairing.owners(tx)))
+    return [it for it in named if not is_blocked(tx, settings, it)]
+
+
+def _any_blocked(settings: Settings, accounts: Iterable[Admission]) -> bool:
+    return any(it.blocked or is_blocked_by_config(settings, it.id) for it in accounts)

@@ -41,11 +41,10 @@ async def open_context(
     elif author.role and not isinstance(work.item, Written):
         with contextlib.suppress(PlatformError):  # in an outage, the last word stands
             author = replace(author, role=await adapter.current_role(author))
-    platform = config.platform(session.platform)
     account = sessions.person(session.route, author.sender)
     role, linked = await claim.query(
         lambda tx: (
-            role_of(tx, platform, session.route, author),
+            role_of(tx, config.settings, session.route, author),
             links.sharing(present_accounts(tx, config, account), account),
         )
     )
@@ -120,7 +119,7 @@ class RightsWatch:
     def _present_role(self, tx: Tx) -> Role | None:
         """It leaves out what only the platform knows, which would cost a call at every step."""
         context, session = self._context, self._context.session
-        return role_of(tx, context.config.platform(session.platform), session.route, context.author)
+        return role_of(tx, context.config.settings, session.route, context.author)
 
 
 def over_limit(tx: Tx, context: WorkContext) -> EarlyEnd | None:

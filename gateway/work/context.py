@@ -14,14 +14,14 @@ from agent.settings import ModelEntry
 from gateway.config.active import ActiveConfig
 from gateway.config.chat import ChatSettings
 from gateway.services import Services
-from gateway.store import inbox, outbox, sessions, transcript
+from gateway.store import ending, inbox, outbox, sessions, transcript
 from gateway.store.database import Tx
 from gateway.store.ledger import Payer
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
 from gateway.store.work import Command, Task, Work
-from gateway.work import stopping
+from gateway.work import access, stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
 from gateway.work.spending import Tab
@@ -107,9 +107,12 @@ class WorkContext:
         return await self.claim.query(query)
 
     async def commit(self, change: Callable[[Commit], T]) -> T:
-        return await self.claim.commit(
-            lambda tx, session: change(self._begin(tx, session)), self.tab
-        )
+        def apply(tx: Tx, session: Session) -> T:
+            result = change(commit := self._begin(tx, session))
+            self._follow_up(commit)
+            return result
+
+        return await self.claim.commit(apply, self.tab)
 
     async def release(self, change: Change) -> None:
         """Commit the last change under this claim, which must finish, park or put back the work."""
@@ -118,6 +121,7 @@ class WorkContext:
             change(commit := self._begin(tx, session))
             if self.claim.stopped:
                 stopping.end_own_answer(commit, self.adapter.abilities)
+            self._follow_up(commit)
             tx.signal(TurnIdle(session.route, session.place.chat, self.work.turn))
 
         await self.claim.commit(and_go_idle, self.tab, releases=True)
@@ -148,6 +152,14 @@ class WorkContext:
     async def finish_with_notice(self, text: str, *, failed: bool = False) -> None:
         cleared = await self.clear_notice(text)
         await self.finish(lambda commit: commit.send(cleared), error=cleared.text if failed else "")
+
+    def _follow_up(self, commit: Commit) -> None:
+        """Take back what a commit has sent or queued for someone who is blocked."""
+        tx, settings = commit.tx, self.services.node.config.settings
+        may_be_blocked = self.claim.stopped or self.role is None
+        if may_be_blocked and access.is_blocked(tx, settings, self.person):
+            session = sessions.lock(tx, commit.session.id)
+            ending.end_in_session(tx, session, {self.author.sender}, commit.now)
 
     def _begin(self, tx: Tx, session: Session) -> Commit:
         return Commit(tx, session, self.work, self.now)

@@ -24,6 +24,7 @@ def present_accounts(tx: Tx, config: ActiveConfig, account: str) -> list[Account
 def private_role(tx: Tx, config: ActiveConfig, account: str) -> str:
     """Return the role that an account has in its private chat, or "" if it has none."""
     platform, _, sender = account.partition(":")
-    settings = config.settings.platforms.get(platform)
+    if platform not in config.settings.platforms:
+        return ""
     message = Inbound(id="", place=Place(""), sender=sender, text="", at=0)
-    return (settings and role_of(tx, settings, platform, message)) or ""
+    return role_of(tx, config.settings, platform, message) or ""

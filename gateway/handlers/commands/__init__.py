@@ -9,6 +9,7 @@ from adapters.types import MenuItem
 from gateway.config.active import ActiveConfig
 from gateway.handlers import review_text
 from gateway.handlers.commands import (
+    block,
     control,
     conversation,
     goal,
@@ -142,6 +143,8 @@ _LATER_COMMANDS = [
         "background TEXT", "Run a task beside the chat", tasks.background, spends_tokens=True
     ),
     ChatCommand("tasks [stop N | stop all]", "List or stop your tasks", tasks.manage),
+    ChatCommand("block [ID]", "Ignore a person, by id or as a reply", block.block, owner_only=True),
+    ChatCommand("unblock [ID]", "Let a blocked person back in", block.unblock, owner_only=True),
 ]
 BUILT_IN = {command.item.name: command for command in (*_FIRST_COMMANDS, *_LATER_COMMANDS)}
 RESERVED = frozenset(command.item.name for command in _FIRST_COMMANDS)  # closed to plugins

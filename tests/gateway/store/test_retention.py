@@ -23,6 +23,7 @@ CAPPED = {
     "notes": "4,000 characters for each keeper",
     "paired": "the operator admits each",
     "people": "one row for each who has set a zone",
+    "blocks": "an owner blocks each",
     "links": "one row for each linked account",
     "pairing_codes": "20",
 }
