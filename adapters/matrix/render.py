@@ -7,7 +7,7 @@ from html import escape
 from itertools import groupby
 
 from adapters.matrix.outgoing import HtmlChunk
-from adapters.render.document import PLAIN, Run, text_of
+from adapters.render.document import PLAIN, Run, text_of, text_with_addresses
 from adapters.render.markdown import parse
 from adapters.render.split import split
 from adapters.types import Chunk
@@ -36,10 +36,7 @@ def render(markdown: str, length: int) -> list[Chunk]:
 
 
 def _write(length: int, runs: list[Run]) -> Chunk | None:
-    body = "".join(
-        text_of(group) + (link and f" ({link})")
-        for link, group in groupby(runs, key=lambda run: run.style.link)
-    )
+    body = text_with_addresses(runs)
     html = "" if all(run.style == PLAIN for run in runs) else _html(runs, 0)
     html = _BREAK_BESIDE_A_BOX.sub(r"\1", html)  # which begins and ends its line by itself
     html = _INDENT.sub(lambda spaces: "\xa0" * len(spaces[0]), html)

@@ -31,21 +31,24 @@ def on(kind, fault, times=1):
 class Inbox:
     def __init__(self):
         self.stored = {}
+        self.named = {}  # the cursors
         self.broken = False
         self.failures = self.beats = 0
         self.troubles = []
         self.items = [MenuItem("status", "How things are"), MenuItem("goal", "Set one", "text")]
 
-    async def accept(self, batch):
+    async def accept(self, batch, cursor=None):
         await asyncio.sleep(0)
         if self.broken:
             self.failures += 1
             raise IntakeError("the disk is full")
         for inbound in batch:
-            self.stored.setdefault(inbound.id, inbound)
+            if self.stored.setdefault(inbound.id, inbound) is inbound and inbound.cursor:
+                self.named.update([inbound.cursor])
+        self.named.update([cursor] if cursor else [])
 
     async def cursors(self):
-        return dict(inbound.cursor for inbound in self.stored.values() if inbound.cursor)
+        return dict(self.named)
 
     async def is_owner(self, user):
         return user == str(USER)
