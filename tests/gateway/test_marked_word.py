@@ -7,12 +7,14 @@ text to reach a chat gets a function here.
 import ast
 import asyncio
 import json
+import re
 from pathlib import Path
 
 import aiohttp
 import pytest
 
 from gateway.delivery.exit import open_thread
+from tests.adapters.slack.worlds import on_slack
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import ECHO, TOOLS, blocking, echo, last_result
@@ -69,7 +71,7 @@ async def progress_with_arguments(world):
 async def approval_prompt(world):
     world.model.replies(Reply(calls=[("risky", {"text": WORD})]), "Decided.")
     await world.say("go")
-    await until(lambda: "Decided." in world.chat().text or "/deny" in world.chat().text)
+    await until(lambda: re.search(r"Decided\.|[/!]deny", world.chat().text))
     await world.ask("/deny")
 
 
@@ -368,6 +370,15 @@ async def test_unguarded_the_word_does_travel_those_paths(each):
     ]
     shown = await showing_the_word(each, ({}, {}), NEVER_SHOWN + paths)
     assert shown == [path.__name__ for path in paths]
+
+
+@pytest.mark.parametrize("guard", [None, "gate", "filter"])
+async def test_on_slack_the_word_travels_only_unguarded(make_world, monkeypatch, guard):
+    paths = [final, previews, previews_in_a_group, commentary, status, answer_as_a_file]
+    paths += [progress_with_arguments, approval_prompt, file_name, file_content, call_in_review]
+    world = await on_slack(make_world, monkeypatch)
+    shown = await showing_the_word(world, GUARDS[guard][0] if guard else ({}, {}), paths)
+    assert shown == ([] if guard else [path.__name__ for path in paths])
 
 
 async def test_unfiltered_the_word_does_travel_through_a_review(each):

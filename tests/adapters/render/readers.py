@@ -11,7 +11,10 @@ from xml.etree import ElementTree
 from adapters.matrix import render as matrix
 from adapters.render import discord, telegram
 from adapters.render.markdown import parse
-from adapters.types import Chunk, Entity
+from adapters.slack import blocks
+from adapters.slack import render as slack
+from adapters.types import Chunk, Entity, SendRequest
+from tests.fakes import slack_rules
 
 WORD = re.compile(r"[^\W_]+")
 ENTITY = re.compile(r"&#?\w+;")
@@ -124,10 +127,18 @@ def read_matrix(chunk: Chunk) -> tuple[str, list[str]]:
     return unescape(text).strip("\n").replace("\xa0", " "), [*map(unescape, hidden)]
 
 
+def read_slack(chunk: Chunk) -> tuple[str, list[str]]:
+    """The text on show, and the addresses and languages behind it."""
+    sent = blocks.body(SendRequest(chunk=chunk, key=""))
+    assert not slack_rules.notifies(sent, is_edit=True)
+    return slack_rules.read_message(sent)[:2]
+
+
 PLATFORMS = {
     "telegram": (telegram.render, read_telegram),
     "discord": (discord.render, read_discord),
     "matrix": (partial(matrix.render, length=4000), read_matrix),
+    "slack": (slack.render, read_slack),
 }
 
 
