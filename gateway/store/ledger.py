@@ -160,7 +160,8 @@ def today(tx: Tx, spenders: Sequence[str], now: float) -> list[Spent]:
 def detach(tx: Tx, person: str) -> None:
     """Take a person, and their private chats, out of the ledger. Every total stays as it is."""
     theirs = "SELECT DISTINCT chat FROM ledger_sums WHERE person = ? AND private = 1"
-    chats = [person, *(row["chat"] for row in tx.rows(theirs, person))]
+    # The one chat of a local reader, which has no id, is other people's too.
+    chats = [person, *(it["chat"] for it in tx.rows(theirs, person) if ":" in it["chat"])]
     where = f"(person = ? OR chat IN ({marks(chats)}))"
     anonymous = (
         f"CASE WHEN person = ? THEN '{ERASED}' ELSE person END",

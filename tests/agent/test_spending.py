@@ -6,7 +6,7 @@ import pytest
 
 from tests.agent.bench import chatter, is_summary, only_anthropic
 from tests.fakes.chat import until
-from tests.fakes.model import Reply
+from tests.fakes.model import NAME, Reply
 
 WORDS = "word " * 600  # 1,000 tokens by the estimate
 
@@ -34,6 +34,14 @@ async def test_a_cancelled_call_leaves_its_tokens_on_the_meter(bench):
     turn.cancel()
     await asyncio.wait([turn])
     assert bench.model.meter.take().output_tokens == 1000
+
+
+async def test_a_call_is_kept_with_the_name_that_its_server_stated(bench):
+    bench.configure(name="an-alias")
+    await bench.say()
+    [call] = bench.model.meter.calls.values()
+    assert call.stated in (NAME, "m")  # as the fake of each protocol has it
+    assert call.model == "an-alias"  # since the fake is a local server
 
 
 @only_anthropic

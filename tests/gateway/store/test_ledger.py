@@ -65,6 +65,13 @@ async def test_a_detached_person_is_nowhere_and_totals_and_limits_stand(db):
     assert (people[ERASED,], people[ANN.person,], sum(people.values())) == (2, 1, 5)
 
 
+async def test_detaching_one_user_of_the_api_leaves_its_chat_to_the_others(db):
+    for person in ("api:ann", "api:bob"):
+        await db.write(spend, Payer(person, "api", True))
+    await db.write(ledger.detach, "api:ann")
+    assert await calls(db, "person", "chat") == {(ERASED, "api"): 1, ("api:bob", "api"): 1}
+
+
 async def test_sums_outlast_a_short_history(db):
     await db.write(spend, ANN)
     for days, left in ((395, {(ANN.person,): 1}), (398, {})):
