@@ -31,8 +31,8 @@ def sentence(chance, words):
 def add_person(tx, user):
     """Store two months of talk, none of it indexed, as in a store of the first release."""
     chance, now, name = random.Random(user), time.time(), str(user)
-    sql = "INSERT INTO sessions VALUES (?, 'telegram', ?, '', ?, 1, ?, NULL, NULL, ?)"
-    tx.execute(sql, name, name, name, name, now)
+    place = {"route": "telegram", "chat": name, "thread": "", "member": name, "private": 1}
+    tx.insert("sessions", id=name, conversation=name, served=now, **place)
     rows = [
         (
             *(name, f"{user}-{n // 2}", ("user", "assistant")[n % 2]),

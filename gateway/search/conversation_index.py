@@ -30,6 +30,8 @@ async def add_messages(
         if not rows or rows[-1]["id"] <= source.last_message:
             return True
         passages, last = await asyncio.to_thread(_passages, source, rows)
+        if not await go_on():  # a turn may have begun meanwhile
+            break
         added = await db.write(search_sources.add_messages, source, passages, last)
         if added and last == rows[-1]["id"] and len(rows) < BATCH_MESSAGES:
             return True

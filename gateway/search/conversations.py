@@ -80,7 +80,7 @@ def _search(
     runs, result = selection.select(ranked, entry, is_whole)
     shown = [(sources[it.passage.source], it.passage.turn) for run in runs for it in run]
     turns = {(source.session, turn) for source, turn in shown if source.session and turn}
-    is_marked = any(conversation_marks.covers(tx, *turn) for turn in turns)
+    is_marked = conversation_marks.covers_any(tx, turns)
     return Recalled(result, is_marked, any(source.note for source, _ in shown))
 
 

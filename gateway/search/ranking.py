@@ -91,7 +91,8 @@ def rank(tx: Tx, sources: Sequence[Source], question: Question, spread: Spread) 
     ]
     matches += _inside_words(tx, sources, postings, question)
     scores = _bm25(matches, postings, spread, total)
-    dated = _favour_dates(scores, postings, question.dates, total)
+    hits = _favour_dates(scores, postings, question.dates, total)
+    hits.update(*(match.once for match in matches))
     _favour_cues(scores, postings, question)
 
     ends = {it.id: (it.id << POSITION_BITS) + it.next_position for it in sources}
@@ -106,8 +107,7 @@ def rank(tx: Tx, sources: Sequence[Source], question: Question, spread: Spread) 
         # Long passages are discounted. Short ones gain nothing, since most of those say little.
         length = 1 - B + B * max(len(it.text) / usual, 1)
         score = scores[it.id] * (K1 + 1) / (1 + K1 * length) * factors.get(it.role or "note", 1)
-        is_hit = it.id in dated or any(it.id in match.once for match in matches)
-        ranked.append(Ranked(it, score, is_hit))
+        ranked.append(Ranked(it, score, it.id in hits))
     ranked.sort(key=lambda it: (it.score, it.passage.at or 0, it.passage.id), reverse=True)
     return ranked
 

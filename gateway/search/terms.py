@@ -107,7 +107,8 @@ def passage_terms(text: str) -> set[str]:
 
 
 def token(term: str, salt: str) -> str:
-    return hashlib.blake2s(f"{salt}{term}".encode(), digest_size=5).hexdigest()
+    """One salt's tokens begin alike, which keeps them on the same few pages of the index."""
+    return salt[:3] + hashlib.blake2s(f"{salt}{term}".encode(), digest_size=4).hexdigest()
 
 
 def tokens(terms: Iterable[str], salt: str) -> str:

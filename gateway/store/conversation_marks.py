@@ -4,6 +4,8 @@ A mark belongs to the conversation and not to a message, so no rewriting of hist
 stays after /new, for as long as a search can find what was said under it.
 """
 
+from collections.abc import Collection
+
 from msgspec import Struct
 
 from agent.tools.given_urls import Said
@@ -39,11 +41,17 @@ def find(tx: Tx, conversation: str) -> Mark | None:
 
 def covers(tx: Tx, session: str, turn: str) -> bool:
     """Whether a turn's conversation is marked. One that has no record yet is in the present one."""
-    return bool(
+    return covers_any(tx, [(session, turn)])
+
+
+def covers_any(tx: Tx, turns: Collection[tuple[str, str]]) -> bool:
+    """`covers` for several pairs of a session and a turn, in one query."""
+    return bool(turns) and bool(
         tx.value(
-            "SELECT 1 FROM marks WHERE id = coalesce((SELECT conversation FROM turns WHERE id = ?),"
-            " (SELECT conversation FROM sessions WHERE id = ?))",
-            *(turn, session),
+            f"SELECT 1 FROM (VALUES {', '.join(['(?, ?)'] * len(turns))}) asked JOIN marks ON id ="
+            " coalesce((SELECT conversation FROM turns WHERE id = asked.column2),"
+            " (SELECT conversation FROM sessions WHERE id = asked.column1)) LIMIT 1",
+            *(cell for turn in turns for cell in turn),
         )
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from gateway.store.database import Tx, marks
+from gateway.store.database import Tx, dump, marks
 from gateway.store.history import like
 from gateway.store.search_schema import TSVECTOR
 from gateway.store.sqlite import SqliteTx
@@ -32,8 +32,12 @@ class Passage(Struct, frozen=True):
 def postings(tx: Tx, tokens: Sequence[str]) -> dict[str, list[int]]:
     """Return the ids of the passages that hold each token."""
     if isinstance(tx, SqliteTx):
-        sql = "SELECT json_group_array(rowid) FROM search_index WHERE search_index MATCH ?"
-        return {it: msgspec.json.decode(tx.value(sql, it)) for it in tokens}
+        rows = tx.rows(
+            "SELECT value AS token, (SELECT json_group_array(rowid) FROM search_index"
+            " WHERE search_index MATCH value) AS ids FROM json_each(?)",
+            dump(tokens),
+        )
+        return {row["token"]: msgspec.json.decode(row["ids"]) for row in rows}
     # The planner takes every token to be common, and would compile the query or scan the table.
     tx.rows("SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true)")
     rows = tx.rows(
@@ -57,9 +61,14 @@ def containing(tx: Tx, owners: Sequence[str], text: str) -> list[int]:
 
 def passages(tx: Tx, ids: Sequence[int]) -> list[Passage]:
     """Return those of the passages that exist."""
+    # One parameter, so that the statement is the same for any number of them.
+    if isinstance(tx, SqliteTx):
+        among, listed = "IN (SELECT value FROM json_each(?))", dump(ids)
+    else:
+        among, listed = "= ANY(?::bigint[])", f"{{{','.join(map(str, ids))}}}"
     rows = tx.rows(
         f"SELECT p.id, p.source, p.label, p.header, {_TEXT} AS text, p.message, m.role, m.turn,"
-        f" m.at FROM {_WITH_MESSAGE} WHERE p.id IN ({marks(ids) or 'NULL'})",
-        *ids,
+        f" m.at FROM {_WITH_MESSAGE} WHERE p.id {among}",
+        listed,
     )
     return msgspec.convert(rows, list[Passage])

@@ -9,7 +9,6 @@ from agent.tools.decorator import host_tool
 from agent.tools.guard import inherited_mark, returns_untrusted
 from agent.tools.results import ToolError
 from agent.tools.running import preload
-from gateway.handlers.local_time import zone_of
 from gateway.store import notes, sessions
 from gateway.store.database import Tx, dump
 from gateway.work.context import WorkContext
@@ -112,7 +111,7 @@ async def _search(context: WorkContext, text: str) -> str:
     await preload("gateway.search.conversations")
     from gateway.search import conversations
 
-    db, zone = context.services.db, await zone_of(context)
+    db, zone = context.services.db, context.zone
     within, marked_note = await context.query(
         lambda tx: (sessions.alike(tx, context.session), untrusted_note(tx, context))
     )
