@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 
 class Invitations:
-    """Accepts an owner's invitation, one to an admitted room, and a direct one to ask for pairing.
+    """Accepts an owner's invitation, one to an admitted room, and a direct one if anyone may write.
 
     It declines the others, and leaves a room in which the bot is alone.
     """
@@ -73,7 +73,8 @@ class Invitations:
         settings, sender = self._settings(), invitation["sender"]
         is_direct = invitation.get("content", {}).get("is_direct") is True
         is_admitted = room in settings.allowed_chats or room in settings.free_chats
-        if is_admitted or (is_direct and settings.pairing) or await self._intake.is_owner(sender):
+        may_ask = (settings.pairing or settings.public) and sender not in settings.blocked_users
+        if is_admitted or (is_direct and may_ask) or await self._intake.is_owner(sender):
             if is_direct:  # first, as nothing would bring the invitation back after a crash
                 await self._rooms.note_direct(sender, room)
             await self._api.call("POST", "rooms", room, "join", body={})

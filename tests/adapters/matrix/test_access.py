@@ -34,6 +34,13 @@ async def test_without_pairing_only_an_owners_invitation_is_taken(matrix):
     await (await invited_by(matrix, matrix.owner)).bot_is("join")
 
 
+async def test_a_public_bot_talks_to_anyone_who_is_not_blocked(matrix):
+    bob, eve = [await matrix.platform.person(name) for name in ("Bob", "Eve")]
+    await matrix.start(platform={"pairing": False, "public": True, "blocked_users": [eve.id]})
+    await (await invited_by(matrix, eve, direct=True)).bot_is("leave")
+    await (await invited_by(matrix, bob, direct=True)).ask("hello", "Welcome.")
+
+
 async def test_a_direct_chat_is_started_encrypted_found_again_and_left_when_empty(matrix):
     words = {"builtin": "words", "options": {"words": ["perhaps"], "action": "review"}}
     ann, bob = matrix.owner, await matrix.platform.person("Bob")
