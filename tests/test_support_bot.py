@@ -12,6 +12,7 @@ from tests.gateway.world import OWNER, STRANGER
 
 PAGE = (Path(__file__).parents[1] / "docs/support-bot.md").read_text()
 CONFIG = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", PAGE)[1])
+DOCUMENT = re.search(r"(?s)<!-- (documents/\S+) -->\n(.*?)```", PAGE).groups()
 STEPS = dict(re.findall(r"(?m)^\| (\d) \| [^|]+ \| (.+) \|$", PAGE))
 PLACEHOLDER = re.compile(r"`?CARD_\w+`?")
 
@@ -25,9 +26,6 @@ def shop(ask):
 async def test_the_conversation_goes_as_the_page_says(world):
     await world.start(CONFIG)
     world.model.script = shop
-    [offer] = await world.ask("hello", STRANGER)
-    await world.sluice("pairing", "approve", re.search(r"approve (\w+)", offer)[1])
-
     assert await world.ask(STEPS["1"], STRANGER) == [STEPS["4"]]
     first = world.model.asks[0]
     assert PLACEHOLDER.sub("", first.last_user) == PLACEHOLDER.sub("", STEPS["2"])
@@ -38,6 +36,19 @@ async def test_the_conversation_goes_as_the_page_says(world):
     assert world.chat(STRANGER).texts[-1] == STEPS["6"]
     left = str([it.messages for it in world.model.asks]) + sent_to(world, STRANGER)
     assert "1111 1111" not in left + sent_to(world, OWNER)
+
+
+async def test_a_stranger_is_answered_from_the_pages_document(world):
+    await world.start(CONFIG, dict([DOCUMENT]))
+
+    def clerk(ask):
+        if "breaks_rule" in ask.system:
+            return shop(ask)
+        search = [("search_documents", {"query": "returned tea"})]
+        return Reply(ask.messages[-1]["content"]) if ask.after_tool else Reply(calls=search)
+
+    world.model.script = clerk
+    assert "within 30 days" in (await world.ask("Can I return tea?", STRANGER))[-1]
 
 
 async def test_the_trials_come_out_as_the_page_says(world):

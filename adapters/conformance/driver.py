@@ -72,6 +72,10 @@ class Driver(ABC):
     async def look(self, place: Place) -> Screen:
         """Return what the user sees at a place that the adapter has named."""
 
+    async def reply(self, message: str, text: str) -> None:
+        """Answer a message in the group, as the user. `message` is a `ref`, or what `send` gave."""
+        raise NotImplementedError("replying to a message")
+
     async def press(self, place: Place, message: str, label: str) -> None:
         """Press a button of one of the bot's messages, as the user."""
         raise NotImplementedError("pressing a button")

@@ -43,6 +43,16 @@ async def in_a_group_only_a_mention_is_addressed(probe: Probe) -> None:
     expect(not addressed, "talk that does not mention the bot is `addressed`")
 
 
+async def a_reply_gives_the_id_of_a_person_and_never_the_bots(probe: Probe) -> None:
+    """`/block` goes by it, so a wrong id would block the wrong person."""
+    theirs, prefix = await probe.greet("group"), probe.adapter.abilities.command_prefix
+    ours = await probe.send(theirs.place, unique())
+    for message, author in ((theirs.ref, probe.driver.user), (ours, "")):
+        await probe.driver.reply(message, f"{prefix}goal {(word := unique())}")
+        given = (await probe.stored(word, "a reply never arrived")).quote_sender
+        expect(given == author, f"`quote_sender` is {given!r}, and not {author!r}")
+
+
 async def the_bots_own_messages_do_not_come_back(probe: Probe) -> None:
     place = (await probe.greet()).place
     await probe.shown(place, await probe.send(place, word := unique()))

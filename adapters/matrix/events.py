@@ -152,6 +152,7 @@ class EventParser:
             inbound,
             quote=said.text,
             quote_author=(await self._rooms.members(room)).get(author, author),
+            quote_sender="" if author == self.me or is_forward else author,
             quote_attachments=said.attachments,
             quote_is_ours=author in (self.me, inbound.sender) and not is_forward,
         )

@@ -165,6 +165,8 @@ class EventParser:
         That is quoted once for each sender, and again after a command, which may have been /new.
         """
         place, me, auto_thread = inbound.place, self.bot, self._settings.auto_thread
+        if starter != me and not place.private and inbound.text.lstrip().startswith("/"):
+            inbound = replace(inbound, quote_sender=await self._answered_person(inbound))
         if starter not in (None, me) and not (auto_thread or self._is_for_bot(inbound)):
             return inbound
         if place not in self._parents:
@@ -190,6 +192,15 @@ class EventParser:
             quote_attachments=content.all_files(),
             quote_is_ours=is_own_words,
         )
+
+    async def _answered_person(self, command: Inbound) -> str:
+        """Return who began the thread, unless the command could mean another who wrote in it."""
+        parent = await history.thread_parent(self._api, command.place)
+        author, content = parent.get("user", self.bot), await self._content(parent)
+        if author == self.bot or not _by_a_person(parent) or content.forwards():
+            return ""
+        others = set(parent.get("reply_users", ())) - {author, self.bot, command.sender}
+        return "" if others else str(author)
 
     async def _content(self, message: Json) -> Content:
         await self._learn_names(people_in(message))

@@ -23,6 +23,7 @@ from gateway.cli.common import set_up_logging
 from gateway.cli.group_check import check_group_context
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.cli.price_check import check_prices
+from gateway.cli.public_check import check_public
 from gateway.cli.store_check import check_store
 from gateway.cli.trigger_check import check_triggers
 from gateway.config import ConfigError, default_home, load_config
@@ -179,6 +180,8 @@ async def check_config(config: Config) -> AsyncIterator[Finding]:
     for name, bot in bots(config).items():
         if bot.configured and not bot.allowed_users:
             yield warning(f"{name.title()} has no allowed_users", "Run `sluice setup`.")
+        for finding in check_public(config.settings, name) if bot.configured else ():
+            yield finding
     if config.home.exists():
         try:
             home.prepare(config.home)

@@ -102,6 +102,22 @@ class Price(Section):
             raise ValueError("a price needs both input and output, or minute")
 
 
+class GuestLimits(Section):
+    """What is not set is filled in by `gateway.config.limits`."""
+
+    messages_per_minute: Positive | None = None
+    user_tokens_per_day: Positive | None = None
+    bot_tokens_per_day: Positive | None = None  # for all guests together
+    user_cost_per_day: Dollars | None = None
+    bot_cost_per_day: Dollars | None = None
+    message_chars: Positive | None = None
+    attachment_bytes: Positive | None = None
+    queued_messages: Positive | None = None
+    jobs: Positive | None = None
+    goal_turns: Positive | None = None
+    tasks: Positive | None = None
+
+
 class Limits(Section):
     messages_per_minute: Positive = 300  # for one user
     user_tokens_per_day: Positive | None = 20_000_000
@@ -113,6 +129,7 @@ class Limits(Section):
     queued_messages: Positive = 1000  # in one session
     concurrent_turns: Positive = 256  # on one node
     message_age: Seconds = 86_400
+    guests: GuestLimits | None = None
 
 
 class StorageSettings(Section):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from adapters import errors
 from gateway import clock
+from gateway.config.limits import GUESTS_SHARE, favours_owners
 from gateway.delivery.exit import Exit
 from gateway.delivery.plan import DeliveryPlan
 from gateway.delivery.previews import Previews
@@ -46,6 +47,7 @@ class ChatQueue:
         self._head: Head | None = None
         # Kept through retries, so that what was sent is known even while the store is away.
         self._plan: DeliveryPlan | None = None
+        self._booked: float | None = None  # when the chat's place in the guests' line comes up
         self._failures = 0
         self._give_up_at: int | None = None  # set once the chat has taken something else
 
@@ -121,9 +123,10 @@ class ChatQueue:
         if head.max_messages is not None:
             plan.cut(head.max_messages)
         if (index := plan.next_index()) is not None:
-            if delay := self._exit.delay(plan, index):
+            if delay := self._exit.delay(plan, index) or self._guest_delay(head):
                 await clock.wait(self.wake, delay)
                 return False
+            self._booked = None
             await self._exit.advance(plan)
             self.previews.message_arrived()
             self._failures, self._give_up_at = 0, None
@@ -134,6 +137,14 @@ class ChatQueue:
         if end := message.options.end:
             await self._exit.end_turn(message.options.place, end)
         return True
+
+    def _guest_delay(self, head: Head) -> float:
+        """Return how long the row's next call waits so that owners' calls need not."""
+        if head.for_owner or not favours_owners(self._services.node.config.settings):
+            return 0
+        now = time.monotonic()
+        self._booked = self._booked or self._exit.pacer.book_for_guest(now, GUESTS_SHARE)
+        return max(self._booked - now, 0)
 
     async def _retry_later(self, row: int, message: OutboxMessage, error: Exception) -> None:
         """Back off after a failure that may pass.

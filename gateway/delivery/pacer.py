@@ -62,6 +62,7 @@ class Pacer:
         self._abilities = abilities
         self._bot = Bucket(abilities.bot_rate) if abilities.bot_rate else None
         self._assumed = Bucket(abilities.assumed_rate) if abilities.assumed_rate else None
+        self._guests: Bucket | None = None
         self._blocked_until = float("-inf")
         self._chats: dict[tuple[str, str], _Chat] = {}
         self._sweep_at = 64
@@ -109,6 +110,19 @@ class Pacer:
             bucket.take(now())
         if self._assumed and kind != "typing":
             self._assumed.take_if_any(now())
+
+    def book_for_guest(self, now: float, share: float) -> float:
+        """Return when a guest's call may ask to be admitted.
+
+        Guests wait here, in a line that moves at their `share` of the bot's rate. So however many
+        they are, the bot's own slots are never booked far ahead of an owner's call.
+        """
+        if (bot := self._bot or self._assumed) is None:
+            return now
+        self._guests = self._guests or Bucket(Rate(bot.rate.per_second * share, bot.rate.burst))
+        delay = self._guests.delay(now)
+        self._guests.take(now)
+        return now + delay
 
     def answered(self, place: Place, now: float, kind: CallKind = "send") -> None:
         """Date the last call to its answer, since the platform may have counted it that late."""

@@ -70,7 +70,7 @@ def _unread(sentence: str) -> Read:
 
 
 async def _download(context: WorkContext, attachment: Attachment) -> bytes:
-    limit = context.config.settings.limits.attachment_bytes
+    limit = context.limits.attachment_bytes
     limit = min(limit, context.adapter.abilities.download_bytes or limit)
     if attachment.size > limit:
         raise _Refused(f"That file is too large: the limit is {limit / 2**20:.3g} MB.")
@@ -91,7 +91,7 @@ async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tu
         return "", ""
 
     def save() -> KeptFile:
-        files = AttachmentFiles(context.config.config)
+        files = AttachmentFiles(context.config.config, context.limits.attachment_bytes)
         return files.keep(context.person, context.session.id, attachment.name, data, context.now)
 
     try:
@@ -117,7 +117,7 @@ async def _understand(context: WorkContext, attachment: Attachment, data: bytes,
         return await _listen(context, attachment, data, path)
     if url := await image_url(data):
         return Read(image=url)
-    limit = context.config.settings.limits.message_chars
+    limit = context.limits.message_chars
     excerpt, code_page = await _extract(attachment, data, limit + REACH)
     if context.mask:  # which would not know half of a value
         limit = between_words(excerpt.text, limit)

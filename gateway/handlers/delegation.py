@@ -28,10 +28,9 @@ from gateway.store.work import Task, TaskResult, Work
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 
-MAX_AT_ONCE = 10  # for one person, in all their chats
 MAX_FOR_A_TURN = 10
 MAX_DEPTH = 2
-TOO_MANY = f"{MAX_AT_ONCE} tasks of yours are running already, which is the limit."
+TOO_MANY = "{} tasks of yours are running already, which is the limit."
 GOES_ON = (
     "Task {} goes on in the background, and the user will be sent its result. "
     "Do not start it again. Say briefly that it is running."
@@ -56,7 +55,7 @@ def new_task(tx: Tx, context: WorkContext, text: str, **fields: Any) -> Task:
 
 def has_room(tx: Tx, context: WorkContext) -> bool:
     """Tell whether the work's author may start another task."""
-    return tasks.count_for(tx, context.session.route, context.author.sender) < MAX_AT_ONCE
+    return tasks.count_for(tx, context.session.route, context.author.sender) < context.limits.tasks
 
 
 class Delegator:
@@ -131,7 +130,7 @@ class Delegator:
 
     async def _start(self, task_id: str, text: str, mark: str) -> None:
         context, journal, above = self._context, self._journal, self._context.work.item
-        limit = context.config.settings.limits.message_chars
+        limit = context.limits.message_chars
         if not 0 < len(text) <= limit:
             raise ToolError(f"task must have 1 to {limit:,} characters")
         if isinstance(above, Task) and above.depth >= MAX_DEPTH:
@@ -145,7 +144,8 @@ class Delegator:
             if has_room(tx, context):
                 tasks.add(tx, session, task_id, task, commit.now)
             else:  # as a result, since the turn's progress has the task in any case
-                refusal = TaskResult(task.creator, task, "failed", notice=TOO_MANY)
+                notice = TOO_MANY.format(context.limits.tasks)
+                refusal = TaskResult(task.creator, task, "failed", notice=notice)
                 tasks.add_result(tx, session, task_id, refusal, commit.now)
 
         journal.progress.tasks += (task_id,)

@@ -101,7 +101,7 @@ class _Composer:
 
     def _block(self, label: str, text: str, files: Sequence[Attachment] = ()) -> str:
         """Quote a text and its files under a label. If the text is cut, both sides are told."""
-        limit, cut = self._context.config.settings.limits.message_chars, ""
+        limit, cut = self._context.limits.message_chars, ""
         if len(text) > limit:
             self._troubles.append(f"I read only the first {limit:,} characters of the quoted text.")
             cut = f"[Cut: {len(text) - limit:,} more characters, and the user has been told.]"

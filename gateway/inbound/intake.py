@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from adapters.base import IntakeError
 from adapters.settings import BotSettings
 from adapters.types import Inbound, MenuItem, Place
+from gateway.config.limits import limits_for
 from gateway.delivery.exit import open_thread
 from gateway.handlers import commands
 from gateway.inbound.editing import accept_edit
-from gateway.inbound.queueing import enqueue, typed_command
+from gateway.inbound.queueing import Entrance, enqueue, typed_command
 from gateway.inbound.runs import Runs
 from gateway.services import Services
-from gateway.store import arrivals, outbox, pairing
+from gateway.store import arrivals, counters, outbox, pairing
 from gateway.store.database import StoreError, Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, person, platform_of
@@ -134,8 +135,7 @@ class RouteIntake:
         in_the_open = not first.place.private and not first.place.thread
         if not (self._adapter.abilities.opens_threads and in_the_open):
             return first.place
-        role = await self._services.db.write(role_of, config.settings, self._route, first)
-        if not role or typed_command(first):
+        if typed_command(first) or not await self._services.db.write(self._may_open_thread, first):
             return first.place
         text = next((it.text for it in run if it.text), "")
         # Filtered before it is cut, so that the cut cannot leave half of a secret.
@@ -144,6 +144,15 @@ class RouteIntake:
         name = await config.pipeline.clear_verbatim(opening, origin) if opening else None
         name = name or await config.pipeline.clear_notice("Conversation", origin)
         return await open_thread(self._adapter, first, name)
+
+    def _may_open_thread(self, tx: Tx, first: Inbound) -> bool:
+        """A thread opens before its message is counted, so threads are counted too."""
+        settings, who = self._services.node.config.settings, person(self._route, first.sender)
+        if not (role := role_of(tx, settings, self._route, first)):
+            return False
+        limits = limits_for(settings, self._platform, guest=role == "guest")
+        opened = counters.count_message(tx, f"threads:{who}", first.at, self._services.clock.now())
+        return opened <= limits.messages_per_minute
 
     def _store(
         self, tx: Tx, batch: list[Inbound], passed: list[Inbound], cursor: tuple[str, str] | None
@@ -155,11 +164,12 @@ class RouteIntake:
         now, codes = self._services.clock.now(), []
         route, abilities = self._route, self._adapter.abilities
         for inbound in batch:
-            if role_of(tx, config.settings, route, inbound):
+            if role := role_of(tx, config.settings, route, inbound):
+                entrance = Entrance(config, route, abilities, role)
                 if inbound.corrects:
-                    accept_edit(tx, config, route, abilities, inbound, now)
+                    accept_edit(tx, entrance, inbound, now)
                 elif arrivals.first_sight(tx, route, inbound, now):
-                    enqueue(tx, config, route, abilities, inbound, now)
+                    enqueue(tx, entrance, inbound, now)
                 continue
             if inbound.corrects:  # its message has had the refusal
                 continue

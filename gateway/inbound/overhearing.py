@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from adapters.types import Attachment, Forward, Inbound
 from gateway.config.active import ActiveConfig
+from gateway.config.limits import limits_for
 from gateway.handlers import commands
 from gateway.inbound.queueing import too_long
 from gateway.store import group_talk
@@ -21,8 +22,9 @@ def keep_talk(
     for inbound in talk:
         said = _words_of(inbound, inbound.id in for_bot)
         is_talk = (said.text or said.forwards) and not commands.parse(inbound.text)
-        is_admitted = role_of(tx, config.settings, route, inbound)
-        if is_talk and is_admitted and not too_long(config, said):
+        role = role_of(tx, config.settings, route, inbound)
+        limits = limits_for(config.settings, platform, guest=role != "owner")
+        if is_talk and role and not too_long(limits, said):
             group_talk.add(tx, route, said, config.chat(platform, said.place).group_context)
         elif inbound.corrects:
             group_talk.remove(tx, route, said)

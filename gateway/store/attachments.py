@@ -38,10 +38,13 @@ class KeptFile:
 class AttachmentFiles:
     """The kept attachments of one home."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, largest_file: int | None = None) -> None:
+        """`largest_file` is the limit of the person for whom files are kept, if it is their own."""
         self._workspace = Workspace(config.home, config.settings.tools.workspace)
         self._root = self._workspace.attachments_root
-        self._quota = QUOTA_IN_LARGEST_FILES * config.settings.limits.attachment_bytes
+        self._quota = QUOTA_IN_LARGEST_FILES * (
+            largest_file or config.settings.limits.attachment_bytes
+        )
         self._days = config.settings.storage.history_days
 
     def keep(self, person: str, session: str, name: str, data: bytes, now: float) -> KeptFile:

@@ -5,7 +5,8 @@ So a node that has lost the row cannot write, and no step is written twice. Ther
 code: a row whose node has died is claimed again like any other.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 from gateway.store import inbox, leases, sessions
 from gateway.store.database import Superseded, Tx, marks
@@ -19,6 +20,14 @@ SUSPECT_CRASHES = 2
 MAX_CRASHES = 4
 
 
+@dataclass(frozen=True, slots=True)
+class GuestShare:
+    """How many turns of guests a node runs at once, and who they are, by route and sender."""
+
+    slots: int
+    is_guest: Callable[[str, str], bool]
+
+
 def claim(
     tx: Tx,
     node: str,
@@ -27,13 +36,14 @@ def claim(
     room: int,
     now: float,
     kept_from_tasks: int = 0,
+    guests: GuestShare | None = None,
 ) -> list[tuple[Session, Work]]:
     """Take the head of each free lane, beginning with the session that was served longest ago.
 
     A lane whose head is parked is not free. Urgent work does not count against `room`, and no turn
     starts beside it. A row that names this node and is not in `running` was dropped over a commit
     of unknown outcome, and is taken again. Tasks leave the last `kept_from_tasks` of the room to
-    the chats.
+    the chats. With `guests`, their sessions come last and fill only their share of the slots.
     """
     lanes = tx.rows(
         "SELECT i.session, i.urgent, i.task, max(i.crashes) AS crashes, max(i.node) AS node,"
@@ -49,20 +59,33 @@ def claim(
     others = {row["id"] for row in tx.rows(leases.ALIVE)} - {node}
     suspect_runs = any(it["taken"] in running and it["crashes"] >= SUSPECT_CRASHES for it in lanes)
     with_urgent_work = {it["session"] for it in lanes if it["urgent"]}
+    of_guests = _guests_sessions(tx, guests, now) if guests and lanes else set()
+    lanes.sort(key=lambda it: (not it["urgent"], it["session"] in of_guests))
+    guest_turns = [it for it in lanes if it["session"] in of_guests and not it["urgent"]]
+    guest_room = guests.slots - sum(it["taken"] in running for it in guest_turns) if guests else 0
     claimed = []
     for it in (it for it in lanes if it["urgent"] or it["session"] not in with_urgent_work):
         suspect = it["crashes"] + (it["node"] not in (None, node)) >= SUSPECT_CRASHES
         if it["taken"] in running or it["node"] in others or (suspect and suspect_runs):
             continue
-        if room <= 0 and not it["urgent"]:
+        is_guests = it["session"] in of_guests and not it["urgent"]
+        if (room <= 0 and not it["urgent"]) or (is_guests and guest_room <= 0):
             break
         if it["task"] and room <= kept_from_tasks:
             continue
         if head := claim_head(tx, node, it["session"], it["urgent"], now, it["task"]):
             claimed.append(head)
             room -= not it["urgent"]
+            guest_room -= is_guests
             suspect_runs |= suspect
     return claimed
+
+
+def _guests_sessions(tx: Tx, guests: GuestShare, now: float) -> set[str]:
+    """Return the sessions in which all that is due is guests'. An owner may share one with them."""
+    rows = tx.rows("SELECT DISTINCT session, route, sender FROM inbox WHERE due <= ?", now)
+    others = {it["session"] for it in rows if not guests.is_guest(it["route"], it["sender"])}
+    return {it["session"] for it in rows} - others
 
 
 def claim_head(

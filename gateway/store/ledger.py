@@ -26,7 +26,7 @@ from gateway.store.sessions import folder_name
 
 HOUR = 3600
 DOLLAR = 10**9
-WHOLE_BOT = "*"
+WHOLE_BOT, ALL_GUESTS = "*", "*guests"
 ERASED = "(erased)"  # in the place of a person, or of their private chat
 SHARDS = 64
 _FIRST_SHARD = secrets.randbelow(SHARDS)  # since containers number their threads alike
@@ -78,11 +78,12 @@ class Payer(Struct, frozen=True):
     private: bool = False
     conversation: str = ""
     turn: str = ""
+    guest: bool = False
 
     @property
     def spenders(self) -> tuple[str, ...]:
         """Those whose daily limits its calls count against."""
-        return (self.person, WHOLE_BOT) if self.person else (WHOLE_BOT,)
+        return tuple(filter(None, (self.person, ALL_GUESTS if self.guest else "", WHOLE_BOT)))
 
 
 class Entry(Struct, frozen=True):

@@ -23,6 +23,8 @@ from gateway.store.signals import OutboxChanged, TurnRunning
 from hooks.cleared import Cleared, seal
 from hooks.settings import Surface
 
+AHEAD, FOR_OWNER = 1, 2  # in the column `ahead`, by which a chat's rows are ordered first
+
 
 class SendOptions(Struct, frozen=True, omit_defaults=True):
     place: Place
@@ -71,6 +73,7 @@ class Head(Struct, frozen=True):
     notice: Notice | None  # if there is one, the message gets its text once that is cleared
     tries: int  # how often a notice has been taken up, this time included
     max_messages: int | None  # set once it is stopped; messages that are on show stay in any case
+    for_owner: bool = False
 
 
 def queue_of(place: Place) -> str:
@@ -161,9 +164,11 @@ def take_head(tx: Tx, route: str, chat: str, known: Head | None = None) -> Head 
     """
     first = "FROM outbox WHERE route = ? AND chat = ? ORDER BY ahead DESC, id LIMIT 1"
     if known:
-        row = tx.row(f"SELECT id, max_messages {first}", route, chat)
+        row = tx.row(f"SELECT id, max_messages, ahead {first}", route, chat)
         if row and row["id"] == known.id:
-            return replace(known, max_messages=row["max_messages"])
+            return replace(
+                known, max_messages=row["max_messages"], for_owner=row["ahead"] == FOR_OWNER
+            )
     if (row := tx.row(f"SELECT * FROM outbox WHERE id = (SELECT id {first})", route, chat)) is None:
         return None
     if row["file"]:  # lock it, so that nobody removes its pieces while they are being read
@@ -174,7 +179,8 @@ def take_head(tx: Tx, route: str, chat: str, known: Head | None = None) -> Head 
     if notice:
         tx.execute("UPDATE outbox SET tries = tries + 1 WHERE id = ?", row["id"])
     sent = sent_messages(tx, row["key"])
-    return Head(row["id"], _message(tx, row), sent, notice, row["tries"] + 1, row["max_messages"])
+    message, for_owner = _message(tx, row), row["ahead"] == FOR_OWNER
+    return Head(row["id"], message, sent, notice, row["tries"] + 1, row["max_messages"], for_owner)
 
 
 def _message(tx: Tx, row: Row) -> OutboxMessage:

@@ -158,7 +158,8 @@ MIGRATIONS = [
     CREATE TABLE ledger (
         id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, model TEXT NOT NULL,
         person TEXT NOT NULL, chat TEXT NOT NULL, private BIGINT NOT NULL,
-        conversation TEXT NOT NULL, turn TEXT NOT NULL, calls BIGINT NOT NULL,
+        conversation TEXT NOT NULL, turn TEXT NOT NULL, guest BIGINT NOT NULL DEFAULT 0,
+        calls BIGINT NOT NULL,
         input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL,
         cache_write_tokens BIGINT NOT NULL, cost BIGINT NOT NULL, unpriced BIGINT NOT NULL);
     CREATE INDEX ledger_by_age ON ledger (at);

@@ -54,10 +54,10 @@ def cut(tx: Tx, session: Session, row: Unsent, max_messages: int) -> None:
     tx.signal(OutboxChanged(session.route, outbox.queue_of(session.place)))
 
 
-def move_ahead(tx: Tx, session: Session, sender: str) -> None:
+def move_ahead(tx: Tx, session: Session, sender: str, rank: int = outbox.AHEAD) -> None:
     """Put one person's rows, in their order, ahead of the other people's in the chat."""
-    sql = f"UPDATE outbox SET ahead = 1 WHERE {_OF_SESSION} AND sender IN (?, '') AND ahead = 0"
-    if tx.execute(sql, *_of_session(session), sender):
+    sql = f"UPDATE outbox SET ahead = ? WHERE {_OF_SESSION} AND sender IN (?, '') AND ahead < ?"
+    if tx.execute(sql, rank, *_of_session(session), sender, rank):
         tx.signal(OutboxChanged(session.route, outbox.queue_of(session.place)))
 
 

@@ -16,7 +16,7 @@ from gateway.store import claims, links, posts, sessions, tasks
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import JobRun, Reminder, Written
-from gateway.work import spending
+from gateway.work import refusals, spending
 from gateway.work.access import role_of
 from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
@@ -96,8 +96,18 @@ async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
     if context.role is None:
         return EarlyEnd("refused", "You no longer have access to this bot.")
     if handler.spends_tokens:
-        return await context.query(lambda tx: over_limit(tx, context))
+        return await context.query(lambda tx: _told_sparingly(tx, context, over_limit(tx, context)))
     return None
+
+
+def _told_sparingly(tx: Tx, context: WorkContext, end: EarlyEnd | None) -> EarlyEnd | None:
+    """Leave the notice out for a guest who goes on writing after they have been told."""
+    is_new_message = isinstance(context.work.item, Written) and not context.work.progress
+    if not (end and is_new_message and context.is_guest) or context.adapter.abilities.local:
+        return end
+    settings, sender = context.config.settings, context.author.sender
+    tells = refusals.may_tell(tx, settings, context.session, sender, context.now, guest=True)
+    return end if tells else dataclasses.replace(end, notice="")
 
 
 class RightsWatch:
@@ -124,6 +134,5 @@ class RightsWatch:
 
 def over_limit(tx: Tx, context: WorkContext) -> EarlyEnd | None:
     """Why the work may not call a model, if a daily limit is used up."""
-    applicable = spending.allowances(context.config.settings.limits, context.person)
-    why = spending.limit_reached(tx, applicable, context.now)
+    why = spending.limit_reached(tx, context.allowances, context.now)
     return EarlyEnd("refused", why, "tokens") if why else None

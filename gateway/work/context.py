@@ -13,18 +13,20 @@ from agent.providers import Model
 from agent.settings import ModelEntry
 from gateway.config.active import ActiveConfig
 from gateway.config.chat import ChatSettings
+from gateway.config.limits import PersonLimits, favours_owners, limits_for
 from gateway.services import Services
-from gateway.store import ending, inbox, outbox, sessions, transcript
+from gateway.store import ending, inbox, outbox, sessions, transcript, unsent
 from gateway.store.database import Tx
 from gateway.store.ledger import Payer
 from gateway.store.outbox import OutboxMessage, SendOptions
+from gateway.store.posts import trigger_of
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
 from gateway.store.work import Command, Task, Work
 from gateway.work import access, stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
-from gateway.work.spending import Tab
+from gateway.work.spending import Allowance, Tab, allowances
 from hooks.cleared import Cleared
 from hooks.outcome import Origin
 
@@ -63,6 +65,20 @@ class WorkContext:
         return sessions.person(self.session.route, self.author.sender)
 
     @property
+    def is_guest(self) -> bool:
+        """Whether guests' limits apply. A trigger has a guest's rights, but is the operator's."""
+        is_trigger = not self.adapter.abilities.local and trigger_of(self.author.sender)
+        return self.role != "owner" and not is_trigger
+
+    @property
+    def limits(self) -> PersonLimits:
+        return limits_for(self.config.settings, self.session.platform, guest=self.is_guest)
+
+    @property
+    def allowances(self) -> tuple[Allowance, ...]:
+        return allowances(self.config.settings, self.person, self.limits, guest=self.is_guest)
+
+    @property
     def zone(self) -> str:
         return self.own_zone or self.config.settings.schedules.timezone
 
@@ -81,7 +97,9 @@ class WorkContext:
         """Its calls, on its author's account. All of a local reader's chats count as one."""
         place = self.session.place
         chat = self.session.platform if self.adapter.abilities.local else self.origin.chat
-        payer = Payer(self.person, chat, place.private, self.chat_conversation, self.work.turn)
+        payer = Payer(
+            self.person, chat, place.private, self.chat_conversation, self.work.turn, self.is_guest
+        )
         return Tab(self.services, payer, self.meter)
 
     @property
@@ -154,12 +172,14 @@ class WorkContext:
         await self.finish(lambda commit: commit.send(cleared), error=cleared.text if failed else "")
 
     def _follow_up(self, commit: Commit) -> None:
-        """Take back what a commit has sent or queued for someone who is blocked."""
+        """Take back what a commit has queued for a blocked person, or put an owner's in front."""
         tx, settings = commit.tx, self.services.node.config.settings
         may_be_blocked = self.claim.stopped or self.role is None
         if may_be_blocked and access.is_blocked(tx, settings, self.person):
             session = sessions.lock(tx, commit.session.id)
             ending.end_in_session(tx, session, {self.author.sender}, commit.now)
+        elif self.role == "owner" and favours_owners(settings):
+            unsent.move_ahead(tx, commit.session, self.author.sender, outbox.FOR_OWNER)
 
     def _begin(self, tx: Tx, session: Session) -> Commit:
         return Commit(tx, session, self.work, self.now)

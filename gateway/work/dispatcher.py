@@ -4,14 +4,17 @@ import asyncio
 
 from gateway import clock
 from gateway.config.active import ActiveConfig
+from gateway.config.limits import favours_owners, share
+from gateway.config.settings import Settings
 from gateway.services import Services
-from gateway.store import claims, deciding, jobs
+from gateway.store import claims, deciding, jobs, pairing
 from gateway.store.database import StoreError, Tx
-from gateway.store.sessions import Session
+from gateway.store.posts import trigger_of
+from gateway.store.sessions import Session, person
 from gateway.store.signals import EVERY_SESSION
 from gateway.store.work import Work
 from gateway.tasks import Tasks
-from gateway.work import worker
+from gateway.work import access, worker
 from gateway.work.claim import Claim
 
 DECISION_POLL_SECONDS = 1
@@ -70,8 +73,10 @@ class Dispatcher:
         services = self._services
         routes, now = services.adapters.keys(), services.clock.now()
         next_job = jobs.fire_due(tx, routes, now)
-        kept = int(services.node.config.settings.limits.concurrent_turns * SHARE_KEPT_FROM_TASKS)
-        claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept)
+        settings = services.node.config.settings
+        kept = int(settings.limits.concurrent_turns * SHARE_KEPT_FROM_TASKS)
+        guests = _guest_share(tx, settings) if favours_owners(settings) else None
+        claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept, guests)
         times = [next_job, next_work := claims.next_due(tx, routes, now)]
         # SQLite carries no signal from another process, such as `sluice review`.
         if next_work and not services.db.shared and deciding.is_awaited(tx):
@@ -84,3 +89,14 @@ class Dispatcher:
         finally:
             del self._running[claim.work.id]
             self.wake.set()
+
+
+def _guest_share(tx: Tx, settings: Settings) -> claims.GuestShare:
+    """Only a bot's senders count as guests here, since the operator hands out each API key."""
+    owners = {*access.listed_owners(settings), *pairing.owners(tx)}
+
+    def is_guest(route: str, sender: str) -> bool:
+        who = person(route, sender)
+        return bool(access.bot_of(settings, who)) and who not in owners and not trigger_of(sender)
+
+    return claims.GuestShare(share(settings.limits.concurrent_turns), is_guest)

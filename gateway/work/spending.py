@@ -1,5 +1,6 @@
 """Takes model calls from a meter to the ledger, and holds spending to the daily limits."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,11 +10,12 @@ from msgspec.structs import asdict, replace
 from agent.messages import Meter, ModelCall
 from agent.price_list import Rates
 from agent.prices import Prices, cost
-from gateway.config.settings import Limits, Settings
+from gateway.config.limits import PersonLimits, all_guests_per_day
+from gateway.config.settings import Settings
 from gateway.services import Services
 from gateway.store import ledger
 from gateway.store.database import StoreError, Tx
-from gateway.store.ledger import DOLLAR, WHOLE_BOT, Entry, Payer, Spent, money
+from gateway.store.ledger import ALL_GUESTS, DOLLAR, WHOLE_BOT, Entry, Payer, Spent, money
 
 log = structlog.get_logger()
 # Of one call. A server that states more must not overflow the sums.
@@ -28,14 +30,33 @@ class Allowance:
     whose: str  # as a notice says it
     tokens: int | None
     dollars: float | None
+    # Turns that are under way can carry guests past their part. That must not come out of the rest.
+    part: "Allowance | None" = None
+
+    def reached(self, tokens: int, price: int) -> str:
+        """Name the limit that this much would use up, or return "" if it would use up neither."""
+        if self.tokens and tokens >= self.tokens:
+            return f"{self.tokens:,} tokens"
+        if self.dollars and price >= max(round(self.dollars * DOLLAR), 1):
+            return money(self.dollars)
+        return ""
+
+    def excess(self, spent: Spent) -> tuple[int, int]:
+        """Return by how many tokens, and by what cost, the limits have been passed."""
+        tokens = spent.tokens - self.tokens if self.tokens else 0
+        price = spent.cost - round(self.dollars * DOLLAR) if self.dollars else 0
+        return max(tokens, 0), max(price, 0)
 
 
-def allowances(limits: Limits, person: str) -> tuple[Allowance, Allowance]:
-    """Return the limits that apply to a person's work: their own, and the bot's."""
-    return (
-        Allowance(person, "your", limits.user_tokens_per_day, limits.user_cost_per_day),
-        Allowance(WHOLE_BOT, "this bot's", limits.bot_tokens_per_day, limits.bot_cost_per_day),
-    )
+def allowances(
+    settings: Settings, person: str, own: PersonLimits, *, guest: bool
+) -> tuple[Allowance, ...]:
+    """Return the limits that apply to a person's work, their own first and the bot's last."""
+    limits = settings.limits
+    yours = Allowance(person, "your", own.user_tokens_per_day, own.user_cost_per_day)
+    guests = Allowance(ALL_GUESTS, "all guests'", *all_guests_per_day(settings))
+    bot = Allowance(WHOLE_BOT, "this bot's", limits.bot_tokens_per_day, limits.bot_cost_per_day)
+    return (yours, guests, bot) if guest else (yours, dataclasses.replace(bot, part=guests))
 
 
 def limit_reached(tx: Tx, applicable: Iterable[Allowance], now: float) -> str:
@@ -47,13 +68,12 @@ def limit_reached(tx: Tx, applicable: Iterable[Allowance], now: float) -> str:
         return ""
     spending = ledger.today(tx, [it.spender for it in limited], now)
     for it, spent in zip(limited, spending, strict=True):
-        if it.tokens and spent.tokens >= it.tokens:
-            limit = f"{it.tokens:,} tokens"
-        elif it.dollars and spent.cost >= max(round(it.dollars * DOLLAR), 1):
-            limit = money(it.dollars)
+        if it.part and it.reached(spent.tokens, spent.cost):
+            tokens, price = it.part.excess(*ledger.today(tx, [it.part.spender], now))
         else:
-            continue
-        return f"That is {it.whose} limit of {limit} a day. It resets at 00:00 UTC."
+            tokens = price = 0
+        if limit := it.reached(spent.tokens - tokens, spent.cost - price):
+            return f"That is {it.whose} limit of {limit} a day. It resets at 00:00 UTC."
     return ""
 
 

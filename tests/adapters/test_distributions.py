@@ -58,7 +58,7 @@ async def test_the_manuals_example_passes_the_suite_with_the_manuals_driver(site
                 await example.test_it_keeps_the_promise(promise, loft, tmp_path)
             except SkipTest as skip:
                 skipped.append(str(skip).partition(": ")[2].split()[0])
-    assert sorted(skipped) == ["Loft"] * 3 + ["causing"] * 4 + ["pressing"]
+    assert sorted(skipped) == ["Loft"] * 4 + ["causing"] * 4 + ["pressing"]
 
 
 async def test_it_is_imported_only_once_it_is_named_and_then_stays(site, world):

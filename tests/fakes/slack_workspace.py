@@ -100,6 +100,7 @@ class Workspace(FakePlatform):
         if parent:
             message |= {"thread_ts": parent["ts"], "parent_user_id": parent["user"]}
             parent |= {"thread_ts": parent["ts"], "latest_reply": message["ts"]}
+            parent["reply_users"] = sorted({*parent.get("reply_users", ()), message["user"]})
         self.history[chat][id_of(message["ts"])] = message
         return message
 

@@ -48,7 +48,7 @@ def _meant(tx: Tx, context: WorkContext, name: str, arguments: str) -> str:
         return person(session.route, sent.quote_sender)
     how = f"Send {SLASH}{name} as a reply to a person's own message, or write `{SLASH}{name} ID`."
     if sent.quote or sent.quote_attachments:
-        raise CommandError(f"That message is a bot's, a forward or from another chat. {how}")
+        raise CommandError(f"That message is a bot's, a forward or out of my sight. {how}")
     raise CommandError(how)
 
 

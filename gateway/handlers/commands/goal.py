@@ -115,7 +115,9 @@ def _new_goal(context: WorkContext, commit: Commit, text: str) -> Goal:
         budgets[name], text = int(value), text[option.end() :]
     if not text:
         raise CommandError(f"The goal's text is missing: {SLASH}goal [--max-turns N] TEXT")
-    defaults = context.config.settings.goals
+    defaults, most = context.config.settings.goals, context.limits.goal_turns
+    if most and budgets.setdefault("max-turns", min(defaults.max_turns, most)) > most:
+        raise CommandError(f"A guest's goal can have at most {most:,} turns.")
     return Goal(
         id=commit.work.turn,
         overtook=inbox.commands_before(commit.tx, commit.work),

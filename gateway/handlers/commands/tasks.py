@@ -29,7 +29,8 @@ async def background(context: WorkContext, text: str) -> None:
 
     def start(commit: Commit) -> None:
         if not has_room(commit.tx, context):
-            raise CommandError(f"{TOO_MANY} Wait for one, or stop one with {SLASH}tasks.")
+            too_many = TOO_MANY.format(context.limits.tasks)
+            raise CommandError(f"{too_many} Wait for one, or stop one with {SLASH}tasks.")
         task = replace(new_task(commit.tx, context, text), creator=creator)
         tasks.add(commit.tx, commit.session, new_id(), task, commit.now)
         commit.send_notice(

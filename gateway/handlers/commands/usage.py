@@ -4,12 +4,12 @@ from gateway.store import history, ledger, ledger_reports
 from gateway.store.database import Tx
 from gateway.store.ledger import Spent, money
 from gateway.work.context import WorkContext
-from gateway.work.spending import Allowance, allowances
+from gateway.work.spending import Allowance
 
 
 async def usage(context: WorkContext, _: str) -> None:
     """Only an owner is told of the whole bot, and only in private."""
-    own, bot = allowances(context.config.settings.limits, context.person)
+    own, *_others, bot = context.allowances
 
     def report(tx: Tx) -> str:
         turns = history.count_turns(tx, context.session)

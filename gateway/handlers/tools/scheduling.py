@@ -98,8 +98,8 @@ async def _add(context: WorkContext, when: str, zone: str, text: str, agent: boo
     mark = await inherited_mark()  # even if it was approved, since it will run unattended
 
     def add(commit: Commit) -> str:
-        if len(jobs.of_person(commit.tx, *context.accounts)) >= limits.max_jobs:
-            raise ToolError(f"a user may have {limits.max_jobs} jobs; remove one first")
+        if len(jobs.of_person(commit.tx, *context.accounts)) >= (most := context.limits.jobs):
+            raise ToolError(f"a user may have {most} jobs; remove one first")
         creator = as_creator(context.author, text)
         job = jobs.add(commit.tx, commit.session, creator, agent, runs, due, mark)
         commit.send_notice(f"⏰ {timing(job)}.")

@@ -38,6 +38,10 @@ class FakeDriver(Driver):
             file=file and (file[0], "application/octet-stream", file[1]),
         )
 
+    async def reply(self, message, text):
+        number = int(message.replace(".", ""))  # which Slack's ids have in them
+        await self.fake.say(USER, text, chat=self.fake.group, reply_to=number)
+
     async def look(self, place):
         chat, thread = self.fake.chats[int(place.chat)], int(place.thread or 0) or None
         taken = [it for it in self.fake.requests if it.chat == int(place.chat) and it.status < 300]

@@ -123,6 +123,7 @@ FAULTS = [
     ("as_it_was", T, changing(text=lambda it: it.text.replace("&", "&amp;")), "arrived as"),
     ("as_it_was", T, changing(at=lambda it: it.at * 1000), "not the time in seconds"),
     ("a_command", T, claiming(command_prefix="!"), "!goal arrived as"),
+    ("a_reply_gives", T, changing(quote_sender=lambda it: it.sender), "`quote_sender` is"),
     ("only_a_mention", T, changing(addressed=lambda _: True), "does not mention"),
     ("own_messages", T, echoing, "arrived as a user's"),
     ("a_crash", T, accepting(without_waiting), "confirmed before"),

@@ -47,6 +47,9 @@ class MatrixDriver(Driver):
             thread = self._root if where == "thread" else None
             await room.say(text, mention=mention and self._server.bot, thread=thread)
 
+    async def reply(self, message, text):
+        await self._rooms[False].say(text, reply_to=message)
+
     async def look(self, place):
         events, bot = await self._ann.history(place.chat), self._server.bot
         await self._ann.sync()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.adapters.slack.worlds import on_slack
 from tests.gateway.chatting import echo, heard, in_group, open_group
 from tests.gateway.cli.shell import data, printed, refusal
 from tests.gateway.either_store import storage  # noqa: F401
@@ -84,6 +85,17 @@ async def test_a_reply_to_the_bot_a_forward_or_oneself_blocks_nobody(each):
     assert "as a reply" in (await each.ask("/block"))[0]
     assert "nobody's id" in (await each.ask("/block Ann"))[0]
     assert not await each.query("SELECT 1 FROM blocks")
+
+
+async def test_on_slack_a_reply_blocks_only_where_one_person_can_be_meant(make_world, monkeypatch):
+    world = await (await on_slack(make_world, monkeypatch)).start(platform=PUBLIC)
+    group = {"chat": world.platform.group}
+    crowded, spam = [await world.say(text, GUEST, **group) for text in ("a question", "spam")]
+    await world.say("buy now", STRANGER, reply_to=crowded, **group)
+    assert "as a reply" in (await world.ask("!block", reply_to=crowded, **group))[0]
+    assert not await world.query("SELECT 1 FROM blocks")
+    await world.ask("!block", reply_to=spam, **group)
+    assert await world.query("SELECT * FROM blocks") == [{"id": f"slack:U{GUEST}"}]
 
 
 async def test_a_block_covers_linked_accounts_and_stores_only_ids(make_world):

@@ -11,6 +11,7 @@ from tests.gateway.chatting import echo, heard, in_group, open_group, use
 from tests.gateway.either_store import storage  # noqa: F401
 from tests.gateway.outside import sql
 from tests.gateway.review import reviewing
+from tests.gateway.runtime.cluster import Cluster
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER, STRANGER
 
 PUBLIC = {"public": True}
@@ -70,6 +71,20 @@ async def test_the_command_line_stops_a_turn_that_another_process_runs(world):
     await world.say("hi")
     await world.sees("re hi")
     assert world.chat(GUEST).texts == []
+
+
+async def test_a_block_on_one_node_ends_a_turn_on_another(world, monkeypatch):
+    cluster = Cluster(world, monkeypatch)
+    try:
+        holder, other = await cluster.start(platform=PUBLIC)
+        cluster.pin(other, commands=holder)
+        hanging(world)
+        await world.say("slow", GUEST)
+        await until(lambda: world.model.asks)
+        await world.ask(f"/block {GUEST}")
+        assert await rows(world, "inbox") == world.chat(GUEST).texts == []
+    finally:
+        await cluster.stop()
 
 
 async def test_an_answer_that_waits_for_the_platform_is_not_delivered(world):

@@ -1,6 +1,6 @@
 """/background runs a task beside the chat, and /tasks lists and stops it."""
 
-from gateway.handlers.delegation import MAX_AT_ONCE
+from gateway.config.limits import MAX_TASKS
 from gateway.store import sessions
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
@@ -157,9 +157,9 @@ async def test_a_guest_cannot_stop_anothers_task_in_a_shared_session(world):
 
 async def test_a_person_has_only_so_many_tasks_in_all_their_chats(world):
     model = await start(world)
-    for number in range(MAX_AT_ONCE):
+    for number in range(MAX_TASKS):
         await world.say(f"/background hold {number}")
-    await model.holds(*map(str, range(MAX_AT_ONCE)))
+    await model.holds(*map(str, range(MAX_TASKS)))
     await command(world, "/background say more", "which is the limit", **in_group(world))
     await command(world, "/background say theirs", "has finished", GUEST)
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from gateway.handlers.delegation import MAX_AT_ONCE, MAX_FOR_A_TURN
+from gateway.config.limits import MAX_TASKS
+from gateway.handlers.delegation import MAX_FOR_A_TURN
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import blocking, gate, use
@@ -92,7 +93,7 @@ async def test_depth_and_number_are_capped(world):
     assert "2 deep" in answer
     [answer] = await world.ask(f"delegate {' + '.join(['say x'] * (MAX_FOR_A_TURN + 1))}")
     assert (answer.count("x"), answer.count("tasks in one turn")) == (MAX_FOR_A_TURN, 1)
-    for _ in range(MAX_AT_ONCE):
+    for _ in range(MAX_TASKS):
         await command(world, "/background hold it", "has started")
     await command(world, "delegate say more", "which is the limit")
     model.release("it")
