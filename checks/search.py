@@ -37,7 +37,7 @@ def add_person(tx, user):
         (
             *(name, f"{user}-{n // 2}", ("user", "assistant")[n % 2]),
             sentence(chance, chance.randint(4, 20)) + chance.choice("..?"),
-            now - (MESSAGES_EACH - n) // SITTING * 100_000,
+            now - (MESSAGES_EACH - n) // SITTING * 100_000 - user * 97 % 90_000 + n % SITTING,
         )
         for n in range(MESSAGES_EACH)
     ]

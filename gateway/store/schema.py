@@ -181,6 +181,11 @@ MIGRATIONS = [
     CREATE INDEX transcript_by_turn ON transcript (turn);
     CREATE INDEX transcript_by_age ON transcript (at);
     CREATE INDEX transcript_undelivered ON transcript (at, turn) WHERE fate = 'undelivered';
+    CREATE INDEX transcript_commands ON transcript (at) WHERE kind = 'command';
+    CREATE INDEX turns_not_answered ON turns (at, outcome) WHERE outcome <> 'answered';
+    CREATE INDEX audit_by_hook ON audit (hook, stage, at, seconds);
+    CREATE INDEX audit_objected ON audit (at, hook, stage, verdict, applied, seconds, turn)
+        WHERE verdict <> 'pass';
     CREATE TABLE speakers (
         id TEXT PRIMARY KEY, session TEXT NOT NULL, sender TEXT NOT NULL, person TEXT NOT NULL,
         name TEXT NOT NULL, at DOUBLE PRECISION NOT NULL);
