@@ -1,25 +1,44 @@
 """`sluice console`."""
 
+import secrets
 from urllib.parse import quote
 
 import click
 
 from gateway.cli.common import configured
-from gateway.config.settings import DEFAULT_PORT
+from gateway.config.settings import DEFAULT_PORT, Config
+from gateway.runtime import home
+
+VARIABLE = "SLUICE_CONSOLE_TOKEN"
 
 
 @click.command()
 def console() -> None:
-    """Print the link to the web console. It holds the token, so keep it private."""
+    """Print the link to the web console, and make its token if there is none.
+
+    The link holds the token, so keep it private.
+    """
     config = configured()
-    http = config.settings.http
-    if not http.console_token:
-        raise click.ClickException(
-            "the console is off. To turn it on, run this and then /reload or restart:\n"
-            f'  echo "SLUICE_CONSOLE_TOKEN=$(openssl rand -hex 24)" >> "{config.home / ".env"}"'
-        )
+    http, dotenv = config.settings.http, config.home / ".env"
     if http.port == 0:
         raise click.ClickException("http.port is 0, so each start picks another port; set one")
+    token = http.console_token or _save_new_token(config)
+    if dotenv.is_file() and dotenv.stat().st_mode & 0o077:
+        click.echo(f"Other users can read {dotenv}. Run: chmod 600 {dotenv}", err=True)
     host = "localhost" if http.host in ("", "0.0.0.0", "::") else http.host
     address = f"{f'[{host}]' if ':' in host else host}:{http.port or DEFAULT_PORT}"
-    click.echo(f"http://{address}/console/?token={quote(http.console_token, safe='')}")
+    click.echo(f"http://{address}/console/?token={quote(token, safe='')}")
+
+
+def _save_new_token(config: Config) -> str:
+    from gateway.cli.setup.editing import Edit
+
+    home.prepare(config.home)
+    token = secrets.token_hex(24)
+    edit = Edit(config.home, {}, {VARIABLE: token})
+    if edit.config.settings.http.console_token != token:
+        raise click.ClickException("config.yaml leaves http.console_token empty; remove that line")
+    edit.save()
+    saved = f"Saved a new token in {config.home / '.env'}, which only you can read."
+    click.echo(f"{saved} Send /reload or restart the gateway, then open:", err=True)
+    return token

@@ -14,7 +14,17 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from gateway.console import conversations, manage, overview, playground, reviews
+from gateway.console import (
+    conversations,
+    cost,
+    manage,
+    overview,
+    people,
+    playground,
+    reviews,
+    transcripts,
+    turn_query,
+)
 from gateway.services import Services
 from gateway.store import reports
 from gateway.store.database import StoreError, Superseded
@@ -42,9 +52,15 @@ _TYPES = {
 _FILES = {f"/{path.name}": path for path in Path(__file__).with_name("static").iterdir()}
 _CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
     "GET /api/overview": (overview.Period, overview.report),
-    "GET /api/turns": (conversations.Search, conversations.turns),
+    "GET /api/status": (dict, overview.status),
+    "GET /api/cost": (cost.Breakdown, cost.report),
+    "GET /api/filters": (dict, conversations.choices),
+    "GET /api/transcript": (transcripts.Reading, transcripts.page),
+    "GET /api/turns": (turn_query.Search, conversations.turns),
     "GET /api/turn": (conversations.Which, conversations.turn),
-    "GET /api/manage": (dict, manage.listing),
+    "GET /api/people": (people.Search, people.listing),
+    "POST /api/person": (people.Change, people.change),
+    "GET /api/manage": (manage.Position, manage.listing),
     "POST /api/goal": (manage.GoalSwitch, manage.switch_goal),
     "POST /api/job": (manage.JobSwitch, manage.switch_job),
     "POST /api/pairing": (manage.PairingApproval, manage.approve),
@@ -68,7 +84,7 @@ async def serve(services: Services, request: web.Request) -> web.Response:
     except (msgspec.DecodeError, UnicodeError) as error:
         response = web.Response(status=400, text=f"The request is not valid: {error}")
     except Superseded:
-        response = web.Response(status=409, text="That has changed or expired. Reload the page.")
+        response = web.Response(status=409, text="That has changed or expired. Nothing was done.")
     except StoreError:
         response = web.Response(status=503, text="The store is failing. The log has the cause.")
     if by_link:

@@ -1,32 +1,33 @@
-"""Turns: found by what was said, and told as a timeline.
+"""Turns: listed a page at a time, and each told as a timeline.
 
-A text passes the filters here before it is searched, cut or compared, since a part of a secret
-would get past them afterwards.
+A text passes the filters here before it is searched or cut, since a part of a secret would get past
+them afterwards.
 """
 
-import difflib
+import contextlib
 import re
-from typing import Annotated
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import msgspec
 from aiohttp import web
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from adapters.types import Inbound
+from gateway.console import turn_query, verdicts
+from gateway.console.turn_query import FOREVER, Search, Source
 from gateway.services import Services
-from gateway.store import audit, history, reports
+from gateway.store import reports
 from gateway.store.database import Row, Tx, marks
-from gateway.store.sessions import platform_of
+from gateway.store.sessions import person, platform_of
 from hooks.filters import REDACTED, WITHHELD, Filters
 
 PAGE, EXCERPT_CHARS = 50, 160
-_TURNS = "SELECT t.*, s.route FROM turns t JOIN sessions s ON s.id = t.session"
-
-
-class Search(Struct):
-    words: Annotated[str, Meta(max_length=500)] = ""
-    session: str = ""
-    before: float = 1e12
+# Words are looked for in so many turns at a time, and for so long before the page must ask again.
+SCAN_TURNS, SCAN_SECONDS = 1000, 0.05
+Position = tuple[float, str]  # a turn's time and id
 
 
 class Which(Struct):
@@ -34,7 +35,18 @@ class Which(Struct):
 
 
 async def turns(services: Services, search: Search) -> Row:
-    return await services.db.read(_turns, services.node.config.pipeline.filters, search)
+    """Return a page. If there is `more`, the `next` one begins after that time and id."""
+    config = services.node.config
+    zone = ZoneInfo(config.settings.schedules.timezone)
+    since = _moment(search.since, zone) if search.since else 0
+    until = _moment(search.until, zone, days=1) if search.until else FOREVER
+    return await services.db.read(_turns, config.pipeline.filters, search, since, until)
+
+
+async def choices(services: Services, _: object) -> Row:
+    """Return what the filters can be set to."""
+    hooks = {hook for hook, _ in await services.db.read(verdicts.hooks)}
+    return {"platforms": [*services.node.config.settings.platforms], "hooks": sorted(hooks)}
 
 
 async def turn(services: Services, which: Which) -> Row:
@@ -43,52 +55,131 @@ async def turn(services: Services, which: Which) -> Row:
     raise web.HTTPNotFound(text="There is no such turn. It may have been deleted.")
 
 
-def _turns(tx: Tx, filters: Filters, search: Search) -> Row:
-    within = [search.session] if search.session else []
-    if words := search.words.lower().split():
-        texts = _find(tx, filters, words, within)
-        where, values = f"t.id IN ({marks([*texts]) or 'NULL'})", [*texts]
-    else:
-        texts, where, values = {}, "t.session = ?" if within else "1 = 1", within
-    newest = f"{_TURNS} WHERE {where} AND t.at < ? ORDER BY t.at DESC LIMIT {PAGE}"
-    listed = [_summary(tx, row) for row in tx.rows(newest, *values, search.before)]
-    for it in listed:
-        text = texts.get(it["id"]) or filters.redact_data(it["text"])
-        start = max(text.lower().find(words[0]) - 40, 0) if words else 0
-        it["text"] = "…" * bool(start) + text[start : start + EXCERPT_CHARS]
-    return {"turns": listed, "more": len(listed) == PAGE}
+def holds_words(text: str, words: list[str]) -> bool:
+    """Tell whether what the filters have left of a text holds them all."""
+    kept = text.replace(REDACTED, " ").replace(WITHHELD, " ").lower()
+    return all(word in kept for word in words)
 
 
-def _find(tx: Tx, filters: Filters, words: list[str], within: list[str]) -> dict[str, str]:
-    """Each turn's matching text. A match in a removed value neither shows nor takes up a place."""
-    found: dict[str, str] = {}
-    read, limit = 0, PAGE
-    while rows := history.search(tx, " ".join(words), limit, within)[read:]:
-        for row in rows:
-            text = filters.redact_data(row["text"])
-            kept = text.replace(REDACTED, " ").replace(WITHHELD, " ").lower()
-            if all(word in kept for word in words):
-                found.setdefault(row["turn"], text)
-            if len(found) == PAGE:
-                return found
-        read, limit = read + len(rows), limit * 4
-    return found
+def summaries(tx: Tx, rows: list[Row]) -> list[Row]:
+    """Describe rows of `turn_query`'s sources. Their `text` is whole, and not yet filtered."""
+    ids = [row["turn"] for row in rows]
+    among = f"turn IN ({marks(ids) or 'NULL'}) AND turn <> ''"
+    effects = verdicts.of_turns(tx, ids)
+    sent = tx.rows(f"SELECT turn, fate FROM transcript WHERE {among} AND fate <> ''", *ids)
+    lost = {it["turn"] for it in sent if it["fate"] == "undelivered"}
+    sending = {it["turn"] for it in tx.rows(f"SELECT turn FROM outbox WHERE {among}", *ids)}
+    described = []
+    for row in rows:
+        it = _describe_turn(row) if "inbound" in row else _describe_line(tx, row)
+        it["undelivered"] = row["turn"] in lost or it["outcome"] == "undelivered"
+        if it["outcome"] == "answered" and row["turn"] in lost | sending:
+            it["outcome"] = "undelivered" if it["undelivered"] else "sending"
+        it |= {name: row[name] for name in ("id", "turn", "kind", "at")}
+        it["session"] = {"id": row["session"], "platform": platform_of(row["route"])}
+        it["person"] = {"id": person(row["route"], row["sender"])}
+        described.append(it | {"verdicts": effects.get(row["turn"], [])})
+    return described
 
 
-def _summary(tx: Tx, row: Row) -> Row:
+def _describe_turn(row: Row) -> Row:
     asked = msgspec.json.decode(row["inbound"], type=Inbound)
-    shown = ("id", "kind", "outcome", "model", "input_tokens", "output_tokens", "at", "seconds")
-    acted = "SELECT DISTINCT verdict FROM audit WHERE turn = ? AND verdict <> 'pass' ORDER BY 1"
-    return {name: row[name] for name in shown} | {
-        "session": {"id": row["session"], "platform": platform_of(row["route"])},
-        "sender": asked.sender_name or asked.sender,
-        "text": asked.text,
-        "verdicts": [it["verdict"] for it in tx.rows(acted, row["id"])],
-    }
+    shown = ("outcome", "model", "input_tokens", "output_tokens", "seconds")
+    who = asked.sender_name or asked.sender
+    return {name: row[name] for name in shown} | {"sender": who, "text": asked.text}
+
+
+def _describe_line(tx: Tx, row: Row) -> Row:
+    name = tx.value("SELECT name FROM speakers WHERE id = ?", f"{row['session']}:{row['sender']}")
+    return {"outcome": row["fate"], "sender": name or row["sender"], "text": row["text"]}
+
+
+def _moment(written: str, zone: ZoneInfo, days: int = 0) -> float:
+    """Read seconds since the epoch, a time or a date. `days` are added to a date alone."""
+    if re.fullmatch(r"[0-9]{9,12}", written):
+        return float(written)
+    with contextlib.suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(written) + timedelta(days * (len(written) <= 10))
+        return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+    raise web.HTTPBadRequest(text="Write a date as 2030-01-31, or a time as 2030-01-31T09:00.")
+
+
+def _turns(tx: Tx, filters: Filters, search: Search, since: float, until: float) -> Row:
+    sources, words = turn_query.sources(tx, search, since, until), search.words.lower().split()
+    start = search.before, search.before_id
+    if words:
+        rows, following = _scan(tx, filters, sources, start, words)
+    else:
+        rows = _newest(tx, _older(sources, start))
+        rows, following = rows[:PAGE], _position(rows[PAGE - 1]) if rows[PAGE:] else None
+    listed = summaries(tx, rows)
+    for row, it in zip(rows, listed, strict=True):
+        text = row.get("match") or filters.redact_data(it["text"])
+        first = max(text.lower().find(words[0]) - 40, 0) if words else 0
+        cut = len(text) > first + EXCERPT_CHARS
+        it["text"] = "…" * bool(first) + text[first : first + EXCERPT_CHARS] + "…" * cut
+    place = following and {"at": following[0], "id": following[1]}
+    return {"turns": listed, "more": bool(following), "next": place}
+
+
+def _position(row: Row) -> Position:
+    return row["at"], row["id"]
+
+
+def _older(sources: list[Source], than: Position) -> list[Source]:
+    return [it.between(last=than[0]).where("(t.at < ? OR t.id < ?)", *than) for it in sources]
+
+
+def _newest(tx: Tx, sources: list[Source]) -> list[Row]:
+    """Return one more than a page, which shows whether there is another."""
+    rows = [row for it in sources for row in it.newest(tx, PAGE + 1)]
+    return sorted(rows, key=_position, reverse=True)[: PAGE + 1]
+
+
+def _scan(
+    tx: Tx, filters: Filters, sources: list[Source], start: Position, words: list[str]
+) -> tuple[list[Row], Position | None]:
+    """Return the rows with a `match`, and where to go on if it stopped short of the oldest."""
+    found: list[Row] = []
+    deadline = time.monotonic() + SCAN_SECONDS
+    while True:
+        edge = max(it.time_of(tx, SCAN_TURNS) for it in _older(sources, start))
+        within = [turn_query.with_words(it.between(first=edge), words) for it in sources]
+        for row in _every(tx, within, start):
+            # A match in a removed value neither shows nor takes up a place.
+            texts = map(filters.redact_data, _texts(tx, row))
+            if match := next((it for it in texts if holds_words(it, words)), None):
+                if len(found) == PAGE:
+                    return found, _position(found[-1])
+                found.append(row | {"match": match})
+        start = edge, ""
+        if not edge or time.monotonic() > deadline:
+            return found, start if edge else None
+
+
+def _every(tx: Tx, sources: list[Source], start: Position) -> Iterator[Row]:
+    while True:
+        yield from (rows := _newest(tx, _older(sources, start)))
+        if len(rows) <= PAGE:
+            return
+        start = _position(rows[-1])
+
+
+def _texts(tx: Tx, row: Row) -> list[str]:
+    if "inbound" not in row:
+        return [row["text"]]
+    said = tx.rows(
+        "SELECT text FROM messages WHERE turn = ? AND original = 1 AND role <> 'tool'"
+        " UNION ALL SELECT text FROM transcript WHERE turn = ?",
+        *(row["id"], row["id"]),
+    )
+    return [_describe_turn(row)["text"], *(it["text"] for it in said)]
 
 
 def _turn(tx: Tx, filters: Filters, turn: str) -> Row | None:
-    if (row := tx.row(f"{_TURNS} WHERE t.id = ?", turn)) is None:
+    """A command has only verdicts to tell."""
+    found = turn_query.TURNS.where("t.id = ?", turn).newest(tx, 1)
+    if not (found := found or turn_query.LINES.where("t.id = ?", turn).newest(tx, 1)):
         return None
     said = reports.messages(tx, "turn = ? ORDER BY id", turn)
     calls: dict[str, Row] = {}
@@ -100,18 +191,8 @@ def _turn(tx: Tx, filters: Filters, turn: str) -> Row | None:
     roles = [*(it["role"] for it in said), "tool"]
     opening = max((n + 1 for n in range(roles.index("tool")) if roles[n] == "user"), default=0)
     decisions = [
-        step(filters, it, it["before_text"], it["after_text"]) | {"at": it["at"]} for it in decided
+        verdicts.step(filters, it, it["before_text"], it["after_text"]) | {"at": it["at"]}
+        for it in decided
     ]
     rest = sorted([*decisions, *said[opening:]], key=lambda it: it["at"])
-    return _summary(tx, row) | {"timeline": [*said[:opening], *rest]}
-
-
-def step(filters: Filters, decision: Row, *texts: str) -> Row:
-    """A `Decision`'s fields, and its texts before and after as kept and changed runs."""
-    before, after = (filters.redact_data(text)[: audit.MAX_CHARS] for text in texts)
-    old, new = (re.findall(r"\S+\s*|\s+", text) for text in (before or after, after or before))
-    runs = []
-    for change, a, b, c, d in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        was, now = "".join(old[a:b]), "".join(new[c:d])
-        runs += [{"kept": was}] if change == "equal" else [{"removed": was, "added": now}]
-    return {name: decision[name] for name in (*audit.FIELDS, "detail")} | {"diff": runs}
+    return summaries(tx, found)[0] | {"timeline": [*said[:opening], *rest]}

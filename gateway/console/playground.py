@@ -11,7 +11,9 @@ from msgspec import Meta, Struct
 
 from adapters.errors import Misconfigured
 from adapters.types import Place
-from gateway.console.conversations import step
+from gateway.config.chat import ChatSettings
+from gateway.console.verdicts import step
+from gateway.handlers.turn_events import ANSWER_FILE, goes_as_file
 from gateway.services import Services
 from gateway.store.database import Row
 from gateway.work.asking import ask_for_bot
@@ -43,7 +45,7 @@ async def run(services: Services, trial: Trial) -> Row:
     pipeline = live.without_observers()
     decisions: list[Decision] = []
     pipeline.on_decisions = lambda _, made: decisions.extend(made)
-    hooks = active.chat(name, Place("")).hooks
+    chat = active.chat(name, Place(""))
     try:
         adapter = await services.adapter_to_describe(name)
     except Misconfigured as missing:
@@ -52,7 +54,7 @@ async def run(services: Services, trial: Trial) -> Row:
         session_id="playground",
         platform=name,
         model=active.settings.model.name,
-        hooks=None if hooks is None else frozenset(hooks),
+        hooks=None if chat.hooks is None else frozenset(chat.hooks),
         in_chat=adapter.abilities.read_by_person,
         ask_model=partial(ask_for_bot, services),
     )
@@ -64,14 +66,27 @@ async def run(services: Services, trial: Trial) -> Row:
         outcome = Outcome(await pipeline.clear_notice(trial.text, origin), "")
     else:
         outcome = await try_text(pipeline, pending)
-    shown = outcome.shown
+    shown, fate, file = outcome.shown, describe_fate(pending, outcome), None
+    if shown and (setting := _hidden_by(chat, shown.surface)):
+        shown, fate = None, f"The chat would get nothing, since `{setting}` is off."
+    is_segment = shown and shown.surface not in ("progress", "notice")
+    if shown and is_segment and goes_as_file(chat, adapter.abilities, shown):
+        file, shown = {"name": ANSWER_FILE, "text": shown.text}, None
 
     def describe() -> Row:
         return {
             "steps": [step(live.filters, asdict(it), it.before, it.after) for it in decisions],
             "chunks": msgspec.to_builtins(adapter.render(shown.text) if shown else []),
-            "fate": describe_fate(pending, outcome),
+            "fate": fate,
+            "file": file,
             "length": adapter.abilities.length,
         }
 
     return await asyncio.to_thread(describe)
+
+
+def _hidden_by(chat: ChatSettings, surface: Surface) -> str:
+    """Return the display setting that keeps such a text from the chat, if one does."""
+    if surface in ("commentary", "status") and not chat.commentary:
+        return "commentary"
+    return "progress" if surface == "progress" and chat.progress == "off" else ""

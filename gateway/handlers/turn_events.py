@@ -1,8 +1,10 @@
 """Says what each event of the agent's loop means for history and for the chat."""
 
+from adapters.base import Abilities
 from agent import events
 from agent.messages import Message, ToolCallRecord, parse_arguments
 from agent.result import ConversationResult
+from gateway.config.chat import ChatSettings
 from gateway.handlers.journal import Journal
 from gateway.store import history, parking
 from gateway.store.history import Entry
@@ -11,6 +13,8 @@ from gateway.work.context import WorkContext
 from gateway.work.live import LiveText
 from hooks.cleared import Cleared
 from hooks.outcome import CallEvidence
+
+ANSWER_FILE = "answer.md"
 
 
 class TurnRecorder:
@@ -123,6 +127,9 @@ class TurnRecorder:
 
 async def answer_file_name(context: WorkContext, text: Cleared | None) -> Cleared | None:
     """Return a name if the chat takes a text of this length as a file."""
-    limit = context.adapter.abilities.upload_bytes and context.chat.file_over
-    is_long = text and limit and len(text.text) > limit
-    return await context.clear_notice("answer.md") if is_long else None
+    is_long = text and goes_as_file(context.chat, context.adapter.abilities, text)
+    return await context.clear_notice(ANSWER_FILE) if is_long else None
+
+
+def goes_as_file(chat: ChatSettings, abilities: Abilities, text: Cleared) -> bool:
+    return bool(abilities.upload_bytes and chat.file_over and len(text.text) > chat.file_over)

@@ -67,8 +67,9 @@ def of_person(tx: Tx, *accounts: str) -> list[Job]:
     return [_job(row) for row in tx.rows(sql, *accounts)]
 
 
-def newest(tx: Tx, limit: int) -> list[Job]:
-    return [_job(row) for row in tx.rows("SELECT * FROM jobs ORDER BY id DESC LIMIT ?", limit)]
+def newest(tx: Tx, limit: int, before: int) -> list[Job]:
+    sql = "SELECT * FROM jobs WHERE id < ? ORDER BY id DESC LIMIT ?"
+    return [_job(row) for row in tx.rows(sql, before, limit)]
 
 
 def remove(tx: Tx, job: Job) -> None:

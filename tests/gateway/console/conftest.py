@@ -1,10 +1,16 @@
+import contextlib
 import secrets
 
 import aiohttp
 import pytest
 
+from adapters.types import Inbound, Place
+from agent.messages import assistant_message, user_message
+from gateway.store import history, inbox, sessions
+from gateway.store.work import Progress, UserMessage
 from tests import postgres
 from tests.fakes.model import Reply
+from tests.gateway.world import OWNER, merged
 
 TOKEN = secrets.token_hex(16)
 GATE = """
@@ -64,6 +70,42 @@ class Console:
         """The trail is written a moment after the turn."""
         await self.world.node.audit.flush()
 
+    async def said(self, **params):
+        """A transcript's page, as each item's side or kind, its text and any outcome."""
+        items = (await self.get("transcript", **params))["items"]
+        return [
+            (it["side"] if it["kind"] in ("message", "final") else it["kind"], it.get("text"))
+            + ((it["outcome"],) if it.get("outcome") not in (None, "", "answered") else ())
+            for it in items
+        ]
+
+    async def add_turns(self, count, user=OWNER, name="Ann", ties=1):
+        """Store turns of the last hours, as a gateway leaves them. `ties` share each time."""
+        route, now = self.world.platform.name, self.world.clock.now()
+        place = Place(str(user))
+
+        def add(tx):
+            for number in range(count):
+                at = now - 60 * (count // ties + 1 - number // ties)
+                text = f"question {number:03}"
+                sent = Inbound(
+                    id="", place=place, sender=str(user), sender_name=name, text=text, at=at
+                )
+                session = sessions.lock(tx, sessions.enter_as(tx, route, sent, sent.sender, at))
+                inbox.add(tx, session.id, route, UserMessage(sent), at, due=2 * now)
+                [work] = inbox.lane(tx, session.id)
+                said = [user_message(text), assistant_message(f"answer {number:03}")]
+                history.append(tx, work, map(history.Entry, said), at + 1)
+                record = history.TurnRecord(sent, "answered", "model", Progress(began=at), 1)
+                history.record_turn(tx, session, work, record)
+                inbox.remove(tx, work, at)
+
+        await self.world.node.services.db.write(add)
+
+    async def reconfigure(self, config, files=None, platform=None):
+        self.world.configure(merged(CONFIG, config), files, platform)
+        await self.world.node.reload()
+
     async def add_job(self, text):
         job = {"action": "add", "when": "every 2h", "text": text}
         self.world.model.replies(Reply(calls=[("schedule", job)]), "Scheduled.")
@@ -75,12 +117,18 @@ class Console:
         await self.world.ask(f"/goal {text}")
 
 
+@contextlib.asynccontextmanager
+async def signed_in(world):
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
+        console = Console(world, http)
+        (await http.get(console.link)).release()
+        yield console
+
+
 @pytest.fixture
 async def console(request, world):
     if getattr(request, "param", "") == "postgres":
         world.storage = postgres.fresh().url
     await world.start(CONFIG, FILES)
-    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
-        console = Console(world, http)
-        (await http.get(console.link)).release()
+    async with signed_in(world) as console:
         yield console

@@ -1,4 +1,5 @@
 import os
+import stat
 from unittest import mock
 
 import aiohttp
@@ -93,7 +94,6 @@ async def test_a_bad_request_is_told_its_cause(console):
 @pytest.mark.parametrize(
     ("http", "code", "printed"),
     [
-        ("{}", 1, "SLUICE_CONSOLE_TOKEN="),
         ("{console_token: a+b/c}", 0, "http://127.0.0.1:8780/console/?token=a%2Bb%2Fc\n"),
         ("{console_token: abc, host: 0.0.0.0, port: 81}", 0, "http://localhost:81/console/"),
         ("{console_token: abc, host: '::1'}", 0, "http://[::1]:8780/console/"),
@@ -109,3 +109,18 @@ def test_the_command_prints_the_link_or_what_is_missing(tmp_path, http, code, pr
         result = CliRunner().invoke(command)
     assert result.exit_code == code
     assert printed in result.output
+
+
+@pytest.mark.parametrize("earlier", [None, "OTHER=1"])
+async def test_the_command_saves_one_token_that_only_its_user_can_read(world, earlier):
+    await world.start()
+    dotenv, port = world.home / ".env", world.node.port
+    world.configure({"http": {"port": port}}, earlier and {".env": earlier})
+    code, link, told = await world.sluice("console")
+    assert (code, "/reload" in told, stat.S_IMODE(dotenv.stat().st_mode)) == (0, True, 0o600)
+    assert dotenv.read_text().startswith(f"{earlier}\n" if earlier else "SLUICE_CONSOLE_TOKEN=")
+    await world.ask("/reload")
+    assert await status("GET", link.strip()) == 200
+    dotenv.chmod(0o644)
+    _, again, warning = await world.sluice("console")
+    assert (again, "chmod 600" in warning) == (link, True)

@@ -1,56 +1,29 @@
-"""The page itself, in headless Chromium."""
+"""An operator finds people and turns, and reads them."""
 
-import os
-import shutil
+import re
 
-import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from tests.fakes.model import Reply
-from tests.gateway.console.conftest import CONFIG, TOKEN
-from tests.gateway.review.reviewing import WAIT, held, setup
-from tests.gateway.world import OTHER_OWNER, STRANGER, merged
+from tests.gateway.console.browser import (
+    HTML,
+    PHONE,
+    go,
+    next_refresh,
+    page,  # noqa: F401
+    shows_as_text,
+)
+from tests.gateway.console.conftest import GATE
+from tests.gateway.world import OTHER_OWNER, OWNER
 
-HTML = '<script>document.title="run"</script><img src=x onerror="document.title=1"><b>bold</b>'
-ABSENT = "Chromium is not installed"
-
-
-@pytest.fixture
-async def page(console):
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(ABSENT)
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=program, chromium_sandbox=os.geteuid() != 0
-        )
-        page, complaints, requests = await browser.new_page(), [], []
-        page.on("pageerror", complaints.append)
-        page.on("console", lambda it: "Failed to load" in it.text or complaints.append(it.text))
-        await page.goto(console.link)
-        page.on("request", requests.append)
-        yield page
-        assert complaints == []  # which is where a breach of the policy is reported
-        assert all(it.url.startswith(console.url) for it in requests)
-        assert TOKEN not in str([page.url, *((it.url, it.headers) for it in requests)])
-        await browser.close()
-
-
-async def go(page, name):
-    await page.get_by_role("link", name=name).press("Enter")
-
-
-async def shows_as_text(page, times):
-    await expect(page.get_by_text(HTML)).to_have_count(times)
-    assert await page.locator("main script, main img, main b").count() == 0
-    assert await page.title() == "Sluice"
-    assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+# ruff: noqa: F811
 
 
 async def test_a_conversation_is_found_and_read_by_keyboard_and_html_stays_text(
     page, console, world
 ):
     await expect(page.get_by_text("No turns in the last day.")).to_have_count(2)
-    world.model.replies(Reply(HTML, calls=[("echo", HTML)]), f"utilise {HTML}", "Other.")
+    world.model.replies(Reply(HTML, calls=[("echo", HTML)]), f"utilise `{HTML}`", "Other.")
     await world.ask(f"needle {HTML}")
     await world.ask("something else")
     await console.audited()
@@ -62,69 +35,121 @@ async def test_a_conversation_is_found_and_read_by_keyboard_and_html_stays_text(
     await page.get_by_role("searchbox").fill("needle")
     await page.keyboard.press("Enter")
     await expect(page.locator(".entry")).to_have_count(1)
-    for key in ("Tab", "Tab", "Enter"):
-        await page.keyboard.press(key)
+    await expect(page.get_by_role("searchbox")).to_be_focused()
+    await go(page, "needle")
     await expect(page.locator("del")).to_have_text("utilise")
-    await shows_as_text(page, 6)  # the list, the user, two segments, the arguments and the diff
-
-    await page.set_viewport_size({"width": 360, "height": 700})
-    await shows_as_text(page, 6)
-    await go(page, "All turns")
+    await expect(page.locator(".line[aria-current]")).to_be_focused()
+    await shows_as_text(page, 8)  # three lines, the same three as steps, the arguments and the diff
+    await page.set_viewport_size(PHONE)
+    await shows_as_text(page, 8)
+    await page.go_back()
     await expect(page.get_by_role("searchbox")).to_have_value("needle")
 
 
-async def test_an_operator_approves_edits_and_rejects_on_a_phone(page, world):
-    await page.set_viewport_size({"width": 360, "height": 700})
-    config, files = setup()
-    world.configure(merged(CONFIG, config), files)
-    await world.ask("/reload")
-    world.model.script = lambda _: Reply(f"A refund: `{HTML}`")
-    for _ in range(3):
-        await held(world, "money back?", OTHER_OWNER)
-    await go(page, "Reviews")
-    await expect(page.locator("div.text", has_text=HTML)).to_have_count(3)
-    await shows_as_text(page, 6)  # each draft, and its editor
+async def test_hundreds_of_turns_are_paged_from_the_top_and_back_keeps_the_place(page, console):
+    await console.add_turns(322, ties=3)
+    for address in ("#conversations", "#conversations?words=question"):
+        await page.goto(console.url + address)
+        seen = []
+        for number in range(7):
+            await expect(page.locator("#newest")).to_have_count(min(number, 1))
+            await expect(page.locator(".entry p").first).not_to_have_text(seen[-50] if seen else "")
+            await expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+            await expect(page.locator(".entry").first).to_be_in_viewport()
+            seen += await page.locator(".entry p").all_text_contents()
+            if number < 6:
+                await page.get_by_role("link", name="Older turns").click()
+        assert sorted(seen) == [f"question {n:03}" for n in range(322)]
 
-    reject = page.get_by_role("button", name="Reject")
-    await reject.first.click()
-    await expect(reject).to_have_count(2)
-    await page.get_by_role("button", name="Approve", exact=True).first.click()
-    await expect(reject).to_have_count(1)
-    await page.get_by_text("Edit", exact=True).click()
-    await page.get_by_role("textbox").fill("Half of it.")
-    await page.get_by_role("button", name="Approve the edited text").click()
-    await expect(page.get_by_text("Nothing waits")).to_be_visible()
-    await world.settled()
-    rejected, *sent = (it for it in world.chat(OTHER_OWNER).texts if it != WAIT)
-    assert "rejected" in rejected
-    assert sent == [f"A refund: {HTML}", "Half of it."]
+    await page.go_back()
+    await expect(page.get_by_role("link", name="Older turns")).to_be_in_viewport()
+    chosen = page.get_by_role("link", name=seen[275])
+    await chosen.click()
+    await expect(page.locator(".line[aria-current]")).to_contain_text(seen[275])
+    await expect(page.locator(".line[aria-current]")).to_be_in_viewport()
+    await page.go_back()
+    await expect(chosen).to_be_in_viewport()
+    await expect(chosen).to_be_focused()
+    await page.reload()
+    await expect(chosen).to_be_in_viewport()
 
 
-async def test_an_operator_manages_and_tries_texts_on_a_phone(page, console, world):
-    await page.set_viewport_size({"width": 360, "height": 700})
-    await console.add_job(HTML)
-    await console.add_goal(HTML)
-    await world.ask("let me in", STRANGER)
-    await world.query("UPDATE pairing_codes SET name = ? RETURNING id", HTML)
-    await go(page, "Manage")
-    await shows_as_text(page, 3)
-    for paused in (1, 2):
-        await page.get_by_role("button", name="Pause").first.press("Enter")
-        await expect(page.get_by_role("button", name="Resume")).to_have_count(paused)
-    await page.keyboard.press("Enter")  # the focus has stayed on the job's button
-    await expect(page.get_by_text("next run")).to_be_visible()
-    await page.get_by_role("button", name="Approve as owner").click()  # its question is dismissed
-    await page.get_by_role("button", name="Approve as guest").click()
-    await expect(page.get_by_text("Nobody is waiting")).to_be_visible()
-    assert await world.query("SELECT role FROM paired") == [{"role": "guest"}]
+async def test_a_person_is_found_by_name_and_read_whole_on_a_phone(page, console, world):
+    await page.set_viewport_size(PHONE)
+    await console.reconfigure({"schedules": {"timezone": "Asia/Tokyo"}})
+    await console.add_turns(230, OTHER_OWNER, f"Åsa {HTML}")
+    await console.add_turns(20, OWNER, "Bob")
+    await go(page, "Conversations")
+    await page.get_by_role("searchbox").fill("åsa")
+    await page.keyboard.press("Enter")
+    await go(page, f"telegram:{OTHER_OWNER}")
+    await expect(page.get_by_text("answer 229")).to_be_in_viewport()
+    day = page.locator("h2.divider").first
+    await expect(day).to_have_text(re.compile(r"\w{3} \d{4}-\d\d-\d\d Asia/Tokyo"))
+    await shows_as_text(page, 101)  # the heading, and each message's name
 
-    await go(page, "Playground")
-    await page.get_by_role("textbox", name="Text").fill(f"🙂 **utilise** `{HTML}`")
-    await page.keyboard.press("Control+Enter")
-    await expect(page.locator("[data-style=bold]")).to_have_text("use")
-    await expect(page.locator("[data-style=code]")).to_have_text(HTML)
-    assert await page.locator("main script, main img, main b").count() == 0
+    await go(page, "From the start")
+    said = []
+    for first in ("000", "100", "200"):
+        await expect(page.get_by_text(f"question {first}")).to_be_in_viewport()
+        said += await page.locator(".line > .text").all_text_contents()
+        if first != "200":
+            await go(page, "Later")
+    assert said == [f"{it} {n:03}" for n in range(230) for it in ("question", "answer")]
 
-    await world.stop()
-    await page.get_by_role("button", name="Run").click()
+    await world.ask("/new", OTHER_OWNER)
+    await next_refresh(page)
+    await expect(page.locator(".line").last).to_contain_text("Started a new conversation.")
+
+
+async def test_a_count_leads_to_its_turns_and_the_filters_are_in_the_address(page, console, world):
+    gates = [{"module": "policy"}, {"module": "trial", "shadow": True}]
+    files = {"hooks/trial.py": GATE.replace("forbidden", "dubious")}
+    await console.reconfigure({"agent": {"post_response_hooks": gates}}, files)
+    await console.add_turns(200)
+    world.model.replies("forbidden", "dubious", "lost")
+    for text in ("the blocked one", "the shadowed one"):
+        await world.ask(text)
+    world.platform.blocked.add(OWNER)
+    await world.say("the lost one")
+    while not await world.query("SELECT 1 FROM transcript WHERE fate <> ''"):
+        continue
+    await console.audited()
+    for count, text in [
+        ("1 block", "the blocked one"),
+        ("1 would have blocked", "the shadowed one"),
+        ("1 not delivered", "the lost one"),
+    ]:
+        await go(page, "Overview")
+        await go(page, count)
+        await expect(page.locator(".entry p")).to_have_text([text])
+        await expect(page.locator(".entry .tag")).to_have_text([count[2:]])
+    await page.get_by_label("Outcome").select_option("Any")
+    await expect(page.locator(".entry")).to_have_count(50)
+    await page.get_by_label("Hook").select_option("trial")
+    await expect(page.locator(".entry")).to_have_count(2)
+    await page.get_by_label("Verdict").select_option("any but a pass")
+    await expect(page.locator(".entry")).to_have_count(1)
+    await page.reload()
+    await expect(page.locator(".entry p")).to_have_text(["the shadowed one"])
+    await expect(page.get_by_label("Hook")).to_have_value("trial")
+    await page.get_by_label("To", exact=True).fill("2020-01-01")
+    await page.get_by_role("button", name="Search").click()
+    await expect(page.get_by_text("No turn matches.")).to_be_visible()
+
+
+async def test_a_page_says_that_it_is_stale_while_the_gateway_is_silent(page, console):
+    tile = page.locator(".tile", has_text="telegram")
+    colour = "it => getComputedStyle(it).getPropertyValue('--tone')"
+    await expect(tile).to_contain_text("connected")
+    green = await tile.evaluate(colour)
+    await page.route("**/api/**", lambda _: None)  # as a suspended process, which refuses nothing
+    await next_refresh(page)
+    await next_refresh(page)
     await expect(page.get_by_role("alert")).to_have_text("The gateway does not answer.")
+    await expect(page.get_by_text("Stale: from")).to_be_visible()
+    assert await tile.evaluate(colour) != green
+    await page.unroute_all(behavior="ignoreErrors")
+    await page.clock.fast_forward(30_000)
+    await expect(page.get_by_text("As of")).to_be_visible(timeout=15_000)
+    assert await tile.evaluate(colour) == green

@@ -3,7 +3,7 @@ import json
 import aiohttp
 import pytest
 
-from gateway.console import conversations
+from gateway.console import conversations, manage
 from tests.fakes.model import Reply
 from tests.gateway.console.conftest import CONFIG, on_both_stores
 from tests.gateway.world import OTHER_OWNER, STRANGER
@@ -88,6 +88,7 @@ async def test_nothing_that_a_filter_removes_is_shown_anywhere(console, world):
         managed,
         await console.get("overview"),
         await console.get("turns", words="x"),
+        await console.get("transcript", person="telegram:101"),
         await console.post(
             "playground", text=f"utilise {ADDRESS}", surface="final", platform="api"
         ),
@@ -148,14 +149,36 @@ async def test_a_goal_is_paused_and_resumed_and_its_chat_is_told(console, world)
     await console.post("goal", 409, id="gone", paused=True)
 
 
+async def test_an_action_on_a_replaced_goal_leaves_the_new_one_alone(console):
+    await console.add_goal("tidy up")
+    [old] = (await console.get("manage"))["goals"]
+    await console.add_goal("paint")
+    await console.post("goal", 409, id=old["id"], goal=old["goal"]["id"], paused=True)
+    [new] = (await console.get("manage"))["goals"]
+    assert (new["text"], new["status"]) == ("paint", "active")
+
+
+async def test_jobs_past_a_page_are_on_the_next(console, monkeypatch):
+    monkeypatch.setattr(manage, "LISTED", 1)
+    for text in ("older", "newer"):
+        await console.add_job(text)
+    [first] = (await console.get("manage"))["jobs"]
+    [second] = (await console.get("manage", jobs_before=first["id"]))["jobs"]
+    assert (first["more"], second["text"], "more" in second) == (True, "older", False)
+
+
 @on_both_stores
-async def test_a_job_is_paused_and_resumed(console):
+async def test_a_job_is_paused_and_resumed_and_its_chat_is_told_once(console, world):
     await console.add_job("stretch")
     [job] = (await console.get("manage"))["jobs"]
     for paused, status in ((True, "paused"), (False, "active")):
-        await console.post("job", id=job["id"], paused=paused)
+        for _ in range(2):
+            await console.post("job", id=job["id"], paused=paused)
         assert (await console.get("manage"))["jobs"] == [job | {"status": status}]
     await console.post("job", 409, id=job["id"] + 1, paused=True)
+    await world.settled()
+    told = [it for it in world.chat().texts if "operator" in it]
+    assert ["Job 1 is paused" in it for it in told] == [True, False]
 
 
 async def test_an_approved_stranger_is_let_in_and_the_code_is_spent(console, world):
@@ -189,6 +212,16 @@ async def test_the_playground_tries_a_call_and_says_what_would_become_of_it(cons
     result = await console.post("playground", text='{"n": 1}', **trial)
     assert (result["chunks"], result["fate"]) == ([], "The call would run.")
     assert "JSON object" in str(await console.post("playground", 400, text="n=1", **trial))
+
+
+async def test_the_playground_follows_the_display_settings_of_the_platform(console):
+    await console.reconfigure({}, platform={"file_over": 10, "commentary": False})
+    trial = {"text": "We utilise many words.", "platform": "telegram"}
+    result = await console.post("playground", surface="final", **trial)
+    assert result["chunks"] == []
+    assert result["file"] == {"name": "answer.md", "text": "We use many words."}
+    result = await console.post("playground", surface="commentary", **trial)
+    assert (result["chunks"], result["file"], "is off" in result["fate"]) == ([], None, True)
 
 
 async def test_the_playground_renders_for_platforms_that_are_not_configured(console):
