@@ -16,6 +16,7 @@ from statistics import median
 import psutil
 
 from adapters.render import discord, telegram
+from checks.console import console
 from checks.load import SECTION, SENTENCE
 from checks.search import search
 from checks.stalls import stalls
@@ -170,7 +171,8 @@ def ratio(figure, base):
 
 
 async def main(names):
-    measures = {it.__name__: it for it in (chats, history, length, gates, idle, stalls, search)}
+    every = chats, history, length, gates, idle, stalls, search, console
+    measures = {it.__name__: it for it in every}
     if unknown := set(names) - set(measures):
         sys.exit(f"no measure named {unknown.pop()}; there are {', '.join(measures)}")
     missed = 0

@@ -16,7 +16,7 @@ from adapters.types import Inbound
 from agent.context import without_key
 from agent.image_window import MAX_IMAGES, keep_images
 from agent.messages import Message, ToolCall, ToolOutcome, calls_of
-from gateway.store.database import Row, Tx, dump, marks
+from gateway.store.database import Row, Tx, dump
 from gateway.store.sessions import Session
 from gateway.store.work import KINDS, Item, Progress, Work, tag_of
 from hooks.outcome import CallEvidence
@@ -203,20 +203,6 @@ def count_turns(tx: Tx, session: Session) -> int:
     where = "session = ? AND conversation = ? AND outcome <> 'posted'"
     return int(
         tx.value(f"SELECT count(*) FROM turns WHERE {where}", session.id, session.conversation)
-    )
-
-
-def search(tx: Tx, words: str, limit: int, sessions: Sequence[str] = ()) -> list[Row]:
-    """What users and the model said that holds all the words, newest first."""
-    terms = [like(word) for word in words.lower().split()[:8]]
-    where = " AND lower(text) LIKE ? ESCAPE '!'" * len(terms)
-    within = f"AND session IN ({marks(sessions)})" if sessions else ""
-    return tx.rows(
-        "SELECT session, turn, role, text, at FROM messages"
-        f" WHERE original = 1 AND role <> 'tool' {within} {where} ORDER BY id DESC LIMIT ?",
-        *sessions,
-        *terms,
-        limit,
     )
 
 

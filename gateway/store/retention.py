@@ -4,7 +4,7 @@ import asyncio
 
 from gateway.config.settings import Config, StorageSettings
 from gateway.schedule import DAY
-from gateway.store import history, sessions
+from gateway.store import history, outbox, sessions
 from gateway.store.attachments import AttachmentFiles
 from gateway.store.database import Database, Tx
 
@@ -60,7 +60,6 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("sent_messages", "at < ?", UNSERVED_DAYS),
         ("approvals", "at < ?", UNSERVED_DAYS),
         ("inbox", "at < ? AND due < ?", UNSERVED_DAYS),
-        ("outbox", "at < ?", UNSERVED_DAYS),
         ("outbox_files", "at < ? AND key NOT IN (SELECT key FROM outbox)", UNSERVED_DAYS),
         ("nodes", "expires < ?", 1),
         ("audit", "at < ?", settings.audit_days),
@@ -79,8 +78,11 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
     tx.execute(
         "DELETE FROM holders WHERE route LIKE ? AND node NOT IN (SELECT id FROM nodes)", "%@%"
     )
+    expired = f"SELECT id FROM outbox WHERE at < ? LIMIT {BATCH} {{lock_or_skip}}"
+    for row in (unsent := tx.rows(expired, now - UNSERVED_DAYS * DAY)):
+        outbox.remove(tx, row["id"], f"It could not be sent for {UNSERVED_DAYS} days.")
     # A locked row is in use: a long-idle session may be getting a message at this moment.
-    return sum(
+    return len(unsent) + sum(
         tx.execute(
             f"DELETE FROM {table} WHERE id IN"
             f" (SELECT id FROM {table} WHERE {old} LIMIT {BATCH} {{lock_or_skip}})",

@@ -90,18 +90,6 @@ async def test_history_is_compacted_and_undone_while_the_record_stays(db):
     assert await db.read(history.count_turns, session) == 2
 
 
-async def test_search_ignores_case_and_takes_wildcards_literally(db):
-    session, _ = await db.write(converse, "ÄPFEL cost 100% more", "a_b\\c")
-    await db.write(converse, "äpfel cost 1000 more", "axb", chat="2")
-
-    async def found(words, *within):
-        return [row["text"] for row in await db.read(history.search, words, 10, within)]
-
-    assert len(await found("Äpfel MORE")) == 2
-    assert await found("100%") == await found("äpfel", session.id) == ["ÄPFEL cost 100% more"]
-    assert await found("a_b") == await found("b\\c") == ["a_b\\c"]
-
-
 async def test_letters_leave_in_order_and_a_revision_replaces_the_one_that_waits(db):
     posted = [
         outgoing("a", "old", None, True),
