@@ -76,7 +76,7 @@ def _texts(message: Message) -> tuple[object, ...]:
 def failure_cause(error: ModelError, pipeline: Pipeline) -> str:
     """Say for the operator why a model call failed, in words that no chat may be shown."""
     said = pipeline.filters.redact((error.reason or error.detail)[: REASON_CHARS * 100])
-    return f"{error} {said}".rstrip()
+    return f"{error} {'It said: ' * bool(error.reason)}{said}".rstrip()
 
 
 async def failure(error: ModelError, pipeline: Pipeline, origin: Origin, *, for_owner: bool) -> str:

@@ -70,7 +70,7 @@ def _figures(tx: Tx, start: float, step: int, count: int) -> Row:
         at = start + step * number
         bar = _turns(tx, at, at + step) | _verdicts(tx, hooks, at, at + step)
         tokens = {"input": it.input_tokens, "output": it.output_tokens}
-        bars.append(bar | tokens | {"at": at, "cost": it.dollars or 0})
+        bars.append(bar | tokens | {"at": at})
     _add_passes(tx, hooks, *span)
     lost = tx.value(
         "SELECT count(DISTINCT coalesce(t.id, l.id)) FROM transcript l LEFT JOIN turns t"

@@ -7,16 +7,17 @@ import { VERDICTS, calendar, time, word, zone } from "./format.js";
 import { card, empty, facts, pager, select, tag, text } from "./parts.js";
 import { outcomeTags, transcript } from "./transcript.js";
 
-const PAGE = 50;
+const PAGE = 50, PATIENCE_MS = 1500;
 const OUTCOMES = ["answered", "unanswered", "undelivered", "failed", "refused", "stopped", "empty", "step_limit", "silent", "undone"];
 const position = (next) => ({ before: next.at, before_id: next.id });
 
-// One call looks for words only so far back, so this goes on until it has a page or the oldest turn.
-async function find(search) {
-  const address = location.hash;
+// One call looks for words only so far back. This goes on while the operator would have nothing to
+// read, and otherwise for as long as nobody minds waiting.
+async function find(search, hasPeople) {
+  const [address, until] = [location.hash, Date.now() + PATIENCE_MS];
   let { turns, next } = await get("turns", search);
-  if (!next || turns.length >= PAGE) return { turns, next };
-  while (next && turns.length < PAGE && address === location.hash) {
+  if (!next || turns.length >= PAGE || hasPeople) return { turns, next };
+  while (next && turns.length < PAGE && (!turns.length || Date.now() < until) && address === location.hash) {
     say(`Searching, back to ${calendar(next.at).date}…`);
     const further = await get("turns", { ...search, ...position(next) });
     [turns, next] = [[...turns, ...further.turns], further.next];
@@ -63,17 +64,18 @@ const turnEntry = (it) => el("a.entry", { id: it.id, href: link("conversations",
 export async function conversations(params) {
   if (params.turn || params.session || params.with) return transcript(params);
   const { before, before_id, ...search } = params;
-  const [{ turns, next }, choices, named] = await Promise.all([
-    find(params), get("filters"), search.words?.trim() && !before && get("people", { words: search.words, limit: 5 })]);
+  const named = search.words?.trim() && !before && await get("people", { words: search.words, limit: 5 });
+  const hasPeople = named?.people?.length > 0;
+  const [{ turns, next }, choices] = await Promise.all([find(params, hasPeople), get("filters")]);
   const narrowed = Object.keys(search).length > 0;
   return [
     form(search, choices),
-    named?.people?.length > 0 && card("People", el("div.entries", named.people.map(personEntry)),
+    hasPeople && card("People", el("div.entries", named.people.map(personEntry)),
       pager(named.more && el("a", { href: link("people", { words: search.words }) }, "More people"))),
     el("section.card", { "data-still": Boolean(search.words) && "" },
-      el("div.row", el("h1", "Turns ", facts(search.person && `of ${search.person}`, "newest first")),
+      el("div.row", el("h1", "Turns ", facts(search.person && `of ${search.person}`, "newest first", search.words && next && `searched back to ${time(next.at)}`)),
         narrowed && el("a", { href: "#conversations" }, "Clear the filters")),
-      el("div.entries", turns.length ? turns.map(turnEntry) : empty(narrowed ? "No turn matches." : "No turns here yet.")),
+      el("div.entries", turns.length ? turns.map(turnEntry) : empty(narrowed ? `No turn matches${next ? " so far" : ""}.` : "No turns here yet.")),
       pager(before && el("a", { id: "newest", href: link("conversations", search) }, "Newest turns"),
         next && el("a", { id: "older", href: link("conversations", { ...search, ...position(next) }) }, "Older turns"))),
   ];

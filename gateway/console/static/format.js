@@ -4,7 +4,6 @@ export const number = Intl.NumberFormat("en", { notation: "compact", maximumFrac
 export const exact = Intl.NumberFormat("en").format;
 export const duration = (s) => (s >= 1 ? `${+s.toFixed(1)} s` : s < 0.001 ? "<1 ms" : `${Math.round(s * 1000)} ms`);
 export const plural = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const dollars = (amount) => `$${amount >= 1 ? number(amount) : +amount.toPrecision(2)}`;
 
 // The bot's own zone, so that a time reads as it does in the chat, whoever opens the page.
 export let zone = "UTC";

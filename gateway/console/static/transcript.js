@@ -6,8 +6,11 @@ import { calendar, time, word, zone } from "./format.js";
 import { empty, facts, pager, tag, text } from "./parts.js";
 import { timeline } from "./timeline.js";
 
-export const outcomeTags = (it) =>
-  [it.outcome && it.outcome !== "answered" && tag(it.outcome), it.verdicts?.map((verdict) => tag(verdict))];
+export function outcomeTags(it) {
+  const ofItsAnswer = it.side && it.side !== "bot" && ["undelivered", "sending"].includes(it.outcome);
+  const outcome = it.outcome && it.outcome !== "answered" && tag(it.outcome, `${ofItsAnswer ? "answer " : ""}${word(it.outcome)}`);
+  return [outcome, it.verdicts?.map((verdict) => tag(verdict))];
+}
 
 const chatName = (it) => `${it.platform}, ${it.private ? "private chat" : `${it.shared ? "shared chat" : "group"} ${it.place.id}`}`;
 

@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
+from gateway.config.settings import StorageSettings
 from gateway.console import transcripts
 from gateway.handlers import message
+from gateway.store import retention
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
@@ -99,6 +101,16 @@ async def test_a_refused_answer_is_not_delivered_on_every_page(console, world):
     lost = (await console.get("turns", outcome="undelivered"))["turns"]
     assert [it["kind"] for it in lost] == ["notice", "message"]
     assert overview["undelivered"] == len(lost)
+
+
+async def test_an_answer_that_expires_in_the_outbox_was_not_delivered(console, world):
+    await console.reconfigure({}, platform={"streaming": False})
+    world.platform.fault = on("send", Fault(429, retry_after=600))
+    await world.say("hello")
+    await until(lambda: any(it.status == 429 for it in world.platform.requests))
+    much_later = world.clock.now() + 31 * 86_400
+    await world.node.services.db.write(retention.prune, StorageSettings(), much_later)
+    assert [it[-1] for it in await console.said(person=ANN)] == ["undelivered"] * 2
 
 
 async def test_what_is_under_way_or_waits_to_be_sent_says_so(console, world):
