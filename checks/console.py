@@ -67,6 +67,7 @@ def pages():
         *(f"outcome={it}" for it in ("answered", "unanswered", "undelivered", "failed", "empty")),
         *("hook=policy", "hook=rare", "hook=policy&verdict=block&outcome=failed"),
         *("platform=telegram", "platform=discord"),
+        f"verdict=pass&since={long_ago}&before={long_ago - 200_000}",  # past the last match
     ):
         yield "Conversations", ["filters", f"turns?{search}"]
     for words in (WORDS[0], WORDS[-1], "nowhere", "person 1000"):

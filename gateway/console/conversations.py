@@ -25,7 +25,7 @@ from gateway.store.sessions import person, platform_of
 from hooks.filters import REDACTED, WITHHELD, Filters
 
 PAGE, EXCERPT_CHARS = 50, 160
-# Words are looked for in so many turns at a time, and for so long before the page must ask again.
+# So many turns are probed at a time, and for so long before the page must ask again.
 SCAN_TURNS, SCAN_SECONDS = 1000, 0.05
 Position = tuple[float, str]  # a turn's time and id
 
@@ -107,7 +107,7 @@ def _moment(written: str, zone: ZoneInfo, days: int = 0) -> float:
 def _turns(tx: Tx, filters: Filters, search: Search, since: float, until: float) -> Row:
     sources, words = turn_query.sources(tx, search, since, until), search.words.lower().split()
     start = search.before, search.before_id
-    if words:
+    if any(it.probes for it in sources):
         rows, following = _scan(tx, filters, sources, start, words)
     else:
         rows = _newest(tx, _older(sources, start))
@@ -139,19 +139,21 @@ def _newest(tx: Tx, sources: list[Source]) -> list[Row]:
 def _scan(
     tx: Tx, filters: Filters, sources: list[Source], start: Position, words: list[str]
 ) -> tuple[list[Row], Position | None]:
-    """Return the rows with a `match`, and where to go on if it stopped short of the oldest."""
+    """Probe one stretch of time after another. Return the rows, and where to go on if need be."""
     found: list[Row] = []
     deadline = time.monotonic() + SCAN_SECONDS
     while True:
         edge = max(it.time_of(tx, SCAN_TURNS) for it in _older(sources, start))
-        within = [turn_query.with_words(it.between(first=edge), words) for it in sources]
+        within = [it.between(first=edge) for it in sources]
         for row in _every(tx, within, start):
             # A match in a removed value neither shows nor takes up a place.
-            texts = map(filters.redact_data, _texts(tx, row))
-            if match := next((it for it in texts if holds_words(it, words)), None):
-                if len(found) == PAGE:
-                    return found, _position(found[-1])
-                found.append(row | {"match": match})
+            texts = map(filters.redact_data, _texts(tx, row) if words else ())
+            match = next((it for it in texts if holds_words(it, words)), None)
+            if words and not match:
+                continue
+            if len(found) == PAGE:
+                return found, _position(found[-1])
+            found.append(row | {"match": match})
         start = edge, ""
         if not edge or time.monotonic() > deadline:
             return found, start if edge else None

@@ -1,4 +1,4 @@
-"""The SQL that finds turns, newest first, in a time that does not grow with the store.
+"""The SQL that finds turns, newest first.
 
 A command or a notice is no turn, but a hook can stop it and a platform can refuse it. So where the
 operator asks for those things, such lines of the transcript are found beside the turns.
@@ -51,6 +51,9 @@ class Source:
     turn: str  # the column that holds a turn's id
     conditions: tuple[str, ...] = ()
     values: tuple[object, ...] = ()
+    # Conditions that no index serves, and which are therefore tried on one row after another.
+    probes: tuple[str, ...] = ()
+    probe_values: tuple[object, ...] = ()
     # Kept apart, since SQLite reads an index between the first bounds that it finds.
     first: float = 0
     last: float = FOREVER
@@ -58,16 +61,21 @@ class Source:
     def where(self, condition: str, *values: object) -> "Source":
         return replace(self, conditions=(*self.conditions, condition), values=self.values + values)
 
+    def probing(self, condition: str, *values: object) -> "Source":
+        every = self.probe_values + values
+        return replace(self, probes=(*self.probes, condition), probe_values=every)
+
     def between(self, first: float = 0, last: float = FOREVER) -> "Source":
         return replace(self, first=max(first, self.first), last=min(last, self.last))
 
     def newest(self, tx: Tx, limit: int) -> list[Row]:
         route = "(SELECT route FROM sessions WHERE id = t.session) AS route"
-        sql = f"SELECT {self.columns}, {route} {self._from} ORDER BY t.at DESC, t.id DESC LIMIT ?"
-        return tx.rows(sql, self.first, self.last, *self.values, limit)
+        rows = " AND ".join((self._from, *self.probes))
+        sql = f"SELECT {self.columns}, {route} {rows} ORDER BY t.at DESC, t.id DESC LIMIT ?"
+        return tx.rows(sql, self.first, self.last, *self.values, *self.probe_values, limit)
 
     def time_of(self, tx: Tx, number: int) -> float:
-        """Return when the row that is so many from the newest began, or 0 if there are fewer."""
+        """Return the time of the row that so many probes would reach, or 0 if there are fewer."""
         sql = f"SELECT t.at {self._from} ORDER BY t.at DESC LIMIT 1 OFFSET ?"
         return tx.value(sql, self.first, self.last, *self.values, number) or 0
 
@@ -77,7 +85,7 @@ class Source:
         matches = f"SELECT {key} FROM {table} WHERE {where}"
         if not tx.row(f"{matches} LIMIT 1 OFFSET {FEW}", *values):
             return self.where(f"t.{column} IN ({matches})", *values)
-        return self.where(_exists(table, f"{key} = t.{column} AND {where}"), *values)
+        return self.probing(_exists(table, f"{key} = t.{column} AND {where}"), *values)
 
     @property
     def _from(self) -> str:
@@ -90,18 +98,20 @@ OF_NO_TURN = "(SELECT 1 FROM turns WHERE id = t.turn) IS NULL"
 
 
 def sources(tx: Tx, search: Search, since: float, until: float) -> list[Source]:
-    """Return the turns that meet all of `search` but its words and position, and any lines."""
+    """Return the turns that meet all of `search` but its position, and any lines."""
     found = [_with_outcome(tx, search.outcome)]
     if search.outcome == "undelivered":
         found.append(LINES.where(f"{UNDELIVERED} AND {OF_NO_TURN}"))
     elif not search.outcome and (search.verdict or search.hook):
         found.append(LINES.where("kind = 'command'"))
     elif not search.outcome and search.words.strip():
-        found.append(LINES)  # of which `with_words` leaves out the turns' own
-    return [_narrowed(tx, it, search, since, until) for it in found]
+        found.append(LINES)  # of which `_with_words` leaves out the turns' own
+    found = [_narrowed(tx, it, search, since, until) for it in found]
+    words = search.words.lower().split()
+    return [_with_words(it, words) for it in found] if words else found
 
 
-def with_words(source: Source, words: list[str]) -> Source:
+def _with_words(source: Source, words: list[str]) -> Source:
     """Keep the rows with a text that may hold all the words. It reads every text."""
     patterns = [history.like(word) for word in words[:8]]
 
@@ -109,13 +119,13 @@ def with_words(source: Source, words: list[str]) -> Source:
         return " AND ".join([f"lower({column}) LIKE ? ESCAPE '!'"] * len(patterns))
 
     if source.table != TURNS.table:
-        return source.where(f"{holds('t.text')} AND {OF_NO_TURN}", *patterns)
+        return source.probing(f"{holds('t.text')} AND {OF_NO_TURN}", *patterns)
     places = [
         f"outcome <> 'answered' AND {holds('t.inbound')}",  # history may not have its message
         _exists("messages", f"turn = t.id AND original = 1 AND role <> 'tool' AND {holds('text')}"),
         _exists("transcript", f"turn = t.id AND {holds('text')}"),
     ]
-    return source.where(f"({' OR '.join(places)})", *patterns * len(places))
+    return source.probing(f"({' OR '.join(places)})", *patterns * len(places))
 
 
 def _with_outcome(tx: Tx, outcome: Outcome) -> Source:
@@ -131,7 +141,7 @@ def _with_outcome(tx: Tx, outcome: Outcome) -> Source:
             f" UNION ALL SELECT turn FROM transcript WHERE {UNDELIVERED}) unanswered"
         )
         if tx.row(f"SELECT 1 FROM {unanswered} LIMIT 1 OFFSET {FEW}"):
-            return TURNS.where(f"NOT ({went_well})")
+            return TURNS.probing(f"NOT ({went_well})")
         return TURNS.where(f"t.id IN (SELECT turn FROM {unanswered})")
     return TURNS.where(f"{NOT_ANSWERED} AND outcome = ?", outcome) if outcome else TURNS
 

@@ -11,7 +11,7 @@ const PAGE = 50, PATIENCE_MS = 1500;
 const OUTCOMES = ["answered", "unanswered", "undelivered", "failed", "refused", "stopped", "empty", "step_limit", "silent", "undone"];
 const position = (next) => ({ before: next.at, before_id: next.id });
 
-// One call looks for words only so far back. This goes on while the operator would have nothing to
+// One call reads only so far back. This goes on while the operator would have nothing to
 // read, and otherwise for as long as nobody minds waiting.
 async function find(search, hasPeople) {
   const [address, until] = [location.hash, Date.now() + PATIENCE_MS];
@@ -23,7 +23,7 @@ async function find(search, hasPeople) {
     [turns, next] = [[...turns, ...further.turns], further.next];
   }
   say("");
-  return { turns, next };
+  return { turns, next, slow: true };
 }
 
 // A link from the Overview has seconds, which are shown as a time. Otherwise a date will do.
@@ -66,14 +66,14 @@ export async function conversations(params) {
   const { before, before_id, ...search } = params;
   const named = search.words?.trim() && !before && await get("people", { words: search.words, limit: 5 });
   const hasPeople = named?.people?.length > 0;
-  const [{ turns, next }, choices] = await Promise.all([find(params, hasPeople), get("filters")]);
+  const [{ turns, next, slow }, choices] = await Promise.all([find(params, hasPeople), get("filters")]);
   const narrowed = Object.keys(search).length > 0;
   return [
     form(search, choices),
     hasPeople && card("People", el("div.entries", named.people.map(personEntry)),
       pager(named.more && el("a", { href: link("people", { words: search.words }) }, "More people"))),
-    el("section.card", { "data-still": Boolean(search.words) && "" },
-      el("div.row", el("h1", "Turns ", facts(search.person && `of ${search.person}`, "newest first", search.words && next && `searched back to ${time(next.at)}`)),
+    el("section.card", { "data-still": Boolean(search.words || slow) && "" },
+      el("div.row", el("h1", "Turns ", facts(search.person && `of ${search.person}`, "newest first", next && turns.length < PAGE && `searched back to ${time(next.at)}`)),
         narrowed && el("a", { href: "#conversations" }, "Clear the filters")),
       el("div.entries", turns.length ? turns.map(turnEntry) : empty(narrowed ? `No turn matches${next ? " so far" : ""}.` : "No turns here yet.")),
       pager(before && el("a", { id: "newest", href: link("conversations", search) }, "Newest turns"),

@@ -233,6 +233,8 @@ async def test_the_playground_renders_for_platforms_that_are_not_configured(cons
     assert counts == {
         "telegram": (4, False),
         "discord": (4, True),
+        "slack": (4, False),
+        "matrix": (1, False),
         "api": (1, True),
         "terminal": (1, True),
     }
