@@ -1,0 +1,77 @@
+"""What speaks of a person outside the sessions that they were in: notices, decisions and talk."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gateway.privacy import others
+from gateway.privacy.redaction import Redactor, Subject, any_word_of
+from gateway.store import transcript
+from gateway.store.database import Row, Tx, marks
+from gateway.store.erasures import Plan
+from gateway.store.history import like
+from gateway.store.ledger import ERASED
+
+NOTICE = "A notice about someone whose data has been erased was here."
+# For each table, the text in which an account may stand, and the rows to look in.
+_PLACES = {
+    "transcript": ("text", f"kind NOT IN ('{transcript.COMMAND}', '{transcript.MESSAGE}')"),
+    "outbox": ("text || coalesce(notice, '')", "surface IN ('', 'notice')"),
+    "audit": ("detail || before_text || after_text", "(stage = 'review' OR surface = 'notice')"),
+    "inbox": ("item", "kind = 'decided'"),
+}
+
+
+def find(tx: Tx, plan: Plan) -> list[tuple[str, list[str | int]]]:
+    """Return the rows of each table that may have to change."""
+    found = []
+    for table, (text, where) in _PLACES.items():
+        matches = " OR ".join([f"{text} LIKE ? ESCAPE '!'"] * len(plan.accounts))
+        sql = f"SELECT id FROM {table} WHERE {where} AND ({matches})"
+        found.append((table, tx.rows(sql, *map(like, plan.accounts))))
+    forwards = tx.rows("SELECT id FROM group_talk WHERE inbound LIKE ?", '%"forwards":%')
+    return [
+        (table, [it["id"] for it in rows]) for table, rows in (*found, ("group_talk", forwards))
+    ]
+
+
+def remove(tx: Tx, plan: Plan, table: str, ids: Sequence[str | int]) -> None:
+    """A notice goes whole, since one that has their id may have their name and words too."""
+    by_id = any_word_of(plan.accounts)
+
+    def without_id(text: str) -> str:
+        return by_id.sub(ERASED, text)
+
+    def notice(text: str) -> str:
+        return NOTICE if by_id.search(text) else text
+
+    for row in tx.rows(f"SELECT * FROM {table} WHERE id IN ({marks(ids)}) {{lock}}", *ids):
+        rewrite = partial(others.rewrite, tx, table, row)
+        match table:
+            case "transcript":
+                rewrite(text=notice if row["kind"] == "notice" else without_id)
+            case "outbox":
+                waiting = others.as_json(lambda it: it | {"text": notice(it["text"])})
+                rewrite(text=notice, notice=waiting)
+            case "audit" if row["stage"] != "review":
+                rewrite(detail=notice, before_text=notice, after_text=notice)
+            case "audit" if by_id.search(row["detail"]):  # they decided, and wrote any edit
+                rewrite(detail=without_id)
+                if row["verdict"] == "rewrite":
+                    rewrite(after_text=lambda _: ERASED)
+            case "inbox":
+                _leave_decision(tx, row, plan)
+            case "group_talk":
+                redactor = Redactor(Subject(plan.accounts, row["route"], plan.names), set())
+                if redactor.subject.senders:
+                    rewrite(inbound=others.as_json(redactor.data))
+
+
+def _leave_decision(tx: Tx, row: Row, plan: Plan) -> None:
+    """A decision of theirs that is still to be carried out stands, as nobody's."""
+
+    def anonymous(item: Row) -> Row:
+        is_theirs = item["ruling"].get("by") in plan.accounts
+        return item | {"ruling": item["ruling"] | {"by": ERASED}} if is_theirs else item
+
+    if others.rewrite(tx, "inbox", row, item=others.as_json(anonymous)):
+        others.interrupt(tx, row["session"], "id = ?", row["id"])
