@@ -131,6 +131,9 @@ class Adapter(ABC):
         self._state_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self._state_folder
 
+    def clear_caches(self) -> None:  # noqa: B027
+        """Forget any names and messages that are kept in memory, since someone was erased."""
+
     @abstractmethod
     async def listen(self, intake: Intake) -> None:
         """Receive until cancelled, riding out outages. Raises `Misconfigured` to give up.

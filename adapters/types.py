@@ -33,6 +33,7 @@ class Forward(Struct, frozen=True, omit_defaults=True):
     author: str  # a name that the author chose, or empty if the platform does not tell
     text: str
     attachments: tuple[Attachment, ...] = ()
+    sender: str = ""  # the author's id, if the platform tells it
 
 
 class Inbound(Struct, frozen=True, kw_only=True, omit_defaults=True):

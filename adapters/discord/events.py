@@ -113,6 +113,7 @@ class EventParser:
                 name_of(copy.get("author") or original.get("author", {})),
                 whole_text(copy),
                 attachments_of(copy | holder),
+                (copy.get("author") or original.get("author", {})).get("id", ""),
             )
             for copy in copies
         )

@@ -62,6 +62,9 @@ class Matrix(Adapter):
     def reconfigure(self, settings: Settings) -> None:
         self._settings = settings
 
+    def clear_caches(self) -> None:
+        self._rooms.forget_members()
+
     async def listen(self, intake: Intake) -> None:
         api, rooms = self._api, self._rooms
         rooms.forget_members()

@@ -45,10 +45,15 @@ class Slack(Adapter):
         self.abilities = dataclasses.replace(self.abilities, opens_threads=settings.auto_thread)
         self._settings, self._http = settings, http
         self._api = WebApi(settings, http)
+        self._parser: EventParser | None = None
+
+    def clear_caches(self) -> None:
+        if self._parser:
+            self._parser.clear_caches()
 
     async def listen(self, intake: Intake) -> None:
         me, _ = await remote.retry_forever(self._api.identity, intake)
-        parser = EventParser(self._settings, self._api, intake, me["user_id"])
+        self._parser = parser = EventParser(self._settings, self._api, intake, me["user_id"])
         try:
             async with asyncio.TaskGroup() as tasks:
                 feed = MessageFeed(self._api, parser, intake, tasks)

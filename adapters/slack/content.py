@@ -66,8 +66,11 @@ class Content:
         return _lines([*map(self._card, cards), *links], "\n\n")
 
     def forwards(self) -> tuple[Forward, ...]:
-        shared = (Content(it, self._names) for it in self._cards if it.get("is_share"))
-        return tuple(Forward(it.author(), it.whole_text(), it.all_files()) for it in shared)
+        shared = ((Content(it, self._names), it) for it in self._cards if it.get("is_share"))
+        return tuple(
+            Forward(it.author(), it.whole_text(), it.all_files(), str(card.get("author_id", "")))
+            for it, card in shared
+        )
 
     def files(self) -> tuple[Attachment, ...]:
         return tuple(map(_attachment, self._message.get("files") or ()))

@@ -85,6 +85,10 @@ class EventParser:
         self._parents: dict[Place, Json] = {}
         self._quoted_for: dict[tuple[Place, str], str] = {}  # each sender's first message there
 
+    def clear_caches(self) -> None:
+        self._names.clear()
+        self._parents.clear()
+
     async def parse(self, events: Sequence[Json], position: str) -> list[Inbound]:
         """Convert one channel's events, skipping what is not a person's or cannot be read."""
         batch: dict[str, Inbound] = {}
@@ -184,11 +188,13 @@ class EventParser:
         if _remember(self._quoted_for, speaker, inbound.id) != inbound.id:
             return inbound
         content = await self._content(parent)
+        is_a_persons = author not in (None, me) and _by_a_person(parent)
         is_own_words = author in (me, inbound.sender) and not parent.get("attachments")
         return replace(
             inbound,
             quote=content.whole_text() if parent else GONE,
             quote_author=content.author(),
+            quote_sender=author if is_a_persons and not content.forwards() else "",
             quote_attachments=content.all_files(),
             quote_is_ours=is_own_words,
         )

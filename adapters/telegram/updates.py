@@ -50,7 +50,8 @@ def _message(message: Json, me: Json) -> Inbound | None:
         return None
     own, forwards = content, tuple[Forward, ...]()
     if author is not None:
-        own, forwards = Content(), (Forward(author, content.as_text(), content.attachments),)
+        forward = Forward(author, content.as_text(), content.attachments, _original_id(message))
+        own, forwards = Content(), (forward,)
     place, reply = _place(message), _reply(message)
     was_split = len(utf16(message.get("text", ""))) // 2 >= SPLIT_LENGTH
     inbound = Inbound(
@@ -127,6 +128,14 @@ def _original_author(message: Json) -> str | None:
         origin = message.get("forward_from") or message.get("forward_from_chat") or {}
         return str(name_of(origin) or message.get("forward_sender_name", ""))
     return name_of(message["via_bot"]) if "via_bot" in message else None
+
+
+def _original_id(message: Json) -> str:
+    """Return the id of a forward's author, in the form of `_sender`, unless they hide it."""
+    origin = message.get("forward_origin", {})
+    chat = origin.get("sender_chat") or origin.get("chat") or message.get("forward_from_chat")
+    user = origin.get("sender_user") or message.get("forward_from") or message.get("via_bot") or {}
+    return f"chat{chat['id']}" if chat and "id" in chat else str(user.get("id", ""))
 
 
 def _origin_name(origin: Json) -> str:

@@ -47,7 +47,7 @@ def set_up_logging(config: Config, level: str | None = None) -> None:
 
 def read(config: Config, query: Callable[[Tx, *Args], T], *args: *Args) -> T:
     """Query the store. Safe beside a running gateway, which it never holds up."""
-    return _with_store(config, lambda db: db.read(query, *args))
+    return with_store(config, lambda db: db.read(query, *args))
 
 
 def pages(
@@ -68,10 +68,10 @@ def write(config: Config, query: Callable[[Tx, *Args], T], *args: *Args) -> T:
         await db.scrub()
         return result
 
-    return _with_store(config, change)
+    return with_store(config, change)
 
 
-def _with_store(config: Config, use: Callable[[Database], Awaitable[T]]) -> T:
+def with_store(config: Config, use: Callable[[Database], Awaitable[T]]) -> T:
     async def run() -> T:
         async with open_store(config.home, config.settings.storage.url) as db:
             return await use(db)

@@ -1,26 +1,38 @@
 """`sluice people`."""
 
+import contextlib
+import io
+import os
+import stat
+import sys
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
 
 import click
 from msgspec.structs import asdict
 
-from gateway.cli.common import configured, read, write
+from adapters.terminal.view import escape_controls
+from gateway.cli.common import configured, read, with_store, write
 from gateway.cli.output import Output, forms
 from gateway.config.settings import Config
 from gateway.runtime.waking import wake_gateway
-from gateway.store.database import Row
+from gateway.store.database import Database, Row, StoreError
+from gateway.store.opening import FILE
 from gateway.work import blocking
 from gateway.work import people as known
 
 PAGE = 500
+_ACCESS = {"blocked": "They stay blocked.", "waiting": "Their request to pair is gone."}
+_SAME_ACCESS = "Their access is as it was."
 
 
 @click.group()
 def people() -> None:
-    """See who uses the bot, and block or unblock them. WHO is written as in telegram:1234."""
+    """See who uses the bot, and block, export or erase them. WHO is written as in telegram:1234."""
 
 
 def account(config: Config, who: str) -> str:
@@ -101,6 +113,82 @@ def unblock(who: str) -> None:
     except blocking.Refused as error:
         raise click.ClickException(str(error)) from None
     click.echo(f"Unblocked {' and '.join(accounts)}.")
+
+
+@people.command()
+@click.argument("who")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE")
+def export(who: str, output: Path | None) -> None:
+    """Print all that is kept about a person as JSON, with their files, or write it to FILE."""
+    from gateway.privacy import exporting
+
+    config = configured()
+    who = account(config, who)
+
+    async def write_to(file: BinaryIO, db: Database) -> None:
+        async for piece in exporting.export(db, config, who):
+            file.write(piece.encode())
+
+    with _private_output(output) as file:
+        with_store(config, partial(write_to, file))
+    if output:
+        click.echo(f"Wrote {output}, which only you can read.", err=True)
+
+
+@contextlib.contextmanager
+def _private_output(path: Path | None) -> Iterator[BinaryIO]:
+    """A file that the shell has opened for stdout is closed to other users too."""
+    try:
+        with contextlib.ExitStack() as opened:
+            private = partial(os.open, mode=0o600)
+            file = (
+                opened.enter_context(open(path, "wb", opener=private))
+                if path
+                else sys.stdout.buffer
+            )
+            with contextlib.suppress(io.UnsupportedOperation):
+                if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                    os.fchmod(file.fileno(), 0o600)
+            yield file
+            file.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise click.ClickException(
+            f"cannot write {path or 'the export'}: {error.strerror}"
+        ) from None
+
+
+@people.command()
+@click.argument("who")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def erase(who: str, yes: bool) -> None:
+    """Delete all that is kept about a person and their linked accounts. A block stays."""
+    from gateway.privacy import erasing
+
+    config = configured()
+    who = account(config, who)
+    person = read(config, known.find, config.settings, who, time.time())
+    is_known = read(config, known.is_known, config.settings, who)
+    accounts = " and ".join([who, *person.linked])
+    if not yes:
+        name = f" ({escape_controls(_shown(person.name))})" if person.name else ""
+        question = f"Erase {accounts}{name} for good? (--yes skips this question)"
+        click.confirm(question, abort=True)
+    wake = partial(wake_gateway, config.home)
+    try:
+        with_store(config, lambda db: erasing.erase(db, config, who, wake))
+    except (StoreError, OSError) as error:
+        again = "Run this again once that is mended. A running gateway also keeps trying."
+        raise click.ClickException(f"the erasure is not finished: {error}. {again}") from None
+    if is_known:
+        click.echo(f"Erased {accounts}. {_ACCESS.get(person.status, _SAME_ACCESS)}")
+    else:
+        click.echo(f"{who} has not written to the bot, or was erased. Any quotes of them are gone.")
+    click.echo("Backups, the platform and the model's provider keep their own copies.")
+    for copy in sorted(config.home.glob("sluice*.db")):
+        if copy.name != FILE or config.settings.storage.url:
+            click.echo(f"This copy of the store is unchanged: {copy}")
 
 
 def _row(person: known.Person) -> Row:

@@ -94,6 +94,7 @@ async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tu
         files = AttachmentFiles(context.config.config, context.limits.attachment_bytes)
         return files.keep(context.person, context.session.id, attachment.name, data, context.now)
 
+    await context.claim.is_stopped()  # which raises if an erasure has withdrawn the work
     try:
         kept = await asyncio.to_thread(save)
     except NotKept as why:

@@ -61,6 +61,7 @@ async def catch_up(context: WorkContext, journal: Journal, marks: MarkKeeper) ->
     def remember(commit: Commit) -> None:
         history.append(commit.tx, commit.work, [Entry(message)], commit.now, original=False)
         conversations.set_heard(commit.tx, commit.session, newest, commit.now)
+        group_talk.note_overheard(commit.tx, commit.session, [it for it, _ in fitting], commit.now)
 
     journal.note(remember)
     marks.note_entry([Prompt(message["content"], untrusted="the group's talk")])

@@ -80,20 +80,20 @@ class _Composer:
             label = f"Edited an earlier message{said}"
             return [self._block(label, inbound.text_before), "[Edited version]"]
         if inbound.quote or inbound.quote_attachments:
-            label = f"In reply to {_name(inbound.quote_author) or 'this'}"
+            label = f"In reply to {label_name(inbound.quote_author) or 'this'}"
             whole = inbound.quote_whole or inbound.quote
             blocks.append(self._block(label, whole, inbound.quote_attachments))
         if inbound.quote_whole:
             blocks.append(self._block("In reply to this part of it", inbound.quote))
         for it in inbound.forwards:
-            label = f"Forwarded from {_name(it.author) or 'an unknown author'}"
+            label = f"Forwarded from {label_name(it.author) or 'an unknown author'}"
             blocks.append(self._block(label, it.text, it.attachments))
         return blocks
 
     def _own(self) -> str:
         inbound, text = self._inbound, self._inbound.text
         if not inbound.place.private:
-            text = self._harmless(f"[{_name(inbound.sender_name) or inbound.sender}] {text}")
+            text = self._harmless(f"[{label_name(inbound.sender_name) or inbound.sender}] {text}")
         embeds = inbound.embeds and self._block("Embedded, not the sender's words", inbound.embeds)
         files = [self._harmless(it.text) for it in self._files(inbound.attachments)]
         remarks = dict.fromkeys(it.remark for it in self._read.values())
@@ -161,7 +161,7 @@ async def _cleared_start(context: WorkContext, text: str) -> str:
     return start if start and await pipeline.clear_verbatim(start, context.origin) else ""
 
 
-def _name(chosen: str) -> str:
+def label_name(chosen: str) -> str:
     """Users choose their names, so one must not be able to close its bracket or end its line."""
     plain = " ".join(unicodedata.normalize("NFKC", chosen).split())
     return plain.replace("[", "(").replace("]", ")")[:NAME_CHARS]

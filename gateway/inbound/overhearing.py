@@ -45,7 +45,8 @@ def _words_of(inbound: Inbound, for_bot: bool) -> Inbound:
         addressed=for_bot,
         text=_with_files(inbound.text, inbound.attachments),
         forwards=tuple(
-            Forward(it.author, _with_files(it.text, it.attachments)) for it in inbound.forwards
+            Forward(it.author, _with_files(it.text, it.attachments), sender=it.sender)
+            for it in inbound.forwards
         ),
     )
 

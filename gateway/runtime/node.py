@@ -17,6 +17,7 @@ from gateway.config.settings import Config
 from gateway.handlers.table import handler_for
 from gateway.runtime import health
 from gateway.runtime.audit import AuditWriter
+from gateway.runtime.erasures import Eraser
 from gateway.runtime.leases import Leases
 from gateway.runtime.reloading import Reloader
 from gateway.search.background import BackgroundIndexer
@@ -63,6 +64,7 @@ class Node:
         self._reloader = Reloader(self._adopt, self.dispatcher.uses, config.settings)
         self.audit = AuditWriter(services)
         self.indexer = BackgroundIndexer(services)
+        self._eraser = Eraser(services)
         self._chores = Tasks()
 
     @property
@@ -97,7 +99,7 @@ class Node:
         dispatching = self._chores.start(self.dispatcher.run())
         keeping = self._chores.start(self.leases.keep(self.dispatcher.wake))
         model = self.config.model(None, services.http)
-        upkeep = (self.audit.run(), self._prune(), self.indexer.run())
+        upkeep = (self.audit.run(), self._prune(), self.indexer.run(), self._eraser.run())
         for chore in (services.db.listen(), *upkeep, model.prepare()):
             self._chores.start(chore)
         for vital in (dispatching, keeping):
@@ -133,6 +135,7 @@ class Node:
     def look_at_store(self) -> None:
         """Look for what another process may have written, where the store has no signals."""
         self.dispatcher.note_change(signals.EVERY_SESSION)
+        self._eraser.wake.set()
         self._chores.start(self._sweep())
         for route in self.platforms:
             self.leases.notify(signals.LiveCheckAsked(route))
@@ -179,6 +182,9 @@ class Node:
                 self.dispatcher.note_change(session)
                 if session == signals.EVERY_SESSION:
                     self.leases.wake.set()
+                    self._eraser.wake.set()
+            case signals.ErasureChanged():
+                self._eraser.wake.set()
             case signals.Reloaded(node):
                 if node != self.name:
                     self.reload_soon()

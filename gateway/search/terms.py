@@ -116,6 +116,12 @@ def tokens(terms: Iterable[str], salt: str) -> str:
     return " ".join(sorted({token(term, salt) for term in terms}))
 
 
+def clear_caches() -> None:
+    """Forget the words that were seen last."""
+    _spaced_terms.cache_clear()
+    _word_terms.cache_clear()
+
+
 def _terms(chunk: str) -> tuple[str, ...]:
     if is_unspaced(chunk):
         return (*pairs(chunk), *(ideographs(chunk) if len(chunk) > 1 else ()))

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from agent.tools.builtin.folder import Folder, Workspace
+from agent.tools.builtin.folder import GUESTS, Folder, Workspace
 from agent.tools.results import ToolError
 from gateway.config.settings import Config
 from gateway.schedule import DAY
@@ -64,7 +64,7 @@ class AttachmentFiles:
             raise NotKept("it could not be written to the workspace") from error
 
     def discard(self, paths: Iterable[str]) -> None:
-        """Delete files that `keep` has just saved."""
+        """Delete files by the paths that `keep` has returned."""
         for path in paths:
             (self._workspace.root / path).unlink(missing_ok=True)
 
@@ -81,6 +81,36 @@ class AttachmentFiles:
                     shutil.rmtree(folder)
                 with contextlib.suppress(OSError):  # its person has other sessions
                     folder.parent.rmdir()
+
+    def of_person(self, person: str) -> list[str]:
+        """Return the paths of what a person has sent, and of what their tools wrote as a guest."""
+        root = self._workspace.root
+        return [
+            str(folder.relative_to(root) / path)
+            for folder in self._folders_of(person)
+            for path in Folder(folder).walk(".")
+        ]
+
+    def read(self, path: str) -> bytes:
+        """Read a file that `of_person` has listed, and follow no link out of their folder."""
+        *above, inside = path.split("/", 2)
+        return Folder(self._workspace.root.joinpath(*above)).read(inside)
+
+    def erase_people(self, people: Iterable[str]) -> None:
+        """Delete the folders that `of_person` lists, however a guest has set their modes."""
+        for folder in (it for person in people for it in self._folders_of(person)):
+            with contextlib.suppress(FileNotFoundError):  # another node came first
+                folder.chmod(0o700)
+                for parent, names, _ in os.walk(folder):
+                    for inner in (Path(parent, it) for it in names):
+                        if not inner.is_symlink():
+                            inner.chmod(0o700)
+                shutil.rmtree(folder)
+
+    def _folders_of(self, person: str) -> list[Path]:
+        parents = (self._root, self._workspace.root / GUESTS)
+        folders = (it / folder_name(person) for it in parents)
+        return [it for it in folders if it.is_dir() and it.resolve() == it]
 
     def expire(self, now: float) -> None:
         """Delete what was sent longer ago than history is kept."""

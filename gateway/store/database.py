@@ -134,6 +134,10 @@ class Database(ABC):
         """Drop deleted rows from the files, as far as the database allows."""
 
     @abstractmethod
+    async def compact(self) -> None:
+        """Do as `scrub`, and also drop the stray copies of rows, which takes much longer."""
+
+    @abstractmethod
     async def listen(self) -> None:
         """Receive other nodes' signals until cancelled, if there can be any."""
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from adapters.types import Inbound, Place
 from gateway.store.database import Tx, dump
+from gateway.store.sessions import NAME_CHARS, Session, person
 
 _PLACE = "route = ? AND chat = ? AND thread = ?"
 # Telegram's times are in whole seconds, and ids that are numbers then tell the order.
@@ -71,6 +72,21 @@ def since(tx: Tx, route: str, places: Sequence[Place], line: int, oldest: float)
         Line(row["id"], msgspec.json.decode(row["inbound"], type=Inbound), bool(row["for_bot"]))
         for row in rows
     ]
+
+
+def note_overheard(tx: Tx, session: Session, talk: Sequence[Inbound], now: float) -> None:
+    """Record whose lines a session was told, which no summary of its history will say."""
+    for sender, name in {(it.sender, it.sender_name[:NAME_CHARS]) for it in talk}:
+        tx.execute(
+            "INSERT INTO overheard VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(
+                f"{session.id}:{sender}:{name}",
+                session.id,
+                person(session.route, sender),
+                name,
+                now,
+            ),
+        )
 
 
 def _place(route: str, place: Place) -> tuple[str, str, str]:

@@ -43,17 +43,21 @@ def first_marked(tx: Tx, keepers: Sequence[str]) -> int | None:
     return number
 
 
-def add(tx: Tx, keeper: str, text: str, now: float, mark: str = "") -> None:
-    tx.insert("notes", keeper=keeper, text=text, at=now, mark=mark)
+def add(tx: Tx, keeper: str, text: str, now: float, mark: str = "", author: str = "") -> None:
+    """`author` is the account in whose turn it is saved, and with which it is erased."""
+    tx.insert("notes", keeper=keeper, text=text, at=now, mark=mark, author=author)
 
 
-def correct(tx: Tx, number: int, text: str, session: str, now: float) -> None:
+def correct(tx: Tx, number: int, text: str, session: str, now: float, author: str) -> None:
     """Give a note its keeper's own words, which carry no mark.
 
     It counts as settled in `session`, whose history does not have those words.
     """
-    sql = f"UPDATE notes SET text = ?, mark = '', at = coalesce({_HISTORY_BEGAN}, ?) WHERE id = ?"
-    tx.execute(sql, text, session, now, number)
+    tx.execute(
+        f"UPDATE notes SET text = ?, author = ?, mark = '', at = coalesce({_HISTORY_BEGAN}, ?)"
+        " WHERE id = ?",
+        *(text, author, session, now, number),
+    )
     tx.execute("DELETE FROM search_sources WHERE note = ?", number)
 
 

@@ -116,6 +116,11 @@ def post_notice(
     _insert(tx, session.route, session.id, message, notice, now, turn, sender)
 
 
+def post_apart(tx: Tx, route: str, text: str, options: SendOptions, now: float) -> None:
+    """Post a notice that belongs to no session, and so leaves no line in a transcript."""
+    _insert(tx, route, "", OutboxMessage(new_id(), None, options), Notice(text), now, "", "")
+
+
 def _insert(
     tx: Tx,
     route: str,

@@ -180,6 +180,15 @@ class Postgres(Database):
     async def scrub(self) -> None:
         """Autovacuum reclaims deleted rows in its own time."""
 
+    async def compact(self) -> None:
+        """Reclaim dead rows, and renew the statistics, which hold samples. No write waits."""
+        tables = ", ".join([*schema.tables(), "search_sources", "search_passages"])
+        try:
+            async with await psycopg.AsyncConnection.connect(self._url, **CONNECTION) as connection:
+                await connection.execute(f"VACUUM (ANALYZE, TRUNCATE false) {tables}")
+        except psycopg.Error as error:
+            raise StoreError(f"PostgreSQL: {str(error).partition(chr(10))[0]}") from error
+
     async def listen(self) -> None:
         while True:
             with contextlib.suppress(psycopg.Error):  # writes report the outage

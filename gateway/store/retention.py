@@ -28,6 +28,14 @@ _NOTHING_SAID = " AND ".join(
     " AND t.sender = speakers.sender)"
     for table in ("turns", "transcript")
 )
+# An erasure goes by these rows, so they stay while a history may hold the person's words.
+_NONE_OVERDUE = (
+    "NOT EXISTS (SELECT 1 FROM messages m WHERE m.session = speakers.session"
+    f" AND m.live = {history.LIVE} AND m.at < ?)"
+)
+_NOTHING_RETOLD = (
+    "NOT EXISTS (SELECT 1 FROM messages m WHERE m.session = overheard.session AND m.original = 0)"
+)
 # Live history goes only once its whole session has been idle for as long.
 _IDLE = (
     f"(live IN ({history.PAST}, {history.TASK_PAST}) OR session IN"
@@ -70,7 +78,9 @@ def prune(tx: Tx, settings: StorageSettings, now: float) -> int:
         ("conversations", "at < ?", settings.history_days),
         ("turns", "at < ?", settings.history_days),
         ("transcript", "at < ?", settings.history_days),
-        ("speakers", f"at < ? AND {_NOTHING_SAID}", settings.history_days),
+        ("speakers", f"at < ? AND {_NOTHING_SAID} AND {_NONE_OVERDUE}", settings.history_days),
+        ("overheard", f"at < ? AND {_NOTHING_RETOLD}", settings.history_days),
+        ("erasures", "at < ? AND compacted = 1", 1),
         ("messages", f"at < ? AND {_IDLE}", settings.history_days),
         ("marks", f"at < ? AND {_ENDED_AND_GONE}", settings.history_days),
         ("sessions", f"served < ? AND {_UNUSED_SESSION}", settings.history_days),

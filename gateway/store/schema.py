@@ -192,6 +192,17 @@ MIGRATIONS = [
     CREATE INDEX speakers_by_session ON speakers (session);
     CREATE INDEX speakers_by_person ON speakers (person);
 
+    CREATE TABLE overheard (
+        id TEXT PRIMARY KEY, session TEXT NOT NULL, person TEXT NOT NULL, name TEXT NOT NULL,
+        at DOUBLE PRECISION NOT NULL);
+    CREATE INDEX overheard_by_session ON overheard (session);
+    CREATE TABLE erasures (
+        id TEXT PRIMARY KEY, digests TEXT NOT NULL, plan TEXT NOT NULL, asker TEXT NOT NULL,
+        conversations TEXT NOT NULL, compacted BIGINT NOT NULL, due DOUBLE PRECISION NOT NULL,
+        at DOUBLE PRECISION NOT NULL);
+    ALTER TABLE audit ADD COLUMN person TEXT NOT NULL DEFAULT '';
+    ALTER TABLE notes ADD COLUMN author TEXT NOT NULL DEFAULT '';
+
     CREATE TABLE probes (data {blob} NOT NULL);
     """,
 ]

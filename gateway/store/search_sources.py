@@ -76,6 +76,11 @@ def of_sessions(tx: Tx, sessions: Sequence[str]) -> list[Source]:
     return _sources(rows)
 
 
+def from_session(tx: Tx, session: str) -> list[Source]:
+    """Return the sources of a session's messages and of all the files that were sent in it."""
+    return _sources(tx.rows("SELECT * FROM search_sources WHERE session = ?", session))
+
+
 def attachments(tx: Tx) -> list[Source]:
     return _sources(tx.rows("SELECT * FROM search_sources WHERE kind = 'attachment'"))
 

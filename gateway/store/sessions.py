@@ -170,6 +170,11 @@ def delete(tx: Tx, session: Session) -> None:
         " UNION SELECT task FROM inbox WHERE session = ? AND task <> '')",
         *(session.conversation, session.id, session.id),
     )
+    remove(tx, session)
+
+
+def remove(tx: Tx, session: Session) -> None:
+    """Do as `delete` with a session that is locked, and whose audit rows are gone already."""
     tx.execute("DELETE FROM grants WHERE scope = ?", session.conversation)
     tx.execute("DELETE FROM notes WHERE keeper = ?", session.id)
     tx.execute(
@@ -184,6 +189,7 @@ def delete(tx: Tx, session: Session) -> None:
         "outbox_files",
         "transcript",  # after the outbox, from which a delivery may be moving a row here
         "speakers",
+        "overheard",
         "jobs",
         "approvals",
         "edits",

@@ -59,6 +59,10 @@ class LiveCheckAsked(Struct, frozen=True, tag=True):
     route: str
 
 
+class ErasureChanged(Struct, frozen=True, tag=True):
+    """An erasure has begun, or has deleted all that it had to."""
+
+
 class Reloaded(Struct, frozen=True, tag=True):
     """A node has read its config again, and the others should too."""
 
@@ -66,4 +70,4 @@ class Reloaded(Struct, frozen=True, tag=True):
 
 
 ForDelivery = OutboxChanged | TurnRunning | TurnIdle | MessageWaits | LiveCheckAsked
-Signal = WorkChanged | ForDelivery | Reloaded
+Signal = WorkChanged | ForDelivery | ErasureChanged | Reloaded

@@ -19,6 +19,7 @@ from gateway.store.signals import Signal
 
 BUSY_SECONDS = 3
 BATCH = 64
+CHECKPOINT_TRIES = 100
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second is a quota's
 # Data is written to the log, then to the file, and as zeros to the log again when it is deleted.
 COPIES_ON_DISK = 3
@@ -139,6 +140,24 @@ class Sqlite(Database):
 
     async def scrub(self) -> None:
         await self._aside(lambda it: it.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
+
+    async def compact(self) -> None:
+        """Rewrite the file, while writes wait.
+
+        `secure_delete` is not enough, as a row that moved between pages may leave a copy behind.
+        """
+
+        def rewrite(connection: sqlite3.Connection) -> None:
+            connection.execute("INSERT INTO search_index (search_index) VALUES ('optimize')")
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA busy_timeout = 50")  # writes also wait while this does
+            for _ in range(CHECKPOINT_TRIES):
+                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]["busy"]:
+                    return
+                time.sleep(0.25)
+            raise sqlite3.OperationalError("a reader keeps deleted rows in the log")
+
+        await self._aside(rewrite)
 
     async def listen(self) -> None:
         """Processes that share the file never share a route, so they have nothing to tell."""

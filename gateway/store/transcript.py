@@ -24,6 +24,13 @@ def add_command(tx: Tx, session: str, turn: str, typed: Inbound, now: float) -> 
     _put(tx, turn, session, turn, typed.sender, COMMAND, typed.text, now, position=-1)
 
 
+def commands_since(tx: Tx, session: str, sender: str, since: float) -> list[str]:
+    """Return the commands that a sender has given in a session, newest first."""
+    sql = "SELECT text FROM transcript WHERE session = ? AND at > ? AND sender = ? AND kind = ?"
+    rows = tx.rows(f"{sql} ORDER BY at DESC", session, since, sender, COMMAND)
+    return [row["text"] for row in rows]
+
+
 def add_skipped(tx: Tx, session: str, line: str, sent: Inbound, now: float) -> None:
     """Record a message that no turn will answer. It may be over the limit, and is then cut."""
     text = _shortened(sent.text, SKIPPED_CHARS)

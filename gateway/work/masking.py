@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gateway.store import masks
+from gateway.store.database import Tx
 from gateway.work.context import WorkContext
 from hooks.masking.mask import Mask, MaskedValue
 
@@ -15,7 +16,7 @@ def session_mask(context: WorkContext) -> Mask:
 
 @dataclass(frozen=True, slots=True)
 class _SessionMasks:
-    """A session's `MaskStore`. Its writes need no fence, since repeating one changes nothing."""
+    """A session's `MaskStore`. Its writes are fenced, or one could outlast an erasure."""
 
     context: WorkContext
 
@@ -28,6 +29,9 @@ class _SessionMasks:
         # A program sends each turn of its conversation to a new session.
         is_personal = session.place.private or not context.adapter.abilities.delivers_later
         keeper = context.person if is_personal else session.id
-        return await context.query(
-            lambda tx: masks.save(tx, session.id, keeper, context.person, values, context.now)
-        )
+
+        def save(tx: Tx, _: object = None) -> Sequence[MaskedValue]:
+            return masks.save(tx, session.id, keeper, context.person, values, context.now)
+
+        # A hook may ask a model once the work has ended, and there is no fence then.
+        return await (context.query(save) if context.claim.released else context.claim.commit(save))

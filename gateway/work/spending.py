@@ -13,7 +13,7 @@ from agent.prices import Prices, cost
 from gateway.config.limits import PersonLimits, all_guests_per_day
 from gateway.config.settings import Settings
 from gateway.services import Services
-from gateway.store import ledger
+from gateway.store import erasures, ledger
 from gateway.store.database import StoreError, Tx
 from gateway.store.ledger import ALL_GUESTS, DOLLAR, WHOLE_BOT, Entry, Payer, Spent, money
 
@@ -114,11 +114,18 @@ class Tab:
         if not (entries := await self.entries()):
             return
         try:
-            await self.services.db.write(ledger.record, self.payer, entries)
+            await self.services.db.write(_record_late, self.payer, entries)
         except StoreError:
             log.warning("could not record model calls", calls=len(entries))
         else:
             self.note_recorded(entries)
+
+
+def _record_late(tx: Tx, payer: Payer, entries: Sequence[Entry]) -> None:
+    """The calls of work that an erasure withdrew count too, but as nobody's."""
+    ledger.record(tx, payer, entries)
+    if payer.person and erasures.has_taken(tx, payer.person, payer.turn):
+        ledger.detach(tx, payer.person)
 
 
 async def priced(meter: Meter, prices: Prices, settings: Settings, now: float) -> list[Entry]:

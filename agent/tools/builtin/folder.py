@@ -17,7 +17,7 @@ from agent.tools.results import ToolError
 
 MAX_FILE_BYTES = 20 * 2**20
 TOKEN_FOLDER = "mcp-tokens"  # in the home folder
-ATTACHMENTS = ".attachments"  # in the workspace
+ATTACHMENTS, GUESTS = ".attachments", "guests"  # in the workspace
 _HOME_ENTRIES = (
     *("config.yaml", ".env", "sluice.db", TOKEN_FOLDER, "platforms"),
     *("hooks", "plugins", "tools", "skills"),
@@ -228,7 +228,7 @@ class Workspace:
         if not caller.owner:
             if not re.fullmatch(r"\w[\w.:@=-]*", caller.user):
                 raise ToolError("this guest has no folder")
-            root = root / "guests" / caller.user
+            root = root / GUESTS / caller.user
         if real_path(root) != root:
             raise ToolError("the workspace folder has been replaced by a link")
         with _as_tool_error("the workspace"):

@@ -12,6 +12,7 @@ from gateway.handlers.commands import (
     block,
     control,
     conversation,
+    forget,
     goal,
     link,
     memory,
@@ -143,6 +144,7 @@ _LATER_COMMANDS = [
         "background TEXT", "Run a task beside the chat", tasks.background, spends_tokens=True
     ),
     ChatCommand("tasks [stop N | stop all]", "List or stop your tasks", tasks.manage),
+    ChatCommand("forget [confirm | cancel]", "Erase all that I keep about you", forget.forget),
     ChatCommand("block [ID]", "Ignore a person, by id or as a reply", block.block, owner_only=True),
     ChatCommand("unblock [ID]", "Let a blocked person back in", block.unblock, owner_only=True),
 ]

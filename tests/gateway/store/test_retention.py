@@ -45,7 +45,9 @@ AGED = """
     INSERT INTO cursors VALUES ('c', '', '', '', {at});
     INSERT INTO nodes VALUES ('dead', '', '', {at});
     INSERT INTO holders VALUES ('api@1', 'dead', 1);
-    INSERT INTO audit VALUES (999, '', '', '', '', '', '', '', 0, 0, '', '', '', {at})
+    INSERT INTO overheard VALUES ('o', '', '', '', {at});
+    INSERT INTO erasures VALUES ('e', '', 'null', 'null', '[]', 1, 0, {at});
+    INSERT INTO audit VALUES (999, '', '', '', '', '', '', '', 0, 0, '', '', '', {at}, '')
 """
 
 
