@@ -60,6 +60,7 @@ _CALLS: dict[str, tuple[type, Callable[[Services, Any], Awaitable[object]]]] = {
     "GET /api/turn": (conversations.Which, conversations.turn),
     "GET /api/people": (people.Search, people.listing),
     "POST /api/person": (people.Change, people.change),
+    "POST /api/erase": (people.Who, people.erase),
     "GET /api/manage": (manage.Position, manage.listing),
     "POST /api/goal": (manage.GoalSwitch, manage.switch_goal),
     "POST /api/job": (manage.JobSwitch, manage.switch_job),

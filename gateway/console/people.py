@@ -1,5 +1,6 @@
 """People, and what the operator can do about one. `sluice people` calls the same functions."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from msgspec.structs import asdict
 from gateway.console.conversations import holds_words
 from gateway.console.turn_query import Text
 from gateway.services import Services
-from gateway.store.database import Row, Tx
+from gateway.store.database import Row, StoreError, Tx
 from gateway.work import blocking, people
 
 log = structlog.get_logger()
@@ -25,8 +26,11 @@ class Search(Struct):
     limit: Annotated[int, Meta(ge=1, le=PAGE)] = PAGE
 
 
-class Change(Struct):
+class Who(Struct):
     id: Text
+
+
+class Change(Who):
     action: Literal["deny", "revoke", "block", "unblock"]
 
 
@@ -72,3 +76,18 @@ async def change(services: Services, asked: Change) -> None:
     except (blocking.Refused, people.UnknownPerson) as error:
         raise web.HTTPConflict(text=str(error)) from None
     log.info("changed a person's access from the console", action=asked.action, person=asked.id)
+
+
+async def erase(services: Services, asked: Who) -> None:
+    from gateway.privacy import erasing
+
+    db, config = services.db, services.node.config.config
+    try:
+        who = await db.read(people.resolve, config.settings, asked.id)
+        await asyncio.shield(erasing.erase(db, config, who))  # it goes on if the page is closed
+    except people.UnknownPerson as error:
+        raise web.HTTPConflict(text=str(error)) from None
+    except (StoreError, OSError) as error:
+        log.error("an erasure from the console is not finished", reason=str(error))
+        why = "The erasure is not finished. The log has the cause. Try again once that is mended."
+        raise web.HTTPServiceUnavailable(text=why) from None

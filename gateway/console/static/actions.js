@@ -36,16 +36,17 @@ export function guarding(redraw) {
 }
 
 // `question` is asked first, if there is one. `done` is said afterwards. Both name the target.
-export async function act(event, { path, body, question, done }) {
+export async function act(event, { path, body, question, doing = "", done }) {
   if (posting || resting || event.detail > 1 || (question && !confirm(question))) return;
   posting = true;
   showRest();
-  say("");
+  say(doing);
   let refusal = "";
   try {
-    const answer = await post(path, body);
-    say(typeof done === "function" ? done(answer) : done);
+    await post(path, body);
+    say(done);
   } catch (error) {
+    say("");
     refusal = error.message;
   }
   posting = false;

@@ -9,15 +9,21 @@ import { empty, facts, pager, tabs, tag } from "./parts.js";
 const STATES = { waiting: "asks to be let in", none: "no access of their own" };
 
 // The buttons for one person, by name. `target` is the id of the element that shows who that is.
-export function accessButtons(target, { id, name }) {
+export function accessButtons(target, { id, name, linked = [] }) {
   const who = `${name || "(no name)"} (${id})`;
+  const all = [who, ...linked.map((it) => it.id)].join(" and ");
   const button = (selector, label, done, question) => action(selector, target, label.toLowerCase(), label,
     { path: "person", body: { id, action: label.toLowerCase() }, question, done: `${done} ${who}.` });
   return {
     deny: button("button", "Deny", "Denied"),
     revoke: button("button", "Revoke", "Revoked the pairing of", `Revoke the pairing of ${who}? Any access that the config gives them stays.`),
-    block: button("button.danger", "Block", "Blocked", `Block ${who}? Their waiting work, goals and jobs end for good.`),
+    block: button("button.danger", "Block", "Blocked", `Block ${all}? Their waiting work, goals and jobs end for good.`),
     unblock: button("button", "Unblock", "Unblocked"),
+    erase: action("button.danger", target, "erase", "Erase", {
+      path: "erase", body: { id }, doing: `Erasing ${all}…`,
+      question: `Erase ${all} for good? Their conversations, notes and files are deleted. Their access, or a block, stays as it is.`,
+      done: `Erased ${all}. Backups, the platform and the model's provider keep their own copies.`,
+    }),
   };
 }
 
@@ -31,7 +37,7 @@ function person(it) {
       facts(it.id, it.paired && "paired", it.blocked_by_config && "blocked by the config",
         it.linked.length > 0 && `linked with ${it.linked.map(({ id }) => id).join(", ")}`, it.last_seen && `last here ${time(it.last_seen)}`)),
     el("span.tags", it.status === "waiting" && buttons.deny, it.paired && buttons.revoke,
-      it.status === "blocked" ? !it.blocked_by_config && buttons.unblock : buttons.block));
+      it.status === "blocked" ? !it.blocked_by_config && buttons.unblock : buttons.block, buttons.erase));
 }
 
 export async function people({ after, words, blocked = "" }) {

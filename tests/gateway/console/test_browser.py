@@ -82,7 +82,7 @@ async def test_a_person_is_found_by_name_and_read_whole_on_a_phone(page, console
     await go(page, "Conversations")
     await page.get_by_role("searchbox").fill("åsa")
     await page.keyboard.press("Enter")
-    await go(page, f"telegram:{OTHER_OWNER}")
+    await go(page, f"telegram:{OTHER_OWNER} · owner")
     await expect(page.get_by_text("answer 229")).to_be_in_viewport()
     day = page.locator("h2.divider").first
     await expect(day).to_have_text(re.compile(r"\w{3} \d{4}-\d\d-\d\d Asia/Tokyo"))

@@ -13,8 +13,8 @@ from tests.gateway.console.browser import (
     page,  # noqa: F401
     shows_as_text,
 )
-from tests.gateway.review.reviewing import WAIT, held, setup
-from tests.gateway.world import OTHER_OWNER, STRANGER
+from tests.gateway.review.reviewing import WAIT, admit_guest, held, setup
+from tests.gateway.world import GUEST, OTHER_OWNER, STRANGER
 
 # ruff: noqa: F811
 
@@ -123,6 +123,35 @@ async def test_an_operator_approves_edits_and_rejects_on_a_phone(page, console, 
     await world.settled()
     edited, rejected, approved = (it for it in world.chat(OTHER_OWNER).texts if it != WAIT)
     assert (edited, "rejected" in rejected, approved) == ("Half of it.", True, f"A refund: {HTML}")
+
+
+async def test_a_person_is_blocked_and_erased_after_a_question_that_names_them(
+    page, console, world
+):
+    await page.set_viewport_size(PHONE)
+    await admit_guest(world)
+    await console.add_turns(200, GUEST, HTML)
+    await console.add_turns(3, OTHER_OWNER, "Bob")
+    questions = []
+
+    async def agree(dialog):
+        questions.append(dialog.message)
+        await dialog.accept()
+
+    await go(page, "People")
+    await shows_as_text(page, 1)
+    row = page.locator(".row", has_text=f"telegram:{GUEST}")
+    await row.get_by_role("button", name="Erase").click()  # its question is dismissed
+    page.on("dialog", agree)
+    await row.get_by_role("button", name="Block").click()
+    await expect(row.locator(".tag")).to_have_text("blocked")
+    assert len(await world.query("SELECT 1 FROM turns")) == 203
+    await row.get_by_role("button", name="Erase").click()
+    await expect(page.get_by_role("status")).to_contain_text("Erased", timeout=20_000)
+    await expect(row.get_by_role("heading")).to_have_text("(no name)blocked")
+    assert [f"{HTML} (telegram:{GUEST})" in it for it in questions] == [True, True]
+    await go(page, "Conversations")
+    await expect(page.locator(".entry h3 > bdi")).to_have_text(["Bob"] * 3)
 
 
 async def test_the_playground_is_busy_and_shows_only_the_last_texts_result(page, console, world):

@@ -3,7 +3,7 @@
 from gateway.console import people
 from tests.fakes.model import NAME
 from tests.gateway.console.conftest import on_both_stores
-from tests.gateway.review.reviewing import admit_guest
+from tests.gateway.review.reviewing import admit_guest, setup, shop
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER, STRANGER
 
 
@@ -45,6 +45,29 @@ async def test_each_action_changes_one_persons_access_or_says_why_not(console, w
     await console.post("person", id=f"telegram:{OTHER_OWNER}", action="block")
     assert "last owner" in await console.post("person", 409, id=f"telegram:{OWNER}", action="block")
     assert await listed(console, blocked="true") == {f"telegram:{OTHER_OWNER}": "blocked"}
+
+
+@on_both_stores
+async def test_an_erased_person_is_on_no_page(console, world):
+    await console.reconfigure(*setup())
+    await admit_guest(world)
+    world.model.script = shop
+    for text in ("zebra", "/zebra", "zebra: money back?"):
+        await world.ask(text, GUEST)
+    review = (await console.get("reviews"))[0]["id"]
+    for text in ("/review list", f"/review show {review}"):
+        await world.ask(text)
+
+    async def shown():
+        await console.audited()
+        pages = [await console.get(it) for it in ("turns", "people", "reviews", "manage", "cost")]
+        return str([*pages, await console.get("transcript", person=f"telegram:{OWNER}")])
+
+    assert "zebra" in await shown()
+    await console.post("erase", id=f"telegram:{GUEST}")
+    await world.settled()
+    left = await shown()
+    assert ("zebra" in left, f"User{GUEST}" in left) == (False, False)
 
 
 @on_both_stores

@@ -116,7 +116,7 @@ async def test_an_answer_that_expires_in_the_outbox_was_not_delivered(console, w
 async def test_what_is_under_way_or_waits_to_be_sent_says_so(console, world):
     await console.reconfigure({}, platform={"streaming": False})
     world.platform.fault = on("send", Fault(429, retry_after=600))
-    world.model.replies("Slow post.", Reply(pieces=[asyncio.Event()]))
+    world.model.replies("Slow post.", Reply(pieces=[go := asyncio.Event(), "Late."]))
     await world.say("one")
     await until(lambda: any(it.status == 429 for it in world.platform.requests))
     for text in ("two", "three"):
@@ -131,6 +131,7 @@ async def test_what_is_under_way_or_waits_to_be_sent_says_so(console, world):
         ("person", "two", "working"),
         ("person", "three", "queued"),
     ]
+    go.set()
 
 
 async def test_a_message_over_a_limit_is_shown_as_skipped_and_a_flood_is_not_kept(console, world):
