@@ -13,13 +13,14 @@ from gateway.privacy.redaction import Subject
 from gateway.privacy.tables import ON_PLATFORM, OWN_SESSION, SENT, TABLES, TALKED, Rows
 from gateway.store import blocks, erasures, ledger, links, search_sources, sessions
 from gateway.store.attachments import AttachmentFiles
-from gateway.store.database import Database, Superseded, Tx, marks
+from gateway.store.database import Database, StoreError, Superseded, Tx, marks
 from gateway.store.erasures import Erasure, Plan
 from gateway.store.sessions import TRIGGER, Session
 from gateway.work import access
 
 T = TypeVar("T")
 ROWS, TURNS = 200, 20  # in one transaction
+TRIES = 5
 TOOL_SECONDS = 20  # for which another person's tool call may hold an erasure up
 AUDIT_SECONDS = 0.5  # within which every node writes down what its hooks have decided
 SKEW_SECONDS = 2  # between the clocks that date a session's rows
@@ -44,9 +45,11 @@ async def erase(
     or `OSError` if it could not be finished, and a gateway then carries it on.
     """
     accounts = [it.id for it in await db.read(links.of_person, who)]
-    erasure = await db.write(erasures.begin, accounts)
+    await db.write(erasures.begin, accounts)
     try:
-        await erase_rows(db, config, erasure, wake)
+        for erasure in await db.read(erasures.recent):  # one that was cut off knows more
+            if erasure.plan and not set(accounts).isdisjoint(erasure.plan.accounts):
+                await erase_rows(db, config, erasure, wake)
         await compact(db)
     finally:
         wake()
@@ -104,7 +107,13 @@ class _Run:
             return change(tx)
 
         began = time.monotonic()
-        result = await self.db.write(held)
+        for tries_left in reversed(range(TRIES)):  # it may have waited too long for a lock
+            try:
+                result = await self.db.write(held)
+                break
+            except StoreError:
+                if not tries_left:
+                    raise
         await asyncio.sleep(min(time.monotonic() - began, 0.2))
         return result
 
@@ -121,7 +130,7 @@ class _Run:
 
     async def _learn(self, look: Callable[[Tx, Plan], Plan]) -> Plan:
         """Add to the plan what a search finds. It reads a snapshot, and so holds nobody up."""
-        found = await self.db.read(look, await self.db.write(erasures.hold, self.id))
+        found = await self.db.read(look, await self._step(partial(erasures.hold, erasure=self.id)))
         return await self._step(lambda tx: erasures.add_to_plan(tx, self.id, found))
 
     async def _stop_overhearing(self, account: str) -> None:

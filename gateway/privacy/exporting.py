@@ -27,6 +27,7 @@ from hooks.settings import FilterSettings
 PAGE = 20
 LEFT_OUT = "[Left out, as it may hold other people's words.]"
 _SENT_FIELDS = ("at", "sender_name", "text", "text_before", "embeds")
+_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIMES = ("at", "due")
 _FLAGS = ("private", "paused", "applied")
 
@@ -109,8 +110,9 @@ class _Reader:
         return row
 
     def _is_others(self, tx: Tx, row: Row) -> bool:
-        """Tell whether a text of the bot's is about someone else, or was for the review chat."""
-        named = set(self._anyone.findall(row["text"]))
+        """Tell whether a text is about someone else, asks for a review, or lists for a group."""
+        is_notice = row.get("kind", row.get("surface")) in ("notice", "")
+        named = set(self._anyone.findall(row["text"]) if is_notice else ())
         if named - set(self.accounts) or row["text"].startswith("**Review "):
             return True
         typed = tx.value(
@@ -155,7 +157,9 @@ def _message(tx: Tx, row: Row) -> Row | None:
             return None
         row["text"], quoted = split_quotes(row["text"], None)
         message["images"] = message.get("images", [])[quoted.count("[Image]") :]
-    elif row["role"] == "tool":
+    elif row["role"] == "assistant":
+        row["text"] = split_quotes(row["text"], None)[0]
+    else:
         answered = history.answered_calls(history.of_turn(tx, row["turn"]))
         row["tool"] = next((it.name for it, _ in answered if it.id == message["tool_call_id"]), "")
         is_private = tx.value("SELECT private FROM sessions WHERE id = ?", row["session"])
@@ -231,6 +235,3 @@ def _json(value: object) -> str:
     """Readable in any script, and with no character that a terminal would act on."""
     text = json.dumps(value, ensure_ascii=False, indent=2)
     return _UNSAFE.sub(lambda it: f"\\u{ord(it[0]):04x}", text)
-
-
-_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -208,9 +208,12 @@ def _user_message(redactor: Redactor, message: Message) -> Message:
         theirs = {at for at, block in enumerate(shown) if block not in text}
         kept = [it for at, it in enumerate(message.get("images", ())) if at not in theirs]
         message = without_key(message, "images") | ({"images": kept} if kept else {})
-    # A reply to one of the bot's answers quotes it, and so may name them.
-    lines = (redactor.answer(it) if it.startswith("> ") else it for it in text.split("\n"))
-    return message | {"content": "\n".join(lines) if text.startswith("[In reply to ") else text}
+    if redactor.quotes_an_answer and text.startswith("[In reply to "):
+        quote, gap, rest = text.partition("\n\n")
+        label, *lines = quote.split("\n")
+        redacted = (it[:2] + redactor.answer(it[2:]) for it in lines)
+        text = "\n".join([label, *redacted]) + gap + rest
+    return message | {"content": text}
 
 
 def _arguments(redactor: Redactor, arguments: str) -> str:

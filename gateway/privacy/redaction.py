@@ -33,7 +33,7 @@ def any_word_of(words: Iterable[str]) -> re.Pattern[str]:
 
 def inbounds_in(data: Any) -> Iterator[Json]:
     """Yield every `Inbound` in decoded JSON, with those that it was joined from."""
-    if isinstance(data, dict) and {"place", "sender"} <= data.keys():
+    if _is_inbound(data):
         yield data
     if isinstance(data, dict | list):
         for part in data.values() if isinstance(data, dict) else data:
@@ -136,6 +136,7 @@ class Redactor:
     subject: Subject
     authors: set[str]  # the labels of the quotes and forwards that are theirs
     taken: list[str] = field(default_factory=list)
+    quotes_an_answer: bool = False  # the turn replies to the bot, whose words may name them
 
     def message(self, text: str) -> str:
         """Redact what a person sent, whose own words stay as they are."""
@@ -200,6 +201,7 @@ class Redactor:
             inbound = {key: it for key, it in inbound.items() if key not in _QUOTE_FIELDS}
             inbound["quote"] = GAP
         elif inbound.get("quote_is_ours"):  # which may be the bot's answer to them
+            self.quotes_an_answer = True
             inbound |= {it: self.answer(inbound[it]) for it in _QUOTE_FIELDS[:2] if it in inbound}
         if forwards := inbound.get("forwards"):
             gap = {"author": "", "text": GAP}

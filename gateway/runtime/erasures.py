@@ -1,12 +1,15 @@
 """A node's part in erasures: those that chats ask for or a crash cut off, and its own memory."""
 
 import asyncio
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
 
 import structlog
 
 from adapters.types import TurnEnd
+from agent.tools.running import preload
 from gateway import clock
 from gateway.services import Services
 from gateway.store import erasures, outbox
@@ -16,9 +19,10 @@ from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, platform_of
 
 log = structlog.get_logger()
-LOOK_SECONDS, RETRY_SECONDS = 1, 30
+LOOK_SECONDS, RETRY_SECONDS = 1, 10
 # Compacting holds up SQLite's writes, so people who ask get only this share of the time for it.
-COMPACTING_SHARE = 0.02
+COMPACTING_SHARE = 0.05
+ASKERS_PATIENCE = 10  # seconds; if compacting is due later, they are told before it
 ERASED = (
     "I have erased what I kept about you. The messages that this chat shows are the platform's, "
     "and stay until you delete them."
@@ -35,38 +39,42 @@ class Eraser:
     async def run(self) -> None:
         while True:
             self.wake.clear()
-            try:
+            seconds: float | None = RETRY_SECONDS
+            with _supervised():
                 seconds = LOOK_SECONDS if await self._look() else None
-            except (StoreError, OSError) as error:
-                log.warning("could not go on with erasures", reason=str(error))
-                seconds = RETRY_SECONDS
-            except Exception:  # a fault in one erasure must not end them for good
-                log.exception("an erasure failed")
-                seconds = RETRY_SECONDS
             await clock.wait(self.wake, seconds)
 
     async def _look(self) -> bool:
-        """Do what is due, and tell whether anything is left."""
-        db = self._services.db
+        """Do what is due, and tell whether anything was left when it looked."""
+        db, taken = self._services.db, []
         recent = await db.write(erasures.recent)
         self._forgotten &= {it.id for it in recent}
         for erasure in recent:
             if not erasure.plan and erasure.id not in self._forgotten:
                 await self._forget(erasure)
-            if not erasure.is_over and (taken := await db.write(erasures.take, erasure.id)):
-                await self._carry_on(taken)
+            if not erasure.is_over and (mine := await db.write(erasures.take, erasure.id)):
+                taken.append(mine)
+        if taken:
+            await self._carry_on(taken)
         return not all(it.is_over for it in recent)
 
-    async def _carry_on(self, erasure: Erasure) -> None:
+    async def _carry_on(self, taken: list[Erasure]) -> None:
+        await preload("gateway.privacy.erasing")
         from gateway.privacy import erasing
 
-        db = self._services.db
-        await erasing.erase_rows(db, self._services.node.config.config, erasure)
-        try:
-            if not erasure.compacted and (began := time.monotonic()) >= self._compact_at:
+        db, erased = self._services.db, []
+        for erasure in taken:
+            with _supervised():
+                await erasing.erase_rows(db, self._services.node.config.config, erasure)
+                erased.append(erasure)
+        pause = self._compact_at - time.monotonic()
+        if not all(it.compacted for it in erased) and pause < ASKERS_PATIENCE:
+            await asyncio.sleep(pause)
+            began = time.monotonic()
+            with _supervised():
                 await erasing.compact(db)
-                self._compact_at = began + (time.monotonic() - began) / COMPACTING_SHARE
-        finally:
+            self._compact_at = began + (time.monotonic() - began) / COMPACTING_SHARE
+        for erasure in erased:
             await db.write(self._tell_asker, erasure.id)
 
     async def _forget(self, erasure: Erasure) -> None:
@@ -89,3 +97,14 @@ class Eraser:
             if end:  # a local reader is waiting for it
                 last = OutboxMessage(new_id(), None, SendOptions(asker.place, end=end))
                 outbox.post(tx, asker.route, "", last, now)
+
+
+@contextlib.contextmanager
+def _supervised() -> Iterator[None]:
+    """What fails is tried again later, and must not keep other erasures from their turn."""
+    try:
+        yield
+    except (StoreError, OSError) as error:
+        log.warning("could not go on with an erasure", reason=str(error))
+    except Exception:
+        log.exception("an erasure failed")

@@ -121,7 +121,7 @@ def mark_compacted(tx: Tx, erasures: Sequence[str]) -> None:
 def take_asker(tx: Tx, erasure: str) -> Asker | None:
     """Return the chat that is still to be told, only once."""
     asker = tx.value("SELECT asker FROM erasures WHERE id = ? {lock}", erasure)
-    tx.execute("UPDATE erasures SET asker = 'null', due = 0 WHERE id = ?", erasure)
+    tx.execute("UPDATE erasures SET asker = 'null' WHERE id = ?", erasure)
     found: Asker | None = msgspec.json.decode(asker or "null", type=Asker | None)
     return found
 

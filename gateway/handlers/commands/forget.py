@@ -27,7 +27,9 @@ async def forget(context: WorkContext, arguments: str) -> None:
     match arguments.strip().lower():
         case "":
             question = await context.clear_notice(QUESTION)
-            await context.finish(lambda commit: commit.send(question, buttons=BUTTONS))
+            # The terminal takes buttons for an approval, which it denies if its input is a pipe.
+            buttons = () if context.adapter.abilities.local else BUTTONS
+            await context.finish(lambda commit: commit.send(question, buttons=buttons))
         case "confirm" | "yes":
             await context.release(lambda commit: _begin(context, commit))
         case "cancel" | "no":
