@@ -133,7 +133,12 @@ class Keys:
         return set(users).difference(self._olm.tracked_users)
 
     def learn_devices(self, answer: Json) -> None:
-        self._olm.handle_response(nio.KeysQueryResponse(answer.get("device_keys", {}), {}))
+        """Store the devices without their names, which would outlast their owner's erasure."""
+        nameless = {
+            user: {device: keys | {"unsigned": {}} for device, keys in devices.items()}
+            for user, devices in answer.get("device_keys", {}).items()
+        }
+        self._olm.handle_response(nio.KeysQueryResponse(nameless, {}))
 
     def without_session(self, users: Collection[str]) -> dict[str, list[str]]:
         """Return the devices with which there is no session, or only one that has broken."""

@@ -129,6 +129,8 @@ def export(who: str, output: Path | None) -> None:
         async for piece in exporting.export(db, config, who):
             file.write(piece.encode())
 
+    if not read(config, known.is_known, config.settings, who):
+        click.echo(f"{who} has not written to the bot, or has been erased.", err=True)
     with _private_output(output) as file:
         with_store(config, partial(write_to, file))
     if output:
