@@ -22,6 +22,7 @@ MAX_BYTES = 600_000
 # A JPEG is scaled while it is decoded. Any other image first takes up to four bytes a pixel.
 MAX_JPEG_PIXELS, MAX_PIXELS = 80_000_000, 36_000_000
 
+_STRIP_ROWS = 32  # of the reduced image
 _SIGNATURES = {
     "jpeg": rb"\xff\xd8\xff",
     "png": rb"\x89PNG",
@@ -32,7 +33,7 @@ _SIGNATURES = {
     "avif": rb"....ftypavi[fs]",
     "heic": rb"....ftyp(hei[cx]|mif1)",
 }
-_TAKEN_BY_MODELS = ("jpeg", "png", "gif", "webp")
+_FORMATS_MODELS_TAKE = ("jpeg", "png", "gif", "webp")
 _DAMAGED = "I could not read that image. It may be damaged."
 # One image is decoded at a time, which bounds the memory that an album takes.
 _decoder = ThreadPoolExecutor(1, "images")
@@ -76,7 +77,7 @@ def _prepare(kind: str, data: bytes) -> tuple[str, bytes]:
 
     if kind == "heic":
         raise UnreadableImage("I can't read HEIC images. Send it as a photo, or as a JPEG.")
-    can_go_as_it_is = kind in _TAKEN_BY_MODELS and len(data) <= MAX_BYTES
+    can_go_as_it_is = kind in _FORMATS_MODELS_TAKE and len(data) <= MAX_BYTES
     limit = MAX_JPEG_PIXELS if kind == "jpeg" else MAX_PIXELS
     try:
         with Image.open(io.BytesIO(data), formats=[kind.upper()]) as image:
@@ -103,17 +104,34 @@ def _prepare(kind: str, data: bytes) -> tuple[str, bytes]:
 
 
 def _scaled(image: Image) -> Image:
-    from PIL import ImageOps
+    """Return the image upright and within `MAX_SIDE`, as RGB or RGBA."""
+    from PIL import ExifTags, ImageOps
 
-    if image.mode.startswith("I"):  # a plain conversion would turn most of 16 bits into white
-        image = image.convert("I").point(lambda value: value / 256).convert("L")
-    elif image.mode in ("1", "P") or "transparency" in image.info:  # these scale badly
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     # A JPEG is decoded at a fraction of its size only if it is asked for in its own proportions.
     scale = MAX_SIDE / max(image.size)
     image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-    image.thumbnail((MAX_SIDE, MAX_SIDE), reducing_gap=1)
-    return ImageOps.exif_transpose(image)
+    image.load()
+    small = _reduced(image, max(max(image.size) // MAX_SIDE, 1))
+    small.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    image.close()
+    small.thumbnail((MAX_SIDE, MAX_SIDE))
+    return ImageOps.exif_transpose(small)
+
+
+def _reduced(image: Image, factor: int) -> Image:
+    """Divide an image's sides by `factor`, in strips, since each conversion makes a whole copy."""
+    from PIL import Image
+
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    width, height = image.size
+    small = Image.new(mode, (math.ceil(width / factor), math.ceil(height / factor)))
+    rows = _STRIP_ROWS * factor
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height)))
+        if strip.mode.startswith("I"):  # a plain conversion would turn most of 16 bits into white
+            strip = strip.convert("I").point(lambda value: value / 256).convert("L")
+        small.paste(strip.convert(mode).reduce(factor), (0, top // factor))
+    return small
 
 
 def _opaque(image: Image) -> Image:
@@ -121,8 +139,7 @@ def _opaque(image: Image) -> Image:
     from PIL import Image, ImageStat
 
     if not image.has_transparency_data:
-        return image.convert("RGB")
-    image = image.convert("RGBA")
+        return image
     is_light = ImageStat.Stat(image.convert("L"), image.getchannel("A")).mean[0] > 224
     background = Image.new("RGB", image.size, "black" if is_light else "white")
     background.paste(image, mask=image)

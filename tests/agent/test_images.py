@@ -1,6 +1,8 @@
 import base64
 import io
 import random
+import subprocess
+import sys
 
 import pytest
 from PIL import ExifTags, Image
@@ -34,10 +36,32 @@ async def test_a_large_image_is_scaled_and_keeps_its_shape(kind):
     assert not is_oversized(url)
 
 
-async def test_a_photo_taken_sideways_is_turned_upright():
+async def test_every_row_of_a_tall_image_keeps_its_place():
+    tall = Image.linear_gradient("L").resize((10, 3 * MAX_SIDE + 1))
+    shown = opened(await image_url(saved(tall, "png"))).convert("L")
+    assert [*shown.tobytes()] == pytest.approx([*tall.resize(shown.size).tobytes()], abs=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_large_transparent_image_is_in_memory_only_once():
+    script = """
+import asyncio, pathlib, re, sys, PIL.Image, agent.images
+def peak():
+    return int(re.search(r"VmHWM:\\s+(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+before = peak()
+asyncio.run(agent.images.image_url(sys.stdin.buffer.read()))
+print((peak() - before) * 1024)
+"""
+    data = saved(Image.new("RGBA", (6400, 2000)), "png", compress_level=1)
+    grown = int(subprocess.check_output([sys.executable, "-c", script], input=data))
+    assert grown < 1.5 * 6400 * 2000 * 4
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png", "tiff", "webp"])
+async def test_a_photo_taken_sideways_is_turned_upright(kind):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    assert opened(await image_url(saved(noise(60, 40), "jpeg", exif=exif))).size == (40, 60)
+    assert opened(await image_url(saved(noise(60, 40), kind, exif=exif))).size == (40, 60)
 
 
 @pytest.mark.parametrize(("ink", "paper"), [(0, 255), (255, 0)])
