@@ -12,9 +12,9 @@ from typing import Any
 
 from agent import loose_json
 from agent.messages import ToolCall, parse_arguments
+from agent.tools.registry import Schema
+from hooks.schemas import referenced_part
 from hooks.surrogates import repair_surrogates
-
-Schema = dict[str, Any]
 
 MAX_DEPTH = 8  # of references and alternatives, which may be circular
 _JSON_TYPES: dict[type, set[str]] = {
@@ -124,11 +124,7 @@ def _options(schema: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:
         return
     yield schema
     parts = [part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ())]
-    if str(schema.get("$ref")).startswith("#/"):
-        parts.append(root)
-        for step in schema["$ref"].split("/")[1:]:
-            parts[-1] = parts[-1][step]
-    for part in parts:
+    for part in (*parts, referenced_part(schema, root)):
         yield from _options(part, root, depth + 1)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -29,6 +30,23 @@ def find_mismatch(validator: Validator, value: Any) -> str:
     where = f" at {error.json_path.removeprefix('$.')}" if error.absolute_path else ""
     # The message quotes the value first, which may be long.
     return f"{where}: {error.message[-300:]}"
+
+
+def referenced_part(schema: dict[str, Any], root: dict[str, Any]) -> Any:
+    """Return the part of `root` that the schema's `$ref` points to, or None if there is none.
+
+    It follows only a JSON pointer, and imports no library, so the event loop may call it.
+    """
+    if not (reference := str(schema.get("$ref"))).startswith("#/"):
+        return None
+    part: Any = root
+    try:
+        for step in unquote(reference).split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            part = part[int(key)] if isinstance(part, list) else part[key]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return part
 
 
 def check_schema(schema: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Changes a request to meet a server's needs, in the ways that all protocols share."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from agent.messages import Message, assistant_message, calls_of, user_message
 from agent.providers.base import Json, Request
 from agent.providers.history import normalize_history
 from agent.providers.needs import Need, Needs
+from hooks.schemas import referenced_part
 
 FRESH = "fresh"  # marks the first message after a server refused the reasoning before it
 NO_TOOLS_PROMPT = (
@@ -28,7 +29,7 @@ def adapt_request(request: Request, needs: Needs, keep_phases: bool) -> Request:
         messages, tools = [*map(_tool_use_as_text, messages)], ()
     messages = normalize_history(messages, keep_phases)
     if Need.SHORT_CALL_IDS in needs:
-        messages = [_with_ids(message, _short_call_id) for message in messages]
+        messages = [*map(_with_short_call_ids, messages)]
     if Need.ANSWER_AFTER_RESULTS in needs:
         messages = [*_with_answers_after_results(messages)]
     if Need.FLAT_SCHEMAS in needs:
@@ -62,9 +63,8 @@ def _flattened(schema: Any, root: Json, depth: int) -> Json:
     variants: dict[str, list[Any]] = {key: [it] for key, it in schema.get("properties", {}).items()}
     required = list(schema.get("required", ()))
     groups = {key: schema.get(key, ()) for key in _COMBINATORS}
-    if depth and str(reference := schema.get("$ref")).startswith("#/"):
-        section, _, name = str(reference)[2:].partition("/")
-        groups["allOf"] = [*groups["allOf"], root.get(section, {}).get(name)]
+    if depth:
+        groups["allOf"] = [*groups["allOf"], referenced_part(schema, root)]
     for combinator, members in groups.items():
         parts = [_flattened(member, root, depth + 1) for member in members]
         for part in parts:
@@ -101,11 +101,13 @@ def _tool_use_as_text(message: Message) -> Message:
     return message
 
 
-def _with_ids(message: Message, rename: Callable[[str], str]) -> Message:
+def _with_short_call_ids(message: Message) -> Message:
     if message["role"] == "tool":
-        return message | {"tool_call_id": rename(message["tool_call_id"])}
+        return message | {"tool_call_id": _short_call_id(message["tool_call_id"])}
     if calls := message.get("tool_calls"):
-        return message | {"tool_calls": [call | {"id": rename(call["id"])} for call in calls]}
+        return message | {
+            "tool_calls": [call | {"id": _short_call_id(call["id"])} for call in calls]
+        }
     return message
 
 
