@@ -5,9 +5,7 @@ the address that was called, so a server of one's own is never priced as a vendo
 """
 
 import asyncio
-import os
 import subprocess
-import sys
 import time
 from collections.abc import Mapping
 
@@ -15,6 +13,7 @@ import msgspec
 import structlog
 from msgspec.structs import astuple
 
+from agent.child_process import last_line, run_module
 from agent.messages import ModelCall
 from agent.price_list import Rates, Tariff
 
@@ -26,7 +25,7 @@ FREE = Rates(input=0, output=0)
 
 
 class Prices:
-    """Keep one, since it remembers what the list has said."""
+    """Finds the rates of model calls. Keep one, since it remembers what the list has said."""
 
     def __init__(self) -> None:
         self._lookups: dict[tuple[str, ...], asyncio.Future[list[Tariff] | None]] = {}
@@ -79,19 +78,13 @@ def cost(call: ModelCall, rates: Rates) -> float | None:
 
 
 def _look_up(question: tuple[str, ...]) -> list[Tariff] | None:
-    """Ask a child process, which takes the list's memory with it. None if that failed."""
+    """Ask the list in a child process, and return None if that fails."""
+    data = msgspec.json.encode(question)
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", "agent.price_list"],
-            input=msgspec.json.encode(question),
-            capture_output=True,
-            check=True,
-            timeout=LOOKUP_SECONDS,
-            env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        )
+        child = run_module("agent.price_list", data=data, timeout=LOOKUP_SECONDS)
+        child.check_returncode()
         return msgspec.json.decode(child.stdout, type=list[Tariff])
     except (OSError, subprocess.SubprocessError, ValueError) as error:
-        said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
-        reason = said.rpartition("\n")[2] or str(error)
+        reason = last_line(getattr(error, "stderr", None) or b"") or str(error)
         log.warning("could not read the price list, so a cost is unknown", reason=reason)
         return None

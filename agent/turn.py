@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from agent.context import without_key
 from agent.events import WENT_WELL
 from agent.messages import Message, ToolCall, user_message
 from agent.providers import Model
@@ -99,4 +100,4 @@ async def close_turn(
 
 
 def _for_plugins(history: Sequence[Message]) -> list[Message]:
-    return [{key: message[key] for key in message if key != "native"} for message in history]
+    return [without_key(message, "native") for message in history]

@@ -5,13 +5,13 @@ import json
 import os
 import re
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from pathlib import PurePath
 
 import structlog
 
+from agent.child_process import last_line, run_module
 from agent.decoding import decode_in_pieces, detect_encoding
 from agent.documents.parts import DAMAGED, TOO_LARGE, UNSUPPORTED, Document, Part, Unreadable
 
@@ -58,13 +58,7 @@ def _convert(data: bytes, kind: str) -> Iterator[Part]:
     if not _converters.acquire(timeout=QUEUE_SECONDS):
         raise Unreadable("too many documents are being read just now")
     try:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", "agent.documents.converter", kind],
-            input=data,
-            capture_output=True,
-            timeout=CONVERSION_SECONDS,
-            env={"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        )
+        child = run_module("agent.documents.converter", kind, data=data, timeout=CONVERSION_SECONDS)
     except subprocess.TimeoutExpired:
         raise Unreadable(f"reading it takes more than {CONVERSION_SECONDS} seconds") from None
     except OSError as error:
@@ -77,7 +71,7 @@ def _convert(data: bytes, kind: str) -> Iterator[Part]:
 
 
 def _failure(child: subprocess.CompletedProcess[bytes]) -> Unreadable:
-    said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    said = last_line(child.stderr)[:200]
     if child.returncode == os.EX_DATAERR:
         return Unreadable(said)
     # Only the type of an error is logged, since its message may quote the file.

@@ -71,10 +71,16 @@ def reported_error(text: str) -> str | None:
     return str(data["error"]) if isinstance(data, dict) and data.get("error") else None
 
 
-def describe(error: BaseException) -> str:
-    """Describe an error for the model. A `ToolError` gives its message alone."""
+def first_error(error: BaseException) -> BaseException:
+    """Return the first error that task groups have wrapped, or else the error itself."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """Describe an error for the model. A `ToolError` gives its message alone."""
+    error = first_error(error)
     if isinstance(error, ToolError) and str(error):
         return repair_surrogates(str(error))
     return describe_error(error)

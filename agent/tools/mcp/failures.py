@@ -15,17 +15,10 @@ from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError, PreRegistrationRequiredError
 
 from agent.tools.builtin.folder import TOKEN_FOLDER
-from agent.tools.results import describe
+from agent.tools.results import describe, first_error
 from agent.tools.settings import McpServer
 
 _NOT_MCP = "check `url`, which usually ends in /mcp or /sse"
-
-
-def first_error(error: BaseException) -> BaseException:
-    """The error that the SDK's task groups have wrapped."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
 
 
 def explain_http(error: BaseException, name: str, settings: McpServer) -> str:

@@ -18,8 +18,9 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared._per_request_error import PerRequestError
 from mcp.types import INTERNAL_ERROR, UNSUPPORTED_PROTOCOL_VERSION, JSONRPCError
 
-from agent.tools.mcp.failures import explain_http, first_error
+from agent.tools.mcp.failures import explain_http
 from agent.tools.mcp.oauth import TokenStore, user_auth
+from agent.tools.results import first_error
 from agent.tools.settings import McpServer
 
 MAX_EVENT_BYTES = 32 * 2**20  # the SDK's own limit of 1 MB is less than a screenshot

@@ -9,8 +9,8 @@ from typing import TextIO
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.types import CONNECTION_CLOSED
 
-from agent.tools.mcp.failures import first_error
-from agent.tools.results import describe
+from agent.child_process import last_line
+from agent.tools.results import describe, first_error
 from agent.tools.settings import McpServer
 
 
@@ -33,7 +33,7 @@ class StdioTransport:
             yield client
 
     def explain(self, error: BaseException) -> str:
-        last_words = f" ({line})" if (line := self._stderr.last_line()) else ""
+        last_words = f" ({line})" if (line := last_line(self._stderr.tail)) else ""
         match error := first_error(error):
             case FileNotFoundError() | PermissionError():
                 cause = f"{self._settings.command} cannot be started ({error.strerror})"
@@ -54,13 +54,13 @@ class _StderrTail(asyncio.Protocol):
     """Keeps the end of the server's log, which usually says why the process died."""
 
     def __init__(self, on_end: Callable[[], None]) -> None:
-        self._tail = b""
+        self.tail = b""
         self._on_end = on_end
 
     @contextlib.asynccontextmanager
     async def pipe(self) -> AsyncIterator[TextIO]:
         """A pipe for one process's log. Its end is the first sign that the process has died."""
-        self._tail = b""
+        self.tail = b""
         reader, writer = os.pipe()
         with os.fdopen(writer, "w") as pipe:
             transport, _ = await asyncio.get_running_loop().connect_read_pipe(
@@ -69,11 +69,8 @@ class _StderrTail(asyncio.Protocol):
             with contextlib.closing(transport):
                 yield pipe
 
-    def last_line(self) -> str:
-        return self._tail.decode(errors="replace").strip().rpartition("\n")[2]
-
     def data_received(self, data: bytes) -> None:
-        self._tail = (self._tail + data)[-300:]
+        self.tail = (self.tail + data)[-300:]
 
     def eof_received(self) -> None:
         self._on_end()
