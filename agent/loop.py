@@ -27,7 +27,7 @@ from agent.messages import (
     calls_of,
     user_message,
 )
-from agent.model_call import ModelCall, NudgeMessages
+from agent.model_call import ModelCaller, NudgeMessages
 from agent.providers import ModelError
 from agent.providers.base import Response
 from agent.silence import NO_REPLY, is_silence
@@ -88,7 +88,7 @@ class _TurnRunner:
                 await report(Steered(messages))
 
             turn.steps += 1
-            step = ModelCall(
+            step = ModelCaller(
                 turn,
                 self._nudge_messages,
                 report,

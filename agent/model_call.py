@@ -37,8 +37,8 @@ class NudgeMessages:
     at: int = 0  # their place in history
 
 
-class ModelCall:
-    """One model call, with the retries that a refused history needs.
+class ModelCaller:
+    """Gets one response from the model, with the retries that a refused history needs.
 
     A rewritten history is reported only once the model has accepted it, so a failed attempt loses
     nothing.
@@ -70,10 +70,8 @@ class ModelCall:
         self._overhead = Request(system, (), tools).overhead
         await turn.model.survey()
         await self._fit()
-        fallback_histories, fitting_notices = (
-            context.fallback_histories(self._history),
-            self._notices,
-        )
+        fallback_histories = context.fallback_histories(self._history)
+        fitting_notices = self._notices
         while True:
             try:
                 response = await self._request(system, tools)

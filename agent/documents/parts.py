@@ -31,7 +31,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class DocumentText:
     """A file's text. `parts` can be read once, and may raise `Unreadable` on the way."""
 
     parts: Iterable[Part]

@@ -13,7 +13,7 @@ import structlog
 
 from agent.child_process import last_line, run_module
 from agent.decoding import decode_in_pieces, detect_encoding
-from agent.documents.parts import DAMAGED, TOO_LARGE, UNSUPPORTED, Document, Part, Unreadable
+from agent.documents.parts import DAMAGED, TOO_LARGE, UNSUPPORTED, DocumentText, Part, Unreadable
 
 log = structlog.get_logger()
 CONVERSION_SECONDS = 20
@@ -24,19 +24,19 @@ _SIGNATURE = re.compile(rb"\s{0,1000}%PDF-|PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf")
 _HTML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|table)", re.IGNORECASE)
 
 
-def read_document(data: bytes, name: str, *, render_html: bool = True) -> Document:
+def read_document(data: bytes, name: str, *, render_html: bool = True) -> DocumentText:
     """Read a file by what it holds, whatever its name says. Only HTML is also told by its name.
 
     Without `render_html`, a page gives its source. This blocks, so keep it off the event loop.
     Raises `Unreadable`.
     """
     if _SIGNATURE.match(data):
-        return Document(_convert(data, "detect"))
+        return DocumentText(_convert(data, "detect"))
     if render_html and is_html(data, name):
-        return Document(_convert(data, "html"))
+        return DocumentText(_convert(data, "html"))
     if (encoding := detect_encoding(data)) is None:
         raise Unreadable(UNSUPPORTED)
-    return Document(_plain_text(data, encoding), "" if encoding.startswith("utf") else encoding)
+    return DocumentText(_plain_text(data, encoding), "" if encoding.startswith("utf") else encoding)
 
 
 def is_html(data: bytes, name: str) -> bool:

@@ -27,17 +27,17 @@ from yarl import URL
 
 from agent.messages import Message, ToolCall, calls_of, parse_arguments
 from agent.tools.decorator import HostTool
-from agent.tools.registry import Tool
+from agent.tools.registry import SendsOnly, Tool
 
 _SCHEME = re.compile(r"\Ahttps?://", re.IGNORECASE)
-_SPLICES = "edit_file"
+_EDITING_TOOL = "edit_file"
 _WORD = re.compile(r"[^\W_]+")
 # A URL ends at a space, a quote, a bracket or its fragment, and may have punctuation before that.
 _END = r"(?=[.,;:!?*_]*(?:[\s\"'`<>()\[\]|#\\\u2018-\u201f\u00bb\u3001-\u3011\uff01-\uff1f]|\Z))"
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class RecordedMessage:
     """A message as it was first recorded."""
 
     message: Message
@@ -55,46 +55,64 @@ def host_of(url: str) -> str:
     return re.split(r"[/?#]", _SCHEME.sub("", url))[0].lower()
 
 
-def was_given(url: str, record: Sequence[Said], find_tool: Callable[[str], Tool | None]) -> bool:
+def was_given(
+    url: str, record: Sequence[RecordedMessage], find_tool: Callable[[str], Tool | None]
+) -> bool:
     """Whether `record`, oldest first, has `url` in a place where the model cannot have put it."""
     try:
-        address = _Address(url)
+        search = _RecordSearch(url, find_tool)
     except ValueError:
         return False
-    calls: dict[str, ToolCall] = {}
-    shown: list[str] = []  # all that the model could copy from
-    spliced: set[str] = set()  # the toolsets that can read what the model has edited
-    written = assembled = False
-    for said in record:
-        message = said.message
+    return any(map(search.gives_url, record))
+
+
+class _RecordSearch:
+    """Reads a record in order, and remembers what the model has done that could produce the URL."""
+
+    def __init__(self, url: str, find_tool: Callable[[str], Tool | None]) -> None:
+        self._url, self._address, self._find_tool = url, _Address(url), find_tool
+        self._calls: dict[str, ToolCall] = {}
+        self._shown: list[str] = []  # all that the model could copy from
+        self._edited: set[str] = set()  # the toolsets that can read what the model has edited
+        self._written = False  # the model has spelled the URL
+        self._assembled = False  # the model has given a tool the parts of it
+
+    def gives_url(self, recorded: RecordedMessage) -> bool:
+        """Take the next message, and tell whether it gives the URL."""
+        message, text = recorded.message, recorded.message["content"]
         if message["role"] == "assistant":
-            written |= address.is_spelled_by([message["content"]])
+            self._written |= self._address.is_spelled_by([text])
             for call in calls_of(message):
-                calls[call.id], values = call, _values(call.arguments)
-                with_keys = [str(parse_arguments(call.arguments))]
-                written |= address.is_spelled_by(values) or address.is_spelled_by(with_keys)
-                if not ((tool := find_tool(call.name)) and tool.sends):
-                    assembled = assembled or address.has_parts_in(values, shown)
-                if tool and tool.name == _SPLICES:
-                    spliced.add(tool.toolset)
-        elif message["role"] == "user":
-            shown.append(text := message["content"])
-            own_words = re.sub(r"(?m)^>.*", "", text) if said.typed else ""
-            if address.is_in(own_words if written else text):
-                return True
-        elif not said.failed and (answered := calls.get(message["tool_call_id"])):
-            shown.append(text := "\n".join(_values(message["content"])))
-            tool, values = find_tool(answered.name), _values(answered.arguments)
-            if tool is None or isinstance(tool, HostTool):  # those read the model's words back
-                continue
-            echoed = {
-                "url": False,
-                "query": address.is_spelled_by(values),
-                None: written or assembled or tool.toolset in spliced,
-            }[tool.sends]
-            if (address.is_in(text) and not echoed) or (tool.sends == "url" and url in values):
-                return True
-    return False
+                self._note_call(call)
+            return False
+        if message["role"] == "user":
+            self._shown.append(text)
+            own_words = re.sub(r"(?m)^>.*", "", text) if recorded.typed else ""
+            return self._address.is_in(own_words if self._written else text)
+        answered = None if recorded.failed else self._calls.get(message["tool_call_id"])
+        return answered is not None and self._result_gives_url(answered, text)
+
+    def _note_call(self, call: ToolCall) -> None:
+        address, tool, values = self._address, self._find_tool(call.name), _values(call.arguments)
+        self._calls[call.id] = call
+        with_keys = [str(parse_arguments(call.arguments))]
+        self._written |= address.is_spelled_by(values) or address.is_spelled_by(with_keys)
+        if not (tool and isinstance(tool.outward, SendsOnly)):
+            self._assembled = self._assembled or address.has_parts_in(values, self._shown)
+        if tool and tool.name == _EDITING_TOOL:
+            self._edited.add(tool.toolset)
+
+    def _result_gives_url(self, call: ToolCall, result: str) -> bool:
+        self._shown.append(text := "\n".join(_values(result)))
+        address, tool, values = self._address, self._find_tool(call.name), _values(call.arguments)
+        if tool is None or isinstance(tool, HostTool):  # those read the model's words back
+            return False
+        if tool.outward is SendsOnly.URL:
+            return self._url in values or address.is_in(text)
+        if tool.outward is SendsOnly.QUERY:
+            return address.is_in(text) and not address.is_spelled_by(values)
+        may_echo = self._written or self._assembled or tool.toolset in self._edited
+        return address.is_in(text) and not may_echo
 
 
 class _Address:

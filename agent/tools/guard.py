@@ -18,8 +18,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from agent.messages import ToolCall
-from agent.tools.given_urls import Said, host_of, was_given
-from agent.tools.registry import Arguments, Tool
+from agent.tools.given_urls import RecordedMessage, host_of, was_given
+from agent.tools.registry import Arguments, SendsOnly, Tool
 from hooks.outcome import Decision, Origin
 from hooks.pipeline import Pipeline
 from hooks.settings import FilterKind
@@ -43,7 +43,7 @@ class GuardedConversation(Protocol):
     def set_mark(self, source: str) -> None:
         """Mark the conversation, no later than in the commit that adds the text."""
 
-    async def read_record(self, host: str) -> Sequence[Said]:
+    async def read_record(self, host: str) -> Sequence[RecordedMessage]:
         """Return what the model wrote, and at least those other messages that name `host`."""
 
 
@@ -57,13 +57,13 @@ class CallGuard:
     pipeline: Pipeline
     origin: Origin
     find_tool: Callable[[str], Tool | None]
-    brings: str = field(default="", init=False)  # the source of the untrusted text in the result
+    result_source: str = field(default="", init=False)  # of the untrusted text in the result
     asked: bool = field(default=False, init=False)  # so if the call runs, an owner approved it
 
     async def check(self, tool: Tool, args: Arguments, *, again: bool) -> str:
         """Return why an owner must decide on the call, or "" if it may run.
 
-        The former is audited, unless the call is checked `again` after it has waited.
+        A reason is audited, unless the call is checked `again` after it has waited.
         """
         began = time.monotonic()
         source = tool.is_outward(args) and await self.conversation.read_mark()
@@ -75,23 +75,23 @@ class CallGuard:
         self.asked = self.asks
         return reason if self.asks else ""
 
-    def starts(self, tool: Tool) -> None:
-        """From here on even an error may quote an outsider."""
+    def note_start(self, tool: Tool) -> None:
+        """Note that the tool is about to run. From then on, even an error may quote an outsider."""
         if tool.untrusted:
-            self.brings = f"a result of `{tool.name}`"
+            self.result_source = f"a result of `{tool.name}`"
 
-    def returns(self) -> None:
-        """The model is about to be given the result."""
-        if self.brings:
-            self.conversation.set_mark(self.brings)
+    def mark_conversation(self) -> None:
+        """Mark the conversation if the result, which the model is about to get, is untrusted."""
+        if self.result_source:
+            self.conversation.set_mark(self.result_source)
 
     async def _risk(self, tool: Tool, args: Arguments) -> str:
-        if tool.sends == "url":
+        if tool.outward is SendsOnly.URL:
             url = str(args.get("url"))
             record = await self.conversation.read_record(host_of(url))
             given = await asyncio.to_thread(was_given, url, record, self.find_tool)
             return "" if given else "neither the user nor a result gave this address"
-        if tool.sends == "query":
+        if tool.outward is SendsOnly.QUERY:
             masked = await asyncio.to_thread(self._holds_masked_value, str(args.get("query")))
             return "this query holds a masked value" if masked else ""
         return "this call sends something out or changes something that lasts"
@@ -115,7 +115,7 @@ current_guard: ContextVar[CallGuard | None] = ContextVar("current_guard", defaul
 def returns_untrusted(source: str) -> None:
     """Say that this call's result holds text from `source`, for a tool whose results vary."""
     if guard := current_guard.get():
-        guard.brings = guard.brings or source
+        guard.result_source = guard.result_source or source
 
 
 async def inherited_mark(*, unless_approved: bool = False) -> str:

@@ -60,7 +60,7 @@ class Invocation:
             args = await running.validate(tool, call.arguments)
             arguments = await self._permit(tool, args, earlier)
             if self.guard:
-                self.guard.starts(tool)
+                self.guard.note_start(tool)
             began = time.monotonic()
             supplied = _supplied(tool, call, caller, {**self._session, "user_task": user_task})
             output = await running.run(tool, args, supplied, self.settings)
@@ -123,7 +123,7 @@ class Invocation:
         if refusal:
             return replace(result, content=refusal.message, images=(), files=())
         if self.guard:
-            self.guard.returns()
+            self.guard.mark_conversation()
         return result
 
     async def _emit(self, event: str, **more: Any) -> list[Any]:

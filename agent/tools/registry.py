@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, InitVar, dataclass, field
-from typing import Any, Literal
+from enum import Enum, auto
+from typing import Any
 
 import msgspec
 
@@ -40,6 +41,13 @@ def declared_variables(declared: Declared) -> list[Variable]:
     return msgspec.convert(given, list[Variable])
 
 
+class SendsOnly(Enum):
+    """The `outward` of a web tool. Only this argument leaves, so the guard can judge its value."""
+
+    URL = auto()
+    QUERY = auto()
+
+
 @dataclass(eq=False)
 class Tool:
     """A schema for the model, and the handler that runs its calls. Raises `ValueError` if invalid.
@@ -62,8 +70,8 @@ class Tool:
     _: KW_ONLY
     needs_approval: bool | Callable[[Arguments], str] = False  # a callable words the action
     untrusted: bool = False  # an outsider may have written its results
-    outward: bool | Callable[[Arguments], bool] = False  # it sends out, or changes what lasts
-    sends: Literal["url", "query"] | None = None  # an outward tool's only argument that leaves
+    # Whether it sends something out, or changes something that lasts.
+    outward: bool | SendsOnly | Callable[[Arguments], bool] = False
     timeout: float | None = None
     unavailable: str | None = None  # why it cannot work
     needs: list[Variable] = field(init=False)
@@ -81,7 +89,7 @@ class Tool:
                 raise ValueError("check_fn must be a function, not its result")
             if not isinstance(self.untrusted, bool):
                 raise ValueError("untrusted must be True or False")
-            if not isinstance(self.outward, bool) and not callable(self.outward):
+            if not isinstance(self.outward, bool | SendsOnly) and not callable(self.outward):
                 raise ValueError("outward must be True, False or a function of the arguments")
             self.schema = repair_surrogates(_function_object(self.name, self.schema, description))
             self.needs = declared_variables(self.requires_env or ())
@@ -92,7 +100,7 @@ class Tool:
         """Whether this call's arguments leave the machine, or it changes something that lasts."""
         return bool(self.outward(args) if callable(self.outward) else self.outward)
 
-    def refusal(self) -> str:
+    def name_clash(self) -> str:
         """Return the error for another tool that wants this one's name."""
         return (
             f"tool {self.name!r} is already in toolset {self.toolset!r}; "
@@ -134,7 +142,7 @@ class Registry:
             return
         holder = self.tools.get(tool.name)
         if holder and holder.toolset != tool.toolset and not tool.override:
-            raise ValueError(holder.refusal())
+            raise ValueError(holder.name_clash())
         self.tools[tool.name] = tool
 
     @contextmanager

@@ -11,10 +11,10 @@ from typing import Any, Self
 from agent.messages import Message, ToolCall
 from agent.tools import on_demand, running
 from agent.tools.builtin.files import Files
-from agent.tools.builtin.folder import Workspace
 from agent.tools.builtin.skills import Skills
 from agent.tools.builtin.terminal import Terminal
 from agent.tools.builtin.web import Web
+from agent.tools.builtin.workspace import Workspace
 from agent.tools.caller import Caller, NotApproved, ToolResult
 from agent.tools.decorator import HostTool
 from agent.tools.discovery import discover
@@ -104,7 +104,7 @@ class Toolbox:
         for tool in tools:
             holder = self._tools.get(tool.name)
             if holder and not holder.unavailable and not tool.override:
-                self.problems.append(holder.refusal())
+                self.problems.append(holder.name_clash())
             else:
                 self._tools[tool.name] = tool
 
@@ -135,7 +135,7 @@ class Toolbox:
             if marks.untrusted is not None:
                 tool = replace(tool, untrusted=marks.untrusted)
             if marks.outward is not None:
-                tool = replace(tool, outward=marks.outward, sends=None)
+                tool = replace(tool, outward=marks.outward)
         return tool
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agent.tools.given_urls import Said
+from agent.tools.given_urls import RecordedMessage
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.tools import memory
@@ -49,9 +49,9 @@ class MarkKeeper:
         unread = mark and (mark.turn, mark.step) == (context.work.turn, self._step)
         return mark.source if mark and not unread else ""
 
-    async def read_record(self, host: str) -> list[Said]:
+    async def read_record(self, host: str) -> list[RecordedMessage]:
         context = self._context
-        told = [Said(it) for it in context.author.history if it["role"] == "user"]
+        told = [RecordedMessage(it) for it in context.author.history if it["role"] == "user"]
         return [
             *told,
             *await context.query(lambda tx: conversation_marks.record(tx, context.work, host)),

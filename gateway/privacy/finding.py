@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
-from agent.tools.builtin.folder import ATTACHMENTS
+from agent.tools.builtin.workspace import ATTACHMENTS
 from gateway.handlers.prompt import label_name
 from gateway.privacy.redaction import Subject, inbounds_in, split_quotes
 from gateway.privacy.tables import IS_TALK, ON_PLATFORM, OWN, PLATFORM_SESSIONS, select

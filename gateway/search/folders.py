@@ -9,7 +9,8 @@ from pathlib import Path
 
 from agent.documents.parts import Unreadable
 from agent.documents.reading import read_document
-from agent.tools.builtin.folder import Folder, Workspace
+from agent.tools.builtin.folder import Folder
+from agent.tools.builtin.workspace import Workspace
 from agent.tools.results import ToolError
 from gateway.config.settings import Config
 from gateway.search import places, splitting

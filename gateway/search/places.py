@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from agent.tools.builtin.folder import ATTACHMENTS
+from agent.tools.builtin.workspace import ATTACHMENTS
 from gateway.config.settings import Config
 from gateway.store.sessions import folder_name
 

@@ -13,7 +13,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from agent.tools.builtin.folder import GUESTS, Folder, Workspace
+from agent.tools.builtin.folder import Folder
+from agent.tools.builtin.workspace import GUESTS, Workspace
 from agent.tools.results import ToolError
 from gateway.config.settings import Config
 from gateway.schedule import DAY

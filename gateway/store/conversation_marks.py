@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from agent.tools.given_urls import Said
+from agent.tools.given_urls import RecordedMessage
 from gateway.store import history
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
@@ -56,7 +56,7 @@ def covers_any(tx: Tx, turns: Collection[tuple[str, str]]) -> bool:
     )
 
 
-def record(tx: Tx, work: Work, host: str) -> list[Said]:
+def record(tx: Tx, work: Work, host: str) -> list[RecordedMessage]:
     """Return the session's latest original messages that are the model's or that name `host`.
 
     They reach back past /new, since a file can carry the model's words across it.
@@ -73,7 +73,7 @@ def record(tx: Tx, work: Work, host: str) -> list[Said]:
     )
     kinds = {work.turn: tag_of(type(work.item))}
     return [
-        Said(
+        RecordedMessage(
             history.message_of(row | {"rest": row["rest"] or "{}"}),
             typed=kinds.get(row["turn"], row["kind"]) == tag_of(UserMessage),
             failed=row["outcome"] != "ok",

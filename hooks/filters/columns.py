@@ -32,7 +32,7 @@ Heeds = Callable[[str], bool]
 """Tells whether a label can change what the rules find after it."""
 
 
-class Cell(NamedTuple):
+class LabelledCell(NamedTuple):
     """A value at `row[start:end]`, and the label that a reader takes it to have."""
 
     label: str
@@ -46,17 +46,17 @@ class MarkdownTable(NamedTuple):
     labels: tuple[tuple[str, ...], ...]
     quotes: int
 
-    def cells(self, row: str) -> Iterator[Cell]:
+    def cells(self, row: str) -> Iterator[LabelledCell]:
         """Yield the cells as they are rendered, and then under any other labels they have."""
         prefix = re.match(rf"(?:\s*>){{0,{self.quotes}}}", row)
         spans = _markdown_spans(row, prefix.end() if prefix else 0)
         for column, span in enumerate(spans):
-            yield Cell(self.labels[column][0] if column < len(self.labels) else "", *span)
+            yield LabelledCell(self.labels[column][0] if column < len(self.labels) else "", *span)
         for labels, span in zip(self.labels, spans, strict=False):
-            yield from (Cell(label, *span) for label in labels[1:])
+            yield from (LabelledCell(label, *span) for label in labels[1:])
         if spans:  # A table may have its labels down the side.
             side = _as_label(row[slice(*spans[0])])
-            yield from (Cell(side, *span) for span in spans[1:])
+            yield from (LabelledCell(side, *span) for span in spans[1:])
 
     def goes_on(self, row: str, _after_gap: bool) -> bool:
         return "|" in row
@@ -69,9 +69,9 @@ class SeparatedTable(NamedTuple):
     separator: str
     may_have_gaps: bool  # whether its header is plainly no prose, which a blank line would end
 
-    def cells(self, row: str) -> Iterator[Cell]:
+    def cells(self, row: str) -> Iterator[LabelledCell]:
         for labels, span in zip(self.labels, _separated_spans(row, self.separator), strict=False):
-            yield from (Cell(label, *span) for label in labels)
+            yield from (LabelledCell(label, *span) for label in labels)
 
     def goes_on(self, row: str, after_gap: bool) -> bool:
         """Tell whether a line belongs to it. One after a blank line must have every column."""

@@ -12,12 +12,12 @@ from typing import Literal, NamedTuple
 
 from hooks.latex.symbols import SUBSCRIPTS, SUPERSCRIPTS
 
-Kind = Literal["plain", "space", "operator", "function", "fraction", "group", "^", "_"]
+AtomKind = Literal["plain", "space", "operator", "function", "fraction", "group", "^", "_"]
 
 
 class Atom(NamedTuple):
     text: str
-    kind: Kind = "plain"
+    kind: AtomKind = "plain"
     bracketed: str = ""  # its form for when a neighbour could be read as a part of it
 
 

@@ -12,7 +12,7 @@ from openpyxl.comments import Comment
 
 from agent.decoding import PIECE_BYTES
 from agent.documents import reading
-from agent.documents.parts import Document, Part, Unreadable
+from agent.documents.parts import DocumentText, Part, Unreadable
 from agent.documents.reading import read_document
 from tests.fakes.documents import open_document, pdf, saved, word, zipped
 
@@ -162,8 +162,8 @@ def test_a_log_that_stops_within_a_character_is_still_read():
     st.integers(0, 60),
 )
 def test_an_excerpt_is_a_slice_of_the_whole_and_knows_its_length(given_parts, start, length):
-    whole = Document(given_parts).excerpt(0, 10**6).text
-    excerpt = Document(given_parts).excerpt(start, length)
+    whole = DocumentText(given_parts).excerpt(0, 10**6).text
+    excerpt = DocumentText(given_parts).excerpt(start, length)
     assert (excerpt.text, excerpt.total_chars) == (whole[start : start + length], len(whole))
 
 

@@ -6,7 +6,7 @@ what follows it decides: prose makes it an example, and the end of the response 
 
 import re
 
-from agent.providers.text.position import Position
+from agent.providers.text.position import MarkdownPosition
 
 _NEAR = 200  # how many characters before a call can matter
 _EXAMPLE = re.compile(
@@ -20,7 +20,7 @@ _OPEN_QUOTE = re.compile(r"[“«「][^“«「”»」]*\Z")
 _PART_OF_A_CALL = re.compile(r"""\{\s*["']|</|<parameter""")
 
 
-def is_example(position: Position) -> bool:
+def is_example(position: MarkdownPosition) -> bool:
     """Whether a call that begins here is an example, whatever follows it."""
     if position.in_code() or position.line().lstrip().startswith(">"):
         return True
@@ -28,7 +28,7 @@ def is_example(position: Position) -> bool:
     return bool(_EXAMPLE.search(words) or (_QUOTES.search(words) and not _INTENDS.search(words)))
 
 
-def may_be_example(position: Position) -> bool:
+def may_be_example(position: MarkdownPosition) -> bool:
     """Whether a call that begins here stands in a sentence or a quotation, or is described."""
     if not (line := position.line().rstrip()):
         return bool(_DESCRIBES.search(position.last_words()[-_NEAR:]))

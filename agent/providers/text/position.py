@@ -5,7 +5,7 @@ import re
 _FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 
 
-class Position:
+class MarkdownPosition:
     """Adding text costs nothing. The answers are worked out only when they are asked for."""
 
     def __init__(self) -> None:

@@ -17,7 +17,7 @@ from agent.providers.base import PartialCall
 from agent.providers.text import call_markup, examples
 from agent.providers.text.call_markup import CallStart
 from agent.providers.text.call_parsing import read_calls, unreadable
-from agent.providers.text.position import Position
+from agent.providers.text.position import MarkdownPosition
 from agent.providers.text.tags import CONTROL_TOKENS, REASONING_CLOSERS
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class TextScanner:
         self._pending = ""  # not yet read, since it may be the start of markup
         self._ended = self._cut_off = False
         self._ready: list[str] = []
-        self._position = Position()
+        self._position = MarkdownPosition()
         self._mentioned: set[str] = set()  # tags that are known to be only talked about
         self._opener = ""  # of the reasoning that is being read
         self._call: CallStart | None = None  # of the call that is being read
@@ -207,7 +207,7 @@ class TextScanner:
                 return
         elif not quoted and attached and not self._settled:
             self.began_inside = True
-            self._ready, self._position, self.calls = [], Position(), []
+            self._ready, self._position, self.calls = [], MarkdownPosition(), []
             self._end_reasoning()
             return
         elif not quoted and not line.strip():  # a closer repeated
@@ -234,7 +234,7 @@ class TextScanner:
         self._opener, self._hold, self._settled = "", False, True
         self._skip_space = not self._position.line()[-1:].strip()
         if self._position.blank:
-            self._ready, self._position = [], Position()
+            self._ready, self._position = [], MarkdownPosition()
 
     def _keep(self, text: str) -> None:
         if self._skip_space:

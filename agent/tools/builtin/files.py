@@ -9,9 +9,10 @@ from itertools import chain, islice
 from pathlib import PurePath
 from typing import Any
 
-from agent.documents.parts import Document, Part, Unreadable
+from agent.documents.parts import DocumentText, Part, Unreadable
 from agent.documents.reading import read_document
-from agent.tools.builtin.folder import ATTACHMENTS, Folder, Workspace
+from agent.tools.builtin.folder import Folder
+from agent.tools.builtin.workspace import ATTACHMENTS, Workspace
 from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError, ToolOutput
@@ -25,10 +26,10 @@ SEARCH_SECONDS = 10
 
 def page(text: str, offset: int) -> dict[str, Any]:
     """Return one page of a long text, and the offset of the next if there is more."""
-    return _page_of(Document([Part("", text)]), offset)
+    return _page_of(DocumentText([Part("", text)]), offset)
 
 
-def _page_of(document: Document, offset: int) -> dict[str, Any]:
+def _page_of(document: DocumentText, offset: int) -> dict[str, Any]:
     start = max(offset, 0)
     excerpt = document.excerpt(start, PAGE_CHARS + REACH)
     content = excerpt.text[: between_words(excerpt.text, PAGE_CHARS)]
@@ -111,7 +112,7 @@ class Files:
         return self._workspace.attachments() if is_top else None
 
 
-def _document(folder: Folder, path: str) -> Document:
+def _document(folder: Folder, path: str) -> DocumentText:
     # A web page stays source, since that is what `edit_file` must be given.
     return read_document(folder.read(path), path, render_html=False)
 

@@ -6,7 +6,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from agent.tools.builtin.folder import ATTACHMENTS, Folder
+from agent.tools.builtin.folder import Folder
+from agent.tools.builtin.workspace import ATTACHMENTS
 
 _PROGRAMS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # Only what programs need to run, since /etc is also where services keep their keys.

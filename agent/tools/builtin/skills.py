@@ -7,7 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from agent.tools.builtin.folder import Folder, Workspace, real_path
+from agent.tools.builtin.folder import Folder, real_path
+from agent.tools.builtin.workspace import Workspace
 from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Tool
 from agent.tools.results import ToolError

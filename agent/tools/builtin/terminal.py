@@ -16,7 +16,8 @@ from typing import Any, cast
 
 from agent.decoding import decode_output
 from agent.tools.builtin import sandbox
-from agent.tools.builtin.folder import ATTACHMENTS, Folder, Workspace, real_path
+from agent.tools.builtin.folder import Folder, real_path
+from agent.tools.builtin.workspace import ATTACHMENTS, Workspace
 from agent.tools.caller import Caller, current_caller
 from agent.tools.decorator import tool_from_function
 from agent.tools.registry import Arguments, Tool

@@ -16,7 +16,7 @@ from agent.tools.builtin.addresses import AddressGuard, Resolver, resolve
 from agent.tools.builtin.files import page
 from agent.tools.decorator import tool_from_function
 from agent.tools.given_urls import parse_url
-from agent.tools.registry import Tool
+from agent.tools.registry import SendsOnly, Tool
 from agent.tools.results import ToolError
 from agent.tools.running import preload
 from agent.tools.settings import ToolSettings
@@ -62,12 +62,10 @@ class Web:
 
     def tools(self) -> list[Tool]:
         reason = None if self._search else "tools.web.search is not set"
-        tool = partial(
-            tool_from_function, toolset="web", timeout=self._seconds, untrusted=True, outward=True
-        )
+        tool = partial(tool_from_function, toolset="web", timeout=self._seconds, untrusted=True)
         return [
-            tool(self.web_fetch, sends="url"),
-            tool(self.web_search, sends="query", unavailable=reason),
+            tool(self.web_fetch, outward=SendsOnly.URL),
+            tool(self.web_search, outward=SendsOnly.QUERY, unavailable=reason),
         ]
 
     async def web_fetch(self, url: str, offset: int = 0) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import httpx2
 from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError, PreRegistrationRequiredError
 
-from agent.tools.builtin.folder import TOKEN_FOLDER
+from agent.tools.builtin.workspace import TOKEN_FOLDER
 from agent.tools.results import describe, first_error
 from agent.tools.settings import McpServer
 

@@ -25,7 +25,7 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
-from agent.tools.builtin.folder import TOKEN_FOLDER
+from agent.tools.builtin.workspace import TOKEN_FOLDER
 from agent.tools.settings import McpServer
 
 # Part of the key that tokens are stored under, with the server's URL. Changing it signs all out.

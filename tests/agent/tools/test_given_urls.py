@@ -4,7 +4,7 @@ import pytest
 
 from agent.messages import ToolCall, assistant_message, tool_message, user_message
 from agent.tools.builtin.web import Web
-from agent.tools.given_urls import Said, was_given
+from agent.tools.given_urls import RecordedMessage, was_given
 from agent.tools.registry import Tool
 from agent.tools.settings import ToolSettings
 
@@ -13,17 +13,17 @@ URL = "https://example.com/a?b=1"
 
 
 def typed(text):
-    return [Said(user_message(text), typed=True)]
+    return [RecordedMessage(user_message(text), typed=True)]
 
 
 def wrote(text):
-    return [Said(assistant_message(text))]
+    return [RecordedMessage(assistant_message(text))]
 
 
 def called(tool, arguments, result, failed=False):
     call = ToolCall("c1", tool, json.dumps(arguments))
     answer = tool_message(call, json.dumps({"content": result}), "ok")
-    return [Said(assistant_message("", [call])), Said(answer, failed=failed)]
+    return [RecordedMessage(assistant_message("", [call])), RecordedMessage(answer, failed=failed)]
 
 
 def given(url, record):
@@ -76,7 +76,7 @@ def test_a_url_that_differs_in_anything_that_is_sent_is_not_given(url):
 
 def test_the_models_words_give_nothing_even_when_they_are_quoted_back():
     assert not given(URL, wrote(URL) + typed(f"[In reply to this]\n> {URL}\n\nWhat?"))
-    assert not given(URL, [*wrote(URL), Said(user_message(f"Still missing: {URL}"))])
+    assert not given(URL, [*wrote(URL), RecordedMessage(user_message(f"Still missing: {URL}"))])
     assert given(URL, typed(f"[Forwarded from Ann]\n> {URL}") + wrote(URL))
 
 
