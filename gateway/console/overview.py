@@ -95,6 +95,7 @@ def _turns(tx: Tx, *span: float) -> Row:
     turns = tx.value(f"SELECT count(*) FROM turns WHERE {_WITHIN}", *span)
     turns -= outcomes.pop(posts.TOLD, 0)
     outcomes = {name: n for name, n in outcomes.items() if name not in WENT_WELL}
+    # A line comes after its turn began, by up to a day if the turn waited for an approval.
     lost = tx.value(
         f"SELECT count(*) FROM (SELECT DISTINCT turn FROM transcript WHERE {UNDELIVERED}"
         f" AND at >= ? AND at < ? + 86400) l WHERE (SELECT 1 FROM turns WHERE id = l.turn"

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from adapters.types import Inbound
 from gateway.console.conversations import summaries
-from gateway.console.turn_query import FOREVER, TURNS, Text
+from gateway.console.turn_query import FOREVER, TURNS, Moment, Text
 from gateway.console.verdicts import of_turns
 from gateway.services import Services
 from gateway.store import inbox, outbox, sessions, transcript
@@ -32,8 +32,8 @@ class Reading(Struct):
     session: Text = ""
     person: Text = ""
     turn: Text = ""
-    before: float | None = None
-    after: float | None = None
+    before: Moment | None = None
+    after: Moment | None = None
 
 
 async def page(services: Services, asked: Reading) -> Row:

@@ -20,6 +20,7 @@ WENT_WELL = ("answered", "silent", "undone")
 # As with `verdicts.OBJECTED`, each of these two has an index of its rows.
 NOT_ANSWERED, UNDELIVERED = "outcome <> 'answered'", "fate = 'undelivered'"
 Text = Annotated[str, Meta(max_length=500)]
+Moment = Annotated[float, Meta(ge=0, le=FOREVER)]
 Outcome = Literal[
     "", "answered", "unanswered", "undelivered", "failed", "refused", "stopped", "empty",
     "step_limit", "silent", "undone",
@@ -38,7 +39,7 @@ class Search(Struct):
     hook: Text = ""
     since: Text = ""
     until: Text = ""
-    before: float = FOREVER
+    before: Moment = FOREVER
     before_id: Text = ""
 
 
@@ -163,7 +164,9 @@ def _narrowed(tx: Tx, source: Source, search: Search, since: float, until: float
         return source.between(first=since)
     # The period is that of the verdict, as on the Overview, though its turn may have begun before.
     decided = [verdicts.condition(search.verdict)] if search.verdict else []
-    decided += ["hook = ?"] * bool(search.hook) + ["audit.at >= ? AND audit.at < ?"]
+    # Objections are the rarer, so an expression keeps SQLite from reading by the hook's index.
+    hook = "hook = ?" if search.verdict in ("", "pass") else "hook || '' = ?"
+    decided += [hook] * bool(search.hook) + ["audit.at >= ? AND audit.at < ?"]
     values = [*[search.hook] * bool(search.hook), since, until]
     return source.having(tx, source.turn, "audit", "turn", " AND ".join(decided), *values)
 

@@ -37,9 +37,10 @@ def condition(wanted: Effect | Literal["objected"]) -> str:
 def of_turns(tx: Tx, turns: Sequence[str]) -> dict[str, list[str]]:
     """Return the effects in each turn that has any, passes aside."""
     found: dict[str, set[str]] = {}
+    turns = [*filter(None, turns)]  # a notice may belong to none
     among = f"turn IN ({marks(turns) or 'NULL'})"
     for row in tx.rows(f"SELECT turn, verdict, applied FROM audit WHERE {among}", *turns):
-        if row["turn"] and row["verdict"] != "pass":
+        if row["verdict"] != "pass":
             found.setdefault(row["turn"], set()).add(effect(row))
     return {turn: sorted(effects) for turn, effects in found.items()}
 

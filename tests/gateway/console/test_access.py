@@ -87,7 +87,12 @@ async def test_a_bad_request_is_told_its_cause(console):
     assert "telegram" in await console.post(
         "playground", 400, text="", surface="final", platform="os"
     )
-    for path, expected in (("overview?period=year", 400), ("turn", 400), ("turn?id=%00", 404)):
+    invalid = ("overview?period=year", "turn", "turns?verdict=x'", "transcript?after=nan")
+    for path, expected in (
+        *((it, 400) for it in invalid),
+        ("turn?id=%00", 404),
+        ("transcript", 404),
+    ):
         assert (await console.http.get(f"{console.url}api/{path}")).status == expected
 
 
