@@ -7,7 +7,10 @@ from hooks.outcome import PromptTooLong
 
 
 async def ask_whole(model: Model, system: str, prompt: str) -> str:
-    """Return the model's answer. Raises `PromptTooLong` unless it read all, or `ModelError`."""
+    """Return the model's answer to a whole prompt.
+
+    Raises `PromptTooLong` if the model cannot read all of it, and `ModelError` if the call fails.
+    """
     messages = [user_message(prompt)]
     await model.survey()
     if estimate_tokens([user_message(system), *messages]) > model.context_tokens:

@@ -26,6 +26,8 @@ from agent.messages import (
     assistant_message,
     byte_length,
     calls_of,
+    characters_in,
+    context_of,
     estimate_tokens,
     parse_arguments,
 )
@@ -143,7 +145,7 @@ def _take_summary(history: list[Message]) -> tuple[list[Message], list[Message]]
 
 async def _summary(model: Model, transcript: str, tokens: int, words: int) -> str | None:
     """Summarise a transcript in parts of `tokens`. Return None if a part is too long."""
-    size = _characters_in(transcript, tokens) + 1
+    size = characters_in(transcript, tokens * BYTES_PER_TOKEN) + 1
     cuts = [between_words(transcript, at) for at in range(0, len(transcript) + size, size)]
     parts = [transcript[start:end] for start, end in pairwise(cuts)]
     prompt = SUMMARY_PROMPT.format(words=max(words // len(parts), 50))
@@ -173,16 +175,11 @@ def _fault(summary: Response) -> str:
     return "" if text else "The model wrote nothing."
 
 
-def _characters_in(text: str, tokens: int) -> int:
-    """Return how many characters of this text make up `tokens`."""
-    return tokens * BYTES_PER_TOKEN * len(text) // max(byte_length(text), 1)
-
-
 def _transcripts(history: Sequence[Message], tokens: int) -> tuple[str, str]:
     """Write a history out as text: first clipped to fit `tokens`, and then whole."""
     history = without_images(history)
     text = _transcript(_clip_to_fit(history, tokens))
-    return clip(text, _characters_in(text, tokens)), _transcript(history)
+    return clip(text, characters_in(text, tokens * BYTES_PER_TOKEN)), _transcript(history)
 
 
 def _transcript(history: Sequence[Message]) -> str:
@@ -204,13 +201,16 @@ def _clip_to_fit(history: list[Message], tokens: int) -> list[Message]:
 
 
 def _texts(message: Message) -> list[str]:
-    added = message.get("native", {}).get("context", "")
-    return [message["content"], added, *(call.arguments for call in calls_of(message))]
+    return [
+        message["content"],
+        context_of(message),
+        *(call.arguments for call in calls_of(message)),
+    ]
 
 
 def _clipped(message: Message, tokens: int) -> Message:
     def shorter(text: str, tokens: int = tokens) -> str:
-        return clip(text, max(_characters_in(text, tokens), SHORTEST_CLIP))
+        return clip(text, max(characters_in(text, tokens * BYTES_PER_TOKEN), SHORTEST_CLIP))
 
     def shorter_call(call: ToolCall) -> ToolCall:
         if shorter(call.arguments) == call.arguments:
@@ -219,7 +219,7 @@ def _clipped(message: Message, tokens: int) -> Message:
         return replace(call, arguments=json.dumps(clipped, ensure_ascii=False))
 
     message = message | {"content": shorter(message["content"])}
-    if added := message.get("native", {}).get("context"):
+    if added := context_of(message):
         message["native"] = message["native"] | {"context": shorter(added)}
     calls = [*map(shorter_call, calls_of(message))]
     return assistant_message(message["content"], calls, message.get("native")) if calls else message

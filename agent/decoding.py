@@ -76,7 +76,10 @@ def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str | None:
 
 
 def _is_utf_8(data: bytes) -> bool:
-    """Allow for stray bytes, as logs have. For just one, the library would garble all the rest."""
+    """Tell whether the bytes are UTF-8, apart from a few stray ones such as logs have.
+
+    The library takes a text with one stray byte for a code page, which garbles all the rest.
+    """
     stray_bytes, characters = len(data), 0
     for text in codecs.iterdecode(_pieces(data), "utf-8", "ignore"):
         stray_bytes -= len(text.encode())

@@ -117,14 +117,14 @@ def after_turn(goal: Goal, turn: str, reply: str, tokens: int) -> GoalTransition
 
 
 def after_interruption(goal: Goal, tokens: int) -> GoalTransition | None:
-    """A turn that gave way to the user's next message is neither a failure nor a turn used."""
+    """Go on after a turn that gave way to a message. It is no failure, and uses no turn."""
     if goal.status != "active":
         return None
     return _continue_or_pause(replace(goal, opened=True, judging="", tokens=goal.tokens + tokens))
 
 
 def await_review(goal: Goal, until: float, tokens: int) -> GoalTransition | None:
-    """A turn whose answer or call waits for an owner is judged, and counted, after the decision."""
+    """Wait for an owner's decision on a turn, which is judged and counted only after that."""
     if goal.status != "active":
         return None
     waiting = replace(goal, opened=True, judging="", tokens=goal.tokens + tokens, waits_until=until)

@@ -10,7 +10,7 @@ import structlog
 
 from agent import notices
 from agent.goals import Goal, JudgeVerdict, numbered, timestamp
-from agent.messages import BYTES_PER_TOKEN, byte_length
+from agent.messages import BYTES_PER_TOKEN, byte_length, characters_in
 from agent.providers import Model, ModelError
 from hooks.clipping import clip, fair_limit, kept_and_whole
 from hooks.judging import json_objects, reason_of
@@ -76,7 +76,7 @@ def _evidence(segments: Sequence[str], calls: Sequence[CallEvidence], room: int)
     limit = fair_limit([byte_length(text) for text in texts], room)
 
     def shown(text: str) -> str:
-        return clip(text, max(limit * len(text) // max(byte_length(text), 1), SHORTEST_EVIDENCE))
+        return clip(text, max(characters_in(text, limit), SHORTEST_EVIDENCE))
 
     lines = [f"- {c.name}({shown(c.arguments)}): {c.outcome}: {shown(c.result)}" for c in calls]
     parts = ["The assistant's latest tool calls:\n" + "\n".join(lines)] if calls else []
@@ -87,7 +87,7 @@ def _evidence(segments: Sequence[str], calls: Sequence[CallEvidence], room: int)
 
 
 def read_verdict(answer: str, now: float, zone: str = "UTC") -> JudgeVerdict:
-    """The last JSON object that is a verdict decides, wherever in the answer it stands.
+    """Return the verdict in a judge's answer. If it holds several, the last one decides.
 
     A time without an offset is in `zone`.
     """
@@ -104,14 +104,14 @@ def _verdict(answer: dict[str, Any], now: float, zone: str) -> JudgeVerdict | No
         return JudgeVerdict("done", reason)
     if done is not False and named not in ("continue", "wait"):
         return None
-    seconds = _wait(answer, now, zone)
+    seconds = _seconds_to_wait(answer, now, zone)
     if seconds > 0:
         return JudgeVerdict("wait", reason, now + min(seconds, MAX_WAIT))
     return JudgeVerdict("continue", reason)
 
 
-def _wait(answer: dict[str, Any], now: float, zone: str) -> float:
-    """Either field may be nonsense while the other is of use."""
+def _seconds_to_wait(answer: dict[str, Any], now: float, zone: str) -> float:
+    """Return the seconds that the judge asks to wait, from the first field that makes sense."""
     with suppress(KeyError, TypeError, ValueError, OverflowError):
         moment = datetime.fromisoformat(answer["wait_until"])
         moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone))

@@ -204,7 +204,7 @@ class _TurnRunner:
         return await hold(outcome) if hold and outcome.held else outcome
 
     def _answer_beside_calls(self) -> Message | None:
-        """The last message, if it was a whole answer whose calls succeeded and need no word."""
+        """Return the last message if it was a whole answer, and its calls need no report."""
         results: list[Message] = []
         for message in reversed(self.turn.history):
             if message["role"] != "tool":
@@ -248,7 +248,10 @@ class _TurnRunner:
         return Finished(reason, message, shown, segment, usage, response.model, notice)
 
     def _clipped_results_notice(self) -> str:
-        """A result that was clipped again has had a notice, with the counts that now hold."""
+        """Word the notice for this turn's clipped results.
+
+        It leaves out any that were clipped again since, as that had a notice with newer counts.
+        """
         present = {it.get("tool_call_id"): it["content"] for it in self.turn.history}
         untold = [
             it for it in self._clipped if present.get(it["tool_call_id"]) in (None, it["content"])
@@ -268,7 +271,7 @@ class _TurnRunner:
         return Finished(reason, None, notice, None, self._meter.take(), model, cause=cause)
 
     async def _notice(self, *sentences: str) -> Cleared | None:
-        """An owner also hears, once, of each limit that the model's server has shown."""
+        """Clear the sentences as one notice. An owner also gets any new notes on the model."""
         turn = self.turn
         notes = turn.model.take_notes() if turn.caller.owner else []
         text = "\n\n".join(filter(None, [" ".join(dict.fromkeys(sentences)), *notes]))

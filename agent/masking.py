@@ -13,7 +13,7 @@ from typing import Any
 import structlog
 from msgspec.structs import replace
 
-from agent.messages import Message, parse_arguments
+from agent.messages import Message, context_of, parse_arguments
 from agent.providers.base import Listener, Request, Response, StreamItem
 from agent.providers.errors import ModelError
 from hooks.masking.mask import Mask
@@ -63,7 +63,7 @@ def _texts(request: Request) -> Iterator[str]:
     yield from _schema_texts(request.tools)
     for message in request.messages:
         yield message["content"]
-        if context := message.get("native", {}).get("context"):
+        if context := context_of(message):
             yield context
         for call in message.get("tool_calls") or ():
             yield call["function"]["arguments"]
@@ -100,7 +100,7 @@ def _masked_schema(schema: Any, changed: Mapping[str, str], key: str = "") -> An
 def _masked_message(message: Message, changed: Mapping[str, str]) -> Message:
     if content := changed.get(message["content"]):
         message = message | {"content": content}
-    if context := changed.get(message.get("native", {}).get("context")):
+    if context := changed.get(context_of(message)):
         message = message | {"native": message["native"] | {"context": context}}
     if calls := message.get("tool_calls"):
         message = message | {"tool_calls": [_masked_call(call, changed) for call in calls]}

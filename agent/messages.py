@@ -145,10 +145,16 @@ def calls_of(message: Message) -> list[ToolCall]:
 
 def with_context(message: Message) -> Message:
     """Return a user's message as the model reads it, with what plugins added to it."""
-    if context := message.get("native", {}).get("context"):
+    if context := context_of(message):
         text = "\n\n".join(filter(None, (message["content"], context)))
         return user_message(text, message.get("images", ()))
     return message
+
+
+def context_of(message: Message) -> str:
+    """Return what only the model sees after a user's message: plugins' context and the time."""
+    context: str = message.get("native", {}).get("context", "")
+    return context
 
 
 def parse_arguments(arguments: str) -> dict[str, Any] | None:
@@ -192,6 +198,11 @@ def tool_message(
 def byte_length(text: str) -> int:
     """Return a text's size in UTF-8. A delta may hold half of a surrogate pair."""
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def characters_in(text: str, size: int) -> int:
+    """Return about how many characters of a text make up `size` bytes."""
+    return size * len(text) // max(byte_length(text), 1)
 
 
 def estimate_tokens(history: Sequence[Message]) -> int:

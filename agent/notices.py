@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agent.messages import Message, calls_of
+from agent.messages import Message, calls_of, context_of
 from agent.providers import ModelError
 from hooks.clipping import is_clipped, kept_and_whole
 from hooks.outcome import Origin
@@ -59,7 +59,7 @@ def clipped(before: Sequence[Message], after: Sequence[Message]) -> str:
             kept, whole = map(sum, zip(*counts, strict=True))
             what = what if len(counts) == 1 else _CLIPPED_SEVERAL[role].format(len(counts))
             parts.append(f"{kept:,} of the {whole:,} characters of {what}")
-    if any(is_clipped(it.get("native", {}).get("context", "")) for it in messages):
+    if any(is_clipped(context_of(it)) for it in messages):
         parts.append("a part of what was added to a message")
     calls = (call for message in messages for call in calls_of(message))
     if any(call.arguments.startswith('{"truncated": "') for call in calls):
@@ -70,7 +70,7 @@ def clipped(before: Sequence[Message], after: Sequence[Message]) -> str:
 
 
 def _texts(message: Message) -> tuple[object, ...]:
-    return message["content"], message.get("native", {}).get("context"), *calls_of(message)
+    return message["content"], context_of(message), *calls_of(message)
 
 
 def failure_cause(error: ModelError, pipeline: Pipeline) -> str:

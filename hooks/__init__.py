@@ -6,6 +6,10 @@ whole text through the stages in `clearing`: transforms rewrite it, LaTeX become
 pass, block or nudge it, `filters` redact it, and passive hooks observe the result. While the model
 still writes, `stream` releases as much as those same checks allow.
 
+A message, a tool call and its result pass the same gates, if those name that surface, but no other
+stage. `masking` uses the filters to hide values from the model. `testing`, `trial` and `replay` run
+a hook outside a chat.
+
 Hooks are foreign code. `supervisor` calls them and records their failures, on the threads that
 `threads` and `runner` provide.
 

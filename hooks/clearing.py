@@ -107,7 +107,7 @@ class Stages:
     async def finish(
         self, pending: PendingText, decisions: list[Decision], refusal: Refusal | None = None
     ) -> Cleared:
-        """Filter and report a text, which is what stands in for the refused one if there is one."""
+        """Filter, report and seal a text. After a `refusal`, that is the message in its place."""
         started = time.perf_counter()
         text, kinds = await self.scan(pending)
         if kinds:
@@ -162,7 +162,7 @@ class Stages:
         pending: PendingText,
         is_decisive: Callable[[TimedAnswer], bool] = lambda _: False,
     ) -> list[TimedAnswer]:
-        """If the text cannot be parsed for them, each gate answers with that error."""
+        """Ask the gates. If the text cannot be parsed for them, each answers with that error."""
         try:
             if any(step.stage == "gate" and step.reads_visible for step in steps):
                 await pending.parse()

@@ -150,7 +150,7 @@ def gate_context(pending: PendingText, options: dict[str, Any]) -> dict[str, Any
 
 
 def _as_dict(arguments: str) -> dict[str, Any]:
-    """A call whose arguments are no JSON object has not run, and is shown with none."""
+    """Parse a call's arguments. If they are no JSON object, the call never ran and has none."""
     try:
         return msgspec.json.decode(arguments, type=dict)
     except (msgspec.DecodeError, RecursionError):

@@ -73,7 +73,7 @@ def _markup_size(archive: ZipFile) -> int:
 
 
 def _sheets(data: bytes) -> Iterator[Part]:
-    """The library heads each sheet with its name, unless there is just one."""
+    """Yield each sheet. The library heads a sheet with its name, unless it is the only one."""
     only, *named = re.split(r"^## (.*)\n", anydoc.to_markdown_bytes(data), flags=re.MULTILINE)
     if only.strip():
         yield Part("", only)
@@ -109,7 +109,7 @@ def _cell(value: object) -> str:
 
 
 def _slides(archive: ZipFile, kind: anydoc.Format) -> Iterator[Part]:
-    """The library marks no end of a slide, so it is given the deck with one slide at a time."""
+    """Yield each slide. The library marks no end of one, so it gets a deck of one at a time."""
     list_file, path = _SLIDE_LISTS[kind]
     with ZipFile(common := io.BytesIO(), "w") as deck:
         for name in set(archive.namelist()) - {list_file}:

@@ -104,7 +104,11 @@ class AnthropicExchange(ModelExchange):
         return messages
 
     def _thinking_of(self, message: Message, prefix: str) -> list[Json]:
-        """Signed thinking holds only while the model, tools, system and history before it stand."""
+        """Return the thinking blocks to send back with an assistant's message.
+
+        A signed one is valid only while the model, tools, system prompt and earlier history are
+        unchanged.
+        """
         native = message.get("native", {})
         thinking: list[Json] = native.get("thinking", [])
         own = thinking if native.get("model") == self.entry.name else []

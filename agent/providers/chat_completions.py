@@ -91,7 +91,7 @@ class ChatExchange(ModelExchange):
         if message["role"] == "tool":
             wire["tool_call_id"] = message["tool_call_id"]
         elif message["role"] == "assistant":
-            wire |= self._echo(message)
+            wire |= self._assistant_fields(message)
         elif images := message.get("images"):
             text = [{"type": "text", "text": message["content"]}] if message["content"] else []
             wire["content"] = text + [
@@ -99,7 +99,7 @@ class ChatExchange(ModelExchange):
             ]
         return wire
 
-    def _echo(self, message: Message) -> Json:
+    def _assistant_fields(self, message: Message) -> Json:
         """An assistant message's calls, and the reasoning that this same model attached."""
         native = message.get("native", {})
         if native.get("model") != self.entry.name:
@@ -160,7 +160,10 @@ class ChatExchange(ModelExchange):
 
 
 def _starts_another(call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
-    """Servers omit or repeat `index` and `id`, so neither alone tells calls apart."""
+    """Tell whether a fragment begins a new call, and does not continue `call`.
+
+    Servers omit or repeat `index` and `id`, so neither alone tells calls apart.
+    """
     if not (name and call.name):
         return False
     if name != call.name or (call_id and call.id and call_id != call.id):

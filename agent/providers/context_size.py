@@ -41,7 +41,7 @@ def surely_longer(request: Request, tokens: int) -> bool:
 
 
 def size_that_holds(tokens: int) -> int:
-    """Contexts come in powers of two, and a server that cuts leaves some room to answer."""
+    """Return the smallest usual context, a power of two, that holds so many tokens."""
     return max(1 << (tokens - 1).bit_length(), SMALLEST)
 
 

@@ -131,12 +131,12 @@ def _classify(status: int, body: str) -> tuple[str, ErrorKind]:
 
 
 def _delay_in(body: str) -> float:
-    """Gemini names the delay in the body, and so does an error inside a stream."""
+    """Return the delay that a body names, as those of Gemini and of errors in a stream do."""
     return max(map(_seconds, re.findall(_DELAY, body)), default=0.0)
 
 
 def _seconds(duration: str) -> float:
-    """Of a duration such as `850ms` or `1m6.5s`."""
+    """Return the seconds in a duration such as `850ms` or `1m6.5s`."""
     parts = re.findall(r"([\d.]+)([a-z]+)", duration)
     return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 

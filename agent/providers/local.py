@@ -52,7 +52,7 @@ def send_progress_to(show: Callable[[str], object]) -> None:
 
 
 def sized(entry: ModelEntry) -> ModelEntry:
-    """With defaults that suit a small model on a CPU."""
+    """Return the entry with the defaults that suit a small model on a CPU."""
     hosted = ModelEntry()
     if entry.context_tokens == hosted.context_tokens:
         entry = replace(entry, context_tokens=CONTEXT_TOKENS)

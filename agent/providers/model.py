@@ -79,7 +79,7 @@ class Model:
         await self._endpoints[0].survey()
 
     def note_small_context(self) -> None:
-        """History has had to be shortened, which is when a small context is worth mentioning."""
+        """Keep a note for an owner if a server has a small context. Call it when history is cut."""
         for server in (endpoint.server for endpoint in self._endpoints):
             if advice := server.context_advice():
                 server.note(advice)
@@ -156,7 +156,7 @@ class Model:
         raise next((error for error in errors if error.is_outage), errors[0])
 
     def _available(self) -> list[Endpoint]:
-        """Those that have not asked to be left alone, or else the one whose wait ends first."""
+        """Return the endpoints that have asked for no wait, or else the one that is due first."""
         ready = [each for each in self._endpoints if each.server.not_before <= time.monotonic()]
         return ready or [min(self._endpoints, key=lambda each: each.server.not_before)]
 

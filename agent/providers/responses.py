@@ -46,7 +46,7 @@ class ResponsesExchange(ModelExchange):
         match event.get("type", "").removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
                 self.refused |= "refusal" in event["type"]
-                yield from self._say(event["delta"])
+                yield from self._add_text(event["delta"])
             case "function_call_arguments.delta" if self.calls:
                 self.calls[-1].arguments += event["delta"]  # `_end` has the last word on them
             case "reasoning_text.delta" | "reasoning_summary_text.delta":
@@ -61,7 +61,7 @@ class ResponsesExchange(ModelExchange):
                 yield from self._finish(event)
 
     def native(self, text: str) -> Json:
-        """Takes the items so far, less any reasoning at their end, which leads to the next."""
+        """Return and forget the items so far. Reasoning at their end stays for the next message."""
         ends = (n + 1 for n, item in enumerate(self._layout) if item["type"] != "reasoning")
         end = max(ends, default=0)
         layout, self._layout = self._layout[:end], self._layout[end:]
@@ -83,7 +83,10 @@ class ResponsesExchange(ModelExchange):
             yield {"type": "message", "role": message["role"], "content": parts}
 
     def _assistant_items(self, message: Message) -> Iterator[Json]:
-        """Reasoning goes back only before the very item that followed it, or the server refuses."""
+        """Yield an assistant's message as items, with its stored reasoning.
+
+        Reasoning goes back only before the very item that followed it, or the server refuses it.
+        """
         native, text = message.get("native", {}), message["content"]
         said = {"type": "message", "role": "assistant", "content": text}
         said |= {"phase": native["phase"]} if "phase" in native else {}
@@ -131,7 +134,7 @@ class ResponsesExchange(ModelExchange):
             self._take_phase(item)
             if not self._item_has_text:  # no delta brought it
                 parts = (it.get("text") or it.get("refusal") or "" for it in item["content"] or ())
-                yield from self._say("".join(parts))
+                yield from self._add_text("".join(parts))
             self._item_has_text = False
             self._layout.append({"type": "message"})
 
@@ -141,7 +144,7 @@ class ResponsesExchange(ModelExchange):
         elif not (self._has_text or item.get("phase")):
             self.phase = ""
 
-    def _say(self, text: str) -> Iterator[str]:
+    def _add_text(self, text: str) -> Iterator[str]:
         if text:
             yield f"\n\n{text}" if self._has_text and not self._item_has_text else text
             self._has_text = self._item_has_text = True

@@ -27,7 +27,7 @@ _OF_NO_USE = ("logprobs", "n", "stream_options")  # Sluice reads one choice, and
 
 
 def translated(extra_body: Json) -> Json:
-    """Keys that are already in the Responses form stay as they are, and win."""
+    """Return `extra_body` in the Responses form. A key that has that form already wins."""
     dropped = {*_MOVED, *_WITHOUT_COUNTERPART, *_OF_NO_USE}
     body = {key: _unnested(it) for key, it in extra_body.items() if key not in dropped}
     for key in _MOVED.keys() & extra_body.keys():
@@ -46,7 +46,7 @@ def untranslatable(extra_body: Json) -> list[str]:
 
 
 def _unnested(value: Any) -> Any:
-    """Chat completions writes `{type: X, X: {...}}` where Responses writes `{type: X, ...}`."""
+    """Turn `{type: X, X: {...}}` of chat completions into `{type: X, ...}` of Responses."""
     if isinstance(value, dict) and isinstance(inner := value.get(str(value.get("type"))), dict):
         return {"type": value["type"]} | inner
     return value

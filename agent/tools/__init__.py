@@ -2,8 +2,9 @@
 
 A `Tool` is a schema and a handler. Users declare one with `registry.register` or `@tool`, and
 `discovery` imports their files. A `Toolbox` gathers those, the `builtin` tools, plugins' tools and
-the `mcp` servers. It takes each call from end to end: it checks the `Caller`'s toolsets, validates
-the arguments, gets any approval, and has `running` call the handler.
+the `mcp` servers, and knows which of them a `Caller` may use. An `Invocation` takes one call from
+end to end: it validates the arguments, asks plugins, gates and the `guard`, gets any approval, has
+`running` call the handler, and has gates check the result.
 
 These must always hold:
 

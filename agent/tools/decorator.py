@@ -48,7 +48,7 @@ class HostTool(Tool):
 
 
 def host_tool(function: Callable[..., Any], toolset: str = "", **options: Any) -> Tool:
-    """A toolset of one, from a function whose parameter `context` takes the caller's `host`."""
+    """Build a `HostTool` from a function whose parameter `context` takes the caller's `host`."""
     name = function.__name__
     return _build_tool(HostTool, function, ("context",), toolset or name, name, options)
 

@@ -46,7 +46,7 @@ class Invocation:
     guard: CallGuard | None
 
     async def run(self, find_tool: Callable[[], Awaitable[Tool]], user_task: str) -> ToolResult:
-        """Whatever goes wrong is a result for the model. May raise `CallDeferred`."""
+        """Check and run the call. A failure becomes its result. May raise `CallDeferred`."""
         call, caller = self.call, self.caller
         failure: Exception | None = None
         arguments = None  # as JSON, once the tool has been given them
@@ -98,7 +98,10 @@ class Invocation:
         return arguments
 
     async def _ask_hooks(self, tool: Tool, arguments: str, earlier: Findings | None) -> Findings:
-        """Raises `NotApproved` for a block. `earlier` stands unless the hooks have changed."""
+        """Ask plugins and gates about the call, and raise `NotApproved` if one blocks it.
+
+        Their `earlier` findings stand, unless the hooks have changed since.
+        """
         enabled = (it.name for it in self.pipeline.hooks if it.applies_to(self.origin))
         hooks = " ".join([self.pipeline.digest, *enabled])
         if earlier and earlier.hooks == hooks:
@@ -116,7 +119,10 @@ class Invocation:
         return Findings(hooks, plugin_question(answers), doubt)
 
     async def _screened(self, result: ToolResult, arguments: str) -> ToolResult:
-        """A blocked result loses its images and files too. Its outcome stays, as the tool ran."""
+        """Ask the gates about a result, and return it or their message in its place.
+
+        A blocked result loses its images and files too. Its outcome stays, since the tool ran.
+        """
         refusal = await self.pipeline.screen(
             result.content, "result", self.origin, tool=self.call.name, arguments=arguments
         )

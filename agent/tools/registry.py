@@ -77,7 +77,7 @@ class Tool:
     needs: list[Variable] = field(init=False)
 
     def __post_init__(self, description: str) -> None:
-        """Check it now, since a model's API refuses a whole request over one bad tool."""
+        """Check the tool at once, since a model's API refuses a whole request over a bad one."""
         try:
             if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
                 raise ValueError("a name is 1 to 64 letters, digits, _ or -")

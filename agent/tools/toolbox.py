@@ -121,7 +121,10 @@ class Toolbox:
                 self.problems.append(f"tools.toolsets.{name}: {problem}")
 
     def _check_marks(self) -> None:
-        """A server's tools are not known yet, so any name with a server's prefix passes."""
+        """Report each entry of `tools.marks` that names no tool or toolset.
+
+        A server's tools are not known yet, so any name with a server's prefix passes.
+        """
         prefixes = tuple(tool_name(server.name, "") for server in self._servers)
         for name in self._settings.marks:
             if not (name in self._tools or name in self._registered() or name.startswith(prefixes)):

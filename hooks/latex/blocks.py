@@ -14,7 +14,7 @@ _MAX_DEPTH = 20
 
 
 class Blocks:
-    """What is known of the current line."""
+    """Follows the blocks of a text, and says what kind of place the current line is in."""
 
     def __init__(self) -> None:
         self.in_code = False

@@ -20,7 +20,10 @@ ENVIRONMENTS = re.compile(
 
 
 def arrange(environment: str, rows: list[list[str]], in_brackets: bool = False) -> str:
-    """What is in brackets stays on one line, since a chat's font could not align its columns."""
+    """Return an environment's rows as text.
+
+    What is in brackets stays on one line, since a chat's font could not align its columns.
+    """
     if environment.endswith("cases"):
         cases = (", ".join(cell.rstrip(",;") for cell in row if cell) for row in rows)
         return f"{{{'; '.join(cases)}}}"
@@ -36,6 +39,6 @@ def arrange(environment: str, rows: list[list[str]], in_brackets: bool = False) 
 
 
 def _equations(row: list[str]) -> str:
-    """Each two cells of a row are the sides of one equation."""
+    """Join a row, in which each two cells are the sides of one equation."""
     pairs = (" ".join(row[at : at + 2]).strip() for at in range(0, len(row), 2))
     return WIDE_SPACE.text.join(filter(None, pairs))

@@ -152,7 +152,7 @@ def _is_regex_group(before: str, core: str) -> bool:
 
 
 def _is_between_dollars(before: str, body: str, after: str) -> bool:
-    """The same for single dollar signs, which have the most other uses."""
+    """Whether `body` is a formula between single dollar signs, which have many other uses."""
     padded, core = body[0].isspace(), body.strip()
     if body[-1].isspace() and not padded and re.match(r"[\w{(\\]", after):
         return False  # the second sign starts something of its own

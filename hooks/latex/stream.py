@@ -35,7 +35,7 @@ _SHORT_TAIL = 128
 
 
 class MathStream:
-    """Feed it deltas, or finish it with the last. Each call returns what it newly releases.
+    """Converts the formulas in one text. `feed` and `finish` return what they newly release.
 
     A formula stays as written if `is_sensitive` says so of its source. The filters would find a
     secret there, and might not once its `_` had become an index or its `$` had gone.

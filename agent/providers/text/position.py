@@ -6,7 +6,7 @@ _FENCE = re.compile(r"[\s>]*(?:(?:[-*+]|\d+[.)])\s+)?(`{3,}(?=[^`]*$)|~{3,})(.*)
 
 
 class MarkdownPosition:
-    """Adding text costs nothing. The answers are worked out only when they are asked for."""
+    """Follows the lines and code blocks of a text. It reads what was added only when asked."""
 
     def __init__(self) -> None:
         self.blank = True

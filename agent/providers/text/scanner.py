@@ -37,7 +37,7 @@ MAX_CALLS = 100  # one without a closer has the rest read again; only a stuck mo
 
 
 class TextScanner:
-    """Feed it each delta, and show what it returns."""
+    """Filters one message as it streams. Feed it each delta, and show what it returns."""
 
     def __init__(self, tools: Collection[str] | None = None, hold: bool = False) -> None:
         """`tools` are the names that the model was offered. With None, calls are left as text.
@@ -64,7 +64,7 @@ class TextScanner:
         return "" if self._hold or self._position.blank else self._release()
 
     def finish(self, cut_off: bool = False, reasoned: bool = False) -> str:
-        """The rest. `reasoned` says that the reasoning came in a field of its own."""
+        """Return the remaining text. `reasoned` says that reasoning came in a field of its own."""
         self._ended, self._cut_off = True, cut_off
         in_mid_thought = cut_off and not reasoned
         self._read()
@@ -82,7 +82,7 @@ class TextScanner:
         return self._release()
 
     def _read(self) -> None:
-        """Each reader returns False once it needs more text."""
+        """Read as much of the pending text as can be decided. A reader returns False to wait."""
         more = True
         while more:
             if self._call:
@@ -113,7 +113,7 @@ class TextScanner:
                 return True
             if tag:
                 self._pending = text[tag.end() :]
-                self._meet(tag[0])
+                self._handle_tag(tag[0])
                 return True
         self._keep(text[kept:])
         self._pending = ""
@@ -187,7 +187,7 @@ class TextScanner:
         self._pending = self._pending[safe:]
         return "".join(self._block) + self._pending if self._ended else "", None
 
-    def _meet(self, tag: str) -> None:
+    def _handle_tag(self, tag: str) -> None:
         line = self._position.line()
         quoted = self._position.in_code() or tag in self._mentioned
         attached = re.search(r"(^ *|[\w.!?…。！？)])$", line[-80:]) is not None
@@ -225,7 +225,7 @@ class TextScanner:
         return quoted or in_sentence
 
     def _reread(self, text: str) -> None:
-        """The opener was only mentioned after all, and `text` follows it."""
+        """Keep the opening tag as plain text after all, and read the `text` after it again."""
         self._keep(self._opener)
         self._mentioned.add(REASONING_CLOSERS[self._opener])
         self._opener, self._pending = "", text

@@ -119,7 +119,7 @@ class Web:
         raise ToolError(f"more than {MAX_REDIRECTS} redirects")
 
     async def _request(self, http: aiohttp.ClientSession, url: URL) -> aiohttp.ClientResponse:
-        """Ask by address, so that neither aiohttp nor a proxy looks the name up again."""
+        """Send a request to a checked address, so that nothing looks the name up again."""
         if url.scheme not in ("http", "https") or not url.raw_host:
             raise ToolError(f"{url} is not an http or https address")
         for address in await self._guard.addresses(url.raw_host):
@@ -178,7 +178,7 @@ def _readable(download: Download) -> str:
 
 
 def _text_of(download: Download) -> str | None:
-    """As a browser does, believe the encoding that the server names, and pass over a bad byte."""
+    """Decode a body, in the encoding that its server names if any. None means binary."""
     with suppress(LookupError):  # it names none, or none that exists
         name = codecs.lookup(download.charset or "unnamed").name
         return download.body.decode(_AS_BROWSERS_READ.get(name, name), "replace")

@@ -73,7 +73,7 @@ class HttpTransport:
         make_client: Callable[..., Client],
         options: dict[str, Any],
     ) -> Client | None:
-        """None if the URL is no event stream either, so that the first refusal is the reason."""
+        """Connect over the older transport. Return None if the URL is no event stream either."""
         sse = sse_client(
             self._settings.url,
             httpx_client_factory=lambda *_, **__: _SseClient(self._on_end, **options),
@@ -94,7 +94,7 @@ class HttpTransport:
         return explain_http(error, self._name, self._settings)
 
     async def wait_to_retry(self, seconds: float) -> None:
-        """A sign-in, which another process makes, ends the wait."""
+        """Wait for `seconds`, or until another process has signed in."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await asyncio.sleep(SIGN_IN_POLL_SECONDS)
@@ -129,7 +129,7 @@ class _SessionLostError(SessionNotFoundError, PerRequestError):
 
 
 class _HttpClient(httpx2.AsyncClient):
-    """Raises for a refused message, whose status the SDK would drop."""
+    """A client that raises for a refused message, whose status the SDK would drop."""
 
     last_status: int | None = None  # of a POST
 
@@ -143,7 +143,7 @@ class _HttpClient(httpx2.AsyncClient):
         return response
 
     async def _error_for(self, response: httpx2.Response) -> MCPError | None:
-        """None leaves the response to the SDK, which then says more than the status does."""
+        """Return the error to raise, or None if the SDK can say more than the status does."""
         status = response.status_code
         if status == 404 and MCP_SESSION_ID in response.request.headers:
             return None
@@ -156,7 +156,7 @@ class _HttpClient(httpx2.AsyncClient):
 
 
 class _SseClient(_HttpClient):
-    """Also reports the end of the event stream, which ends the session and is otherwise silent."""
+    """A client that also reports the end of the event stream, which ends the session."""
 
     def __init__(self, on_end: Callable[[], None], **options: Any) -> None:
         super().__init__(**options)
@@ -170,7 +170,7 @@ class _SseClient(_HttpClient):
         return response
 
     async def _error_for(self, response: httpx2.Response) -> MCPError:
-        """Never None, since this transport reads answers only from the event stream."""
+        """Return an error for every refusal, since the SDK reads only the event stream here."""
         if response.status_code == 404:
             return _SessionLostError(INTERNAL_ERROR, "HTTP 404")
         return _RefusedError(response)
