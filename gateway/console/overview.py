@@ -8,7 +8,9 @@ import asyncio
 import contextlib
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -25,6 +27,8 @@ from gateway.store.work import Review, tag_of
 _BARS = {"hour": (30, 120), "day": (24, 3600), "week": (42, 4 * 3600)}  # how many, and how long
 _WITHIN = "at >= ? AND at < ?"
 LATENCY_TURNS = 300  # of a bar, the latest so many
+Span = tuple[float, float]
+HookSums = dict[tuple[str, str, str], Counter[str]]  # by hook, stage and effect
 
 
 class Period(Struct):
@@ -63,19 +67,19 @@ async def report(services: Services, asked: Period) -> Row:
 
 
 def _figures(tx: Tx, start: float, step: int, count: int) -> Row:
-    span = start, start + step * count
-    hooks: dict[tuple[str, str, str], Counter[str]] = {}
-    bars, spent = [], ledger_reports.series(tx, start, step, count)
-    for number, it in enumerate(spent):
-        at = start + step * number
-        bar = _turns(tx, at, at + step) | _verdicts(tx, hooks, at, at + step)
-        tokens = {"input": it.input_tokens, "output": it.output_tokens}
-        bars.append(bar | tokens | {"at": at})
-    _add_passes(tx, hooks, *span)
+    spans = [(start + step * number, start + step * (number + 1)) for number in range(count)]
+    whole, spent = (start, spans[-1][1]), ledger_reports.series(tx, start, step, count)
+    hooks: HookSums = {}
+    parts = zip(spans, spent, _turns(tx, spans), _verdicts(tx, hooks, spans), strict=True)
+    bars = [
+        {"at": at, "input": it.input_tokens, "output": it.output_tokens} | turns | decided
+        for (at, _), it, turns, decided in parts
+    ]
+    _add_passes(tx, hooks, *whole)
     lost = tx.value(
         "SELECT count(DISTINCT coalesce(t.id, l.id)) FROM transcript l LEFT JOIN turns t"
         f" ON t.id = l.turn WHERE {UNDELIVERED} AND l.at >= ? AND l.at < ?",
-        *span,
+        *whole,
     )
     return {
         "bars": bars,
@@ -88,51 +92,60 @@ def _figures(tx: Tx, start: float, step: int, count: int) -> Row:
     }
 
 
-def _turns(tx: Tx, *span: float) -> Row:
-    others = f"FROM turns WHERE {NOT_ANSWERED} AND {_WITHIN} GROUP BY outcome"
-    counted = tx.rows(f"SELECT outcome, count(*) AS n {others}", *span)
-    outcomes = {row["outcome"]: row["n"] for row in counted}
-    turns = tx.value(f"SELECT count(*) FROM turns WHERE {_WITHIN}", *span)
-    turns -= outcomes.pop(posts.TOLD, 0)
-    outcomes = {name: n for name, n in outcomes.items() if name not in WENT_WELL}
-    # A line comes after its turn began, by up to a day if the turn waited for an approval.
-    lost = tx.value(
-        f"SELECT count(*) FROM (SELECT DISTINCT turn FROM transcript WHERE {UNDELIVERED}"
-        f" AND at >= ? AND at < ? + 86400) l WHERE (SELECT 1 FROM turns WHERE id = l.turn"
-        f" AND outcome IN {WENT_WELL} AND {_WITHIN}) = 1",
-        *span * 2,
+def _for_each(tx: Tx, spans: list[Span], sql: str) -> list[list[Row]]:
+    """Run a query whose values are a start and an end for each span, in one trip to the store."""
+    parts = (f"SELECT {number} AS bar, it.* FROM ({sql}) it" for number in range(len(spans)))
+    found: list[list[Row]] = [[] for _ in spans]
+    for row in tx.rows(" UNION ALL ".join(parts), *chain(*spans)):
+        found[row["bar"]].append(row)
+    return found
+
+
+def _turns(tx: Tx, spans: list[Span]) -> Iterator[Row]:
+    within = f"FROM turns WHERE {_WITHIN}"
+    lost = tx.rows(
+        f"SELECT at FROM turns WHERE outcome IN {WENT_WELL}"
+        f" AND id IN (SELECT turn FROM transcript WHERE {UNDELIVERED} AND at >= ?)",
+        spans[0][0],
     )
-    latest = f"SELECT seconds FROM turns WHERE {_WITHIN} ORDER BY at DESC LIMIT {LATENCY_TURNS}"
-    seconds = sorted(row["seconds"] for row in tx.rows(latest, *span)) or [0]
-    unanswered = sum(outcomes.values()) + lost
-    return {
-        "turns": turns,
-        "answered": turns - unanswered,
-        "unanswered": unanswered,
-        "outcomes": outcomes,
-        "median": seconds[math.ceil(len(seconds) * 0.5) - 1],
-        "p95": seconds[math.ceil(len(seconds) * 0.95) - 1],
-    }
+    queries = (
+        f"SELECT count(*) AS n {within}",
+        f"SELECT outcome, count(*) AS n {within} AND {NOT_ANSWERED} GROUP BY outcome",
+        f"SELECT seconds {within} ORDER BY at DESC LIMIT {LATENCY_TURNS}",
+    )
+    results = (_for_each(tx, spans, sql) for sql in queries)
+    for (start, end), [every], others, latest in zip(spans, *results, strict=True):
+        outcomes = {it["outcome"]: it["n"] for it in others if it["outcome"] not in WENT_WELL}
+        turns = every["n"] - outcomes.pop(posts.TOLD, 0)
+        unanswered = sum(outcomes.values()) + sum(start <= it["at"] < end for it in lost)
+        seconds = sorted(it["seconds"] for it in latest) or [0]
+        yield {
+            "turns": turns,
+            "answered": turns - unanswered,
+            "unanswered": unanswered,
+            "outcomes": outcomes,
+            "median": seconds[math.ceil(len(seconds) * 0.5) - 1],
+            "p95": seconds[math.ceil(len(seconds) * 0.95) - 1],
+        }
 
 
-def _verdicts(tx: Tx, hooks: dict[tuple[str, str, str], Counter[str]], *span: float) -> Row:
-    """Count a bar's verdicts, and add all but the passes to their `hooks`."""
-    counts: Counter[str] = Counter()
-    for row in tx.rows(
-        "SELECT hook, stage, verdict, applied, count(*) AS calls, sum(seconds) AS seconds"
-        f" FROM audit WHERE {verdicts.OBJECTED} AND {_WITHIN}"
-        " GROUP BY hook, stage, verdict, applied",
-        *span,
-    ):
-        effect = verdicts.effect(row)
-        counts[effect] += row["calls"]
-        sums = hooks.setdefault((row["hook"], row["stage"], effect), Counter())
-        sums.update({"calls": row["calls"], "seconds": row["seconds"]})
-    every = tx.value(f"SELECT count(*) FROM audit WHERE {_WITHIN}", *span)
-    return counts | Counter({"pass": every - counts.total()})
+def _verdicts(tx: Tx, hooks: HookSums, spans: list[Span]) -> Iterator[Row]:
+    """Count each bar's verdicts, and add all but the passes to their `hooks`."""
+    within, group = f"FROM audit WHERE {_WITHIN}", "hook, stage, verdict, applied"
+    sums = f"SELECT {group}, count(*) AS calls, sum(seconds) AS seconds"
+    objections = _for_each(tx, spans, f"{sums} {within} AND {verdicts.OBJECTED} GROUP BY {group}")
+    totals = _for_each(tx, spans, f"SELECT count(*) AS n {within}")
+    for rows, [every] in zip(objections, totals, strict=True):
+        counts: Counter[str] = Counter()
+        for row in rows:
+            effect = verdicts.effect(row)
+            counts[effect] += row["calls"]
+            of_hook = hooks.setdefault((row["hook"], row["stage"], effect), Counter())
+            of_hook.update({"calls": row["calls"], "seconds": row["seconds"]})
+        yield counts | Counter({"pass": every["n"] - counts.total()})
 
 
-def _add_passes(tx: Tx, hooks: dict[tuple[str, str, str], Counter[str]], *span: float) -> None:
+def _add_passes(tx: Tx, hooks: HookSums, *span: float) -> None:
     """A hook's passes are all its calls less the others."""
     sql = "SELECT count(*) AS calls, sum(seconds) AS seconds FROM audit WHERE hook = ?"
     for hook in verdicts.hooks(tx):
