@@ -21,16 +21,17 @@ def dates(tx: Tx, numbers: Sequence[int]) -> dict[int, float]:
 def settled(
     tx: Tx, keepers: Sequence[str], session: str, limit: int, *, newest: bool = False
 ) -> dict[int, str]:
-    """Return the oldest or the newest of those that are older than the session's history.
+    """Return the oldest or the newest of those that the session's history does not hold.
 
-    That holds the later ones itself until it is rewritten, so saving a note leaves the prompt's
-    prefix alone. It cannot hold those of any keeper but the first, so they always count.
+    It holds those that its own conversation has saved since it was last rewritten, so saving a
+    note leaves the prompt's prefix alone.
     """
     rows = tx.rows(
         f"SELECT id, text FROM notes WHERE keeper IN ({marks(keepers)})"
-        f" AND (keeper <> ? OR at <= coalesce({_HISTORY_BEGAN}, at))"
+        " AND (conversation <> (SELECT conversation FROM sessions WHERE id = ?)"
+        f" OR at <= coalesce({_HISTORY_BEGAN}, at))"
         f" ORDER BY id {'DESC' * newest} LIMIT ?",
-        *(*keepers, keepers[0], session, limit),
+        *(*keepers, session, session, limit),
     )
     return {row["id"]: row["text"] for row in rows}
 
@@ -43,20 +44,20 @@ def first_marked(tx: Tx, keepers: Sequence[str]) -> int | None:
     return number
 
 
-def add(tx: Tx, keeper: str, text: str, now: float, mark: str = "", author: str = "") -> None:
+def add(
+    tx: Tx, keeper: str, text: str, now: float, mark: str = "", author: str = "", saved_in: str = ""
+) -> None:
     """`author` is the account in whose turn it is saved, and with which it is erased."""
-    tx.insert("notes", keeper=keeper, text=text, at=now, mark=mark, author=author)
+    tx.insert(
+        "notes", keeper=keeper, text=text, at=now, mark=mark, author=author, conversation=saved_in
+    )
 
 
-def correct(tx: Tx, number: int, text: str, session: str, now: float, author: str) -> None:
-    """Give a note its keeper's own words, which carry no mark.
-
-    It counts as settled in `session`, whose history does not have those words.
-    """
+def correct(tx: Tx, number: int, text: str, now: float, author: str) -> None:
+    """Give a note its keeper's own words, which carry no mark and are in no history."""
     tx.execute(
-        f"UPDATE notes SET text = ?, author = ?, mark = '', at = coalesce({_HISTORY_BEGAN}, ?)"
-        " WHERE id = ?",
-        *(text, author, session, now, number),
+        "UPDATE notes SET text = ?, author = ?, mark = '', conversation = '', at = ? WHERE id = ?",
+        *(text, author, now, number),
     )
     tx.execute("DELETE FROM search_sources WHERE note = ?", number)
 

@@ -153,6 +153,7 @@ MIGRATIONS = [
         step BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL);
     CREATE INDEX marks_by_session ON marks (session);
     ALTER TABLE notes ADD COLUMN mark TEXT NOT NULL DEFAULT '';
+    ALTER TABLE notes ADD COLUMN conversation TEXT NOT NULL DEFAULT '';
     ALTER TABLE jobs ADD COLUMN mark TEXT NOT NULL DEFAULT '';
 
     CREATE TABLE ledger (

@@ -62,7 +62,7 @@ async def _edit(context: WorkContext, typed: str, text: str) -> None:
 
     def correct(commit: Commit) -> None:
         number = _find(commit.tx, context, typed)
-        notes.correct(commit.tx, number, text, commit.session.id, commit.now, context.person)
+        notes.correct(commit.tx, number, text, commit.now, context.person)
         commit.send_notice(f"Corrected note {number}.")
 
     await context.finish(correct)

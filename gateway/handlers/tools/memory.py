@@ -103,7 +103,9 @@ def _change(
             raise ToolError(f"a note may have {MAX_NOTE_CHARS:,} characters; save it in parts")
         if len(kept) >= MAX_NOTES:
             raise ToolError(f"there may be {MAX_NOTES:,} notes; forget one first")
-        notes.add(tx, whose[0], text, context.now, mark, context.person)
+        notes.add(
+            tx, whose[0], text, context.now, mark, context.person, context.session.conversation
+        )
     return notes.of(tx, *whose), untrusted_note(tx, context)
 
 
