@@ -26,6 +26,7 @@ class ChatSettings:
     commentary: bool = True
     progress: Literal["off", "names", "arguments"] = "names"
     file_over: int | None = None
+    typing: bool = True  # no profile sets it; it is off for work that nobody waits for
 
 
 def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettings:

@@ -155,7 +155,7 @@ class Delegator:
     def _take(self, task_id: str, result: TaskResult) -> str:
         if task_id not in (progress := self._journal.progress).results_taken:
             progress.results_taken += (task_id,)
-            progress.task_tokens += result.tokens
+            progress.task_usage += result.usage
         returns_untrusted(result.mark)
         if result.outcome == "stopped":
             raise ToolError("the user has stopped this task; do not start it again")

@@ -130,7 +130,7 @@ def count_turn(commit: Commit, progress: Progress, outcome: str) -> None:
     """Move the goal on after a turn that counted towards it."""
     if not progress.goal or outcome == "refused":
         return
-    tx, turn, tokens = commit.tx, commit.work.turn, progress.all_tokens
+    tx, turn, tokens = commit.tx, commit.work.turn, progress.all_usage.total_tokens
     goal = sessions.lock(tx, commit.session.id).goal  # again, as this commit may have paused it
     if goal is None or goal.id != progress.goal:
         return

@@ -14,7 +14,7 @@ from gateway.handlers.prompt import Prompt
 from gateway.handlers.screening import screen_prompts
 from gateway.handlers.turn import TurnHandler
 from gateway.handlers.turn_events import TurnRecorder, answer_file_name
-from gateway.handlers.unattended import quoted_block
+from gateway.handlers.unattended import quoted_block, unseen
 from gateway.store import approvals, conversation_marks, history, inbox, outbox, reviews, tasks
 from gateway.store.conversation_marks import Mark
 from gateway.store.history import Entry
@@ -101,7 +101,7 @@ class TaskHandler(TurnHandler[Task]):
             answer.surface if answer else "final",
             self._recorder.notice,
             mark.source if mark else "",
-            self.journal.progress.all_tokens,
+            self.journal.progress.all_usage,
         )
         tasks.add_result(tx, session, commit.work.task, result, commit.now)
 
@@ -160,7 +160,7 @@ def _task_context(context: WorkContext, task: Task) -> WorkContext:
         toolsets=toolsets,
         guest_toolsets=toolsets,
         commentary=False,
-        progress="off",
+        group_context=0,
     )
-    origin = dataclasses.replace(context.origin, live="none", role=role or "")
-    return dataclasses.replace(context, role=role, chat=chat, origin=origin)
+    origin = dataclasses.replace(context.origin, role=role or "")
+    return unseen(dataclasses.replace(context, role=role, chat=chat, origin=origin))

@@ -154,7 +154,7 @@ class TurnHandler(Handler[ItemT]):
         if told := await screening.screen_history(self.context, self.asked.history):
             journal.note(lambda commit: history.replace(commit.tx, commit.work, told, commit.now))
         talk: list[Message] = []
-        if self.context.chat.group_context and not self.context.work.task:
+        if self.context.chat.group_context:
             from gateway.handlers import group_context
 
             talk = await group_context.catch_up(self.context, journal, self._mark_keeper)
@@ -262,6 +262,7 @@ class TurnHandler(Handler[ItemT]):
 
     async def _finish(self, outcome: str, error: str, end: EarlyEnd | None = None) -> None:
         result, limit = self._result, end.limit if end else ""
+        result.usage += self.journal.progress.task_usage
         self.journal.note(self._delegator.settle)
         self.journal.note(lambda commit: self.after_turn(commit, outcome, bool(error)))
         await self.journal.finish_turn(self.asked, outcome, result, error, limit)

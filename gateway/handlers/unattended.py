@@ -39,14 +39,13 @@ class _HoldingRecorder(TurnRecorder):
 
 
 class UnattendedTurnHandler(TurnHandler[ItemT]):
-    """It has no preview and no line of progress, and a blank answer counts as silence."""
+    """It shows nothing on the way, and a blank answer counts as silence."""
 
     recorder_type = _HoldingRecorder
     _recorder: _HoldingRecorder
 
     def __init__(self, context: WorkContext, item: ItemT) -> None:
-        chat, origin = replace(context.chat, progress="off"), replace(context.origin, live="none")
-        super().__init__(replace(context, chat=chat, origin=origin), item)
+        super().__init__(unseen(context), item)
 
     async def heading(self) -> str:
         """Return the notice that goes before whatever the turn says, if it needs one."""
@@ -58,6 +57,12 @@ class UnattendedTurnHandler(TurnHandler[ItemT]):
 
     def _turn(self, held_calls: Sequence[str]) -> Turn:
         return replace(super()._turn(held_calls), blank_is_silence=True)
+
+
+def unseen(context: WorkContext) -> WorkContext:
+    """Return the context for work that shows no typing, preview or line of progress."""
+    chat = replace(context.chat, progress="off", typing=False)
+    return replace(context, chat=chat, origin=replace(context.origin, live="none"))
 
 
 def quoted_block(label: str, texts: Sequence[str], limit: int | None = None) -> str:

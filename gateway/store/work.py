@@ -157,7 +157,7 @@ class TaskResult(_Standing, frozen=True, tag="task_result"):
     surface: Surface = "final"
     notice: str = ""
     mark: str = ""  # the untrusted text that the task has read
-    tokens: int = 0  # with those of its own tasks
+    usage: Usage = Usage()  # with that of its own tasks
 
     @property
     def as_text(self) -> str:
@@ -211,14 +211,14 @@ class Progress(Struct, omit_defaults=True):
     steered: tuple[Inbound, ...] = ()
     tasks: tuple[str, ...] = ()  # the ids of those that it has started
     results_taken: tuple[str, ...] = ()  # those of its tasks whose results a call has returned
-    task_tokens: int = 0  # what those have spent
+    task_usage: Usage = Usage()  # what those have spent
     held_calls: tuple[str, ...] = ()  # the ids of calls that are known not to have started
     findings: tuple[tuple[str, Findings], ...] = ()  # what hooks have said of those calls
     told_of_outage: bool = False
 
     @property
-    def all_tokens(self) -> int:
-        return self.usage.total_tokens + self.task_tokens
+    def all_usage(self) -> Usage:
+        return self.usage + self.task_usage
 
 
 class Work(Struct, frozen=True, kw_only=True):

@@ -53,7 +53,7 @@ class LiveText:
 
     async def _publish(self, key: str, text: str) -> None:
         context, services = self._context, self._context.services
-        if context.work.task:  # the chat is free meanwhile, and must not look busy
+        if not context.chat.typing:
             return
         route, place = context.session.route, context.session.place
         running = TurnRunning(route, place, context.work.turn, context.author.ref, key, text)

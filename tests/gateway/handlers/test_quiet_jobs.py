@@ -32,7 +32,7 @@ async def test_a_job_with_nothing_to_report_shows_nothing_and_does_not_fail(each
     each.model.asks.clear()
     for seconds in (HOUR, HOUR, 1.5 * HOUR, HOUR):  # the last two are late
         await after(each, seconds)
-    assert requests(each, "send", "edit", "draft") == []
+    assert requests(each, "send", "edit", "draft", "typing") == []
     assert await outcomes(each) == ["silent"] * 4
     assert len(each.model.asks) == 8
     assert "answer only NO_REPLY" in each.model.asks[0].last_user

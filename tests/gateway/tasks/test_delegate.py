@@ -1,5 +1,7 @@
 """The model's `delegate`: its turn waits for the result, unless the chat has to go on."""
 
+import json
+
 import pytest
 
 from gateway.config.limits import MAX_TASKS
@@ -145,6 +147,7 @@ async def test_a_request_waits_for_its_tasks_and_has_no_background(world):
     assert "did " in answer
     assert "found" in answer
     assert "denied" in answer
+    assert json.loads(answer)["usage"]["total_tokens"] == 110 * len(world.model.asks)
     assert runs(world) == ["note"]
     assert await left(world) == []
     status, out, _ = await world.sluice("chat", "-q", "delegate say found")
