@@ -18,6 +18,7 @@ from gateway.config import default_home, load_config
 from gateway.config.settings import Config
 from gateway.logs import configure_logging
 from gateway.runtime import home
+from gateway.runtime.waking import wake_gateway
 from gateway.store.database import Database, Row, Tx
 from gateway.store.opening import open_store
 from hooks.filters import Filters
@@ -61,10 +62,11 @@ def pages(
 
 
 def write(config: Config, query: Callable[[Tx, *Args], T], *args: *Args) -> T:
-    """Change the store. What the change deletes leaves the files too."""
+    """Change the store, and tell a running gateway. What is deleted leaves the files too."""
 
     async def change(db: Database) -> T:
         result = await db.write(query, *args)
+        wake_gateway(config.home)
         await db.scrub()
         return result
 

@@ -99,7 +99,6 @@ def block(who: str) -> None:
         accounts = write(config, blocking.block, config.settings, account(config, who), time.time())
     except blocking.Refused as error:
         raise click.ClickException(str(error)) from None
-    wake_gateway(config.home)
     click.echo(f"Blocked {' and '.join(accounts)}.")
 
 

@@ -46,13 +46,14 @@ class IncomingPostHandler(Handler[IncomingPost]):
             return
         except errors.PlatformError as error:
             log.error("dropped a post, whose chat cannot be opened", reason=str(error))
-            await context.finish()
+            cause = context.config.pipeline.filters.redact(str(error) or repr(error))
+            await context.finish(lambda commit: commit.note_failure(cause))
             return
 
         def hand_on(commit: Commit) -> None:
             session = sessions.enter(commit.tx, route, place, sent.sender, commit.now)
             work = post_work(replace(sent, place=place), self.item.prompt)
-            inbox.add(commit.tx, session, route, work, commit.now)
+            inbox.add(commit.tx, session, route, work, commit.now, turn=commit.work.turn)
 
         await context.finish(hand_on)
 

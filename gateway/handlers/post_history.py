@@ -37,13 +37,11 @@ async def catch_up(context: WorkContext) -> None:
     if not untold:
         return
     zone = await zone_of(context)
-    # What a trigger was sent may hold more than the chat was meant to see.
-    with_source = context.role == "owner" and context.session.place.private
 
     def tell(commit: Commit) -> None:
         for post in untold:
             work = replace(commit.work, turn=post.turn, item=PlainPost(post.asked))
-            told = user_message(_text(post, zone, with_source))
+            told = user_message(_text(context, post, zone))
             history.append(commit.tx, work, [Entry(told)], commit.now)
             asked = replace(post.asked, text="")
             record = TurnRecord(asked, posts.TOLD, "", Progress(began=post.at), 0)
@@ -55,9 +53,12 @@ async def catch_up(context: WorkContext) -> None:
     await context.commit(tell)
 
 
-def _text(post: PastPost, zone: str, with_source: bool) -> str:
+def _text(context: WorkContext, post: PastPost, zone: str) -> str:
     label = f"Posted to this chat for {source_of(post.asked)}, on {full_time(post.at, zone)}"
-    blocks = [quoted_block(f"{label}. Not the user's words", [post.text], CHARS)]
+    shown = "\n\n".join(post.texts if context.chat.commentary else post.texts[-1:])
+    blocks = [quoted_block(f"{label}. Not the user's words", [shown], CHARS)]
+    # What a trigger was sent may hold more than the chat was meant to see.
+    with_source = context.role == "owner" and context.session.place.private
     if with_source and post.prompted and post.asked.text:
         blocks.append(quoted_block("Posted in answer to this", [post.asked.text], CHARS))
     return "\n".join(blocks)

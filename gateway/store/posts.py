@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from adapters.types import Inbound, Place
-from gateway.store import arrivals, inbox, sessions
+from gateway.store import arrivals, inbox, sessions, transcript
 from gateway.store.database import Tx
 from gateway.store.sessions import TRIGGER, Session
-from gateway.store.work import IncomingPost, PromptedPost, Work, tag_of
+from gateway.store.work import IncomingPost, PromptedPost, Task, Work, tag_of
 
 SCRIPT = "sluice/send"  # the name under which `sluice send` posts, which no trigger can have
 TOLD = "posted"  # the outcome of the turn in which a conversation learns of a post
@@ -25,8 +25,8 @@ class PastPost(Struct, frozen=True):
 
     turn: str  # the id for the turn that tells it
     asked: Inbound
-    prompted: bool  # the model wrote `text` from what was asked
-    text: str  # as the chat got it
+    prompted: bool  # the model wrote `texts` from what was asked
+    texts: list[str]  # any commentary, and then the answer
     at: float
 
 
@@ -53,15 +53,32 @@ def message(trigger: str, to: str, text: str, now: float, delivery: str = "") ->
     )
 
 
-def accept(tx: Tx, route: str, post: IncomingPost, now: float) -> bool:
-    """Put a post in the inbox. False if it has been accepted before."""
+def accept(tx: Tx, route: str, post: IncomingPost, now: float) -> str:
+    """Put a post in the inbox, and return its turn's id, or "" if it has been accepted before."""
     sent = post.creator
     if not arrivals.first_sight(tx, route, sent, now):
-        return False
+        return ""
     # Its id may turn out to be a person's, so it waits apart from the session that will post it.
     session = sessions.enter(tx, route, sent.place, f"{sent.sender}/incoming", now)
-    inbox.add(tx, session, route, post, now, urgent=True)
-    return True
+    inbox.add(tx, session, route, post, now, urgent=True, turn=(turn := sessions.new_id()))
+    return turn
+
+
+def is_on_its_way(tx: Tx, turn: str) -> bool:
+    sql = "SELECT 1 FROM inbox WHERE turn = ? UNION ALL SELECT 1 FROM outbox WHERE turn = ? LIMIT 1"
+    return bool(tx.value(sql, turn, turn))
+
+
+def failure(tx: Tx, turn: str) -> str:
+    """Return why a post did not reach its chat, or "" if nothing went wrong."""
+    return (
+        tx.value(
+            "SELECT CASE WHEN kind = ? THEN text ELSE cause END FROM transcript"
+            " WHERE turn = ? AND (kind = ? OR fate = 'undelivered') LIMIT 1",
+            *(transcript.FAILURE, turn, transcript.FAILURE),
+        )
+        or ""
+    )
 
 
 def count_waiting(tx: Tx, route: str, sender: str) -> int:
@@ -108,9 +125,10 @@ def untold(tx: Tx, session: Session, since: float, limit: int) -> list[PastPost]
         "SELECT id, kind, inbound, at FROM turns p WHERE id IN"
         " (SELECT t.id FROM sessions s JOIN turns t ON t.session = s.id"
         " WHERE s.route = ? AND s.chat = ? AND s.thread = '' AND s.member LIKE ?"
-        " AND t.outcome = 'answered' AND t.at > ? ORDER BY t.at DESC LIMIT ?)"
+        " AND t.outcome = 'answered' AND t.kind <> ? AND t.at > ? ORDER BY t.at DESC LIMIT ?)"
         " AND NOT EXISTS (SELECT 1 FROM turns told WHERE told.id = p.id || ?) ORDER BY at",
-        *(session.route, session.place.chat, f"{TRIGGER}%", since, limit, session.id),
+        *(session.route, session.place.chat, f"{TRIGGER}%"),
+        *(tag_of(Task), since, limit, session.id),  # a task answers the trigger, and not the chat
     )
     found = []
     for row in rows:
@@ -121,6 +139,6 @@ def untold(tx: Tx, session: Session, since: float, limit: int) -> list[PastPost]
         )
         asked = msgspec.json.decode(row["inbound"], type=Inbound)
         prompted = row["kind"] == tag_of(PromptedPost)
-        text = "\n\n".join(it["text"] for it in said)
-        found.append(PastPost(row["id"] + session.id, asked, prompted, text, row["at"]))
+        texts = [it["text"] for it in said]
+        found.append(PastPost(row["id"] + session.id, asked, prompted, texts, row["at"]))
     return found

@@ -78,7 +78,7 @@ class Dispatcher:
         guests = _guest_share(tx, settings) if favours_owners(settings) else None
         claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept, guests)
         times = [next_job, next_work := claims.next_due(tx, routes, now)]
-        # SQLite carries no signal from another process, such as `sluice review`.
+        # Only commands wake a gateway on SQLite. Nothing wakes `sluice chat`, or is woken by it.
         if next_work and not services.db.shared and deciding.is_awaited(tx):
             times.append(now + DECISION_POLL_SECONDS)
         return claimed, min(filter(None, times), default=None)

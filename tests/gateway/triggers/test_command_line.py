@@ -1,5 +1,6 @@
 import pytest
 
+from gateway.cli import sending
 from tests import postgres
 from tests.fakes.chat import Fault
 from tests.gateway.cli.shell import printed, refusal, sluice
@@ -32,6 +33,16 @@ async def test_send_wakes_a_gateway_in_another_process_and_knows_when_it_is_dead
     await world.sees("hello")  # which gives up before the gateway would look by itself
     await world.kill()
     assert "No gateway" in await printed(world, "send", f"telegram:{OWNER}", "again")
+
+
+async def test_send_fails_with_the_cause_when_the_platform_refuses_the_chat(each, monkeypatch):
+    monkeypatch.setattr(sending, "WAIT_SECONDS", 30)
+    await each.start()
+    each.platform.fault = lambda _: Fault(403, "Forbidden")
+    for chat in (OWNER, each.platform.group):
+        to = f"{each.platform.name}:{chat}"
+        result = await sluice(each, "send", to, "hello", status=1)
+        assert f"could not post to {to}: " in result.stderr
 
 
 async def test_send_fails_when_it_has_queued_nothing(world):
