@@ -18,7 +18,10 @@ log = structlog.get_logger()
 async def serving(
     services: Services, routes: list[web.RouteDef], console: web.RouteDef
 ) -> AsyncIterator[int | None]:
-    """Yield the port, or None if the default one is taken. `routes` are the adapters'."""
+    """Yield the port, or None if the default one is taken. `routes` are the adapters'.
+
+    Triggers cannot do without it, as their posts and secrets would go to whoever has the port.
+    """
     settings = services.node.config.settings.http
     app = web.Application()
     app.add_routes([*routes, console])
@@ -35,11 +38,10 @@ async def serving(
         log.info("serving HTTP", host=settings.host, port=port)
     except OSError as error:
         trouble = f"cannot listen on {settings.host}:{port} ({error.strerror}); set http.port"
-        if settings.port is not None:
+        if settings.port is not None or services.node.config.settings.triggers:
             await runner.cleanup()
             raise StartError(trouble) from error
-        needed = routes or services.node.config.settings.triggers
-        (log.error if needed else log.warning)("running without HTTP", reason=trouble)
+        (log.error if routes else log.warning)("running without HTTP", reason=trouble)
         port = None
     try:
         yield port

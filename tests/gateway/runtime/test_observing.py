@@ -16,6 +16,7 @@ from gateway.runtime import http
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.outside import events, get, health, idle
+from tests.gateway.triggers.posting import triggers
 from tests.gateway.world import STRANGER
 
 HEALTHCHECK = Path(__file__).parents[3] / "deploy/healthcheck.py"
@@ -136,11 +137,13 @@ async def test_metrics_count_turns_latency_tokens_deliveries_and_hook_failures(w
     assert {key: metrics.get(key) for key in expected} == expected
 
 
-async def test_a_taken_port_is_an_error_only_if_it_was_chosen(world, taken, monkeypatch):
+async def test_a_taken_port_is_an_error_if_it_is_chosen_or_needed(world, taken, monkeypatch):
     port = taken.getsockname()[1]
     with pytest.raises(StartError, match=f"cannot listen on 127.0.0.1:{port}"):
         await world.start({"http": {"port": port}})
     monkeypatch.setattr(http, "DEFAULT_PORT", port)
+    with pytest.raises(StartError, match=r"set http\.port"):
+        await world.start({"http": {"port": None}} | triggers(world))
     await world.start({"http": {"port": None}})
     assert world.node.port is None
     assert await world.ask("hello") == ["ready"]
