@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import msgspec
+
 from adapters.types import Inbound
 from agent.messages import ToolCall, assistant_message, user_message
 from agent.result import ConversationResult
@@ -9,9 +11,9 @@ from gateway.handlers import goal, prompt
 from gateway.handlers.journal import Journal
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
-from gateway.store import conversations
-from gateway.store.history import Entry
-from gateway.store.work import ApprovedCall, ApprovedMessage, LateAnswer
+from gateway.store import conversations, history
+from gateway.store.history import Entry, TurnRecord
+from gateway.store.work import ApprovedCall, ApprovedMessage, LateAnswer, Progress
 from gateway.work.commit import Commit
 from gateway.work.handler import EarlyEnd, Handler
 
@@ -65,9 +67,7 @@ class LateAnswerHandler(Handler[LateAnswer]):
         context, item, journal = self.context, self.item, Journal(self.context)
         said = [Entry(user_message(item.cause)), Entry(assistant_message(item.text))]
         if item.conversation != context.session.conversation:
-            await context.finish(
-                lambda it: conversations.add_late(it.tx, it.work, item.conversation, said, it.now)
-            )
+            await context.finish(lambda commit: self._add_to_earlier(commit, said))
             return
         journal.progress.goal = item.goal
         journal.add_to_history(*said)
@@ -77,3 +77,10 @@ class LateAnswerHandler(Handler[LateAnswer]):
     async def end_early(self, end: EarlyEnd) -> None:
         """/stop cannot take back what was delivered, so history gets it all the same."""
         await (self.run() if end.outcome == "stopped" else super().end_early(end))
+
+    def _add_to_earlier(self, commit: Commit, said: list[Entry]) -> None:
+        tx, item = commit.tx, self.item
+        conversations.add_late(tx, commit.work, item.conversation, said, commit.now)
+        session = msgspec.structs.replace(commit.session, conversation=item.conversation)
+        record = TurnRecord(item.creator, "answered", "", Progress(began=commit.now), 0)
+        history.record_turn(tx, session, commit.work, record)

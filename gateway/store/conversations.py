@@ -58,8 +58,8 @@ def shelve(tx: Tx, session: Session, now: float) -> None:
 
 
 def add_late(tx: Tx, work: Work, conversation: str, said: Iterable[Entry], now: float) -> None:
-    """Add to the history of a conversation that was left, for when it is resumed."""
-    history.append(tx, work, said, now, original=False)
+    """Add to a conversation that was left, before the work's turn is recorded."""
+    history.append(tx, work, said, now)
     added = _end_life(tx, "turn = ?", work.turn)
     whole = _history(tx, work.session, conversation) + added
     _set_shelved(tx, work.session, conversation, whole, now)
