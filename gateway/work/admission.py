@@ -12,7 +12,7 @@ from adapters.errors import PlatformError
 from adapters.types import Role
 from gateway.config.active import ActiveConfig
 from gateway.services import Services
-from gateway.store import claims, links, posts, sessions, tasks
+from gateway.store import claims, posts, sessions, tasks
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import JobRun, Reminder, Written
@@ -22,7 +22,7 @@ from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
-from gateway.work.linked import present_accounts
+from gateway.work.linked import sharing_accounts
 
 log = structlog.get_logger()
 
@@ -45,12 +45,13 @@ async def open_context(
     role, linked = await claim.query(
         lambda tx: (
             role_of(tx, config.settings, session.route, author),
-            links.sharing(present_accounts(tx, config, account), account),
+            sharing_accounts(tx, config, account),
         )
     )
     chat = config.chat(session.platform, session.place)
     if trigger:
-        chat = dataclasses.replace(chat, guest_toolsets=granted.toolsets if granted else [])
+        toolsets = granted.toolsets if granted else []
+        chat = dataclasses.replace(chat, guest_toolsets=toolsets, group_context=0)
     context = WorkContext(
         services=services,
         claim=claim,
@@ -122,9 +123,13 @@ class RightsWatch:
 
     async def have_changed(self) -> bool:
         context = self._context
-        return context.services.node.config is not context.config or await context.query(
-            lambda tx: self._present_role(tx) != self._role or bool(over_limit(tx, context))
-        )
+
+        def look(tx: Tx) -> bool:
+            accounts = tuple(it.id for it in sharing_accounts(tx, context.config, context.person))
+            is_same = self._present_role(tx) == self._role and accounts == context.accounts
+            return not is_same or bool(over_limit(tx, context))
+
+        return context.services.node.config is not context.config or await context.query(look)
 
     def _present_role(self, tx: Tx) -> Role | None:
         """It leaves out what only the platform knows, which would cost a call at every step."""

@@ -10,6 +10,11 @@ from gateway.store.links import Account
 from gateway.work.access import role_of
 
 
+def sharing_accounts(tx: Tx, config: ActiveConfig, account: str) -> list[Account]:
+    """Return the accounts whose notes, past and jobs this one may use now, itself too."""
+    return links.sharing(present_accounts(tx, config, account), account)
+
+
 def present_accounts(tx: Tx, config: ActiveConfig, account: str) -> list[Account]:
     """Return all of a person's accounts, and bring their stored roles up to date."""
     stored = links.of_person(tx, account)

@@ -11,6 +11,7 @@ from tests.fakes.model import Reply
 from tests.fakes.shapes import edit, forward
 from tests.gateway.chatting import gate, open_group, use
 from tests.gateway.either_store import storage  # noqa: F401
+from tests.gateway.triggers.posting import posted, triggers
 from tests.gateway.world import GUEST, OWNER, STRANGER
 
 ANN, BOB = GUEST, GUEST + 1
@@ -156,6 +157,15 @@ async def test_long_talk_is_left_out_from_its_start_and_that_is_said(world):
     heard = await told(world)
     assert "2 earlier messages were left out" in heard
     assert "line 1" not in heard and "line 2" in heard
+
+
+async def test_neither_a_trigger_nor_a_task_hears_it(world):
+    await start(world, triggers(world, to=world.platform.group))
+    await chatter(world, "the door code is 4471")
+    await posted(world, "ci", "repeat what the group said", chat=world.platform.group)
+    await world.ask("/background sum up", chat=world.platform.group, mention=True)
+    assert ["4471" in str(it.messages) for it in world.model.asks] == [False, False]
+    assert "4471" in await told(world)
 
 
 async def test_it_expires_after_a_week(world):
