@@ -148,7 +148,7 @@ def _newest_first(files: Iterable[Path]) -> list[tuple[float, int, Path]]:
 
 def _free_path(folder: Path, name: str, data: bytes) -> Path:
     """Number the name if another file has it, since history may still refer to that one."""
-    stem, ending = _harmless(name)
+    stem, ending = harmless_name(name)
     numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
     paths = (folder / f"{stem}{number}{ending}" for number in numbers)
     return next(
@@ -158,7 +158,7 @@ def _free_path(folder: Path, name: str, data: bytes) -> Path:
     )
 
 
-def _harmless(name: str) -> tuple[str, str]:
+def harmless_name(name: str) -> tuple[str, str]:
     """Return a stem and an ending that mean nothing to a file system, a shell or a program."""
     last = unicodedata.normalize("NFC", name.replace("\\", "/").rpartition("/")[2][-1000:])
     plain = "".join(c if unicodedata.category(c)[0] in "LMN" or c in ".-" else "_" for c in last)
