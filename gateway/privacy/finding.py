@@ -10,6 +10,7 @@ from agent.tools.builtin.workspace import ATTACHMENTS
 from gateway.handlers.prompt import label_name
 from gateway.privacy.redaction import Subject, inbounds_in, split_quotes
 from gateway.privacy.tables import IS_TALK, ON_PLATFORM, OWN, PLATFORM_SESSIONS, select
+from gateway.store.attachments import harmless_name
 from gateway.store.database import Row, Tx, dump
 from gateway.store.erasures import Plan, Presence
 from gateway.store.history import like
@@ -63,10 +64,10 @@ def with_sessions(tx: Tx, plan: Plan) -> Plan:
         for row in quoting(tx, account, subject):
             if authors := subject.quoted_as(row["data"]):
                 note(row["session"], row["at"], _own_names(subject, row, authors))
-                files |= _kept_files(tx, row, {label_name(it) or "this" for it in authors})
+                files.update(_kept_files(tx, row, subject))
         for row, name in _unrecorded(tx, account, subject):
             note(row["session"], row["at"], {name})
-            files |= _kept_files(tx, row, {label_name(name)})
+            files.update(_kept_files(tx, row, subject))
     return msgspec.structs.replace(plan, present_in=present, quoted_files=frozenset(files))
 
 
@@ -113,21 +114,35 @@ def _unrecorded(tx: Tx, account: str, subject: Subject) -> Iterator[tuple[Row, s
                 yield row, name
 
 
-def _kept_files(tx: Tx, row: Row, authors: set[str]) -> set[str]:
-    """Return the paths of the files that came with a turn's quotes and forwards of `authors`.
+def _kept_files(tx: Tx, row: Row, subject: Subject) -> Iterator[str]:
+    """Yield the paths of the files that came with a turn's quotes and forwards of them.
 
-    A picture's path stands after the sender's own words, so it is taken if they sent none.
+    The path of a file without text stands outside its quote, so it is found by name and order.
     """
-    path = re.compile(rf"kept at ({re.escape(ATTACHMENTS)}/\w+/{row['session']}/[^\s/\]]+)\]")
-    has_own = any(it.get("attachments") for it in inbounds_in(row.get("data")))
-    found = set()
-    sql = "SELECT text FROM messages WHERE turn = ? AND role = 'user' AND original = 1"
-    for message in tx.rows(sql, row["turn"]):
-        rest, taken = split_quotes(message["text"], authors)
-        found |= set(path.findall("\n".join(taken)))
-        if "[Image]" in taken and not has_own:
-            found |= set(path.findall(rest))
-    return found
+    kept_at = re.compile(rf"kept at ({re.escape(ATTACHMENTS)}/\w+/{row['session']}/[^\s/\]]+)\]")
+    sql = "SELECT text FROM messages WHERE turn = ? AND role = 'user' AND original = 1 ORDER BY id"
+    text = "\n".join(it["text"] for it in tx.rows(sql, row["turn"]))
+    if "data" not in row:
+        yield from kept_at.findall("\n".join(split_quotes(text, subject.labels)[1]))
+    paths = kept_at.findall(text)
+    for name, is_theirs in _files_sent(row.get("data"), subject):
+        stem, ending = map(re.escape, harmless_name(name))
+        if path := next((it for it in paths if re.search(rf"/{stem}(-\d+)?{ending}$", it)), None):
+            paths.remove(path)
+            if is_theirs:
+                yield path
+
+
+def _files_sent(data: object, subject: Subject) -> Iterator[tuple[str, bool]]:
+    """Yield each file's name and whether it is theirs, in the order in which a turn reads them."""
+    for sent in inbounds_in(data):
+        groups = [(sent.get("quote_attachments", ()), subject.wrote_quote(sent))]
+        groups += [
+            (it.get("attachments", ()), subject.wrote_forward(it))
+            for it in sent.get("forwards", ())
+        ]
+        for files, is_theirs in (*groups, (sent.get("attachments", ()), False)):
+            yield from ((it.get("name", ""), is_theirs) for it in files)
 
 
 def _sender_name(inbound: str) -> str:

@@ -77,6 +77,7 @@ class Subject:
     accounts: tuple[str, ...]
     platform: str
     names: frozenset[str]
+    files: frozenset[str] = frozenset()  # the paths of theirs that others have quoted
 
     @cached_property
     def senders(self) -> frozenset[str]:
@@ -142,6 +143,8 @@ class Redactor:
         """Redact what a person sent, whose own words stay as they are."""
         text, taken = split_quotes(text, self.authors)
         self.taken += taken
+        for path in self.subject.files:
+            text = text.replace(path, ERASED)
         return text
 
     def answer(self, text: str) -> str:

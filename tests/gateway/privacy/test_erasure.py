@@ -1,5 +1,6 @@
 """After an erasure, a person's words and name are nowhere, and everyone else's are as they were."""
 
+import base64
 import re
 
 import pytest
@@ -210,3 +211,16 @@ async def test_no_limit_is_reset_and_a_pairing_stays_without_its_name(world):
     await erase(world)
     assert await traces(world) == {}
     assert "limit of 50 tokens" in (await world.ask("hello", ANN))[0]
+
+
+async def test_a_quoted_picture_goes_and_the_repliers_own_stays(world):
+    await start(world)
+    hers, his = (b"\xff\xd8\xff " + it for it in (WORD.encode(), b"wombat"))
+    said = await world.say("", ANN, chat=world.platform.group, file=("", "image/jpeg", hers))
+    await said_in_group(world, "and mine", BOB, reply_to=said, file=("", "image/jpeg", his))
+    await erase(world)
+    assert await traces(world) == {}
+    await world.ask("and now?", BOB, **in_group(world))
+    shown = [base64.b64encode(it).decode() in str(world.model.asks[-1].body) for it in (hers, his)]
+    assert shown == [False, True]
+    assert [it.read_bytes() for it in world.home.glob("workspace/.attachments/*/*/*")] == [his]

@@ -84,3 +84,9 @@ async def test_it_works_in_the_terminal(world):
     assert status == 0 and "I have erased what" in out
     await world.start()
     assert await traces(world) == {}
+
+
+async def test_its_last_notice_passes_the_filters_like_any_other(world):
+    await start(world, {"filters": {"patterns": ["platform's"]}})
+    await forget(world)
+    assert "shows are the ‹redacted›" in world.chat(ANN).texts[-1]

@@ -3,8 +3,10 @@
 import asyncio
 import itertools
 import re
+import secrets
 import shutil
 
+import aiohttp
 import pytest
 
 from gateway.privacy import erasing
@@ -208,3 +210,24 @@ async def test_a_store_of_the_first_release_is_erased_too(world, moved):
     await world.sees("ready", OTHER_OWNER)
     assert (await traces(world, marks)).keys() == copies
     assert not world.chat().texts and NAME not in out
+
+
+async def test_an_api_client_whose_request_is_withdrawn_gets_an_error(world):
+    key = secrets.token_hex(16)
+    await start(world, {"platforms": {"api": {"keys": [{"key": key, "role": "guest"}]}}})
+    hanging(world)
+
+    async def request():
+        url = f"http://127.0.0.1:{world.node.port}/v1/chat/completions"
+        body = {"messages": [{"role": "user", "content": f"{WORD} slow"}]}
+        headers = {"Authorization": f"Bearer {key}"}
+        async with aiohttp.request("POST", url, json=body, headers=headers) as response:
+            return response.status, await response.text()
+
+    asking = asyncio.create_task(request())
+    await until(lambda: world.model.asks)
+    [client] = await world.query("SELECT person FROM speakers")
+    await erasing.erase(world.node.services.db, world.node.config.config, client["person"])
+    status, text = await asking
+    assert status >= 400 and "was erased" in text
+    assert await traces(world) == {}
