@@ -5,11 +5,12 @@ So a node that has lost the row cannot write, and no step is written twice. Ther
 code: a row whose node has died is claimed again like any other.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from gateway.store import inbox, leases, sessions
-from gateway.store.database import Superseded, Tx, marks
+from gateway.store import inbox, leases, line, sessions
+from gateway.store.database import Row, Superseded, Tx
 from gateway.store.sessions import Session
 from gateway.store.signals import WorkChanged
 from gateway.store.work import Work
@@ -18,6 +19,7 @@ from gateway.store.work import Work
 # fault does not take its neighbours with it when it is set aside.
 SUSPECT_CRASHES = 2
 MAX_CRASHES = 4
+SPARE_ROWS = 16  # of each line, that a claim reads beyond those that it has room for
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,15 @@ class GuestShare:
 
     slots: int
     is_guest: Callable[[str, str], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Claimed:
+    """What a claim has taken, and what may be left."""
+
+    work: list[tuple[Session, Work]]
+    left_some: bool  # due work, which may be free to start when any other ends
+    look_again: bool  # at once, since a line goes on past what was read of it
 
 
 def claim(
@@ -37,7 +48,7 @@ def claim(
     now: float,
     kept_from_tasks: int = 0,
     guests: GuestShare | None = None,
-) -> list[tuple[Session, Work]]:
+) -> Claimed:
     """Take the head of each free lane, beginning with the session that was served longest ago.
 
     A lane whose head is parked is not free. Urgent work does not count against `room`, and no turn
@@ -45,53 +56,59 @@ def claim(
     of unknown outcome, and is taken again. Tasks leave the last `kept_from_tasks` of the room to
     the chats. With `guests`, their sessions come last and fill only their share of the slots.
     """
-    lanes = tx.rows(
-        "SELECT i.session, i.urgent, i.task, max(i.crashes) AS crashes, max(i.node) AS node,"
-        " max(CASE WHEN i.fence > 0 THEN i.id END) AS taken"
-        " FROM inbox i JOIN sessions s ON s.id = i.session"
-        f" WHERE i.route IN ({marks([*routes])}) AND i.due <= ?"
-        " GROUP BY i.session, i.urgent, i.task, s.served HAVING NOT EXISTS (SELECT 1 FROM inbox p"
-        " WHERE p.session = i.session AND p.urgent = i.urgent AND p.task = i.task"
-        " AND p.fence > 0 AND p.due > ?) ORDER BY i.urgent DESC, s.served, i.task <> '', min(i.id)",
-        *routes,
-        *(now, now),
-    )
-    others = {row["id"] for row in tx.rows(leases.ALIVE)} - {node}
-    suspect_runs = any(it["taken"] in running and it["crashes"] >= SUSPECT_CRASHES for it in lanes)
-    with_urgent_work = {it["session"] for it in lanes if it["urgent"]}
-    of_guests = _guests_sessions(tx, guests, now) if guests and lanes else set()
-    lanes.sort(key=lambda it: (not it["urgent"], it["session"] in of_guests))
-    guest_turns = [it for it in lanes if it["session"] in of_guests and not it["urgent"]]
-    guest_room = guests.slots - sum(it["taken"] in running for it in guest_turns) if guests else 0
-    claimed = []
-    for it in (it for it in lanes if it["urgent"] or it["session"] not in with_urgent_work):
+
+    def is_guests(it: Row) -> bool:
+        return bool(guests and not it["urgent"] and guests.is_guest(it["route"], it["sender"]))
+
+    length, with_tasks = max(room, 0) + SPARE_ROWS, room > kept_from_tasks
+    rows = line.front(tx, node, routes, now, length, with_tasks=with_tasks)
+    read = Counter((it["urgent"], it["guest"]) for it in rows if it["node"] is None)
+    closed = {_lane(it) for it in rows if it["behind"]}
+    moved = sum(line.set_aside(tx, *lane, now) for lane in closed)
+    ours = [it for it in rows if it["id"] in running]
+    suspect_runs = any(it["crashes"] >= SUSPECT_CRASHES for it in ours)
+    guest_room = guests.slots - sum(map(is_guests, ours)) if guests else 0
+    with_urgent_work = {it["session"] for it in rows if it["urgent"] and not it["behind"]}
+    if read[1, 0] == length:  # any session may have urgent work that was not read
+        room = 0
+    free = [it for it in rows if not (it["behind"] or it["id"] in running)]
+    free.sort(key=lambda it: (not it["urgent"], is_guests(it), it["place"], it["task"], it["id"]))
+    claimed, tried = [], set()
+    for it in free:
+        is_turn = not it["urgent"]
         suspect = it["crashes"] + (it["node"] not in (None, node)) >= SUSPECT_CRASHES
-        if it["taken"] in running or it["node"] in others or (suspect and suspect_runs):
+        is_elsewhere = it["node"] not in (None, node) and not it["orphaned"]
+        if is_elsewhere or _lane(it) in tried or (suspect and suspect_runs):
             continue
-        is_guests = it["session"] in of_guests and not it["urgent"]
-        if (room <= 0 and not it["urgent"]) or (is_guests and guest_room <= 0):
+        if (is_turn and room <= 0) or (is_guests(it) and guest_room <= 0):
             break
+        if is_turn and it["session"] in with_urgent_work:
+            continue
         if it["task"] and room <= kept_from_tasks:
             continue
-        if head := claim_head(tx, node, it["session"], it["urgent"], now, it["task"]):
+        tried.add(_lane(it))
+        if head := claim_head(tx, node, it["session"], it["urgent"], now, it["task"], running):
             claimed.append(head)
-            room -= not it["urgent"]
-            guest_room -= is_guests
+            room -= is_turn
+            guest_room -= is_guests(it)
             suspect_runs |= suspect
-    return claimed
+    taken = {work.id for _, work in claimed}
+    left = [it for it in free if it["id"] not in taken]
+    moved += line.move_to_guests(tx, [it["id"] for it in left if is_guests(it) and not it["guest"]])
+    is_cut = length in read.values()
+    # A row can be parked and woken while its worker is still ending.
+    left_some = bool(left) or is_cut or not with_tasks or any(not it["node"] for it in ours)
+    return Claimed(claimed, left_some, look_again=is_cut and bool(moved or claimed))
 
 
-def _guests_sessions(tx: Tx, guests: GuestShare, now: float) -> set[str]:
-    """Return the sessions in which all that is due is guests'. An owner may share one with them."""
-    rows = tx.rows("SELECT DISTINCT session, route, sender FROM inbox WHERE due <= ?", now)
-    others = {it["session"] for it in rows if not guests.is_guest(it["route"], it["sender"])}
-    return {it["session"] for it in rows} - others
+def _lane(row: Row) -> tuple[str, int, str]:
+    return row["session"], row["urgent"], row["task"]
 
 
 def claim_head(
-    tx: Tx, node: str, session: str, urgent: int, now: float, task: str = ""
+    tx: Tx, node: str, session: str, urgent: int, now: float, task: str, running: Collection[int]
 ) -> tuple[Session, Work] | None:
-    """Take the head of one lane, unless another node is busy with it."""
+    """Take the head of one lane, unless this node or another is busy with it."""
     locked = tx.row(
         f"SELECT {sessions.WITH_POSTS} FROM sessions WHERE id = ? {{lock_or_skip}}", session
     )
@@ -103,7 +120,7 @@ def claim_head(
         f" AND (due <= ? OR fence > 0) {inbox.LANE_ORDER} LIMIT 1 {{lock}}",
         *(session, urgent, task, now),
     )
-    if row is None or row["due"] > now:  # another node has parked it meanwhile
+    if row is None or row["due"] > now or row["id"] in running:  # it has changed meanwhile
         return None
     if row["node"] not in (None, node):
         if leases.is_alive(tx, row["node"]):
@@ -118,9 +135,10 @@ def claim_head(
     return sessions.from_row(locked), inbox.from_row(row)
 
 
-def next_due(tx: Tx, routes: Collection[str], now: float) -> float | None:
-    sql = f"SELECT min(due) FROM inbox WHERE route IN ({marks([*routes])}) AND due > ?"
-    due: float | None = tx.value(sql, *routes, now)
+def next_due(tx: Tx, now: float) -> float | None:
+    """Of any route, since asking for some would let PostgreSQL read all that is parked."""
+    sql = "SELECT due FROM inbox WHERE due > 0 AND due > ? ORDER BY due LIMIT 1"
+    due: float | None = tx.value(sql, float(now))
     return due
 
 

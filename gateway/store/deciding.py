@@ -22,8 +22,8 @@ class CannotDecide(Exception):
 
 def is_awaited(tx: Tx) -> bool:
     """Tell whether anything waits for an owner."""
-    sql = "SELECT 1 FROM inbox WHERE kind = ? UNION ALL SELECT 1 FROM approvals LIMIT 1"
-    return bool(tx.value(sql, tag_of(Review)))
+    held = f"SELECT 1 FROM inbox WHERE kind = '{tag_of(Review)}'"  # spelled as in its index
+    return bool(tx.value(f"{held} UNION ALL SELECT 1 FROM approvals LIMIT 1"))
 
 
 def listing(tx: Tx, now: float, credentials: Collection[str]) -> list[Row]:

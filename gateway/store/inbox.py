@@ -1,8 +1,8 @@
 """Work that was accepted and is not finished.
 
 A session has two lanes, one for turns and an urgent one for commands such as /stop, and each of its
-tasks has one more. A lane runs one row at a time, in order. `claims` hands rows to nodes, and
-`parking` sets them aside to wait.
+tasks has one more. A lane runs one row at a time, in order. `claims` hands rows to nodes in the
+order of `line`, and `parking` sets them aside to wait.
 """
 
 from collections.abc import Collection
@@ -50,20 +50,13 @@ def add(
 ) -> None:
     """Queue work. With `overtakes`, it keeps its place unless that is behind a wait for a model."""
     waits = f"SELECT 1 FROM inbox WHERE {TURNS_LANE} AND waiting_since IS NOT NULL AND fence > 0"
-    tx.insert(
-        "inbox",
-        turn=turn or sessions.new_id(),
-        session=session,
-        route=route,
-        kind=tag_of(type(item)),
-        item=dump(item),
-        sender=item.author.sender,
-        urgent=urgent or (overtakes and bool(tx.value(waits, session))),
-        overtakes=overtakes,
-        task=task,
-        priority=priority,
-        at=now,
-        due=due,
+    urgent = urgent or (overtakes and bool(tx.value(waits, session)))
+    tx.execute(
+        "INSERT INTO inbox (turn, session, route, kind, item, sender, urgent, overtakes, task,"
+        " priority, at, due, ready_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+        " coalesce((SELECT served FROM sessions WHERE id = ? AND served < ?), ?))",
+        *(turn or sessions.new_id(), session, route, tag_of(type(item)), dump(item)),
+        *(item.author.sender, urgent, overtakes, task, priority, now, due, session, now, now),
     )
     tx.signal(WorkChanged(session))
 
@@ -80,7 +73,15 @@ def put_back(tx: Tx, work: Work, *, due: float = 0) -> None:
         *(due, work.id),
     )
     tx.execute("DELETE FROM inbox WHERE id = ?", work.id)
-    tx.signal(WorkChanged(work.session))
+    reopen(tx, work.session)
+
+
+def reopen(tx: Tx, session: str) -> None:
+    """Put a locked session's waiting work back in line. Whoever deletes started work must."""
+    served = "(SELECT served FROM sessions WHERE id = ?)"
+    waiting = "session = ? AND node IS NULL"
+    if tx.execute(f"UPDATE inbox SET ready_at = {served} WHERE {waiting}", session, session):
+        tx.signal(WorkChanged(session))
 
 
 def lane(tx: Tx, session: str, *, urgent: bool = False, limit: int = 100) -> list[Work]:
@@ -170,8 +171,8 @@ def rewrite(tx: Tx, work: Work, item: Item, due: float = 0) -> None:
     """
     tx.execute(
         "INSERT INTO inbox (turn, session, route, kind, sender, at, waiting_since, urgent,"
-        " priority, item, due) SELECT turn, session, route, kind, sender, at, waiting_since,"
-        " urgent, priority, ?, ? FROM inbox WHERE id = ?",
+        " priority, ready_at, item, due) SELECT turn, session, route, kind, sender, at,"
+        " waiting_since, urgent, priority, ready_at, ?, ? FROM inbox WHERE id = ?",
         *(dump(item), float(due), work.id),
     )
     tx.execute("DELETE FROM inbox WHERE id = ?", work.id)
@@ -196,6 +197,7 @@ def save_progress(tx: Tx, work: Work, progress: Progress) -> None:
 def remove(tx: Tx, work: Work, now: float) -> None:
     tx.execute("DELETE FROM inbox WHERE id = ?", work.id)
     tx.execute("UPDATE sessions SET served = ? WHERE id = ?", now, work.session)
+    reopen(tx, work.session)
 
 
 def keep_goal_in_place(tx: Tx, command: Work) -> None:
@@ -213,6 +215,7 @@ def drop_goal_steps(tx: Tx, session: str) -> None:
         "DELETE FROM inbox WHERE session = ? AND (kind = ? OR kind = ? AND fence = 0)",
         *(session, tag_of(GoalJudgement), tag_of(GoalStep)),
     )
+    reopen(tx, session)
     tx.signal(WorkChanged(session))
 
 

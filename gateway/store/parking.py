@@ -46,7 +46,8 @@ def begin_model_wait(tx: Tx, work: Work, since: float) -> None:
 def let_commands_overtake(tx: Tx, work: Work) -> None:
     """Move the commands that need not wait for a model from behind `work` into the urgent lane."""
     behind = "session = ? AND task = ? AND overtakes = 1"
-    tx.execute(f"UPDATE inbox SET urgent = 1 WHERE {behind}", work.session, work.task)
+    sql = f"UPDATE inbox SET urgent = 1, guest = 0, ready_at = 0 WHERE {behind}"
+    tx.execute(sql, work.session, work.task)
 
 
 def end_model_wait(tx: Tx, work: Work, now: float) -> None:

@@ -12,7 +12,6 @@ from gateway.store.database import StoreError, Tx
 from gateway.store.posts import trigger_of
 from gateway.store.sessions import Session, person
 from gateway.store.signals import EVERY_SESSION
-from gateway.store.work import Work
 from gateway.tasks import Tasks
 from gateway.work import access, worker
 from gateway.work.claim import Claim
@@ -26,6 +25,7 @@ class Dispatcher:
         self._services, self._make_handler = services, make_handler
         self._running: dict[int, tuple[Claim, ActiveConfig]] = {}
         self._workers = Tasks()
+        self._left_some = True  # whether due work may be waiting for a worker to end
         self.wake = asyncio.Event()
 
     @property
@@ -52,23 +52,24 @@ class Dispatcher:
                 continue
             turns = sum(not claim.work.urgent for claim, _ in self._running.values())
             room = node.config.settings.limits.concurrent_turns - turns
+            self._left_some = True
             try:
                 claimed, due = await services.db.write(self._claim, set(self._running), room)
             except StoreError:
                 await clock.wait(self.wake, 1)
                 continue
-            for session, work in claimed:
+            self._left_some = claimed.left_some
+            for session, work in claimed.work:
                 self._running[work.id] = Claim(services.db, services.room, work), node.config
                 self._workers.start(self._work(session, *self._running[work.id]))
-            await services.clock.wait(self.wake, due)
+            if not claimed.look_again:
+                await services.clock.wait(self.wake, due)
 
     async def stop(self, seconds: float) -> None:
         """What does not finish in time stays in the inbox, to be resumed."""
         await self._workers.finish(seconds)
 
-    def _claim(
-        self, tx: Tx, running: set[int], room: int
-    ) -> tuple[list[tuple[Session, Work]], float | None]:
+    def _claim(self, tx: Tx, running: set[int], room: int) -> tuple[claims.Claimed, float | None]:
         """The work that was taken, and when the next will be due."""
         services = self._services
         routes, now = services.adapters.keys(), services.clock.now()
@@ -77,7 +78,7 @@ class Dispatcher:
         kept = int(settings.limits.concurrent_turns * SHARE_KEPT_FROM_TASKS)
         guests = _guest_share(tx, settings) if favours_owners(settings) else None
         claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept, guests)
-        times = [next_job, next_work := claims.next_due(tx, routes, now)]
+        times = [next_job, next_work := claims.next_due(tx, now)]
         # Only commands wake a gateway on SQLite. Nothing wakes `sluice chat`, or is woken by it.
         if next_work and not services.db.shared and deciding.is_awaited(tx):
             times.append(now + DECISION_POLL_SECONDS)
@@ -88,7 +89,8 @@ class Dispatcher:
             await worker.run(self._services, config, claim, session, self._make_handler)
         finally:
             del self._running[claim.work.id]
-            self.wake.set()
+            if self._left_some or not claim.released:  # a commit signals the work that it frees
+                self.wake.set()
 
 
 def _guest_share(tx: Tx, settings: Settings) -> claims.GuestShare:

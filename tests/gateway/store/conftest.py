@@ -95,7 +95,7 @@ def queue(tx, text="hello", chat="1", kind=UserMessage, now=NOW, **how):
 
 def claim(tx, node="a", running=(), room=10, now=NOW):
     leases.renew(tx, node, node, "", 600)
-    return [work for _, work in claims.claim(tx, node, [ROUTE], running, room, now)]
+    return [work for _, work in claims.claim(tx, node, [ROUTE], running, room, now).work]
 
 
 def expire(tx, node):

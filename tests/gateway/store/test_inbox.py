@@ -50,15 +50,15 @@ async def test_urgent_work_needs_no_room_and_runs_beside_a_turn(db):
 async def test_the_session_served_longest_ago_goes_first(db):
     for text, chat in [("busy 1", "1"), ("busy 2", "1"), ("quiet", "2")]:
         await db.write(queue, text, chat, now=NOW + int(chat))
-    [first] = await db.write(claim, room=1)
+    [first] = await db.write(claim, room=1, now=NOW + 2)
     await db.write(inbox.remove, first, NOW + 5)
-    assert texts([first, *await db.write(claim, room=1)]) == ["busy 1", "quiet"]
+    assert texts([first, *await db.write(claim, room=1, now=NOW + 5)]) == ["busy 1", "quiet"]
 
 
 async def test_work_waits_until_it_is_due_or_its_gathering_ends(db):
     session = await db.write(queue, due=NOW + 5)
     assert await db.write(claim) == []
-    assert await db.read(claims.next_due, [ROUTE], NOW) == NOW + 5
+    assert await db.read(claims.next_due, NOW) == NOW + 5
     waiting = await db.write(inbox.end_gathering, session.id)
     await db.write(inbox.rewrite, waiting, UserMessage(message("all")))
     assert await db.read(inbox.backlog, [ROUTE], NOW + 2) == (1, 2)
@@ -110,7 +110,7 @@ async def test_rows_that_were_running_in_two_crashes_run_apart(db):
         assert len(await db.write(claim, node)) == 2
         await db.write(expire, node)
     await db.write(queue, "innocent", "3", now=NOW + 1)
-    suspect, innocent = await db.write(claim, "c")
+    suspect, innocent = await db.write(claim, "c", now=NOW + 1)
     assert (suspect.crashes, innocent.item.inbound.text) == (2, "innocent")
     assert await db.write(claim, "c", [suspect.id, innocent.id]) == []
 
