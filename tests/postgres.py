@@ -7,6 +7,7 @@ async def test_something(world, postgres):
 """
 
 import atexit
+import contextlib
 import functools
 import itertools
 import os
@@ -15,8 +16,10 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -30,16 +33,19 @@ def programs():
     return found and Path(found).parent
 
 
+def pgbouncer():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
 class Server:
     """Its methods block, so call them in a thread while a gateway runs in this process."""
 
     def __init__(self, durable=False):
         self._folder = Path(tempfile.mkdtemp(prefix="sluice-postgres-"))
-        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._user = _user()
         self._names = (f"sluice_{number}" for number in itertools.count())
         self.running = False
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
         if self._user:
             shutil.chown(self._folder, self._user)
         locale = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
@@ -99,6 +105,45 @@ class Server:
         )
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")
+
+
+@contextlib.contextmanager
+def pooled(url, mode="transaction"):
+    """Put a real PgBouncer in front of a database, and yield the URL that leads through it."""
+    if not (program := pgbouncer()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
+    server_port, port = urlsplit(url).port, _free_port()
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as config:
+        config.write(
+            f"[databases]\n* = host=127.0.0.1 port={server_port} user=sluice\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = {mode}\nserver_round_robin = 1\n"
+        )
+        config.flush()
+        os.chmod(config.name, 0o644)  # noqa: PTH101
+        process = subprocess.Popen([program, config.name], user=_user(), stderr=subprocess.DEVNULL)
+        try:
+            while not _accepts(port):
+                assert process.poll() is None, "PgBouncer did not start"
+                time.sleep(0.01)
+            yield url.replace(f":{server_port}/", f":{port}/")
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _user():
+    return "nobody" if os.geteuid() == 0 else None  # neither server runs as root
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @dataclass(frozen=True)

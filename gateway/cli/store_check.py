@@ -12,14 +12,22 @@ from gateway.store.opening import FILE, as_it_is, read_only
 from hooks.threads import call_foreign
 
 SECONDS = 20.0
+NO_LISTEN = "storage.url leads to a pooler that drops LISTEN, as PgBouncer does in transaction mode"
+WITHOUT_LISTEN = (
+    "One node works as usual. With several, news between them takes a second or two, only turns on"
+    " the platform's node show previews, and /reload reaches one node. For those, use session mode"
+    " or connect directly."
+)
 
 
 async def check_store(config: Config) -> AsyncIterator[Finding]:
+    hears_others = True
     url, path = config.settings.storage.url, config.home / FILE
     try:
         if url:
             async with as_it_is(config.home, url) as db:
                 version = schema.known(await db.read(db.schema_version))
+                hears_others = await db.carries_signals()
         else:
             version = schema.known(await call_foreign(_sqlite_version, path, timeout=SECONDS))
     except sqlite3.Error as damage:
@@ -32,6 +40,8 @@ async def check_store(config: Config) -> AsyncIterator[Finding]:
     else:
         state = "is sound" if version == schema.VERSION else "will be brought up to date at start"
         yield Finding("ok", f"The store in {'PostgreSQL' if url else path} {state}")
+    if not hears_others:
+        yield Finding("warning", NO_LISTEN, WITHOUT_LISTEN)
 
 
 def _sqlite_version(path: Path) -> object:

@@ -43,16 +43,18 @@ class Tx(ABC):
         self.size = 0  # roughly how many bytes it has written
 
     @abstractmethod
-    def _execute(self, sql: str, params: Sequence[object]) -> Any:
-        """Return a DB-API cursor whose rows are dicts."""
+    def _execute(self, sql: str, params: Sequence[object]) -> int: ...
+
+    @abstractmethod
+    def _rows(self, sql: str, params: Sequence[object]) -> list[Row]: ...
 
     def execute(self, sql: str, *params: object) -> int:
         """Return how many rows changed."""
-        self.size += sum(len(it) for it in params if isinstance(it, str | bytes))
-        return int(self._execute(sql, [_storable(p) for p in params]).rowcount)
+        self.size += sum([len(it) for it in params if isinstance(it, (str, bytes))])
+        return self._execute(sql, _storable(params))
 
     def rows(self, sql: str, *params: object) -> list[Row]:
-        return list(self._execute(sql, [_storable(p) for p in params]).fetchall())
+        return self._rows(sql, _storable(params))
 
     def row(self, sql: str, *params: object) -> Row | None:
         return next(iter(self.rows(sql, *params)), None)
@@ -137,6 +139,10 @@ class Database(ABC):
     async def compact(self) -> None:
         """Do as `scrub`, and also drop the stray copies of rows, which takes much longer."""
 
+    async def carries_signals(self) -> bool:
+        """Tell whether this node can hear the others that it may have."""
+        return True
+
     @abstractmethod
     async def listen(self) -> None:
         """Receive other nodes' signals until cancelled, if there can be any."""
@@ -158,8 +164,9 @@ def _apply(query: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any
     return query(tx, *args, **kwargs)
 
 
-def _storable(value: object) -> object:
+def _storable(values: Sequence[object]) -> list[object]:
     """PostgreSQL takes no NUL in text and no bool for a number."""
-    if isinstance(value, str):
-        return value.replace("\0", "\ufffd")
-    return int(value) if isinstance(value, bool) else value
+    return [
+        it.replace("\0", "\ufffd") if isinstance(it, str) else int(it) if type(it) is bool else it
+        for it in values
+    ]

@@ -32,17 +32,20 @@ def _spelled(sql: str) -> str:
     return sql.format(id="INTEGER PRIMARY KEY AUTOINCREMENT", blob="BLOB", now="now()", **locks)
 
 
-def _as_dict(cursor: sqlite3.Cursor, values: tuple[Any, ...]) -> Row:
-    return {column[0]: value for column, value in zip(cursor.description, values, strict=True)}
-
-
 class SqliteTx(Tx):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__()
         self.connection = connection
 
-    def _execute(self, sql: str, params: Sequence[object]) -> sqlite3.Cursor:
-        return self.connection.execute(_spelled(sql), params)
+    def _execute(self, sql: str, params: Sequence[object]) -> int:
+        return self.connection.execute(_spelled(sql), params).rowcount
+
+    def _rows(self, sql: str, params: Sequence[object]) -> list[Row]:
+        cursor = self.connection.execute(_spelled(sql), params)
+        if not (found := cursor.fetchall()):
+            return []
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, values, strict=False)) for values in found]
 
 
 class _RoomCheckingTx(SqliteTx):
@@ -53,7 +56,7 @@ class _RoomCheckingTx(SqliteTx):
         self._path = path
         self._free: int | None = None  # as it was before the transaction's first large statement
 
-    def _execute(self, sql: str, params: Sequence[object]) -> sqlite3.Cursor:
+    def _execute(self, sql: str, params: Sequence[object]) -> int:
         if self.size >= LARGE_WRITE:
             if self._free is None:
                 self._free = shutil.disk_usage(self._path).free
@@ -72,7 +75,6 @@ def _connect(path: Path) -> sqlite3.Connection:
     if not path.exists():  # conversations are private, whatever the umask
         os.close(os.open(path, os.O_CREAT, 0o600))
     connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
-    connection.row_factory = _as_dict
     connection.create_function("now", 0, time.time)
     connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
