@@ -61,12 +61,12 @@ class Callers:
         for platform in world.platforms:
             platform.fault = self._hear
 
-    async def ask(self, user, text, answer):
+    async def ask(self, user, text, answer, seconds=120):
         """Return once a message that holds `answer` is sent to the user."""
         platforms = self._world.platforms
         self._waiting[user] = answer, (answered := asyncio.Event())
         await platforms[user % len(platforms)].say(user, text)
-        await asyncio.wait_for(answered.wait(), 120)
+        await asyncio.wait_for(answered.wait(), seconds)
 
     async def repeat(self, exchange, times):
         """Run `exchange(user)` this many times in all."""
