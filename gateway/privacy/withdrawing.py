@@ -26,6 +26,7 @@ def withdraw(tx: Tx, session: Session, senders: Collection[str], now: float) -> 
     theirs = f"session = ? AND sender IN ({listed})"
     _unsend(tx, theirs, session.id, *senders)
     rows = tx.rows(f"DELETE FROM inbox WHERE {theirs} RETURNING *", session.id, *senders)
+    inbox.reopen(tx, session.id)
     for work in map(inbox.from_row, rows):
         delete_turn(tx, session, work.turn)
         tx.signal(TurnIdle(session.route, session.place.chat, work.turn))
