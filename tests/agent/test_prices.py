@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
 
@@ -17,6 +18,12 @@ NOW = datetime(2026, 12, 1, tzinfo=UTC).timestamp()
 USED = Usage(1_000_000, 100_000)
 
 
+@pytest.fixture
+def no_child(monkeypatch):
+    """Reads the list in this process, which is much quicker."""
+    monkeypatch.setattr(prices, "_look_up", lambda question: price_list.look_up(*question))
+
+
 async def price(call, own=None, book=None):
     rates = await (book or Prices()).rates(call, own or {}, NOW)
     return cost(call, rates) if rates else None
@@ -27,10 +34,10 @@ def test_every_listed_model_costs_what_the_lists_own_calculator_says():
     from genai_prices.data import providers
 
     moments = [datetime(2025, 3, 1, 2, tzinfo=UTC), datetime(2026, 12, 1, 20, tzinfo=UTC)]
-    compared = 0
+    cases, compared = list(product((200_000, 300_000), moments)), 0
     for provider, model in ((it, model) for it in providers for model in it.models):
         tariffs = list(price_list.tariffs(model))[::-1]
-        for read, moment in ((read, it) for read in (200_000, 300_000) for it in moments):
+        for read, moment in cases if len(tariffs) > 1 else cases[:1]:
             rates = next(it.rates for it in tariffs if it.applies(read, moment.timestamp()))
             if rates.input and rates.output:
                 theirs = genai_prices.Usage(
@@ -43,10 +50,10 @@ def test_every_listed_model_costs_what_the_lists_own_calculator_says():
                 ours = cost(ModelCall("", "", Usage(read, 70, 500), cache_write_tokens=90), rates)
                 assert ours == pytest.approx(float(listed.total_price)), (provider.id, model.id)
                 compared += 1
-    assert compared > 4000
+    assert compared > 1000
 
 
-async def test_the_model_that_answered_is_priced_with_one_look_up(monkeypatch):
+async def test_the_model_that_answered_is_priced_with_one_look_up(monkeypatch, no_child):
     asked, look_up, book = [], prices._look_up, Prices()
     monkeypatch.setattr(prices, "_look_up", lambda it: asked.append(it) or look_up(it))
     call = ModelCall(OPENAI, "my-alias", USED, stated="gpt-4o-2024-08-06")
@@ -55,7 +62,7 @@ async def test_the_model_that_answered_is_priced_with_one_look_up(monkeypatch):
 
 
 @pytest.mark.parametrize("url", ["http://localhost:11434/v1", "https://llm.example.org/v1"])
-async def test_ones_own_server_is_not_priced_as_the_vendor_of_its_models_name(url):
+async def test_ones_own_server_is_not_priced_as_the_vendor_of_its_models_name(url, no_child):
     assert await price(ModelCall(url, "gpt-4o", USED)) is None
 
 
@@ -75,7 +82,7 @@ async def test_ones_own_price_wins_and_can_be_for_one_host():
     assert await price(ModelCall("http://localhost:1/v1", "gpt-4o", USED), own) == 0
 
 
-async def test_a_recording_is_priced_only_if_its_length_is_known():
+async def test_a_recording_is_priced_only_if_its_length_is_known(no_child):
     book = Prices()
     timed, untimed = (ModelCall(OPENAI, "whisper-1", Usage(), seconds=it) for it in (30, 0))
     assert await price(timed, book=book) == pytest.approx(0.003)

@@ -13,7 +13,7 @@ WORDS = "word " * 600  # 1,000 tokens by the estimate
 
 @pytest.mark.parametrize("how", ["reset", "error"])
 async def test_a_broken_attempt_counts_beside_its_retry(bench, how):
-    bench.fake.replies(Reply(WORDS, broken=how, gap=0.01), "ok")
+    bench.fake.replies(Reply(pieces=[WORDS], broken=how, gap=0.01), "ok")
     result = await bench.say()
     assert (result.final_response, result.usage.output_tokens) == ("ok", 1010)
     assert result.usage.input_tokens > 100

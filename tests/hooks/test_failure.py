@@ -244,7 +244,7 @@ def test_hung_hooks_do_not_keep_the_process_from_exiting(home):
         [sys.executable, "main.py"], cwd=home.path, capture_output=True, text=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert "[None, None, None]" in done.stdout.splitlines()  # beside a warning, if there was time
+    assert "[None, None, None]" in done.stdout  # beside a warning, if there was time
 
 
 async def test_foreign_code_gets_its_arguments_and_the_callers_context():

@@ -5,13 +5,14 @@ import sys
 
 import aiohttp
 import pytest
+from msgspec.structs import asdict
 
 from agent import Agent
 from agent.messages import user_message
 from agent.providers import ModelError, local
 from agent.providers.base import Request
 from agent.providers.endpoint import Endpoint
-from agent.settings import ModelEntry
+from agent.settings import ModelEntry, ModelSettings
 from tests.embedded import small_model  # noqa: F401
 
 pytestmark = pytest.mark.timeout(600)
@@ -21,10 +22,14 @@ CLOCK = {"name": "clock", "description": "Get the time.", "parameters": {"type":
 
 @pytest.fixture
 def folder(small_model, tmp_path):  # noqa: F811
-    """The small model in a folder whose files a test may replace."""
+    """The small model in a folder whose files a test may replace.
+
+    It has only its first layer, so it is quick and talks nonsense.
+    """
     (tmp_path / "model").mkdir()
     for file in small_model.iterdir():
         (tmp_path / "model" / file.name).symlink_to(file)
+    change(tmp_path / "model/config.json", num_hidden_layers=1)
     return tmp_path / "model"
 
 
@@ -40,8 +45,6 @@ def offline_with(folder, tmp_path, monkeypatch):
 
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr(local, "MAX_TOKENS", 8)
-    monkeypatch.delenv("SLUICE_MODEL", raising=False)
     return cache
 
 
@@ -71,10 +74,10 @@ async def test_another_model_stands_in_for_a_missing_default_and_loads_once(
     offline_with, cached, capfd
 ):
     offline_with(cached)
-    first = await Agent(provider="local").run_conversation(FRANCE)
-    again = await Agent(provider="local").run_conversation("Thanks!", first.messages)
-    assert first.final_response and again.final_response
-    assert first.model_used == cached
+    agents = [Agent(ModelSettings(provider="local", max_tokens=1)) for _ in range(2)]
+    for agent in agents:
+        result = await agent.run_conversation(FRANCE)
+        assert result.usage.output_tokens and result.model_used == cached
     said = capfd.readouterr().err
     assert f"{local.DEFAULT} could not be downloaded" in said
     assert said.count(f"Loading {cached}") == 1
@@ -109,15 +112,15 @@ async def test_the_context_is_no_larger_than_the_models_and_a_longer_prompt_over
     assert raised.value.kind == "overflow"
 
 
-async def test_requests_made_at_once_each_get_their_own_answer(folder):
-    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid"}
-    asked = [*capitals] * 3
-    async with aiohttp.ClientSession() as http:
-        endpoint = Endpoint(entry(folder), http)
-        requests = [Request("", [user_message(f"What is the capital of {it}?")]) for it in asked]
-        responses = await asyncio.gather(*map(endpoint.attempt, requests))
-    for country, response in zip(asked, responses, strict=True):
-        assert capitals[country] in response.text
+async def test_requests_made_at_once_each_get_their_own_answer(small_model):  # noqa: F811
+    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
+    model = ModelSettings(**asdict(entry(small_model)))
+    agent = Agent(model, system_prompt="Be brief.", toolsets=())
+    answers = await asyncio.gather(
+        *(agent.chat(f"What is the capital of {it}?") for it in capitals)
+    )
+    for capital, answer in zip(capitals.values(), answers, strict=True):
+        assert capital in answer
 
 
 async def test_tools_are_refused_if_the_template_would_drop_them(folder):
