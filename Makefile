@@ -31,6 +31,7 @@ run: $(VENV)/.base
 	@exec $(BIN)/sluice
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q adapters agent gateway hooks  # or each child process may do so anew
 	$(BIN)/pytest -n 4 -ra $(ARGS)
 
 lint: $(VENV)/.dev

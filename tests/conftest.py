@@ -6,6 +6,7 @@ A test marked `paced` keeps them, and a gateway in a process of its own always d
 
 import contextlib
 import dataclasses
+import gc
 import os
 
 import pytest
@@ -31,6 +32,13 @@ structlog.configure(
     processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
     logger_factory=structlog.stdlib.LoggerFactory(),
 )
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_collections():
+    """Keeps the collector off what is imported, since each pass over that stalls a test."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
