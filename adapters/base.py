@@ -95,8 +95,11 @@ class Intake(Protocol):
     async def cursors(self) -> dict[str, str]:
         """Return the newest stored cursor of each name, or raise `IntakeError`."""
 
-    async def is_owner(self, user: str) -> bool:
-        """Tell whether a user is a listed or a paired owner, or raise `IntakeError`."""
+    async def role_of(self, user: str) -> Role | None:
+        """Return a user's role in a private chat, or raise `IntakeError`.
+
+        It is None for a stranger, and for someone who is blocked.
+        """
 
     def report_connected(self) -> None:
         """Report that the platform has just shown the connection to work."""
@@ -211,6 +214,10 @@ class Adapter(ABC):
     async def direct_chat(self, user: str) -> Place:
         """Return the private chat with a user, who may never have written to the bot."""
         return Place(user)
+
+    async def is_direct_chat(self, place: Place, user: str) -> bool:
+        """Tell whether a private chat in which the user once wrote is still theirs alone."""
+        return True
 
     async def current_role(self, inbound: Inbound) -> Role | None:
         """Look up what `inbound.role` would be now, for work that outlives its message."""

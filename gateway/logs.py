@@ -28,7 +28,7 @@ _LIBRARIES = {
         *("httpcore", "httpx", "httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg"),
         "urllib3",
     ),
-    logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "nio", "peewee", "trafilatura"),
+    logging.CRITICAL: ("client", "courlan", "htmldate", "mcp", "trafilatura"),
 }
 
 

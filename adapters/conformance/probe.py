@@ -19,7 +19,7 @@ from adapters.base import Adapter, IntakeError
 from adapters.conformance.driver import Driver, Message, Screen, Where
 from adapters.errors import PlatformError, RateLimited
 from adapters.settings import BotSettings
-from adapters.types import Chunk, Inbound, MenuItem, Place, SendRequest
+from adapters.types import Chunk, Inbound, MenuItem, Place, Role, SendRequest
 
 T = TypeVar("T")
 
@@ -71,8 +71,8 @@ class MemoryIntake:
     async def cursors(self) -> dict[str, str]:
         return dict(self._cursors)
 
-    async def is_owner(self, user: str) -> bool:
-        return user == self._owner
+    async def role_of(self, user: str) -> Role | None:
+        return "owner" if user == self._owner else None
 
     def report_connected(self) -> None:
         self.connected = True

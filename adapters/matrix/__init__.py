@@ -16,6 +16,7 @@ These must always hold:
 
 from __future__ import annotations
 
+import logging
 from typing import TYPE_CHECKING
 
 from adapters.settings import BOT_TOKEN, BotSettings, ConnectionSetting, IdForm
@@ -56,4 +57,6 @@ def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
     for library in ("nio", "vodozemac"):  # which are imported later, off the event loop
         if not find_spec(library):
             raise ModuleNotFoundError(f"No module named {library!r}")
+    for logger in ("nio", "peewee"):  # which log keys, and complain of whatever others send
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     return Matrix(settings, http)

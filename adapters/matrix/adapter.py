@@ -15,6 +15,7 @@ from adapters import errors, remote
 from adapters.base import Abilities, Adapter, Intake, Rate
 from adapters.matrix import Settings, outgoing
 from adapters.matrix.api import AlreadyReacted, Api, NotFound
+from adapters.matrix.direct_chats import DirectChats
 from adapters.matrix.encryption import RELATION, Encryption, decrypt_file, encrypt_file
 from adapters.matrix.events import EventParser
 from adapters.matrix.feed import Feed
@@ -56,8 +57,8 @@ class Matrix(Adapter):
         self._api = Api(settings.base_url, settings.token, http)
         self._encryption = Encryption(self._api, self.state_folder)
         self._rooms = Rooms(self._api, self._encryption)
+        self._direct_chats = DirectChats(self._api, self._rooms, self._encryption)
         self._typing_in: set[str] = set()
-        self._finding_direct_chat = asyncio.Lock()
 
     def reconfigure(self, settings: Settings) -> None:
         self._settings = settings
@@ -71,7 +72,9 @@ class Matrix(Adapter):
         await remote.retry_forever(self._encryption.start, intake)
         me = (await api.identity()).user
         parser = EventParser(rooms, lambda: self._settings, intake, me)
-        invitations = Invitations(api, rooms, lambda: self._settings, intake, me)
+        invitations = Invitations(
+            api, rooms, self._direct_chats, lambda: self._settings, intake, me
+        )
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(invitations.run())
@@ -144,8 +147,11 @@ class Matrix(Adapter):
         return Place(inbound.place.chat, inbound.ref, private=False)
 
     async def direct_chat(self, user: str) -> Place:
-        async with self._finding_direct_chat:
-            return Place(await self._rooms.direct_with(user))
+        groups = {*self._settings.allowed_chats, *self._settings.free_chats}
+        return Place(await self._direct_chats.find_or_start(user, groups))
+
+    async def is_direct_chat(self, place: Place, user: str) -> bool:
+        return await self._direct_chats.is_with(user, place.chat)
 
     async def check(self) -> list[Finding]:
         try:

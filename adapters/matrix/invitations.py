@@ -10,6 +10,7 @@ from adapters.base import Intake, IntakeError
 from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
 from adapters.matrix import Settings
 from adapters.matrix.api import Api
+from adapters.matrix.direct_chats import DirectChats
 from adapters.matrix.rooms import MEMBER, Rooms
 from adapters.remote import Json
 
@@ -20,16 +21,22 @@ log = structlog.get_logger()
 
 
 class Invitations:
-    """Accepts an owner's invitation, one to an admitted room, and a direct one if anyone may write.
+    """Accepts invitations from owners, to admitted rooms, and to direct chats that may be used.
 
     It declines the others, and leaves a room in which the bot is alone.
     """
 
     def __init__(
-        self, api: Api, rooms: Rooms, settings: Callable[[], Settings], intake: Intake, me: str
+        self,
+        api: Api,
+        rooms: Rooms,
+        direct_chats: DirectChats,
+        settings: Callable[[], Settings],
+        intake: Intake,
+        me: str,
     ) -> None:
         self._api, self._rooms, self._settings = api, rooms, settings
-        self._intake, self._me = intake, me
+        self._direct_chats, self._intake, self._me = direct_chats, intake, me
         self._waiting: dict[str, Json | None] = {}  # each room's invitation, or None to count heads
         self._tries: dict[str, int] = {}
         self._wake = asyncio.Event()
@@ -73,10 +80,12 @@ class Invitations:
         settings, sender = self._settings(), invitation["sender"]
         is_direct = invitation.get("content", {}).get("is_direct") is True
         is_admitted = room in settings.allowed_chats or room in settings.free_chats
-        may_ask = (settings.pairing or settings.public) and sender not in settings.blocked_users
-        if is_admitted or (is_direct and may_ask) or await self._intake.is_owner(sender):
+        role = await self._intake.role_of(sender)
+        # A public bot has no strangers, so whoever has no role there is blocked.
+        may_pair = settings.pairing and not settings.public and sender not in settings.blocked_users
+        if is_admitted or role == "owner" or (is_direct and (role or may_pair)):
             if is_direct:  # first, as nothing would bring the invitation back after a crash
-                await self._rooms.note_direct(sender, room)
+                await self._direct_chats.note(sender, room)
             await self._api.call("POST", "rooms", room, "join", body={})
             log.info("joined a room", chat=room, sender=sender)
         else:

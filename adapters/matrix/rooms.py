@@ -1,10 +1,8 @@
 """Reads and writes the events of rooms, encrypted or not, and knows who is in each."""
 
-import contextlib
 import re
 from typing import Any
 
-from adapters.errors import Unreachable
 from adapters.matrix.api import Api, BadRequest, NotFound
 from adapters.matrix.encryption import ENCRYPTED, Encryption
 from adapters.remote import Json
@@ -79,30 +77,3 @@ class Rooms:
             if isinstance(content := edited.get("m.new_content"), dict):
                 return content
         return dict(event["content"])
-
-    async def direct_rooms(self) -> Json:
-        """Return the account's list of direct chats, by user."""
-        me = await self._api.identity()
-        return await self._api.get_or_none("user", me.user, "account_data", "m.direct") or {}
-
-    async def note_direct(self, user: str, room: str) -> None:
-        me, known = await self._api.identity(), await self.direct_rooms()
-        if room not in (rooms := known.get(user, [])):
-            body = known | {user: [*rooms, room]}
-            await self._api.call("PUT", "user", me.user, "account_data", "m.direct", body=body)
-
-    async def direct_with(self, user: str) -> str:
-        """Return the newest direct chat that has only the user and the bot, or else start one."""
-        me = await self._api.identity()
-        for room in reversed((await self.direct_rooms()).get(user, [])):
-            self.forget_members(room)  # this node may not be the one that listens
-            with contextlib.suppress(NotFound, Unreachable):
-                if (await self.members(room)).keys() == {me.user, user}:
-                    return str(room)
-        body: Json = {"preset": "trusted_private_chat", "is_direct": True, "invite": [user]}
-        if await self._encryption.devices_of(user):  # without one, they could never read it
-            rules = {"algorithm": "m.megolm.v1.aes-sha2"}
-            body["initial_state"] = [{"type": "m.room.encryption", "content": rules}]
-        room = (await self._api.call("POST", "createRoom", body=body))["room_id"]
-        await self.note_direct(user, room)
-        return str(room)

@@ -8,6 +8,7 @@ from adapters.errors import PlatformError
 from adapters.types import Finding, Place
 from gateway.config.settings import DEFAULT_PORT, Config
 from gateway.config.triggers import address_fault
+from gateway.delivery.addressing import find_chat
 from gateway.handlers.post import look_up
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is
@@ -34,7 +35,7 @@ async def check_triggers(adapter_for: OpenAdapter, config: Config) -> AsyncItera
         platform, _, to = trigger.to.partition(":")
         async with adapter_for(platform, config) as adapter:
             try:
-                place = await _known_place(config, platform, to) or await adapter.direct_chat(to)
+                place = await find_chat(adapter, to, await _known_place(config, platform, to))
                 if adapter.abilities.typing_seconds:
                     await adapter.typing(place)
             except PlatformError as refusal:

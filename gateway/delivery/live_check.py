@@ -15,10 +15,11 @@ import structlog
 
 from adapters.errors import PlatformError, RateLimited, Unreachable, Unsupported
 from adapters.types import Button, Finding, Place
+from gateway.delivery.addressing import find_chat
 from gateway.delivery.exit import Exit
 from gateway.delivery.plan import DeliveryPlan
 from gateway.services import Services
-from gateway.store import live_checks, outbox, reviews
+from gateway.store import live_checks, outbox, posts
 from gateway.store.database import StoreError, Superseded
 from gateway.store.live_checks import LiveCheck
 from gateway.store.outbox import OutboxMessage, SendOptions, SentMessages
@@ -97,8 +98,8 @@ class LiveCheckRun:
 
     async def _send(self) -> Finding:
         services, route = self._services, self._check.route
-        known = await services.db.write(reviews.direct_chat, route, self._owner)
-        self._place = known or await services.adapters[route].direct_chat(self._owner)
+        known = await services.db.write(posts.known_place, route, self._owner)
+        self._place = await find_chat(services.adapters[route], self._owner, known)
         await self._show(self._first, FIRST)
         return Finding("ok", f"works: {self._owner} has a message")
 

@@ -10,6 +10,7 @@ from adapters.settings import BotSettings, PlatformSettings
 from adapters.types import Inbound, Place
 from agent.messages import assistant_message
 from agent.result import ConversationResult
+from gateway.delivery.addressing import find_chat
 from gateway.handlers import screening
 from gateway.handlers.journal import Journal
 from gateway.handlers.local_time import zone_of
@@ -40,7 +41,7 @@ class IncomingPostHandler(Handler[IncomingPost]):
         route, settings = context.session.route, context.config.platform(context.session.platform)
         known = await context.query(lambda tx: look_up(tx, settings, route, sent.place.chat))
         try:
-            place = known or await context.adapter.direct_chat(sent.place.chat)
+            place = await find_chat(context.adapter, sent.place.chat, known)
         except (errors.Transient, errors.RateLimited, errors.Misconfigured):
             await context.release(lambda it: parking.park(it.tx, it.work, it.now + RETRY_SECONDS))
             return
@@ -133,12 +134,15 @@ def post_work(sent: Inbound, prompt: str, *, approved: bool = False) -> PlainPos
 def look_up(tx: Tx | None, settings: PlatformSettings, route: str, to: str) -> Place | None:
     """Return the chat that an id names, or None for a person whose private chat is not known.
 
-    An id that is nobody's is taken for a group's.
+    An id that is nobody's is taken for a group's, unless no chat can have it.
     """
     if tx and (place := posts.known_place(tx, route, to)):
         return place
-    is_owner = isinstance(settings, BotSettings) and to in settings.allowed_users
-    return None if is_owner or (tx and posts.is_person(tx, route, to)) else Place(to, private=False)
+    if isinstance(settings, BotSettings) and (
+        to in settings.allowed_users or not settings.chat_id.matches(to)
+    ):
+        return None
+    return None if tx and posts.is_person(tx, route, to) else Place(to, private=False)
 
 
 async def _screen(context: WorkContext, journal: Journal, post: PlainPost | PromptedPost) -> str:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from adapters import errors
 from adapters.types import Button, Inbound, Place
+from gateway.delivery.addressing import find_chat
 from gateway.handlers import review_text
 from gateway.handlers.post import post_work
 from gateway.handlers.post_history import source_of
@@ -79,9 +80,9 @@ class ReviewHandler(Handler[Review]):
     async def _place_of(self, chat: ReviewChat) -> Place:
         if not chat.is_owner:
             return Place(chat.id, private=False)
-        known = await self.context.query(lambda tx: reviews.direct_chat(tx, chat.platform, chat.id))
+        known = await self.context.query(lambda tx: posts.known_place(tx, chat.platform, chat.id))
         adapter = self.context.services.adapters.get(chat.platform)  # `sluice chat` has no bots
-        return known or (await adapter.direct_chat(chat.id) if adapter else Place(chat.id))
+        return await find_chat(adapter, chat.id, known) if adapter else known or Place(chat.id)
 
     async def _write_request(self, route: str, place: Place) -> PostedRequest:
         context, platform = self.context, sessions.platform_of(route)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from adapters.base import IntakeError
 from adapters.settings import BotSettings
-from adapters.types import Inbound, MenuItem, Place
+from adapters.types import Inbound, MenuItem, Place, Role
 from gateway.config.limits import limits_for
 from gateway.delivery.exit import open_thread
 from gateway.handlers import commands
@@ -67,11 +67,11 @@ class RouteIntake:
         except StoreError as error:
             raise IntakeError(str(error)) from error
 
-    async def is_owner(self, user: str) -> bool:
+    async def role_of(self, user: str) -> Role | None:
         settings = self._services.node.config.settings
         asking = Inbound(id="", place=Place(user), sender=user, text="", at=0)
         try:
-            return await self._services.db.write(role_of, settings, self._route, asking) == "owner"
+            return await self._services.db.write(role_of, settings, self._route, asking)
         except StoreError as error:
             raise IntakeError(str(error)) from error
 

@@ -102,7 +102,7 @@ def known_place(tx: Tx, route: str, chat_or_person: str) -> Place | None:
     """Return the chat of this id, or the private one with this person, if someone wrote there."""
     row = tx.row(
         "SELECT chat, private FROM sessions WHERE route = ? AND member NOT LIKE ?"
-        " AND (chat = ? OR member = ? AND private = 1) LIMIT 1",
+        " AND (chat = ? OR member = ? AND private = 1) ORDER BY served DESC LIMIT 1",
         *(route, f"{TRIGGER}%", chat_or_person, chat_or_person),
     )
     return Place(row["chat"], private=bool(row["private"])) if row else None

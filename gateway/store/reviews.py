@@ -10,7 +10,6 @@ import secrets
 
 import msgspec
 
-from adapters.types import Place
 from gateway.store import approvals, inbox, sessions
 from gateway.store.database import Tx
 from gateway.store.held import HeldCall, Ruling
@@ -46,13 +45,6 @@ def count_for(tx: Tx, route: str, sender: str) -> int:
     """Count what one person has waiting, in all their chats."""
     sql = "SELECT count(*) FROM inbox WHERE kind = ? AND route = ? AND sender = ?"
     return int(tx.value(sql, tag_of(Review), route, sender))
-
-
-def direct_chat(tx: Tx, route: str, user: str) -> Place | None:
-    """Return the private chat in which an owner has written, if they have."""
-    sql = "SELECT chat FROM sessions WHERE route = ? AND member = ? AND private = 1 LIMIT 1"
-    chat = tx.value(sql, route, user)
-    return Place(chat) if chat else None
 
 
 def end(tx: Tx, review_id: str, ruling: Ruling, now: float) -> bool:

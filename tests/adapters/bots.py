@@ -50,8 +50,8 @@ class Inbox:
     async def cursors(self):
         return dict(self.named)
 
-    async def is_owner(self, user):
-        return user == str(USER)
+    async def role_of(self, user):
+        return "owner" if user == str(USER) else None
 
     def report_connected(self):
         self.beats += 1

@@ -140,14 +140,14 @@ async def test_doctor_misses_no_preview_where_there_never_is_one(world):
     assert "is loaded" in output and "live preview" not in output
 
 
-async def test_an_adapter_learns_who_is_an_owner_and_has_a_private_folder(world):
+async def test_an_adapter_learns_each_users_role_and_has_a_private_folder(world):
     await world.start(platform={"allowed_users": [ANN]})
     for user, role in ((BOB, "owner"), ("@eve:example.org", "guest")):
         await world.query(
             "INSERT INTO paired VALUES (?, '', ?) RETURNING id", f"pigeon:{user}", role
         )
     intake, users = RouteIntake(world.node.services, "pigeon"), (ANN, BOB, "@eve:example.org", "U1")
-    assert [await intake.is_owner(user) for user in users] == [True, True, False, False]
+    assert [await intake.role_of(user) for user in users] == ["owner", "owner", "guest", None]
     assert not (world.home / "platforms").exists()
     folder = world.node.services.adapters["pigeon"].state_folder()
     assert (folder, folder.stat().st_mode & 0o777) == (world.home / "platforms/pigeon", 0o700)

@@ -12,7 +12,7 @@ import click
 from adapters.errors import Misconfigured
 from adapters.settings import NUMERIC_ID, IdForm
 from adapters.terminal.view import escape_controls
-from adapters.types import Inbound, MenuItem
+from adapters.types import Inbound, MenuItem, Role
 from gateway.cli.common import write
 from gateway.cli.doctor import adapter_for, bots
 from gateway.config.settings import Config
@@ -90,9 +90,9 @@ class _FirstMessageIntake:
     async def cursors(self) -> dict[str, str]:
         return {}
 
-    async def is_owner(self, user: str) -> bool:
-        """Anyone may be, until the operator has said no, so that their invitation is taken up."""
-        return user not in self._others
+    async def role_of(self, user: str) -> Role | None:
+        """Anyone may be an owner until the operator says no, so their invitation is taken up."""
+        return None if user in self._others else "owner"
 
     def report_connected(self) -> None:
         self._say("Send the bot a message now.")

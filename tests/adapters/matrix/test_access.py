@@ -27,18 +27,26 @@ async def test_a_stranger_may_ask_for_pairing_in_a_direct_chat_and_nowhere_else(
     assert heard(matrix) == ["hello"]
 
 
-async def test_without_pairing_only_an_owners_invitation_is_taken(matrix):
+async def test_without_pairing_only_an_owner_or_a_paired_guest_can_start_a_chat(matrix):
     await matrix.start(platform={"pairing": False})
-    eve = await matrix.platform.person("Eve")
+    bob, eve = [await matrix.platform.person(name) for name in ("Bob", "Eve")]
+    pair = "INSERT INTO paired VALUES (?, '', 'guest') RETURNING id"
+    await matrix.query(pair, f"matrix:{bob.id}")
+    await (await invited_by(matrix, bob, direct=True)).bot_is("join")
+    await (await invited_by(matrix, bob)).bot_is("leave")
     await (await invited_by(matrix, eve, direct=True)).bot_is("leave")
     await (await invited_by(matrix, matrix.owner)).bot_is("join")
 
 
 async def test_a_public_bot_talks_to_anyone_who_is_not_blocked(matrix):
     bob, eve = [await matrix.platform.person(name) for name in ("Bob", "Eve")]
-    await matrix.start(platform={"pairing": False, "public": True, "blocked_users": [eve.id]})
+    await matrix.start(platform={"public": True, "blocked_users": [eve.id]})
     await (await invited_by(matrix, eve, direct=True)).bot_is("leave")
     await (await invited_by(matrix, bob, direct=True)).ask("hello", "Welcome.")
+    group = await matrix.room(bob)
+    await group.say("!block", reply_to=await bob.say(group.id, "spam"))
+    await group.sees("Blocked")
+    await (await invited_by(matrix, bob, direct=True)).bot_is("leave")
 
 
 async def test_a_direct_chat_is_started_encrypted_found_again_and_left_when_empty(matrix):
