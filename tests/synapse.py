@@ -28,6 +28,12 @@ FOLDER = Path.home() / ".cache" / "sluice-synapse" / VERSION
 ABSENT = "Synapse is not installed: `make synapse` installs it"
 NAME = "sluice.test"
 PASSWORD = secrets.token_hex(8)
+WARNINGS_ONLY = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"level": "WARNING", "handlers": ["stderr"]},
+}
 
 
 def is_installed():
@@ -59,6 +65,7 @@ class Server:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
         (self._folder / "homeserver.yaml").write_text(json.dumps(self._config(port)))
+        (self._folder / "log.yaml").write_text(json.dumps(WARNINGS_ONLY))
         command = [FOLDER / "bin/python", "-m", "synapse.app.homeserver", "-c", "homeserver.yaml"]
         with (self._folder / "log").open("w") as log:
             self._process = subprocess.Popen(
@@ -91,6 +98,7 @@ class Server:
             "trusted_key_servers": [],
             "federation_domain_whitelist": [],
             "report_stats": False,
+            "log_config": str(self._folder / "log.yaml"),
             "signing_key": f"ed25519 a {seed}",
             "registration_shared_secret": self._secret,
             "macaroon_secret_key": self._secret,

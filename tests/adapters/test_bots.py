@@ -195,7 +195,7 @@ async def test_only_a_closed_topic_lets_its_answer_go_to_the_rest_of_the_chat(bo
 
 async def test_a_flood_is_refused_with_its_wait_while_other_chats_are_served(bot):
     bot.fake.enforce_rates = True
-    for _ in range(50):
+    for _ in range(3):  # which has a limit of its own, and spends none of the messages'
         await bot.adapter.typing(HOME)
     with pytest.raises(errors.RateLimited) as limit:
         for _ in range(50):

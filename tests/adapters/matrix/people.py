@@ -13,6 +13,8 @@ from tests.synapse import PASSWORD
 
 RELATION = "m.relates_to"
 ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
+# nio is slow to read the push rules, which come with the account's data.
+NO_EXTRAS = {"account_data": {"not_types": ["*"]}, "presence": {"not_types": ["*"]}}
 
 
 class _NoStore:
@@ -94,7 +96,7 @@ class Person:
 
     async def sync(self):
         async with self._one_at_a_time:
-            while _ok(await self.client.sync(timeout=0, set_presence="offline")).to_device_events:
+            while _ok(await self.client.sync(0, NO_EXTRAS)).to_device_events:
                 pass
             if self.client.should_upload_keys:
                 _ok(await self.client.keys_upload())

@@ -9,9 +9,11 @@ from tests.gateway.world import World
 
 async def eventually(question, seconds=40):
     """Ask the server until its answer is true, and return that."""
+    pause = 0.1  # which grows, since each question takes time from the server that is waited for
     async with asyncio.timeout(seconds):
-        while not (answer := await question()):  # noqa: ASYNC110 - it has no event
-            await asyncio.sleep(0.1)
+        while not (answer := await question()):
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 1)
     return answer
 
 

@@ -13,6 +13,7 @@ from tests.adapters.matrix.people import ENCRYPTION
 from tests.adapters.matrix.talking import Room
 from tests.fakes.chat import Fault, until
 from tests.gateway.chatting import echo, heard, requests
+from tests.postgres import postgres  # noqa: F401
 
 NO_KEY = "encryption key has not reached me"
 
@@ -126,6 +127,21 @@ async def test_lost_keys_are_named_and_a_new_device_says_what_it_cannot_read(mat
     await room.sees(NO_KEY)
     await room.ask("two", "Two.")
     assert heard(matrix) == ["one", "two"]
+
+
+async def test_a_node_without_the_keys_leaves_matrix_to_one_that_has_them(matrix, postgres):  # noqa: F811
+    matrix.storage, keys, aside = postgres.url, matrix.home / "platforms", matrix.home / "aside"
+    await matrix.start()
+    room = await matrix.room(encrypted=True)
+    await matrix.stop()
+    keys.rename(aside)
+    await matrix.enter()
+    status = matrix.node.platforms
+    await until(lambda: "matrix" in status and status["matrix"].failed)
+    shutil.rmtree(keys)
+    aside.rename(keys)
+    await matrix.spawn()
+    await room.ask("hello", "Hello.")
 
 
 async def test_a_rooms_key_follows_its_members_and_their_devices(matrix):

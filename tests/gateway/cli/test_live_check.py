@@ -87,6 +87,13 @@ async def test_a_gateway_in_another_process_is_woken(world):
     await world.sees("re meanwhile", OTHER_OWNER)
 
 
+async def test_marked_words_in_its_own_texts_and_its_file_are_in_no_request(world):
+    words = ["shows", "arrives", "added", "Line", "This file", "sluice-doctor", "Please", "arrived"]
+    await world.start({"filters": {"patterns": words}})
+    await proved(world)
+    assert not [word for word in words for it in world.platform.requests if word in it.raw]
+
+
 async def test_alone_it_serves_the_webhook(world):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
