@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -10,6 +11,8 @@ from types import CodeType, ModuleType
 
 GATE_PACKAGE = "sluice_hooks"  # the package that the home's hooks/ folder is imported as
 PLUGIN_PACKAGE = "hermes_plugins"
+
+_replaced_homes: dict[str, str] = {}  # by each value that was given to HERMES_HOME, the one before
 
 
 class _SourceLoader(SourceFileLoader):
@@ -76,6 +79,18 @@ def _hook_modules() -> dict[str, ModuleType]:
 def _forget_hook_modules() -> None:
     for name in _hook_modules():
         del sys.modules[name]
+
+
+def set_hermes_home(home: Path) -> None:
+    """Point `HERMES_HOME` at Sluice's home, for users' code and the programs that it starts."""
+    _replaced_homes[str(home)] = given_environment().get("HERMES_HOME", "")
+    os.environ["HERMES_HOME"] = str(home)
+
+
+def given_environment() -> dict[str, str]:
+    """Return the environment as it would be without `set_hermes_home`."""
+    present = os.environ.get("HERMES_HOME", "")
+    return {**os.environ, "HERMES_HOME": _replaced_homes.get(present, present)}
 
 
 def import_file(name: str, path: Path) -> ModuleType:

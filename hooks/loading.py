@@ -1,16 +1,18 @@
 """Builds a pipeline from the configuration and the home folder."""
 
+from __future__ import annotations
+
 import hashlib
 import inspect
 import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import structlog
@@ -20,11 +22,15 @@ from hooks.filters import Filters
 from hooks.gates import GateAdapter, instantiate_gate
 from hooks.importing import GATE_PACKAGE, PLUGIN_PACKAGE, find_gate, import_file, reset_hook_modules
 from hooks.pipeline import Pipeline
-from hooks.plugins import PluginCommand, PluginContext, Registrations
+from hooks.plugins import PluginCommand, PluginContext, PluginSkill, Registrations
 from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings, name_gates
 from hooks.step import HookInfo
 from hooks.surrogates import repair_surrogates
 from hooks.threads import describe_error, wait_for_foreign
+
+if TYPE_CHECKING:
+    from hooks.hermes.host import HermesHost
+    from hooks.hermes.tool_names import ToolView
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -66,6 +72,15 @@ class LoadedHooks:
     pipeline: Pipeline
     tools: list[dict[str, Any]]  # each as the keywords of `registry.register`
     commands: dict[str, PluginCommand]
+    skills: list[PluginSkill]
+    views: dict[HookInfo, ToolView]  # of the plugins that watch tool calls
+
+    def meet_tools(self, exists: Callable[[str], bool], mcp_servers: Collection[str]) -> None:
+        """Say which tools there are, so that a guard of others is reported."""
+        for hook, view in self.views.items():
+            view.servers = mcp_servers
+            if lacking := ", ".join(view.lacking(exists)):
+                hook.add_remark(f"it watches tools that Sluice lacks: {lacking}")
 
 
 def load_pipeline(
@@ -76,7 +91,17 @@ def load_pipeline(
     credentials: Iterable[str] = (),
 ) -> Pipeline:
     """Do what `load_hooks` does, for a program that wants only the pipeline."""
-    return load_hooks(home, gates, plugins, filters, credentials).pipeline
+    pipeline = load_hooks(home, gates, plugins, filters, credentials).pipeline
+    log_faults(pipeline.hooks)
+    return pipeline
+
+
+def log_faults(hooks: Iterable[HookInfo]) -> None:
+    for hook in hooks:
+        if hook.fault == "broken":
+            log.error("hook is broken", hook=hook.name, error=hook.reasons())
+        elif hook.fault:
+            log.warning("hook is limited", hook=hook.name, error=hook.reasons())
 
 
 def load_hooks(
@@ -85,24 +110,34 @@ def load_hooks(
     plugins: PluginSettings,
     filters: FilterSettings,
     credentials: Iterable[str] = (),
+    general: Mapping[str, Any] | None = None,
 ) -> LoadedHooks:
     """Import every enabled hook anew.
 
     A hook that fails to load is listed with its error, and the rest work. Raises `HookLoadError` if
-    that hook has `on_error: block`, or if a pattern does not compile.
+    that hook has `on_error: block`, or if a pattern does not compile. `general` is the rest of the
+    config, as Hermes's plugins read it.
     """
     try:
-        loader = _Loader(home, Filters(filters, credentials))
+        loader = _Loader(home, Filters(filters, credentials), plugins, general or {})
     except ValueError as error:
         raise HookLoadError(str(error)) from error
     reset_hook_modules(home)
+    for folder in filter(_mentions_hermes, (home / "hooks", home / "tools")):
+        loader.hermes.prepare(folder)
     for name, entry in name_gates(gates):
         if entry.enabled:
             loader.add_gate(name, entry)
-    loader.add_plugins(plugins)
+    loader.add_plugins()
     loader.digest.update(msgspec.json.encode(filters))
     pipeline = Pipeline(loader.filters, loader.loaded, loader.digest.hexdigest()[:16])
-    return LoadedHooks(pipeline, loader.loaded.tools, loader.loaded.commands)
+    loaded = loader.loaded
+    return LoadedHooks(pipeline, loaded.tools, loaded.commands, loaded.skills, loader.views)
+
+
+def _mentions_hermes(folder: Path) -> bool:
+    readable = (it for it in folder.glob("*.py") if it.is_file() and os.access(it, os.R_OK))
+    return any(re.search(rb"hermes_c|HERMES_HOME", it.read_bytes()) for it in readable)
 
 
 def find_plugins(home: Path) -> list[PluginFolder]:
@@ -129,26 +164,38 @@ def _read_manifest(root: Path, path: Path) -> PluginFolder:
 class _Loader:
     """Collects what hooks register, and a digest of their sources and options."""
 
-    def __init__(self, home: Path, filters: Filters) -> None:
+    def __init__(
+        self, home: Path, filters: Filters, plugins: PluginSettings, general: Mapping[str, Any]
+    ) -> None:
         self.home = home
         self.filters = filters
         self.loaded = Registrations()
         self.digest = hashlib.sha256()
+        self.views: dict[HookInfo, ToolView] = {}
+        self._plugins, self._general = plugins, general
+
+    @cached_property
+    def hermes(self) -> HermesHost:
+        from hooks.hermes.host import HermesHost
+
+        return HermesHost(self.home, self._plugins, self._general)
 
     def add_gate(self, name: str, entry: GateEntry) -> None:
         hook = HookInfo(name, "gate", entry, name)
+        before = self.loaded.count()
         if entry.builtin:
             from hooks import builtin
 
             builtin.register(hook, entry.builtin, entry.options, self.loaded)
         elif gate := self._try_loading(hook, partial(self._import_gate, entry)):
             gate.register(hook, self.loaded)
+        hook.parts = self.loaded.count() - before
         if entry.stream == "ahead":
             hook.add_problem("stream: ahead is for transforms, so this gate holds the stream")
         self._record(hook)
 
-    def add_plugins(self, settings: PluginSettings) -> None:
-        folders = find_plugins(self.home)
+    def add_plugins(self) -> None:
+        folders, settings = find_plugins(self.home), self._plugins
         for folder in folders:
             names, entry = {folder.name, folder.key}, folder.entry(settings)
             if entry.enabled and names & {*settings.enabled} and not names & {*settings.disabled}:
@@ -158,23 +205,32 @@ class _Loader:
             entry = settings.entries.get(name) or PluginEntry()
             if entry.enabled and name not in known and name not in settings.disabled:
                 error = f"there is no {self.home / 'plugins' / name / 'plugin.yaml'}"
-                self._record(HookInfo(name, "plugin", entry, name, error))
+                self._record(HookInfo(name, "plugin", entry, name, [error]))
 
     def _add_plugin(self, folder: PluginFolder, entry: PluginEntry) -> None:
-        hook = HookInfo(folder.name, "plugin", entry, folder.key, folder.error)
-        if not folder.error:
-            before = self._registration_count()
+        hook = HookInfo(folder.name, "plugin", entry, folder.key)
+        if folder.error:
+            hook.add_problem(folder.error)
+        else:
+            source, before = self.hermes.prepare(folder.path, hook), self.loaded.count()
             context = PluginContext(hook, entry, folder.manifest, self.loaded)
             self._try_loading(hook, partial(self._import_plugin, hook, folder, context))
-            if not hook.error and self._registration_count() == before:
+            hook.parts = self.loaded.count() - before
+            if not hook.error and not hook.parts:
                 hook.add_problem("it registers nothing")
+            own = [it for it in self.loaded.callbacks if it.hook is hook]
+            if view := self.hermes.review(hook, entry, source, own):
+                self._show_calls(hook, view)
         if entry.stream == "sentence":
             hook.add_problem("stream: sentence is for gates, so this plugin holds the stream")
         self._record(hook)
 
-    def _registration_count(self) -> int:
-        loaded = self.loaded
-        return len(loaded.steps) + len(loaded.callbacks) + len(loaded.tools) + len(loaded.commands)
+    def _show_calls(self, hook: HookInfo, view: ToolView) -> None:
+        self.views[hook] = view
+        self.loaded.callbacks = [
+            replace(it, show_call=view.show) if it.hook is hook else it
+            for it in self.loaded.callbacks
+        ]
 
     def _import_gate(self, entry: GateEntry) -> GateAdapter:
         name, path = find_gate(self.home, entry.module)
@@ -217,14 +273,10 @@ class _Loader:
         """List a hook as loaded. Raises `HookLoadError` if it is broken and must fail closed."""
         self.loaded.hooks.append(hook)
         self.digest.update(f"{hook.key} {hook.options!r}".encode())
-        if hook.error:
-            # It may quote a plugin's own words, or a path.
-            hook.error = self.filters.redact(repair_surrogates(hook.error))
-            log.error("hook is not ready", hook=hook.name, error=hook.error)
-            if hook.fails_closed:
-                raise HookLoadError(
-                    f"{hook.name} has on_error: block and is not ready: {hook.error}"
-                )
+        for said in (hook.problems, hook.remarks):  # which may quote a plugin's words, or a path
+            said[:] = (self.filters.redact(repair_surrogates(it)) for it in said)
+        if hook.error and hook.fails_closed:
+            raise HookLoadError(f"{hook.name} has on_error: block and is not ready: {hook.error}")
 
 
 def _unmet_needs(manifest: dict[str, Any], source: bytes) -> Iterable[str]:

@@ -2,14 +2,17 @@
 
 import copy
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 
+from hooks.command_names import SLASH
 from hooks.outcome import Origin
 from hooks.prose import changed_token
 from hooks.settings import PluginEntry, Surface
@@ -58,6 +61,8 @@ class Callback:
     event: str
     function: Callable[..., Any]
     keywords: tuple[str, ...]  # those of the event that it accepts
+    # Gives a tool's name and arguments as this plugin knows them, if those are not Sluice's.
+    show_call: Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]] | None = None
 
     def bind(self, origin: Origin, given: dict[str, Any]) -> partial[Any]:
         """Prepare the call with its own copy of the arguments. `origin` fills in the rest."""
@@ -72,6 +77,9 @@ class Callback:
             "telemetry_schema_version": "hermes.observer.v1",
             **given,
         }
+        if self.show_call and "tool_name" in given:
+            shown = self.show_call(given["tool_name"], given.get("args") or {})
+            known["tool_name"], known["args"] = shown
         return partial(self.function, **{k: copy.deepcopy(known.get(k)) for k in self.keywords})
 
 
@@ -95,6 +103,14 @@ class PluginCommand:
             return f"That command failed in the plugin {self.hook.name}. The log says why."
 
 
+class PluginSkill(NamedTuple):
+    """A skill that a plugin has registered."""
+
+    name: str  # `plugin:skill`
+    path: Path  # its instructions
+    description: str  # if empty, that of the file's front matter
+
+
 @dataclass
 class Registrations:
     """All that gates and plugins have registered, each kind in the order in which it runs."""
@@ -105,6 +121,10 @@ class Registrations:
     callbacks: list[Callback] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
     commands: dict[str, PluginCommand] = field(default_factory=dict)
+    skills: list[PluginSkill] = field(default_factory=list)
+
+    def count(self) -> int:
+        return len([*self.steps, *self.callbacks, *self.tools, *self.commands, *self.skills])
 
 
 class PluginContext:
@@ -127,8 +147,8 @@ class PluginContext:
         self._into = into
 
     def get_config(self, key: str, default: Any = None) -> Any:
-        """Return a copy of one of the plugin's `settings` from the config."""
-        return copy.deepcopy(self._entry.settings.get(key, default))
+        """Return a copy of one of the plugin's `settings`, or of its own keys beside them."""
+        return copy.deepcopy((self._entry.written | self._entry.settings).get(key, default))
 
     def register_hook(self, hook_name: str, callback: Callable[..., Any]) -> None:
         """Subscribe to one of `VALID_HOOKS`. The callback gets only the keywords that it takes."""
@@ -169,10 +189,23 @@ class PluginContext:
         if not key or not callable(handler):
             self._hook.add_problem(f"the command {name!r} needs a name and a function")
         elif other := self._into.commands.get(key):
-            self._hook.add_problem(f"the command /{key} already belongs to {other.hook.name}")
+            self._hook.add_problem(f"the command {SLASH}{key} already belongs to {other.hook.name}")
         else:
             help_texts = repair_surrogates((description, args_hint))
             self._into.commands[key] = PluginCommand(*help_texts, self._hook, handler)
+
+    def register_skill(
+        self, name: str, path: Path | str, description: str = "", *_: object, **__: object
+    ) -> None:
+        """Add the skill `PLUGIN:name`. `path` is its `SKILL.md`, or the folder that holds it."""
+        file = Path(path, "SKILL.md") if Path(path).is_dir() else Path(path)
+        if not re.fullmatch(r"[\w-]+", name):
+            self._hook.add_problem(f"the skill {name!r} needs a name of letters, digits, _ or -")
+        elif not file.is_file():
+            self._hook.add_problem(f"the skill {name} has no file {file}")
+        else:
+            skill = PluginSkill(f"{self._hook.name}:{name}", file.absolute(), description or "")
+            self._into.skills.append(skill)
 
     def inject_message(self, content: str, role: str = "user") -> bool:
         """Refuse to inject a message, as Hermes's own gateway does."""

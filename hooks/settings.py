@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct
 
@@ -83,9 +83,14 @@ def name_gates(entries: Sequence[GateEntry]) -> list[tuple[str, GateEntry]]:
 class PluginEntry(HookOptions, kw_only=True):
     """One entry of `plugins.entries`."""
 
+    derived: ClassVar[tuple[str, ...]] = ("written", "unfit")  # the fields that are no keys
+
     preserve: bool = False
     allow_tool_override: bool = False
+    tool_names: Literal["hermes", "sluice"] | None = None  # None goes by the plugin's code
     settings: dict[str, Any] = {}
+    written: dict[str, Any] = {}  # the whole entry, with the plugin's own keys
+    unfit: list[str] = []  # its keys that have an option's name, and a value that it does not take
 
 
 class PluginSettings(Struct, kw_only=True, forbid_unknown_fields=True):

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
+from hooks.command_names import spell_commands
 from hooks.offload import offload
 from hooks.outcome import AskModel, Origin, Verdict
 from hooks.runner import HookRunner
@@ -25,9 +26,30 @@ class HookInfo:
     kind: Literal["gate", "plugin"]
     options: GateEntry | PluginEntry
     key: str  # its name from `name_gates`, or its folder under plugins/
-    error: str | None = None  # why it did not load, or which part of it does not work
+    problems: list[str] = field(default_factory=list)  # why it, or a part of it, did not load
+    remarks: list[str] = field(default_factory=list)  # what it may miss; these refuse no start
+    parts: int = 0  # how many checks, callbacks, tools, commands and skills of it are in use
     runner: HookRunner = field(default_factory=HookRunner, repr=False)
     ask_model: AskModel | None = field(default=None, repr=False)  # where an `Origin` has none
+
+    @property
+    def error(self) -> str | None:
+        """Its problems in one line, if it has any."""
+        return spell_commands("; ".join(self.problems)) or None
+
+    @property
+    def fault(self) -> Literal["limited", "broken"] | None:
+        """It is limited if it works in part, and broken if nothing of it does."""
+        if not (self.problems or self.remarks):
+            return None
+        return "limited" if self.parts else "broken"
+
+    def reasons(self, command_prefix: str = "/") -> str:
+        """Say all that lies behind its `fault`."""
+        return spell_commands("; ".join([*self.problems, *self.remarks]), command_prefix)
+
+    def describe_fault(self, command_prefix: str = "/") -> str:
+        return f"{self.kind} {self.name}: {self.reasons(command_prefix)} (it is {self.fault})"
 
     @property
     def enforced(self) -> bool:
@@ -57,7 +79,12 @@ class HookInfo:
 
     def add_problem(self, problem: str) -> None:
         """Add a problem to `error`, where the operator will see it."""
-        self.error = f"{self.error}; {problem}" if self.error else problem
+        if not any(f": {problem}".endswith(f": {it}") for it in self.problems):
+            self.problems.append(problem)
+
+    def add_remark(self, remark: str) -> None:
+        if remark not in self.remarks:
+            self.remarks.append(remark)
 
 
 @dataclass(slots=True)

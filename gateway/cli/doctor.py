@@ -21,6 +21,7 @@ from agent.settings import ModelEntry
 from agent.tools.builtin import sandbox
 from gateway.cli.common import set_up_logging
 from gateway.cli.group_check import check_group_context
+from gateway.cli.hook_check import check_hooks
 from gateway.cli.model_check import NETWORK_FIX, SampleTurn, check_model
 from gateway.cli.price_check import check_prices
 from gateway.cli.public_check import check_public
@@ -250,7 +251,7 @@ async def check_hooks_and_tools(
         yield error(fault, "Correct it under filters.patterns.")
     active = activate_despite_faults(config)
     try:
-        async for finding in _hooks(active):
+        async for finding in _hooks(active, config):
             yield finding
         async for finding in _tools(active):
             yield finding
@@ -259,10 +260,9 @@ async def check_hooks_and_tools(
         await active.close()
 
 
-async def _hooks(active: ActiveConfig) -> AsyncIterator[Finding]:
-    for hook in active.pipeline.hooks:
-        if not hook.error:
-            yield ok(f"The {hook.kind} {hook.name} is loaded")
+async def _hooks(active: ActiveConfig, as_written: Config) -> AsyncIterator[Finding]:
+    for finding in check_hooks(active.pipeline.hooks, as_written.settings):
+        yield finding
     holders: dict[str, None] = {}
     connected = [name for name, it in bots(active.config).items() if it.configured]
     for name in connected or ["terminal"]:
@@ -284,7 +284,7 @@ async def _tools(active: ActiveConfig) -> AsyncIterator[Finding]:
     trouble = sandbox.find_problem(active.settings.tools.terminal.network)
     if not trouble:
         yield ok("The terminal's commands are confined by bubblewrap")
-    for problem in active.problems():
+    for problem in active.problems_beside_hooks():
         if trouble and problem.startswith(trouble):
             yield warning(problem, "Install bubblewrap, and let it create user namespaces.")
         else:

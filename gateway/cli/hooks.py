@@ -68,8 +68,8 @@ def _row(kind: str, name: str, hook: HookInfo | None) -> dict[str, str | None]:
     state = "off"
     if hook:
         state = "passive" if hook.options.passive else "shadow" if hook.options.shadow else "on"
-        state = "broken" if hook.error else state
-    stream, error = (hook.options.stream, hook.error) if hook else (None, None)
+        state = hook.fault or state
+    stream, error = (hook.options.stream, hook.reasons() or None) if hook else (None, None)
     return {"name": name, "kind": kind, "state": state, "stream": stream, "error": error}
 
 

@@ -29,6 +29,7 @@ from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secre
 from gateway.config.document import ConfigNode, read_document
 from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.config.platforms import bot_variables, find_platforms, variable_name
+from gateway.config.plugin_entries import build_entry
 from gateway.config.settings import Config, Settings
 from gateway.config.triggers import address_fault
 from gateway.config.values import build, mapping_entries
@@ -102,9 +103,14 @@ def _apply_overrides(root: ConfigNode, overrides: dict[str, str], env: Environme
 def _build_settings(
     root: ConfigNode, platforms: dict[str, type[PlatformSettings]], broken: Iterable[str]
 ) -> Settings:
-    # Each platform's section has a type of its own, which `Settings` cannot name.
-    rest = mapping_entries(root, "") | {"platforms": ConfigNode(None, root.where)}
+    # Each platform's section and each plugin's entry has keys of its own, unknown to `Settings`.
+    later = ConfigNode(None, root.where)
+    rest = mapping_entries(root, "") | {"platforms": later}
+    plugins = mapping_entries(root.at("plugins"), "plugins") | {"entries": later}
+    rest["plugins"] = ConfigNode(plugins, root.at("plugins").where)
     settings: Settings = build(ConfigNode(rest, root.where), Settings)
+    for name, node in mapping_entries(root.at("plugins.entries"), "plugins.entries").items():
+        settings.plugins.entries[name] = build_entry(node, f"plugins.entries.{name}")
     mapping_entries(root.at("platforms"), "platforms", [*platforms, *broken])
     for name, kind in platforms.items():
         settings.platforms[name] = build(root.at(f"platforms.{name}"), kind, f"platforms.{name}")

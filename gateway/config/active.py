@@ -71,11 +71,13 @@ class ActiveConfig:
             return ModelSettings(**asdict(choice))
         return self.settings.model.named(choice)
 
-    def problems(self) -> list[str]:
+    def problems(self, command_prefix: str = "/") -> list[str]:
         """What was asked for and does not work."""
-        hooks = self.pipeline.hooks
-        broken = [f"{hook.kind} {hook.name}: {hook.error}" for hook in hooks if hook.error]
-        return [*broken, *self.toolbox.problems, *self._unknown_names()]
+        hooks = (it.describe_fault(command_prefix) for it in self.pipeline.hooks if it.fault)
+        return [*hooks, *self.problems_beside_hooks()]
+
+    def problems_beside_hooks(self) -> list[str]:
+        return [*self.toolbox.problems, *self._unknown_names()]
 
     def _unknown_names(self) -> Iterator[str]:
         chosen = profiles(self.settings)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from hooks.importing import given_environment
 from hooks.surrogates import repair_surrogates
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -48,7 +49,7 @@ class Environment:
     """The variables that one load sees. Nothing changes in the process until `export`."""
 
     def __init__(self, dotenv: Path) -> None:
-        self.real = {k: v for k, v in os.environ.items() if v and _exported.get(k) != v}
+        self.real = {k: v for k, v in given_environment().items() if v and _exported.get(k) != v}
         self.dotenv: dict[str, str] = {}
         self.used: dict[str, str] = {}
         self._lines: dict[str, str] = {}

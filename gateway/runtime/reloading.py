@@ -13,6 +13,7 @@ from gateway.config.settings import Settings
 from gateway.runtime.loading import activate
 from gateway.services import Services
 from gateway.tasks import Tasks
+from hooks.command_names import SLASH, spell_commands
 from hooks.importing import restore_modules_on_failure
 from hooks.loading import HookLoadError
 from hooks.surrogates import repair_surrogates
@@ -55,10 +56,10 @@ class Reloader:
                 return f"The reload failed, so nothing changed: {reason}"
             self._adopt(new)
             self._retiring.start(self._retire(old))
-        lines = [f"⚠ {problem}" for problem in new.problems()]
+        lines = [f"⚠ {problem}" for problem in new.problems(SLASH)]
         if fixed := ", ".join(_needing_restart(self._at_start, new.settings)):
             lines.append(f"⚠ These take a restart: {fixed}")
-        log.info("reloaded", warnings=lines)
+        log.info("reloaded", warnings=[spell_commands(it) for it in lines])
         return "\n".join(["Reloaded the config, hooks and tools.", *lines])
 
     async def close(self) -> None:

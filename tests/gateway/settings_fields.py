@@ -17,6 +17,8 @@ def structs_in(kind, name):
 def fields_of(struct, prefix=""):
     """Each setting's name, its field, and whether it only holds further settings."""
     for field in msgspec.structs.fields(struct):
+        if field.name in getattr(struct, "derived", ()):
+            continue
         name = prefix + field.encode_name
         inner = list(structs_in(field.type, name))
         if name == "platforms":

@@ -46,7 +46,7 @@ def test_a_malformed_gate_is_named_and_refuses_the_start_if_closed(
         ("__init__.py", "", "register(ctx)"),
         ("__init__.py", "async def register(ctx): ...", "register(ctx)"),
         ("__init__.py", "def register(ctx): ...", "registers nothing"),
-        ("__init__.py", "import hermes_cli", "hermes_cli"),
+        ("__init__.py", "import hermes_state", "hermes_state"),
         ("__init__.py", "def register(ctx): ctx.state", "ctx.state"),
         ("plugin.yaml", "a: [", "plugin.yaml"),
         ("plugin.yaml", "- a", "plugin.yaml"),

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import click
 from msgspec.structs import replace
@@ -18,7 +16,7 @@ from gateway.cli.common import set_up_logging
 from gateway.cli.model_check import SampleTurn
 from gateway.cli.setup.connection import ask_connection, is_worth_asking
 from gateway.cli.setup.editing import Edit, is_written
-from gateway.cli.setup.hermes import Import
+from gateway.cli.setup.hermes import finish_import, offer_import
 from gateway.cli.setup.model import ask_model
 from gateway.cli.setup.owner import find_owners
 from gateway.cli.setup.prompts import ask, choose
@@ -65,7 +63,8 @@ def setup(platform: str | None) -> None:
 
 def _set_up_everything(config: Config) -> Config:
     before = config.settings
-    config = _offer_import(config)
+    waiting = offer_import(config)
+    config = load_config(config.home, unfinished=True)
 
     click.secho("\nModel", bold=True)
     model_works = partial(_model_works, asyncio.run(_sample(config)))
@@ -74,23 +73,14 @@ def _set_up_everything(config: Config) -> Config:
     for name in doctor.bots(config):
         if is_worth_asking(name, doctor.bots(config)):
             config = _turn_on_guard(_connect(config, name), before)
+    if waiting:
+        finish_import(waiting, config)
     click.secho("\nHooks and tools", bold=True)
     config = _ask_for_variables(config)
     doctor.examine(config, {"A hook or tool": doctor.check_hooks_and_tools})
     click.echo(GUARD_MODES[config.settings.tools.guard])
     click.secho("\nTime", bold=True)
     return ask_zone(config)
-
-
-def _offer_import(config: Config) -> Config:
-    source = Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser().absolute()
-    found = any(os.access(source / name, os.R_OK) for name in ("config.yaml", ".env", "plugins"))
-    if not found or source.samefile(config.home):
-        return config
-    question = f"Import settings, keys and plugins from Hermes Agent in {source}?"
-    if click.confirm(question, default=not (config.home / "config.yaml").exists()):
-        Import(source, config).run()
-    return load_config(config.home, unfinished=True)
 
 
 def _settle(

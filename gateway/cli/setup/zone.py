@@ -18,7 +18,7 @@ def ask_zone(config: Config) -> Config:
     It has to stay the last question for the same reason.
     """
     present = config.settings.schedules.timezone
-    offered = present if is_written(config.home, "schedules", "timezone") else _machine_zone()
+    offered = present if is_written(config.home, "schedules", "timezone") else machine_zone()
 
     def read(typed: str) -> str:
         try:
@@ -39,7 +39,7 @@ def ask_zone(config: Config) -> Config:
     return Edit(config.home, {"schedules.timezone": zone}, {}).save()
 
 
-def _machine_zone() -> str:
+def machine_zone() -> str:
     from tzlocal import get_localzone_name
 
     try:

@@ -150,10 +150,10 @@ async def _for_owners(context: WorkContext) -> list[str]:
     pipeline = context.config.pipeline
     holders = ", ".join(pipeline.stream_blockers(context.origin))
     preview = f"held by {holders}" if holders else "on"
-    ready = [f"{hook.name}{' ⚠' if hook.error else ''}" for hook in pipeline.hooks]
+    ready = [f"{hook.name}{' ⚠' if hook.fault else ''}" for hook in pipeline.hooks]
     return [
         f"Live preview: {'off' if context.origin.live == 'none' else preview}",
         f"Hooks: {', '.join(ready) or 'none'}",
-        *(f"⚠ {problem}" for problem in context.config.problems()),
+        *(f"⚠ {problem}" for problem in context.config.problems(SLASH)),
         *await context.services.node.describe_health(),
     ]

@@ -217,10 +217,10 @@ async def test_the_hermes_import_brings_what_it_can_and_names_the_rest(make_worl
         },
     }
     dotenv = f"TELEGRAM_BOT_TOKEN={world.platform.token}\nTELEGRAM_ALLOWED_USERS={OWNER},7\n"
-    hermes_home(world, config, f"{dotenv}MASK_KEY=m\nSLACK_BOT_TOKEN={KEY}\n")
+    hermes_home(world, config, f"{dotenv}MASK_KEY=m\nSIGNAL_ACCOUNT={KEY}\n")
     output = await answering(world, "y", "", "", "")
     left = output.partition("Not carried over:")[2]
-    named = ("agent (verbose)", "busy_input_mode", "bundled", "picky", "SLACK_BOT", "SOUL.md")
+    named = ("agent (verbose)", "busy_input_mode", "bundled", "picky", "SIGNAL_", "SOUL.md")
     assert [it for it in named if it not in left] == []
     assert "entries" not in left and "plugin mask: it registers nothing" in left
     assert KEY not in output + (world.home / "config.yaml").read_text()
@@ -228,7 +228,7 @@ async def test_the_hermes_import_brings_what_it_can_and_names_the_rest(make_worl
     assert (settings.agent.max_steps, settings.plugins.enabled) == (90, ["mask"])
     assert settings.plugins.entries["mask"].settings == {"a": 1}
     assert settings.mcp_servers["notes"].env == {"TOKEN": KEY}
-    assert os.environ["MASK_KEY"] == "m" and "SLACK_BOT_TOKEN" not in os.environ
+    assert os.environ["MASK_KEY"] == "m" and "SIGNAL_ACCOUNT" not in os.environ
     assert (world.home / "plugins/idle/__init__.py").exists()
     await world.start()
     assert await world.ask("hello") == ["ready"]
