@@ -29,6 +29,7 @@ from hooks.filters import REDACTED
 from hooks.filters.secrets import distinctive_credentials
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
+from hooks.plugins import PluginSkill
 from hooks.surrogates import repair_surrogates
 
 CORE = "core"
@@ -58,13 +59,14 @@ class Toolbox:
         extra: Iterable[Tool | Mapping[str, Any]] = (),
         yielding: Iterable[Tool] = (),
         credentials: Iterable[str] = (),
+        plugin_skills: Iterable[PluginSkill] = (),
     ) -> Self:
         """Read `home` afresh. What is wrong there goes into `problems`, and the rest works.
 
         Each of the `yielding` tools is left out if the home has a tool or toolset of its name.
         """
         box, workspace = cls(), Workspace(home, settings.workspace)
-        skills = Skills(workspace)
+        skills = Skills(workspace, plugin_skills)
 
         def readable(caller: Caller) -> list[Path]:
             return skills.paths if "skills" in box._expanded(caller.toolsets) else []

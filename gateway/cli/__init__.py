@@ -7,6 +7,7 @@ Wrong input gets one line that names the cause, and stored text is filtered befo
 
 import importlib
 import importlib.util
+import sys
 from typing import Any
 
 import gateway.logs  # noqa: F401 - first, as it decides how structlog is imported
@@ -84,7 +85,8 @@ def main(ctx: click.Context) -> None:
 
     With no command, runs the gateway if a bot is configured and else the terminal chat.
     """
-    if importlib.util.find_spec("hermes_cli"):
+    # Once it is in `sys.modules`, it is what Sluice gives plugins under that name.
+    if "hermes_cli" not in sys.modules and importlib.util.find_spec("hermes_cli"):
         click.echo(
             "Hermes Agent is installed in this environment, and both have packages named agent "
             "and gateway. Give Sluice its own, with uv tool, pipx or Docker.",

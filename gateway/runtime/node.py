@@ -173,7 +173,7 @@ class Node:
         self.audit.follow(active.pipeline)
         active.pipeline.use_model(partial(ask_for_bot, self.services))
         active.toolbox.start()
-        for problem in active.problems():
+        for problem in active.problems_beside_hooks():  # loading has logged those
             log.warning("something is not ready", reason=problem)
 
     def _route(self, signal: signals.Signal) -> None:
