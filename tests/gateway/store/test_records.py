@@ -213,7 +213,8 @@ async def test_retention_takes_nothing_fresh_and_in_the_end_everything(db):
     await db.write(fill)
     assert await db.write(retention.prune, StorageSettings(), NOW + 60) == 0
     await db.write(retention.prune, StorageSettings(), NOW + 40 * DAY)
-    assert await db.read(occupied) == {"sessions", "turns", "messages", "cursors", "grants"}
+    lasting = {"sessions", "turns", "messages", "transcript", "cursors", "grants"}
+    assert await db.read(occupied) == lasting
     await db.write(retention.prune, StorageSettings(), NOW + 400 * DAY)
     assert await db.read(occupied) == set()
 
