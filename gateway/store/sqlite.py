@@ -154,7 +154,8 @@ class Sqlite(Database):
             connection.execute("VACUUM")
             connection.execute("PRAGMA busy_timeout = 50")  # writes also wait while this does
             for _ in range(CHECKPOINT_TRIES):
-                if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]["busy"]:
+                [(is_busy, *_)] = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                if not is_busy:
                     return
                 time.sleep(0.25)
             raise sqlite3.OperationalError("a reader keeps deleted rows in the log")
