@@ -51,7 +51,16 @@ def summary_messages(summary: str) -> list[Message]:
 
 
 def last_user(history: Sequence[Message]) -> int:
-    return max((i for i, message in enumerate(history) if message["role"] == "user"), default=0)
+    return max(_last(history, "user"), 0)
+
+
+def after_last_response(history: Sequence[Message]) -> int:
+    """Return the index from which the model has not seen the history yet."""
+    return _last(history, "assistant") + 1
+
+
+def _last(history: Sequence[Message], role: str) -> int:
+    return next((i for i in reversed(range(len(history))) if history[i]["role"] == role), -1)
 
 
 def turn_start(history: Sequence[Message]) -> int:

@@ -6,7 +6,13 @@ leaves until a limit is passed, and then enough leave to make room for several m
 
 from collections.abc import Sequence
 
-from agent.context import turn_start, with_remark, without_bound_thinking, without_key
+from agent.context import (
+    after_last_response,
+    turn_start,
+    with_remark,
+    without_bound_thinking,
+    without_key,
+)
 from agent.images import UnreadableImage, is_oversized, scaled_url
 from agent.messages import Message
 
@@ -16,6 +22,8 @@ MAX_IMAGES = 20  # however new they are
 
 async def with_newest_images(history: list[Message]) -> list[Message]:
     """Return a history with few and small images. It is `history` itself if that has no others."""
+    if not any("images" in it for it in history):
+        return history
     windowed = _windowed(history)
     scaled = [
         await with_scaled_images(it) if any(map(is_oversized, it.get("images", ()))) else it
@@ -47,11 +55,7 @@ def keep_images(message: Message, count: int) -> Message:
 
 def count_unseen_images(history: Sequence[Message]) -> int:
     """Count the images that came after the model's last message."""
-    return sum(len(it.get("images", ())) for it in history[_after_last_response(history) :])
-
-
-def _after_last_response(history: Sequence[Message]) -> int:
-    return max((i + 1 for i, it in enumerate(history) if it["role"] == "assistant"), default=0)
+    return sum(len(it.get("images", ())) for it in history[after_last_response(history) :])
 
 
 def _windowed(history: list[Message]) -> list[Message]:
@@ -59,7 +63,7 @@ def _windowed(history: list[Message]) -> list[Message]:
     count, chars = sum(map(len, sizes.values())), sum(map(sum, sizes.values()))
     if count <= USUAL_IMAGES and chars <= USUAL_CHARS:
         return history
-    unseen, asked = _after_last_response(history), turn_start(history)
+    unseen, asked = after_last_response(history), turn_start(history)
     # What the model is working on stays: this turn's question, the last results, the last album.
     needed = {i for i in sizes if i >= unseen or (i >= asked and history[i]["role"] == "user")}
     needed.add(max(sizes))

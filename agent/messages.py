@@ -212,8 +212,9 @@ def estimate_tokens(history: Sequence[Message]) -> int:
         size = byte_length(message["content"])
         if native := message.get("native"):
             size += byte_length(native.get("context", ""))
-        for call in message.get("tool_calls") or ():
-            size += byte_length(call["function"]["arguments"])
+        if calls := message.get("tool_calls"):
+            size += sum(byte_length(call["function"]["arguments"]) for call in calls)
+        if "images" in message:
+            total += IMAGE_TOKENS * len(message["images"])
         total += 4 + size // BYTES_PER_TOKEN
-        total += IMAGE_TOKENS * len(message.get("images", ()))
     return total

@@ -24,6 +24,8 @@ log = structlog.get_logger()
 # Shares of the context: where a summary is made, and where a request no longer fits.
 SUMMARISE_AT, FULL_AT = 0.8, 0.95
 MAX_SHRINKS = 5
+# Each turn reads and sends all of a chat's history, so that is summarised at this length too.
+SUMMARISE_AT_MESSAGES = 400
 
 # Delivers commentary that ended in mid-response, given whether the chat shows its preview.
 CommentaryHandler = Callable[[Response, bool], Awaitable[None]]
@@ -99,8 +101,18 @@ class ModelCaller:
         if (unseen := count_unseen_images(self._history)) > MAX_IMAGES:
             self._notices.append(notices.TOO_MANY_IMAGES.format(MAX_IMAGES, unseen))
         self._history = await with_newest_images(self._history)
-        if estimate_tokens(self._history) > (room := self._room(SUMMARISE_AT)):
-            await self._shrink(room // 2, cut_above=self._room(FULL_AT), cut_to=room)
+        size, room = estimate_tokens(self._history), self._room(SUMMARISE_AT)
+        if size > room or self._has_grown_long():
+            await self._shrink(min(size, room // 2), cut_above=self._room(FULL_AT), cut_to=room)
+
+    def _has_grown_long(self) -> bool:
+        """Tell whether a chat's history has passed a multiple of the limit since the last request.
+
+        So a summary that fails is tried again only at the next. A program keeps its own history.
+        """
+        before, now = context.after_last_response(self._history) - 1, len(self._history)
+        has_passed = max(before, 0) // SUMMARISE_AT_MESSAGES < now // SUMMARISE_AT_MESSAGES
+        return has_passed and self._turn.origin.in_chat
 
     async def _discard_cut_response(self, response: Response) -> bool:
         """Drop a response to a request that the server cut, if a shorter one can be sent."""

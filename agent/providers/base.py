@@ -38,7 +38,7 @@ class Request(Struct, frozen=True):
 async def off_loop_if_large(request: Request, work: Callable[[], T]) -> T:
     """Do work that grows with a request. For a small one, a thread would cost more than it."""
     messages = request.messages
-    is_large = len(messages) > 200 or any(message.get("images") for message in messages)
+    is_large = len(messages) > 1000 or any(message.get("images") for message in messages)
     if is_large or estimate_tokens(messages) > 50_000:
         return await asyncio.to_thread(work)
     return work()

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from agent.goals import Goal
 from agent.judge import judge
+from agent.model_call import SUMMARISE_AT_MESSAGES
 from hooks.clipping import clip, kept_and_whole
-from hooks.outcome import CallEvidence
+from hooks.outcome import CallEvidence, Origin
 from tests.agent.bench import chatter, is_summary, only_openai
 from tests.fakes.model import Reply
 
@@ -122,3 +123,25 @@ def test_a_marker_counts_all_that_is_missing_however_often_a_text_is_clipped(len
     for limit in limits:
         text = clip(text, limit)
     assert kept_and_whole(text) == (text.count("§"), length)
+
+
+@only_openai
+@pytest.mark.parametrize("in_chat", [True, False])
+async def test_a_chat_of_many_messages_is_summarised_though_it_fits(bench, in_chat):
+    bench.history = chatter(SUMMARISE_AT_MESSAGES // 2)
+    bench.fake.script = lambda ask: Reply("The gist." if is_summary(ask) else "ok")
+    result = await bench.say(origin=Origin(in_chat=in_chat))
+    assert (result.final_response, result.notice) == ("ok", "")
+    assert len(summaries(bench)) == in_chat
+    assert (len(result.messages) < SUMMARISE_AT_MESSAGES * 0.6) == in_chat
+    assert result.messages[-102:-2] == chatter(SUMMARISE_AT_MESSAGES // 2)[-100:]
+
+
+@only_openai
+async def test_a_summary_that_was_not_needed_is_not_tried_again_at_each_turn(bench):
+    bench.history = past = chatter(SUMMARISE_AT_MESSAGES // 2)
+    bench.fake.script = lambda ask: Reply(status=401) if is_summary(ask) else Reply("ok")
+    for _ in range(3):
+        result = await bench.say(origin=Origin(in_chat=True))
+    assert result.messages[: len(past)] == past
+    assert len(summaries(bench)) == 1
