@@ -26,7 +26,8 @@ KEEP_ALIVE_PATIENCE = 5  # times the timeout, for a server that sends only signs
 # A pool may hold several closed sockets. One that fails later than this had taken the request.
 STALE_SOCKETS, STALE_SECONDS = 3, 2
 _LAST_EVENTS = (DONE, "message_stop", "response.completed", "response.incomplete")
-BUSY_STREAMS, THROTTLE_SECONDS = 16, 0.125
+# From so many open streams on, each is read once in so many seconds. A preview needs no more.
+BEATS = ((64, 0.25), (16, 0.125))
 
 _open: set[aiohttp.ClientResponse] = set()
 
@@ -131,10 +132,11 @@ async def _events(
 async def _throttle(response: aiohttp.ClientResponse) -> None:
     """Make a busy process read all its streams at the same ticks, since waking is what costs."""
     transport = response.connection and response.connection.transport
-    if len(_open) >= BUSY_STREAMS and transport:
+    beat = next((seconds for streams, seconds in BEATS if len(_open) >= streams), 0)
+    if beat and transport:
         transport.pause_reading()
         try:
-            await asyncio.sleep(-time.monotonic() % THROTTLE_SECONDS)
+            await asyncio.sleep(-time.monotonic() % beat)
         finally:
             transport.resume_reading()
 
