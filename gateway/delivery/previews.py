@@ -69,9 +69,8 @@ class Previews:
             turn.shown, turn.preview_at = "", 0
         turn.running, turn.updated_at = running, now
 
-    def end(self, turn_id: str) -> bool:
-        """Forget a turn, and tell whether it was running in this chat."""
-        return self._turns.pop(turn_id, None) is not None
+    def end(self, turn_id: str) -> None:
+        self._turns.pop(turn_id, None)
 
     def close(self, key: str) -> SentMessages | None:
         """Allow no further preview of a key, and return the messages that previewed it."""

@@ -1,6 +1,7 @@
 """Delivers for one route, on the node that holds it."""
 
 import contextlib
+from weakref import WeakValueDictionary
 
 from gateway.delivery.chat_queue import ChatQueue
 from gateway.delivery.exit import Exit
@@ -26,6 +27,7 @@ class RouteSender:
         self._services, self._route = services, route
         self._exit = Exit(services, route, fence)
         self._queues: dict[str, ChatQueue] = {}
+        self._queue_of_turn = WeakValueDictionary[str, ChatQueue]()
         self._tasks = Tasks()
 
     def notify(self, signal: ForDelivery) -> None:
@@ -33,13 +35,15 @@ class RouteSender:
             case OutboxChanged():
                 self._queue(signal.chat).outbox_changed = True
             case TurnRunning():
-                self._queue(outbox.queue_of(signal.place)).previews.update(signal)
+                queue = self._queue(outbox.queue_of(signal.place))
+                self._queue_of_turn[signal.turn] = queue
+                queue.previews.update(signal)
             case MessageWaits():
                 self._queue(outbox.queue_of(signal.place)).previews.reactions.add(signal)
             case TurnIdle():
-                for queue in self._queues.values():
-                    if queue.previews.end(signal.turn):
-                        queue.wake.set()
+                if showing := self._queue_of_turn.pop(signal.turn, None):
+                    showing.previews.end(signal.turn)
+                    showing.wake.set()
             case LiveCheckAsked():
                 self._tasks.start(self._run_live_checks())
 
