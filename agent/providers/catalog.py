@@ -9,7 +9,6 @@ import aiohttp
 import msgspec
 
 from agent import vendors
-from agent.providers.anthropic import anthropic_address
 from agent.providers.base import Json
 from agent.providers.chat_completions import openai_address
 from agent.settings import ModelEntry
@@ -82,6 +81,8 @@ async def survey(entry: ModelEntry, http: aiohttp.ClientSession) -> Survey:
 
 def _address(entry: ModelEntry, path: str) -> tuple[str, dict[str, str]]:
     if entry.provider == "anthropic":  # whose list has pages of twenty
+        from agent.providers.anthropic import anthropic_address
+
         return anthropic_address(entry, f"{path}?limit=1000")
     return openai_address(entry, path)
 

@@ -13,7 +13,6 @@ from agent import vendors
 from agent.messages import Meter
 from agent.providers import catalog, local
 from agent.providers.adapting import adapt_request
-from agent.providers.anthropic import AnthropicExchange
 from agent.providers.base import (
     Listener,
     ModelExchange,
@@ -33,7 +32,6 @@ from agent.providers.context_size import (
 from agent.providers.errors import ModelError
 from agent.providers.needs import Need, NeedPattern, Needs, Note, stated_needs
 from agent.providers.reading import ResponseReader
-from agent.providers.responses import ResponsesExchange
 from agent.providers.responses_options import untranslatable
 from agent.providers.server import ServerKnowledge
 from agent.settings import ModelEntry
@@ -104,7 +102,7 @@ class Endpoint:
         while True:
             needs = {**server.needs, **{pattern.need: number for pattern, number in tried}}
             exchange = self._exchange_type(needs)(entry, needs)
-            adapt = partial(adapt_request, request, needs, isinstance(exchange, ResponsesExchange))
+            adapt = partial(adapt_request, request, needs, exchange.protocol == "responses")
             sent = await off_loop_if_large(request, adapt)
             embedded = self.entry.provider == "local"
             reader = ResponseReader(exchange, request, self.name, server, listen, embedded)
@@ -124,8 +122,12 @@ class Endpoint:
 
     def _exchange_type(self, needs: Needs) -> type[ModelExchange]:
         entry = self.entry
+        if entry.provider == "anthropic":
+            from agent.providers.anthropic import AnthropicExchange
+
+            return AnthropicExchange
         if entry.provider != "openai":
-            return AnthropicExchange if entry.provider == "anthropic" else ChatExchange
+            return ChatExchange
         if entry.protocol:
             responses = entry.protocol == "responses"
         elif vendors.host_vendor(openai_address(entry, "")[0]) is vendors.OPENAI:
@@ -134,7 +136,11 @@ class Endpoint:
             responses = suits or Need.RESPONSES in needs
         else:
             responses = Need.RESPONSES in needs
-        return ResponsesExchange if responses else ChatExchange
+        if not responses:
+            return ChatExchange
+        from agent.providers.responses import ResponsesExchange
+
+        return ResponsesExchange
 
     def _new_need(
         self, error: ModelError, exchange: ModelExchange
@@ -156,7 +162,7 @@ class Endpoint:
     def _note_success(self, exchange: ModelExchange, tried: list[tuple[NeedPattern, int]]) -> None:
         for pattern, number in tried:
             self.server.learn(pattern, number)
-        responses = isinstance(exchange, ResponsesExchange)
+        responses = exchange.protocol == "responses"
         if responses and (lost := untranslatable(self.entry.extra_body)):
             what = f"The Responses protocol has no {', '.join(lost)}, so that is not sent."
             self.server.note(Note(what, "Remove it from the model's `extra_body`."))

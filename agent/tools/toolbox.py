@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from agent.messages import Message, ToolCall
 from agent.tools import on_demand, running
@@ -20,8 +20,6 @@ from agent.tools.decorator import HostTool
 from agent.tools.discovery import discover
 from agent.tools.guard import CallGuard
 from agent.tools.invocation import Invocation
-from agent.tools.mcp.connection import Connection
-from agent.tools.mcp.content import tool_name
 from agent.tools.registry import Schema, Tool, registry
 from agent.tools.results import ToolError
 from agent.tools.settings import McpServer, ToolSettings
@@ -31,6 +29,9 @@ from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.plugins import PluginSkill
 from hooks.surrogates import repair_surrogates
+
+if TYPE_CHECKING:
+    from agent.tools.mcp.connection import Connection
 
 CORE = "core"
 
@@ -89,11 +90,12 @@ class Toolbox:
         box._add(*registry.tools.values(), *found)
 
         taken = box.toolsets  # a server named `files` must not come with that toolset's grant
-        box._servers = [
-            Connection(name, f"mcp-{name}" if name in taken else name, server, home)
-            for name, server in mcp_servers.items()
-            if server.enabled
-        ]
+        for name, server in mcp_servers.items():
+            if server.enabled:
+                from agent.tools.mcp.connection import Connection
+
+                toolset = f"mcp-{name}" if name in taken else name
+                box._servers.append(Connection(name, toolset, server, home))
         for tool in yielding:
             if tool.name not in box._tools and tool.toolset not in box.toolsets:
                 box._add(tool)
@@ -127,7 +129,7 @@ class Toolbox:
 
         A server's tools are not known yet, so any name with a server's prefix passes.
         """
-        prefixes = tuple(tool_name(server.name, "") for server in self._servers)
+        prefixes = tuple(server.prefix for server in self._servers)
         for name in self._settings.marks:
             if not (name in self._tools or name in self._registered() or name.startswith(prefixes)):
                 self.problems.append(

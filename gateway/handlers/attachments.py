@@ -12,7 +12,6 @@ from agent.documents.parts import Excerpt, Unreadable
 from agent.documents.reading import CONVERSION_SECONDS, QUEUE_SECONDS, is_html, read_document
 from agent.images import UnreadableImage, image_url
 from agent.tools.caller import Caller
-from gateway.handlers.transcription import NotTranscribed, transcribe
 from gateway.store.attachments import AttachmentFiles, KeptFile, NotKept
 from gateway.work.context import WorkContext
 from hooks.threads import call_foreign
@@ -159,6 +158,8 @@ async def _listen(context: WorkContext, attachment: Attachment, data: bytes, pat
     speech, is_note = context.config.settings.transcription, is_voice_note(attachment)
     if speech is None:  # a voice note has been refused before its download
         raise _Refused("I can't listen to audio files: transcription is not set up.")
+    from gateway.handlers.transcription import NotTranscribed, transcribe
+
     what = "voice note" if is_note else "audio file"
     try:
         words = await transcribe(context.services.http, speech, attachment, data, context.meter)

@@ -68,6 +68,11 @@ class Connection:
         self._relist = asyncio.Event()
         self._secrets: deque[str] = deque(maxlen=SECRETS_KEPT)
 
+    @property
+    def prefix(self) -> str:
+        """How the name of each of its tools begins."""
+        return tool_name(self.name, "")
+
     def start(self) -> None:
         self._task = self._task or asyncio.create_task(self._supervise())
 
@@ -80,7 +85,7 @@ class Connection:
         """The server's tools, or a stand-in that carries the problem if it has named none."""
         if self.tools or not self.problem:
             return list(self.tools.values())
-        name = tool_name(self.name, "").rstrip("_")
+        name = self.prefix.rstrip("_")
         return [Tool(name, self.toolset, {}, lambda args: "", unavailable=self.problem)]
 
     def masked(self, text: str) -> str:
