@@ -71,10 +71,10 @@ def live(tx: Tx, session: str, task: str = "") -> list[Message]:
     messages, count, chars = [], 0, 0
     for row in _newest_first(tx, *live_rows(session, task)):
         message = message_of(row)
-        if count > MAX_IMAGES or chars > MAX_IMAGE_CHARS:
-            message = keep_images(message, 0)
-        urls = message.get("images", ())
-        count, chars = count + len(urls), chars + sum(map(len, urls))
+        if urls := message.get("images"):
+            if count > MAX_IMAGES or chars > MAX_IMAGE_CHARS:
+                message = keep_images(message, 0)
+            count, chars = count + len(urls), chars + sum(map(len, urls))
         messages.append(message)
     return messages[::-1]
 
@@ -95,9 +95,10 @@ def _newest_first(tx: Tx, where: str, values: Sequence[str]) -> Iterator[Row]:
         f" FROM messages WHERE {where} ORDER BY id DESC",
         *values,
     ):
-        rest = row["rest"] or tx.value("SELECT rest FROM messages WHERE id = ?", row["id"])
-        if rest:  # or retention has just deleted it
-            yield row | {"rest": rest}
+        if row["rest"]:
+            yield row
+        elif rest := tx.value("SELECT rest FROM messages WHERE id = ?", row["id"]):
+            yield row | {"rest": rest}  # unless retention has just deleted it
 
 
 def answered_calls(entries: Iterable[Entry]) -> Iterator[tuple[ToolCall, Entry]]:
