@@ -7,7 +7,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from types import TracebackType
 from typing import Any
 
@@ -45,7 +45,7 @@ class _Stderr(logging.Handler):
 
 def configure_logging(level: str, redact: Callable[[str], str]) -> None:
     """Call it again to change the level or the filter."""
-    terminal = sys.stderr.isatty()
+    terminal, redact = sys.stderr.isatty(), _remembering_words(redact)
     context: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
@@ -79,6 +79,12 @@ def configure_logging(level: str, redact: Callable[[str], str]) -> None:
     sys.excepthook = _uncaught
     threading.excepthook = lambda a: _uncaught(a.exc_type, a.exc_value, a.exc_traceback)
     sys.unraisablehook = lambda a: _uncaught(a.exc_type, a.exc_value, a.exc_traceback)
+
+
+def _remembering_words(redact: Callable[[str], str]) -> Callable[[str], str]:
+    """Most of a line is keys and fixed words, and a scan costs the same however short its text."""
+    remembering = lru_cache(maxsize=256)(redact)
+    return lambda text: remembering(text) if len(text) <= 16 else redact(text)
 
 
 def _uncaught(
