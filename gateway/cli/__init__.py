@@ -5,6 +5,7 @@ A command works beside a running gateway, through the store, unless it would rep
 Wrong input gets one line that names the cause, and stored text is filtered before it is printed.
 """
 
+import gc
 import importlib
 import importlib.util
 import sys
@@ -65,6 +66,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        gc.set_threshold(20_000)  # imports make many objects and no garbage
         module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)
         _repair_text_parameters(command)

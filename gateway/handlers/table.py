@@ -1,43 +1,39 @@
-"""Which handler runs which kind of work."""
+"""Which handler runs which kind of work. Each is imported when its kind first comes."""
 
+from functools import cache
+from pkgutil import resolve_name
 from typing import Any
 
-from gateway.handlers.command import CommandHandler
-from gateway.handlers.goal import GoalJudgementHandler, GoalStepHandler
-from gateway.handlers.job import JobRunHandler, ReminderHandler
-from gateway.handlers.message import MessageHandler
-from gateway.handlers.post import IncomingPostHandler, PlainPostHandler, PromptedPostHandler
-from gateway.handlers.review import DecidedReviewHandler, ReviewHandler
-from gateway.handlers.review_results import (
-    ApprovedCallHandler,
-    ApprovedMessageHandler,
-    LateAnswerHandler,
-)
-from gateway.handlers.task import TaskHandler, TaskResultHandler
 from gateway.store import work
 from gateway.work.context import WorkContext
 from gateway.work.handler import Handler
 
-HANDLERS: dict[type[work.Item], type[Handler[Any]]] = {
-    work.UserMessage: MessageHandler,
-    work.Command: CommandHandler,
-    work.GoalStep: GoalStepHandler,
-    work.GoalJudgement: GoalJudgementHandler,
-    work.JobRun: JobRunHandler,
-    work.Reminder: ReminderHandler,
-    work.IncomingPost: IncomingPostHandler,
-    work.PlainPost: PlainPostHandler,
-    work.PromptedPost: PromptedPostHandler,
-    work.Review: ReviewHandler,
-    work.DecidedReview: DecidedReviewHandler,
-    work.ApprovedMessage: ApprovedMessageHandler,
-    work.ApprovedCall: ApprovedCallHandler,
-    work.LateAnswer: LateAnswerHandler,
-    work.Task: TaskHandler,
-    work.TaskResult: TaskResultHandler,
+HANDLERS: dict[type[work.Item], str] = {
+    work.UserMessage: "message:MessageHandler",
+    work.Command: "command:CommandHandler",
+    work.GoalStep: "goal:GoalStepHandler",
+    work.GoalJudgement: "goal:GoalJudgementHandler",
+    work.JobRun: "job:JobRunHandler",
+    work.Reminder: "job:ReminderHandler",
+    work.IncomingPost: "post:IncomingPostHandler",
+    work.PlainPost: "post:PlainPostHandler",
+    work.PromptedPost: "post:PromptedPostHandler",
+    work.Review: "review:ReviewHandler",
+    work.DecidedReview: "review:DecidedReviewHandler",
+    work.ApprovedMessage: "review_results:ApprovedMessageHandler",
+    work.ApprovedCall: "review_results:ApprovedCallHandler",
+    work.LateAnswer: "review_results:LateAnswerHandler",
+    work.Task: "task:TaskHandler",
+    work.TaskResult: "task:TaskResultHandler",
 }
 
 
 def handler_for(context: WorkContext) -> Handler[Any]:
     item = context.work.item
-    return HANDLERS[type(item)](context, item)
+    return handler_type(type(item))(context, item)
+
+
+@cache
+def handler_type(kind: type[work.Item]) -> type[Handler[Any]]:
+    found: type[Handler[Any]] = resolve_name(f"gateway.handlers.{HANDLERS[kind]}")
+    return found

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gateway.handlers.table import HANDLERS
+from gateway.handlers.table import HANDLERS, handler_type
 from gateway.store.work import KINDS
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
@@ -44,6 +44,7 @@ def register(ctx):
 
 def test_each_kind_of_work_has_a_handler():
     assert HANDLERS.keys() == set(KINDS.values())
+    assert len(set(map(handler_type, HANDLERS))) == len(HANDLERS)
 
 
 @pytest.mark.parametrize("how", ["/stop", "never mind"])
