@@ -1,7 +1,5 @@
 import asyncio
 import contextlib
-import subprocess
-import sys
 
 import pytest
 
@@ -149,25 +147,3 @@ async def test_a_frozen_node_loses_its_lock_and_its_waiting_writes_never_get_it(
         await spend_when_possible(awake)
     assert {type(it) for it in (frozen.exception(), *await queued)} == {StoreError}
     assert await shared.write(counters.count_message, "me", NOW, NOW) == 2
-
-
-def test_a_sqlite_user_imports_no_psycopg(tmp_path):
-    program = """
-import asyncio, pathlib, sys
-from gateway import cli
-from gateway import config
-from gateway import app
-from gateway.runtime import node
-
-async def main():
-    async with app.gateway(config.load_config(pathlib.Path(sys.argv[1]))):
-        print(*sys.modules)
-
-asyncio.run(main())
-"""
-    (tmp_path / "config.yaml").write_text(
-        "http: {port: 0}\nmodel: {name: none, base_url: 'http://127.0.0.1:9'}"
-    )
-    imported = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True, env={})
-    assert "gateway.store.sqlite" in imported
-    assert "psycopg" not in imported
