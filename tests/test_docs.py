@@ -72,3 +72,14 @@ async def test_the_gate_in_the_readme_works_as_it_says(world):
     status, out, _ = await world.sluice("hooks", "test", "codename", "It is BLUE**BIRD**.")
     assert status == 0
     assert "block" in out
+
+
+async def test_the_first_hook_meets_its_cases_and_nudges_in_a_chat(world):
+    page = ROOT / "docs/first-hook.md"
+    [gate], (cases, config) = blocks(page, "python"), blocks(page, "yaml")
+    enforced = yaml.safe_load(config.replace("shadow: true", "shadow: false"))
+    await world.start(enforced, {"hooks/honest.py": gate, "cases.yaml": cases})
+    replay = ("hooks", "replay", "honest", "--cases", str(world.home / "cases.yaml"))
+    assert (await world.sluice(*replay))[0] == 0
+    world.model.replies("I have cancelled it.", "I cannot cancel it.")
+    assert await world.ask("cancel it") == ["I cannot cancel it."]
