@@ -45,15 +45,17 @@ RECORDS = [
 ]
 
 
-def add_spending(tx, user):
-    """One entry for each sitting, since pages read only the sums, whose rows are the same."""
-    sittings = "SELECT min(at) AS at FROM messages WHERE session = ? GROUP BY (id - 1) / 20"
-    spent, person = ledger.Spent(10, 9000, 900, cost=10**7), f"telegram:{user}"
-    entries = [
-        ledger.Entry(f"{user}-{number}", it["at"], "model", spent)
-        for number, it in enumerate(tx.rows(sittings, str(user)))
-    ]
-    ledger.record(tx, ledger.Payer(person, person, True, str(user)), entries)
+def add_spending(tx):
+    """Record one entry for each sitting, since pages read only the sums, whose rows are the same.
+
+    They go in by time, as a gateway writes them, which keeps a period's rows together on disk.
+    """
+    spent = ledger.Spent(10, 9000, 900, cost=10**7)
+    sittings = "SELECT session, min(at) AS at FROM messages GROUP BY session, (id - 1) / 20"
+    for number, it in enumerate(tx.rows(f"{sittings} ORDER BY 2")):
+        person = f"telegram:{it['session']}"
+        entry = ledger.Entry(str(number), it["at"], "model", spent)
+        ledger.record(tx, ledger.Payer(person, person, True, it["session"]), [entry])
 
 
 def pages():
@@ -91,7 +93,7 @@ async def timed(http, calls):
 async def fill(db, people):
     for user in range(FIRST_USER, FIRST_USER + people):
         await db.write(add_person, user)
-        await db.write(add_spending, user)
+    await db.write(add_spending)
     for sql in RECORDS:
         await db.write(lambda tx, sql=sql: tx.execute(sql))
 
