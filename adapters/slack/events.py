@@ -225,7 +225,7 @@ class EventParser:
                 await asyncio.gather(*map(self._learn_name, users - self._names.keys()))
 
     async def _learn_name(self, user: str) -> None:
-        with contextlib.suppress(PlatformError):
+        with contextlib.suppress(PlatformError, *remote.MALFORMED):
             found = (await self._api.call("users.info", user=user))["user"]
             profile = found.get("profile", {})
             name = profile.get("display_name") or profile.get("real_name") or found.get("name", "")

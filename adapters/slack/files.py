@@ -69,7 +69,9 @@ async def upload(
 
 async def _wait_for_message(api: WebApi, file: str, channel: str) -> str | None:
     """Slack posts a file only after scanning it, so the next message could overtake it."""
-    with contextlib.suppress(PlatformError):  # the file is on its way in any case
+    with contextlib.suppress(
+        PlatformError, *remote.MALFORMED
+    ):  # the file is on its way in any case
         for pause in SHARING_PAUSES:
             await asyncio.sleep(pause)
             shares = (await api.call("files.info", file=file))["file"].get("shares") or {}

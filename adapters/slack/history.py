@@ -28,7 +28,7 @@ async def conversations(api: WebApi) -> list[str]:
     """Return the ids of the channels and direct chats that the bot is in."""
     kinds = "im,mpim,private_channel,public_channel"
     pages = _pages(api.call_or_none, "users.conversations", types=kinds, exclude_archived=True)
-    return [it["id"] async for page in pages for it in page["channels"]]
+    return [it["id"] async for page in pages for it in page.get("channels", ())]
 
 
 async def written_after(
@@ -41,14 +41,15 @@ async def written_after(
     messages: list[Json] = []
     threads = dict.fromkeys(known_threads, True)  # whether each may have news
     async for page in _pages(api.call_or_none, HISTORY, channel=channel):
-        for message in page["messages"]:
+        found = _messages(page)
+        for message in found:
             threads[message["ts"]] = Decimal(message.get("latest_reply", 0)) > after
-        messages += page["messages"]
-        if any(moment(it) <= after for it in page["messages"]):
+        messages += found
+        if any(moment(it) <= after for it in found):
             break
     for thread in filter(threads.get, threads):
         pages = _pages(api.call_or_none, REPLIES, channel=channel, ts=thread, oldest=str(after))
-        messages += [it async for page in pages for it in page["messages"]]
+        messages += [it async for page in pages for it in _messages(page)]
     joins = (it for it in messages if it.get("subtype") in ("channel_join", "group_join"))
     after = max([after, *(moment(it) for it in joins if it.get("user") == bot)])
     return [it | {"channel": channel} for it in messages if moment(it) > after]
@@ -72,6 +73,11 @@ async def find_sent(api: WebApi, place: Place, key: str, since: float) -> str | 
                 if message.get("metadata") == metadata(key):
                     return str(message["ts"])
     return None
+
+
+def _messages(page: Json) -> list[Json]:
+    """Return a page's messages as events. One odd entry must not stop all catching up."""
+    return [{"type": "message"} | it for it in page.get("messages", ()) if "ts" in it]
 
 
 async def _pages(

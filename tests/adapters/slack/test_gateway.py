@@ -69,6 +69,28 @@ async def test_a_send_that_a_kill_cut_off_is_found_and_downtime_is_caught_up(sla
     assert slack.chat().texts == ["re one", "re two", "re three"]
 
 
+async def test_an_odd_answer_about_names_or_history_costs_no_message(slack, monkeypatch):
+    fake, real_history = slack.platform, slack.platform.conversations_history
+
+    async def nothing(chat, params):
+        return {}
+
+    async def odd_history(chat, params):
+        page = await real_history(chat, params)
+        return page | {"messages": [{}, {"ts": page["messages"][0]["ts"]}, *page["messages"]]}
+
+    monkeypatch.setattr(fake, "users_info", nothing)
+    monkeypatch.setattr(fake, "users_conversations", nothing)
+    await slack.start()
+    slack.model.script = lambda ask: Reply(f"re {ask.last_user}")
+    assert await slack.ask("one") == ["re one"]
+    await slack.stop()
+    await slack.say("two")
+    monkeypatch.setattr(fake, "conversations_history", odd_history)
+    await slack.start()
+    await slack.sees("re two")
+
+
 async def test_if_the_history_cannot_be_read_a_repeat_is_marked(slack):
     await slack.start(platform=UNSTREAMED)
     slack.platform.scopes.remove("im:history")
