@@ -8,6 +8,7 @@ from adapters.types import Role
 from gateway.cli.common import configured, read, write
 from gateway.cli.output import Output, forms
 from gateway.store import pairing as store
+from gateway.work import access
 
 
 @click.group()
@@ -55,5 +56,9 @@ def revoke(who: str) -> None:
     if len(found) != 1:
         cause = f"could be {' or '.join(found)}" if found else "is not in `sluice pairing list`"
         raise click.ClickException(f"{who!r} {cause}")
+    was_last_owner = read(config, access.owners, config.settings) == found
     write(config, store.revoke, found[0])
     click.echo(f"Revoked {found[0]}. Any access that config.yaml gives them stays.")
+    # It is not refused, as it is the way to put out a stranger who was made the only owner.
+    if was_last_owner and not read(config, access.owners, config.settings):
+        click.echo("The bot has no owner left. `sluice pairing approve CODE --owner` makes one.")

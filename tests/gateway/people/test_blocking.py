@@ -150,6 +150,17 @@ async def test_the_command_line_finds_shows_and_blocks_beside_a_gateway(world, s
     assert await world.ask("again", GUEST)
 
 
+async def test_revoking_the_last_owner_works_and_says_that_none_is_left(world):
+    await world.start(platform={"allowed_users": []})
+    for user in (GUEST, STRANGER):
+        await world.ask("let me in", user)
+    for waiting in await data(world, "pairing", "list"):
+        await printed(world, "pairing", "approve", waiting["code"], "--owner")
+    for user, is_last in ((GUEST, False), (STRANGER, True)):
+        assert ("no owner left" in await printed(world, "pairing", "revoke", str(user))) == is_last
+    assert await data(world, "pairing", "list") == []
+
+
 async def test_the_command_line_keeps_the_last_owner_and_names_each_mistake(world):
     world.configure()
     await printed(world, "people", "block", f"telegram:{OTHER_OWNER}")
