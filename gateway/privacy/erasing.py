@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -168,19 +168,22 @@ class _Run:
         """Take them out of one session of other people's."""
 
         def clean(tx: Tx, it: Session, turns: Sequence[str]) -> None:
-            others.clean_turns(tx, it, _subject(plan, it), turns)
+            others.clean_turns(tx, it, replace(_subject(plan, it), said=said), turns)
 
         def finish(tx: Tx, it: Session, *, patient: bool) -> bool:
             if patient and others.runs_a_tool(tx, session):
                 return False
             _withdraw(tx, it, plan)
             newest = max(written.values(), default=since) - SKEW_SECONDS
-            others.finish(tx, it, _subject(plan, it), since, newest)
+            others.finish(tx, it, replace(_subject(plan, it), said=said), since, newest)
             return True
 
         since = plan.present_in[session].since - SKEW_SECONDS
         written = await self.db.read(others.turns_since, session, since)
-        for batch in _batches(sorted(written), TURNS):
+        theirs = await self.db.read(finding.own_turns, session, plan)
+        said = tuple(line for lines in theirs.values() for line in lines)
+        # Their own turns go last, so that what they said is still known after a crash.
+        for batch in _batches(sorted(written, key=lambda it: it in theirs), TURNS):
             await self._in_session(session, partial(clean, turns=batch))
         until = time.monotonic() + TOOL_SECONDS
         while (  # noqa: ASYNC110

@@ -28,6 +28,7 @@ _NAMES = (
     " UNION SELECT name FROM paired WHERE id = $account"
     " UNION SELECT name FROM pairing_codes WHERE id = $account"
 )
+SHORTEST_SAYING = 20  # bytes; the bot may well say a shorter line by itself
 _SENDER_NAME = re.compile(r'"sender_name": ?("(?:[^"\\]|\\.)*")')
 
 
@@ -69,6 +70,20 @@ def with_sessions(tx: Tx, plan: Plan) -> Plan:
             note(row["session"], row["at"], {name})
             files.update(_kept_files(tx, row, subject))
     return msgspec.structs.replace(plan, present_in=present, quoted_files=frozenset(files))
+
+
+def own_turns(tx: Tx, session: str, plan: Plan) -> dict[str, list[tuple[float, str]]]:
+    """Return their turns in a session, each with the lines that a later answer may repeat."""
+    sql = "SELECT id, at, inbound FROM turns WHERE session = $session AND sender = $sender"
+    return {
+        row["id"]: [
+            (row["at"], line)
+            for line in map(str.strip, msgspec.json.decode(row["inbound"])["text"].splitlines())
+            if len(line.encode()) >= SHORTEST_SAYING
+        ]
+        for account in plan.accounts
+        for row in select(tx, f"{sql} AND {_OTHERS}", account, session=session)
+    }
 
 
 def quoting(tx: Tx, account: str, subject: Subject) -> Iterator[Row]:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from gateway.privacy import others
-from gateway.privacy.redaction import Redactor, Subject, any_word_of
+from gateway.privacy.redaction import NOTICE, Redactor, Subject, any_word_of
 from gateway.store import transcript
 from gateway.store.database import Row, Tx, marks
 from gateway.store.erasures import Plan
 from gateway.store.history import like
 from gateway.store.ledger import ERASED
 
-NOTICE = "A notice about someone whose data has been erased was here."
 # For each table, the text in which an account may stand, and the rows to look in.
 _PLACES = {
     "transcript": ("text", f"kind NOT IN ('{transcript.COMMAND}', '{transcript.MESSAGE}')"),

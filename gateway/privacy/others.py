@@ -67,7 +67,7 @@ def finish(tx: Tx, session: Session, subject: Subject, since: float, newest: flo
     ]
     clean_turns(tx, session, subject, {*turns_since(tx, session.id, newest), *queued})
     renew_history(tx, session, since)
-    redactor = Redactor(subject, set(subject.labels))
+    redactor = Redactor(subject, set(subject.labels), [line for _, line in subject.said])
     for row in tx.rows("SELECT id, inbound FROM edits WHERE session = ?", session.id):
         rewrite(tx, "edits", row, inbound=as_json(redactor.data))
     sql = "SELECT id, text FROM notes WHERE keeper = ? AND at >= ?"
@@ -151,7 +151,8 @@ def _clean_turn(
     held += [it[key] for it in queued for key in ("item", "progress") if it[key]]
     data = [*map(msgspec.json.decode, held)]
     named = {label_name(it) or "this" for it in subject.quoted_as(data)}
-    redactor = Redactor(subject, named if data else set(subject.labels))
+    earlier = subject.said_before(max((it["at"] for it in (*rows, *lines, *queued)), default=0))
+    redactor = Redactor(subject, named if data else set(subject.labels), [*earlier])
     for row in records:
         rewrite(tx, "turns", row, inbound=as_json(redactor.data), steered=as_json(redactor.data))
     for row in queued:
@@ -161,7 +162,7 @@ def _clean_turn(
     has_their_edit = any(it["sender"] in subject.senders for it in inbounds_in(data))
     recalls = _clean_messages(tx, redactor, rows, subject if has_their_edit else None)
     _clean_output(tx, session, turn, redactor, lines, recalls)
-    return redactor.taken
+    return redactor.taken[len(earlier) :]
 
 
 def _clean_messages(tx: Tx, redactor: Redactor, rows: list[Row], editor: Subject | None) -> bool:
@@ -235,16 +236,19 @@ def _clean_output(
     lists = any(name in LISTING_COMMANDS for name, _ in _commands(lines))
     for row in lines:
         if row["kind"] not in (transcript.COMMAND, transcript.MESSAGE):
-            rewrite(tx, "transcript", row, text=_gap if lists else redactor.answer)
-    sql = "SELECT id, text FROM outbox WHERE session = ? AND turn = ?"
+            redact = redactor.notice if row["kind"] == "notice" else redactor.answer
+            rewrite(tx, "transcript", row, text=_gap if lists else redact)
+    sql = "SELECT id, surface, text FROM outbox WHERE session = ? AND turn = ?"
     for row in tx.rows(sql, session.id, turn):
-        rewrite(tx, "outbox", row, text=redactor.answer)
+        redact = redactor.notice if row["surface"] == "notice" else redactor.answer
+        rewrite(tx, "outbox", row, text=redact)
     if turn:
         _clean_audit(tx, redactor, tx.rows("SELECT * FROM audit WHERE turn = ?", turn), recalls)
 
 
 def _clean_audit(tx: Tx, redactor: Redactor, rows: list[Row], recalls: bool) -> None:
-    by_surface = {"message": redactor.message, "result": _gap if recalls else redactor.answer}
+    result = _gap if recalls else redactor.answer
+    by_surface = {"message": redactor.message, "notice": redactor.notice, "result": result}
     for row in rows:
         redact = by_surface.get(row["surface"], redactor.answer)
         rewrite(tx, "audit", row, before_text=redact, after_text=redact, detail=redactor.answer)

@@ -16,6 +16,7 @@ from gateway.store.ledger import ERASED
 
 Json = dict[str, Any]
 GAP = "[Erased at its author's request.]"
+NOTICE = "A notice about someone whose data has been erased was here."
 SHORTEST_NAME, SHORTEST_LINE = 3, 8  # bytes; shorter ones would match by chance
 _QUOTE_FIELDS = ("quote", "quote_whole", "quote_author", "quote_sender", "quote_attachments")
 _LABEL = re.compile(r"\[(?:In reply to|Forwarded from) ([^\]\n]*)\]$")
@@ -78,6 +79,7 @@ class Subject:
     platform: str
     names: frozenset[str]
     files: frozenset[str] = frozenset()  # the paths of theirs that others have quoted
+    said: tuple[tuple[float, str], ...] = ()  # their lines in the session, each with its time
 
     @cached_property
     def senders(self) -> frozenset[str]:
@@ -97,6 +99,9 @@ class Subject:
     def by_name(self) -> re.Pattern[str]:
         names = self.names | {label_name(it) for it in self.names}
         return any_word_of(it for it in names if len(it.encode()) >= SHORTEST_NAME)
+
+    def said_before(self, at: float) -> list[str]:
+        return [line for when, line in self.said if when <= at]
 
     def wrote_quote(self, inbound: Json) -> bool:
         """A name counts only where the platform gave no id, since anyone can choose any name."""
@@ -156,6 +161,10 @@ class Redactor:
         parts = _SENTENCE_END.split(by_name.sub("\0", text))
         self.taken += [it for it in parts if "\0" in it]
         return "".join(ERASED if "\0" in it else it for it in parts)
+
+    def notice(self, text: str) -> str:
+        """One that has their id goes whole, since it may have their name and words too."""
+        return NOTICE if self.subject.by_id.search(text) else self.answer(text)
 
     def repeats(self, text: str) -> str:
         for line in self.taken:

@@ -135,6 +135,35 @@ async def test_quotes_forwards_and_talk_leave_other_peoples_own_sessions(world, 
     assert "doubt this" in (await world.node.services.db.write(reviews.waiting))[0].held.text
 
 
+async def test_an_answer_to_another_member_loses_the_lines_of_theirs_that_it_repeats(
+    world,
+    storage,  # noqa: F811
+):
+    world.storage = storage
+    await start(world, shared_session=True)
+    hers, copied = f"my secret pet is a {WORD}", "wombats dig long burrows"
+    await said_in_group(world, "hello")
+    world.model.replies(copied, "Fine.", f"I heard: {hers}. Thank you!", "Fine.")
+    await said_in_group(world, "a fact?", BOB)
+    await said_in_group(world, f"{hers}\nThank you!")
+    await said_in_group(world, "what was said?", BOB)
+    await said_in_group(world, copied)
+    await erase(world)
+    assert await traces(world) == {}
+    history = await history_of(world, **in_group(world))
+    assert copied in history and "I heard: (erased). Thank you!" in history
+
+
+async def test_a_request_for_review_that_quotes_one_about_them_goes_whole(world):
+    await start(world)
+    await world.ask(f"doubt {WORD}", ANN)
+    [request] = world.chat().messages
+    await world.ask("what is this?", reply_to=request)  # which is held too, for the quoted word
+    await world.ask("hello", **forward_of(ANN))  # so that her name counts in the owner's session
+    await erase(world)
+    assert await traces(world) == {}
+
+
 async def test_a_namesakes_words_stay(world):
     await start(world)
     await world.ask("hello", ANN)
