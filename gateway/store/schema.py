@@ -96,10 +96,12 @@ MIGRATIONS = [
     ALTER TABLE inbox ADD COLUMN ready_at DOUBLE PRECISION NOT NULL DEFAULT 0;
     ALTER TABLE inbox ADD COLUMN guest BIGINT NOT NULL DEFAULT 0;
     CREATE INDEX inbox_in_line ON inbox (
-        urgent, guest, (CASE WHEN due > ready_at THEN due ELSE ready_at END), task, id)
+        urgent, guest, (CASE WHEN due > ready_at THEN due ELSE ready_at END), id)
         WHERE node IS NULL;
     CREATE INDEX inbox_taken ON inbox (node) WHERE node IS NOT NULL;
-    CREATE INDEX inbox_by_due ON inbox (due) WHERE due > 0;
+    CREATE INDEX inbox_by_due ON inbox (due);
+    CREATE INDEX inbox_model_waits ON inbox (route, session, waiting_since)
+        WHERE waiting_since IS NOT NULL;
     CREATE INDEX inbox_reviews ON inbox (turn) WHERE kind = 'review';
     ALTER TABLE turns ADD COLUMN steered TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE approvals ADD COLUMN details TEXT NOT NULL DEFAULT '';
