@@ -239,8 +239,11 @@ def send_as_text(tx: Tx, row: int, answer: bytes) -> None:
     tx.execute("UPDATE outbox SET surface = 'final', text = ? WHERE id = ?", answer.decode(), row)
 
 
-def queues(tx: Tx, route: str) -> list[str]:
-    return [r["chat"] for r in tx.rows("SELECT DISTINCT chat FROM outbox WHERE route = ?", route)]
+def queues(tx: Tx, route: str) -> dict[str, str]:
+    """Return each chat that has rows, with a mark that changes when they or their order do."""
+    mark = "count(*) || ' ' || max(id) || ' ' || sum(ahead) || ' ' || count(max_messages)"
+    rows = tx.rows(f"SELECT chat, {mark} AS mark FROM outbox WHERE route = ? GROUP BY chat", route)
+    return {row["chat"]: row["mark"] for row in rows}
 
 
 def sent_messages(tx: Tx, key: str) -> SentMessages:

@@ -98,7 +98,7 @@ async def test_letters_leave_in_order_and_a_revision_replaces_the_one_that_waits
     ]
     for it in posted:
         await db.write(outbox.post, ROUTE, "", it, NOW)
-    assert await db.read(outbox.queues, ROUTE) == ["1"]
+    assert list(await db.read(outbox.queues, ROUTE)) == ["1"]
     assert await db.read(outbox.backlog, [ROUTE], NOW + 3) == (2, 3)
     left = []
     while head := await db.write(outbox.take_head, ROUTE, "1"):
