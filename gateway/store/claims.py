@@ -72,7 +72,8 @@ def claim(
     if read[1, 0] == length:  # any session may have urgent work that was not read
         room = 0
     free = [it for it in rows if not (it["behind"] or it["id"] in running)]
-    free.sort(key=lambda it: (not it["urgent"], is_guests(it), it["place"], it["task"], it["id"]))
+    free.sort(key=lambda it: (it["place"], bool(it["task"]), it["id"]))
+    free.sort(key=lambda it: (not it["urgent"], is_guests(it)))
     claimed, tried = [], set()
     for it in free:
         is_turn = not it["urgent"]
@@ -137,7 +138,7 @@ def claim_head(
 
 def next_due(tx: Tx, now: float) -> float | None:
     """Of any route, since asking for some would let PostgreSQL read all that is parked."""
-    sql = "SELECT due FROM inbox WHERE due > 0 AND due > ? ORDER BY due LIMIT 1"
+    sql = "SELECT due FROM inbox WHERE due > ? ORDER BY due LIMIT 1"
     due: float | None = tx.value(sql, float(now))
     return due
 

@@ -41,7 +41,7 @@ def front(
         parts.append(
             f"SELECT * FROM (SELECT {_COLUMNS}, FALSE AS orphaned, {_IS_BEHIND} AS behind"
             f" FROM inbox i WHERE node IS NULL AND urgent = {urgent} AND guest = {guest} {kinds}"
-            f" AND {ours} AND {_PLACE} <= ? ORDER BY {_PLACE}, task, id LIMIT ?) AS line"
+            f" AND {ours} AND {_PLACE} <= ? ORDER BY {_PLACE}, id LIMIT ?) AS line"
         )
     return tx.rows(" UNION ALL ".join(parts), *routes, node, *(*routes, float(now), length) * 3)
 
