@@ -28,6 +28,7 @@ class RouteSender:
         self._exit = Exit(services, route, fence)
         self._queues: dict[str, ChatQueue] = {}
         self._queue_of_turn = WeakValueDictionary[str, ChatQueue]()
+        self._swept: dict[str, str] = {}  # what the last sweep found in the outbox
         self._tasks = Tasks()
 
     def notify(self, signal: ForDelivery) -> None:
@@ -48,9 +49,14 @@ class RouteSender:
                 self._tasks.start(self._run_live_checks())
 
     async def sweep(self) -> None:
-        """Pick up rows that no signal announced: an earlier holder's, or a lost signal's."""
-        for chat in await self._services.db.write(outbox.queues, self._route):
-            self.notify(OutboxChanged(self._route, chat))
+        """Pick up rows that no signal announced: an earlier holder's, or a lost signal's.
+
+        A queue that was told at the last sweep is left alone, as thousands may be waiting to send.
+        """
+        before, self._swept = self._swept, await self._services.db.write(outbox.queues, self._route)
+        for chat, mark in self._swept.items():
+            if chat not in self._queues or before.get(chat) != mark:
+                self.notify(OutboxChanged(self._route, chat))
 
     async def stop(self, seconds: float) -> None:
         """Deliver for half of `seconds`, and then only let the calls under way end.
