@@ -105,6 +105,8 @@ class ChatExchange(ModelExchange):
         if native.get("model") != self.entry.name:
             native = {}
         needs, calls = self.needs, message.get("tool_calls")
+        if not (native or calls or needs):
+            return {}
         # The reasoning behind a finished answer goes back only to a server that asks for it.
         keys = ["reasoning_details", *["reasoning_content"] * bool(calls)]
         wire = {} if Need.NO_REASONING in needs else {k: native[k] for k in keys if k in native}
