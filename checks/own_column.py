@@ -1,6 +1,6 @@
 """Sluice's own column of the comparison with its peers. It has no targets, since those are ratios.
 
-The gateway has its default settings and one tool of the user's, as each peer had.
+The gateway has its default settings and one tool of the user's.
 """
 
 import asyncio
