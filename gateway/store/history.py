@@ -83,14 +83,14 @@ def of_turn(tx: Tx, turn: str) -> list[Entry]:
     """The record of a turn, without its images."""
     return [
         Entry(without_key(message_of(row), "images"), row["outcome"], row["seconds"])
-        for row in _newest_first(tx, "turn = ? AND original = 1", [turn])
+        for row in _newest_first(tx, "turn = ? AND original = 1", [turn], "outcome", "seconds")
     ][::-1]
 
 
-def _newest_first(tx: Tx, where: str, values: Sequence[str]) -> Iterator[Row]:
+def _newest_first(tx: Tx, where: str, values: Sequence[str], *more: str) -> Iterator[Row]:
     """Read messages so that memory holds only one large row at a time."""
     for row in tx.rows(
-        "SELECT id, role, text, outcome, seconds,"
+        f"SELECT {', '.join(('id', 'role', 'text', *more))},"
         f" CASE WHEN length(rest) < {LARGE_ROW} THEN rest END AS rest"
         f" FROM messages WHERE {where} ORDER BY id DESC",
         *values,
