@@ -162,6 +162,16 @@ def is_stopped(tx: Tx, work: Work, fence: int) -> bool:
     return bool(stopped)
 
 
+def undisturbed(tx: Tx, node: str) -> dict[int, int]:
+    """Return the fence of each row of a node that is not stopped, and is alone in its session."""
+    rows = tx.rows(
+        "SELECT id, fence FROM inbox i WHERE node = ? AND stopped = 0"
+        " AND NOT EXISTS (SELECT 1 FROM inbox o WHERE o.session = i.session AND o.id <> i.id)",
+        node,
+    )
+    return {row["id"]: row["fence"] for row in rows}
+
+
 def not_running(tx: Tx, turns: set[str]) -> set[str]:
     """Those of `turns` that have ended or are parked."""
     return turns - {row["turn"] for row in tx.rows("SELECT turn FROM inbox WHERE node IS NOT NULL")}

@@ -39,6 +39,10 @@ class Claim:
         return self._released
 
     @property
+    def fence(self) -> int:
+        return self._fence
+
+    @property
     def changed(self) -> asyncio.Event:
         """Set by the next news for the session. Take it before looking at the store."""
         return self._changed

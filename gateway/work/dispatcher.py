@@ -1,6 +1,7 @@
 """Claims due work and starts a worker for each row. It is also the node's one timer."""
 
 import asyncio
+import contextlib
 
 from gateway import clock
 from gateway.config.active import ActiveConfig
@@ -36,8 +37,10 @@ class Dispatcher:
     def note_change(self, session: str) -> None:
         """The session has new work, or news for the work that is running."""
         self.wake.set()
+        if session == EVERY_SESSION and self._running:
+            self._workers.start(self._look_for_news())
         for claim, _ in self._running.values():
-            if session in (claim.work.session, EVERY_SESSION):
+            if session == claim.work.session:
                 claim.note_change()
 
     def uses(self, config: ActiveConfig) -> bool:
@@ -68,6 +71,15 @@ class Dispatcher:
     async def stop(self, seconds: float) -> None:
         """What does not finish in time stays in the inbox, to be resumed."""
         await self._workers.finish(seconds)
+
+    async def _look_for_news(self) -> None:
+        """Find the running work that may have missed some, with one query for all of it."""
+        services, undisturbed = self._services, {}
+        with contextlib.suppress(StoreError):
+            undisturbed = await services.db.write(claims.undisturbed, services.node.name)
+        for claim, _ in self._running.values():
+            if undisturbed.get(claim.work.id) != claim.fence:
+                claim.note_change()
 
     def _claim(self, tx: Tx, running: set[int], room: int) -> tuple[claims.Claimed, float | None]:
         """The work that was taken, and when the next will be due."""
