@@ -106,7 +106,7 @@ async def test_a_count_leads_to_its_turns_and_the_filters_are_in_the_address(pag
     gates = [{"module": "policy"}, {"module": "trial", "shadow": True}]
     files = {"hooks/trial.py": GATE.replace("forbidden", "dubious")}
     await console.reconfigure({"agent": {"post_response_hooks": gates}}, files)
-    await console.add_turns(200)
+    await console.add_turns(200, OTHER_OWNER)  # in this chat, a summary would take the first reply
     world.model.replies("forbidden", "dubious", "lost")
     for text in ("the blocked one", "the shadowed one"):
         await world.ask(text)
