@@ -6,6 +6,7 @@ import queue
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +26,6 @@ NOTIFY_CHARS = 1900  # a payload holds 8,000 bytes
 MIGRATION_LOCK = 0x51_C1CE
 PROBE_SECONDS = 2  # after which a notification counts as lost in a pooler
 LOOK_SECONDS = 1  # between looks at the store, by a node that cannot hear the others
-# A node that freezes inside a transaction loses its locks well before others could lose their
-# leases. Its other transactions give up waiting before that, or each would hold them in turn.
-# The queues are mostly near empty, and a plan that was made then must not read a full one whole.
-BEGIN_WRITE = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED;"
-    " SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL lock_timeout = '2s';"
-    " SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
-)
-BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 _Request = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
 
 
@@ -61,9 +53,12 @@ class _Pool:
     """Daemon threads, so that a database which does not answer cannot hold up an exit."""
 
     def __init__(
-        self, url: str, size: int, begin: str, committed: Callable[[list[Signal]], None]
+        self,
+        connect: Callable[[], Connection],
+        size: int,
+        committed: Callable[[list[Signal]], None],
     ) -> None:
-        self._url, self._begin, self._committed = url, begin, committed
+        self._connect, self._committed = connect, committed
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         for _ in range(size):
@@ -82,8 +77,9 @@ class _Pool:
         while job := self._jobs.get():
             query, future = job
             try:
-                connection = self._begun(connection)
-                self._settle(self._succeed, future, *_transact(connection, query))
+                if not (connection and (outcome := _unless_lost(connection, query))):
+                    outcome = _transact(connection := self._connect(), query)
+                self._settle(self._succeed, future, *outcome)
             except (psycopg.IntegrityError, psycopg.DataError) as error:
                 self._settle(_fail, future, error)
             except psycopg.Error as error:
@@ -96,17 +92,6 @@ class _Pool:
         self._jobs.put(None)
         if connection:
             connection.close()
-
-    def _begun(self, connection: Connection | None) -> Connection:
-        """A connection that was lost while it was idle fails no query."""
-        if connection:
-            with contextlib.suppress(psycopg.Error):
-                connection.command(self._begin)
-                return connection
-            connection.close()
-        connection = Connection(self._url)
-        connection.command(self._begin)
-        return connection
 
     def _settle(self, how: Callable[..., None], *arguments: object) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has ended
@@ -128,17 +113,22 @@ def _store_error(error: psycopg.Error) -> StoreError:
     return kind("PostgreSQL: " + str(error).partition("\n")[0])
 
 
-def _transact(connection: Connection, query: Callable[[Tx], T]) -> tuple[T, list[Signal]]:
+def _unless_lost(connection: Connection, query: Callable[[Tx], T]) -> tuple[T, list[Signal]] | None:
+    """Return None for a connection that was lost while it was idle, which must fail no query."""
     try:
-        tx = PostgresTx(connection)
-        result = query(tx)
+        return _transact(connection, query)
+    except psycopg.Error:
+        if not connection.is_lost or connection.has_begun:
+            raise
+        connection.close()
+        return None
+
+
+def _transact(connection: Connection, query: Callable[[Tx], T]) -> tuple[T, list[Signal]]:
+    with connection.transaction():
+        result = query(tx := PostgresTx(connection))
         for payload in _payloads(tx.signals) if tx.signals else ():
             tx.execute("SELECT pg_notify('sluice', ?)", payload)
-        connection.command("COMMIT")
-    except Exception:
-        with contextlib.suppress(psycopg.Error):
-            connection.command("ROLLBACK")
-        raise
     return result, tx.signals
 
 
@@ -149,8 +139,8 @@ class Postgres(Database):
         super().__init__()
         self._url = url
         self._is_listening = False
-        self._writers = _Pool(url, WRITERS, BEGIN_WRITE, self._tell_own_node)
-        self._readers = _Pool(url, READERS, BEGIN_READ, self._tell_own_node)
+        self._writers = _Pool(partial(Connection, url, writes=True), WRITERS, self._tell_own_node)
+        self._readers = _Pool(partial(Connection, url, writes=False), READERS, self._tell_own_node)
 
     async def _write(self, query: Callable[[Tx], T]) -> T:
         if self.closed:

@@ -4,16 +4,17 @@ Statements go straight to libpq, and psycopg only converts their values. Its cur
 node several times the CPU of the rest of a statement.
 """
 
+import contextlib
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
 import psycopg
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import ExecStatus
+from psycopg.pq import ConnStatus, ExecStatus
 from psycopg.pq.abc import PGresult
 
 from gateway.store.database import Row
@@ -28,6 +29,15 @@ OPTIONS: dict[str, Any] = {
     "keepalives_idle": 3,
     "keepalives_interval": 1,
 }
+WRITER_SETTINGS = (
+    # A node that freezes inside a transaction loses its locks well before others could lose their
+    # leases. Its other transactions give up waiting before that, or each would hold them in turn.
+    "idle_in_transaction_session_timeout = '4s'",
+    "lock_timeout = '2s'",
+    # A plan that was made for an empty queue must not read a full one whole.
+    "enable_seqscan = off",
+    "jit = off",  # which the cost that the last setting adds would turn on
+)
 PREPARE_AT = 5  # uses of a statement
 MAX_STATEMENTS = 500  # that are counted or prepared, after which all are forgotten
 _SUCCESS = (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK)
@@ -36,7 +46,9 @@ _SUCCESS = (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK)
 class Connection:
     """Each method raises `psycopg.Error`. Only one thread at a time may use it."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, writes: bool) -> None:
+        self.has_begun = False  # whether the latest transaction has reached the server
+        self._writes = writes
         self._connection = psycopg.connect(url, **OPTIONS)
         self._libpq = self._connection.pgconn
         self._values = Transformer(self._connection)
@@ -44,16 +56,41 @@ class Connection:
         self._prepared: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
         # A pooler makes up the process id that it gives a client. Since it may run each
         # transaction on another connection of the server, nothing can be prepared through it.
-        server_pid = self.command("SELECT pg_backend_pid()").get_value(0, 0)
+        server_pid = self._command("SELECT pg_backend_pid()").get_value(0, 0)
         self.is_pooled = server_pid != str(self._libpq.backend_pid).encode()
+        self._begin = f"BEGIN ISOLATION LEVEL {'READ COMMITTED' if writes else 'REPEATABLE READ'};"
+        if writes and self.is_pooled:
+            self._begin += "".join(f"SET LOCAL {it};" for it in WRITER_SETTINGS)
+        elif writes:
+            self._command("".join(f"SET {it};" for it in WRITER_SETTINGS))
 
-    def command(self, sql: str) -> PGresult:
-        """Run statements that have no parameters, in one round trip."""
-        return _checked(self._libpq.exec_(sql.encode()))
+    @property
+    def is_lost(self) -> bool:
+        return self._libpq.status == ConnStatus.BAD
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """A writer's begins only at its first change or lock, and many never come to one.
+
+        That changes nothing that it sees, since each of its statements has its own snapshot anyway.
+        """
+        self.has_begun = False
+        try:
+            yield
+        except Exception:
+            if self.has_begun:
+                with contextlib.suppress(psycopg.Error):
+                    self._command("ROLLBACK")
+            raise
+        if self.has_begun:
+            self._command("COMMIT")
 
     def execute(self, sql: str, params: Sequence[object]) -> PGresult:
         """Run one statement, which is written as `Tx` describes."""
         libpq, values = self._libpq, self._values
+        if not (self.has_begun or (self._writes and _only_reads(sql))):
+            self._command(self._begin)
+            self.has_begun = True
         dumped: Any = values.dump_sequence(params, [PyFormat.AUTO] * len(params))
         if name := self._prepared.get(key := (sql, values.types)) or self._prepare(key):
             return _checked(libpq.exec_prepared(name, dumped, values.formats))
@@ -73,12 +110,16 @@ class Connection:
     def close(self) -> None:
         self._connection.close()
 
+    def _command(self, sql: str) -> PGresult:
+        """Run statements that have no parameters, in one round trip."""
+        return _checked(self._libpq.exec_(sql.encode()))
+
     def _prepare(self, key: tuple[str, tuple[int, ...] | None]) -> bytes | None:
         """Count a use, and return the statement's name if that has made it worth preparing."""
         if self.is_pooled:
             return None
         if len(self._uses) >= MAX_STATEMENTS:
-            self.command("DEALLOCATE ALL")
+            self._command("DEALLOCATE ALL")
             self._uses.clear()
             self._prepared.clear()
         self._uses[key] += 1
@@ -88,6 +129,11 @@ class Connection:
         _checked(self._libpq.prepare(name, _spelled(sql), types))
         self._prepared[key] = name
         return name
+
+
+@lru_cache(maxsize=512)
+def _only_reads(sql: str) -> bool:
+    return sql.startswith("SELECT") and not re.search(r"\{lock|\{share|\bFOR |\bpg_", sql)
 
 
 def _checked(result: PGresult) -> PGresult:
