@@ -9,6 +9,8 @@ from hooks.filters.rules import PatternRule, RuleMatch, SearchRule
 from hooks.settings import PiiKind
 
 _LONGEST = 640  # The longest candidate is an email address of 601 characters.
+# Every other kind has one of these after a few letters at most, as in the address `fdab::1`.
+_NUMERIC, _LEADING_LETTERS = re.compile(r"[0-9:+(]"), 4
 
 Validator = Callable[[str, str], bool]
 """Takes a candidate and the text just before it, or else the label that follows it."""
@@ -22,6 +24,14 @@ class _ValidatedPattern(PatternRule):
         self._is_valid = is_valid
         self._sign = re.compile(_SIGNS.get(kind, ""))
         self.cue = _CUES.get(kind, "")
+
+    def undecided(self, text: str, position: int) -> int:
+        """Skip the text in which no attempt can begin that reaches its end, as probing is slow."""
+        if self._kind == "email":
+            position = max(position, text.rfind(" ", position) + 1)
+        elif not _NUMERIC.search(text, position):
+            position = max(position, len(text) - _LEADING_LETTERS)
+        return super().undecided(text, position)
 
     def find(self, text: str, position: int, limit: int) -> RuleMatch | None:
         if not self._sign.search(text, position):
