@@ -49,7 +49,8 @@ class Mask:
         size = sum(map(len, texts))
         async with self._one_at_a_time:
             if self._store and not self._loaded:
-                await offload(size, partial(self._learn, await self._store.load()))
+                stored = await self._store.load()
+                await offload(sum(len(it.value) for it in stored), partial(self._learn, stored))
                 self._loaded = True
             located, new = await offload(size, partial(self._locate, texts))
             self._learn(await self._store.save(new) if self._store and new else new)
