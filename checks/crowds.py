@@ -11,8 +11,8 @@ from gateway.store.work import UserMessage
 
 FEW, MANY = 100, 10_000
 PARKED, SETTLE_SECONDS, IDLE_SECONDS = 100_000, 20, 30
-# What two gateways that are alike can differ by.
-NOISE_MEGABYTES, NOISE_SHARE, NOISE_RATIO = 3, 0.001, 1.15
+# What two gateways that are alike can differ by. Any large store fills the 2 MB of SQLite's cache.
+NOISE_MEGABYTES, NOISE_SHARE, NOISE_RATIO = 4, 0.001, 1.15
 
 
 async def chats():
