@@ -38,7 +38,7 @@ def fill(path, sessions=10_000, turns=50):
     with contextlib.closing(sqlite3.connect(path)) as db, db:
         db.executemany(
             "INSERT INTO sessions VALUES (?, 'telegram', ?, '', ?, 1, ?, NULL, NULL, ?)",
-            ((f"s{n}", str(n), str(n), f"c{n}", now) for n in range(sessions)),
+            ((f"s{n}", f"u{n}", f"u{n}", f"c{n}", now) for n in range(sessions)),
         )
         past = [(f"t{t}-{n}", f"s{n}") for t in range(turns) for n in range(sessions)]
         db.executemany(
