@@ -11,6 +11,7 @@ import sys
 import time
 
 from adapters.render import discord, telegram
+from checks.console import console
 from checks.crowds import chats, parked
 from checks.everything_on import everything
 from checks.load import SECTION, SENTENCE
@@ -104,7 +105,7 @@ async def idle():
 
 MEASURES = (
     column, everything, conversation, stores, chats, parked, history, length, gates, idle, stalls,
-    search,
+    search, console,
 )  # fmt: skip
 
 
