@@ -97,5 +97,5 @@ async def in_turns(measure, *subjects, rounds):
 
 
 def at_most(limit, what, seconds, base):
-    figure = f"{seconds / base:.2f}× ({seconds * 1000:.3g} ms against {base * 1000:.3g} ms)"
+    figure = f"{seconds / base:.2f}× ({seconds * 1000:,.1f} ms against {base * 1000:,.1f} ms)"
     return what, figure, seconds / base <= limit
