@@ -85,7 +85,7 @@ async def test_the_example_in_the_manual_runs(bench):
     env = {"OPENAI_BASE_URL": bench.settings.base_url, "SLUICE_MODEL": "m", "OPENAI_API_KEY": KEY}
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-Xdev", "-c", source, env=os.environ | env, stdout=pipe, stderr=pipe
+        sys.executable, "-Walways", "-c", source, env=os.environ | env, stdout=pipe, stderr=pipe
     )
     assert await process.communicate() == (b"Checking.\nRain.\nYes.\n", b"")
     assert bench.fake.asks[0].headers["Authorization"] == f"Bearer {KEY}"
