@@ -21,8 +21,7 @@ OBJECTED = "verdict <> 'pass'"
 
 
 def effect(decision: Row) -> str:
-    verdict: str = decision["verdict"]
-    return verdict if decision["applied"] or verdict in ("pass", "error") else f"would_{verdict}"
+    return audit.effect(decision["verdict"], decision["applied"])
 
 
 def condition(wanted: Effect | Literal["objected"]) -> str:

@@ -63,7 +63,8 @@ class AuditWriter:
     def _note(self, origin: Origin, decisions: Sequence[Decision]) -> None:
         now = self._services.clock.now()
         for decision in decisions:
-            self._services.metrics.count("hook_verdicts", decision.hook, decision.verdict)
+            effect = audit.effect(decision.verdict, decision.applied)
+            self._services.metrics.count("hook_verdicts", decision.hook, effect)
             self._waiting.append((origin, decision, now))
         self._arrived.set()
 

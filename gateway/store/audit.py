@@ -32,3 +32,8 @@ def _in_a_session(tx: Tx, origin: Origin) -> bool:
         tx.value("SELECT 1 FROM turns WHERE id = ?", origin.turn_id)
         or tx.value("SELECT 1 FROM sessions WHERE conversation = ?", origin.session_id)
     )
+
+
+def effect(verdict: str, applied: bool) -> str:
+    """Name a verdict for counting. One that took no effect, as a shadow's, is `would_block`."""
+    return verdict if applied or verdict in ("pass", "error") else f"would_{verdict}"

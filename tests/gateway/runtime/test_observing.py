@@ -137,6 +137,14 @@ async def test_metrics_count_turns_latency_tokens_deliveries_and_hook_failures(w
     assert {key: metrics.get(key) for key in expected} == expected
 
 
+async def test_metrics_do_not_count_a_shadows_objection_as_a_block(world):
+    shadow = {"builtin": "words", "options": {"words": ["ready"]}, "shadow": True}
+    await world.start({"agent": {"gates": [shadow]}})
+    assert await world.ask("one") == ["ready"]
+    counted = [key[2] for key in await scrape(world) if key[0] == "sluice_hook_verdicts_total"]
+    assert counted == ["would_block"]
+
+
 async def test_a_taken_port_is_an_error_if_it_is_chosen_or_needed(world, taken, monkeypatch):
     port = taken.getsockname()[1]
     with pytest.raises(StartError, match=f"cannot listen on 127.0.0.1:{port}"):
