@@ -69,8 +69,8 @@ class Abilities:
     assumed_rate: Rate | None = None
     typing_rate: Rate | None = None  # for one chat's typing indicators and drafts together
     bot_rate_counts_typing: bool = False  # the other rates never do
-    # Groups of calls that the platform limits apart. A `RateLimited` for a call in one holds back
-    # that group in that chat, and for any other call it holds back the whole chat.
+    # Groups of calls that the platform limits apart. A `RateLimited` for a group's first kind
+    # holds back that group in that chat, and for any other call it holds back the whole chat.
     separate_limits: tuple[tuple[CallKind, ...], ...] = (("typing", "draft"), ("react",))
 
     def __post_init__(self) -> None:

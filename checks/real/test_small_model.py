@@ -73,7 +73,7 @@ async def test_each_protocol_of_these_checks_reaches_its_own_route(world, ollama
 async def test_a_model_without_tools_chats_and_its_owner_is_told_once(each, model):
     await start(each, model)
     await ask(each, FRANCE)
-    await ask(each, "And of Italy?")
+    await ask(each, "What is the capital of Italy?")
     first, second = await answers(each)
     assert "Paris" in first and "Rome" in second
     [notice] = [it for it in each.chat().texts if it not in (first, second)]

@@ -85,7 +85,7 @@ class Pacer:
                 self._assumed.empty(now)
             return
         until = self._chat(place, now).blocked_until
-        for held in next((it for it in self._abilities.separate_limits if kind in it), (None,)):
+        for held in next((it for it in self._abilities.separate_limits if it[0] == kind), (None,)):
             until[held] = max(until.get(held, now), now + seconds)
 
     def delay(self, place: Place, now: float, kind: CallKind, spare: int = 0) -> float:

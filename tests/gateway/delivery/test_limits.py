@@ -37,27 +37,28 @@ async def test_a_wait_for_typing_holds_no_answer_and_is_kept(each):
     assert len(requests(each, "typing")) == 1
 
 
-async def test_a_wait_for_drafts_holds_no_answer(world):
+async def test_a_wait_for_a_draft_is_obeyed_by_the_answer_too(world):
     await world.start()
-    world.platform.fault = on("draft", LONG_WAIT)
+    world.platform.fault = on("draft", Fault(429, retry_after=1))
     go = asyncio.Event()
     world.model.replies(Reply(pieces=["First words, ", go, "then the rest."]))
     await world.say("hello")
     await refused(world, "draft")
     await ends(world, go)
     assert world.chat().texts == ["First words, then the rest."]
+    assert requests(world, "send")[0].at >= requests(world, "draft")[0].at + 1
 
 
-async def test_a_draft_that_cannot_be_withdrawn_yet_holds_no_message_and_goes_later(world):
+async def test_a_draft_that_cannot_be_withdrawn_yet_does_not_stay(world):
     await world.start()
     go = asyncio.Event()
     world.model.replies(Reply(pieces=["First words, ", go], broken="reset"), "Second try.")
     await world.say("hello")
     await shows(world, "First words")
-    world.platform.fault = on("draft", Fault(429, retry_after=2))
+    world.platform.fault = on("draft", Fault(429, retry_after=1))
     await ends(world, go)
     await until(lambda: "…" in world.chat().shown)
-    assert world.chat().shown.index("Second try.") < world.chat().shown.index("…")
+    assert world.chat().texts == ["Second try."]
 
 
 async def test_on_discord_an_answer_replaces_a_preview_that_may_not_be_edited(make_world):

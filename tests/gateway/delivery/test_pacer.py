@@ -89,7 +89,7 @@ def test_typing_counts_towards_discords_limit_for_the_whole_bot():
     ("adapter", "refused", "held"),
     [
         (Telegram, "typing", {"typing", "draft"}),
-        (Telegram, "draft", {"typing", "draft"}),
+        (Telegram, "draft", set(get_args(CallKind))),
         (Telegram, "edit", set(get_args(CallKind))),
         *((Discord, kind, {kind}) for kind in ("send", "edit", "delete", "typing")),
     ],
