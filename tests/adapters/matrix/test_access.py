@@ -66,7 +66,9 @@ async def test_a_direct_chat_is_started_encrypted_found_again_and_left_when_empt
     await ann.join(made)
 
     async def request():
-        return next((it for it in await Room(matrix, ann, made).shown() if it.reactions), None)
+        await ann.sync()  # which may tell of the joined room later than its history does
+        shown = await Room(matrix, ann, made).shown() if made in ann.client.rooms else []
+        return next((it for it in shown if it.reactions), None)
 
     review = await eventually(request)
     assert ann.client.rooms[made].encrypted and "Perhaps so." in review.text
