@@ -16,7 +16,7 @@ from checks.crowds import chats, parked
 from checks.everything_on import everything
 from checks.load import SECTION, SENTENCE
 from checks.long_conversation import conversation
-from checks.measuring import at_most, gateway, in_turns
+from checks.measuring import at_most, gateway, in_turns, print_figures
 from checks.on_postgres import stores
 from checks.own_column import column
 from checks.search import search
@@ -26,7 +26,6 @@ from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 
 GATE = "class Gate:\n    def check(self, response, context):\n        return True\n"
-MARKS = {True: "ok  ", False: "MISS", None: "    "}  # the last is for a figure without a target
 
 
 async def median_latencies(*subjects):
@@ -115,9 +114,7 @@ async def main(names):
         sys.exit(f"no measure named {unknown.pop()}; there are {', '.join(measures)}")
     missed = 0
     for name in names or measures:
-        async for what, figure, holds in measures[name]():
-            print(f"{MARKS[holds]}  {what}: {figure}", flush=True)
-            missed += holds is False
+        missed += await print_figures(measures[name]())
     return bool(missed)
 
 

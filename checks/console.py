@@ -14,6 +14,7 @@ from statistics import median
 import aiohttp
 
 from checks.load import FIRST_USER, staged
+from checks.measuring import print_figures
 from checks.search import WORDS, add_person
 from gateway.store import ledger
 from gateway.store.opening import open_store
@@ -134,10 +135,5 @@ async def console(people=1000):
         yield figure
 
 
-async def main(people):
-    async for what, figure, holds in console(people):
-        print(f"{'ok  ' if holds else 'MISS'}  {what}: {figure}", flush=True)
-
-
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1])))
+    asyncio.run(print_figures(console(int(sys.argv[1]))))

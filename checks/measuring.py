@@ -11,6 +11,7 @@ from checks.load import FIRST_USER, NO_LIMITS, SENTENCE, Callers, staged
 from tests.fakes.model import Reply
 from tests.gateway.world import merged
 
+MARKS = {True: "ok  ", False: "MISS", None: "    "}  # the last is for a figure without a target
 END = "The end."
 SHORT = Reply(pieces=["A short answer. ", END])
 _TEXT = SENTENCE * 27
@@ -99,3 +100,12 @@ async def in_turns(measure, *subjects, rounds):
 def at_most(limit, what, seconds, base):
     figure = f"{seconds / base:.2f}× ({seconds * 1000:,.1f} ms against {base * 1000:,.1f} ms)"
     return what, figure, seconds / base <= limit
+
+
+async def print_figures(figures):
+    """Print each figure as it comes, and return how many missed their target."""
+    missed = 0
+    async for what, figure, holds in figures:
+        print(f"{MARKS[holds]}  {what}: {figure}", flush=True)
+        missed += holds is False
+    return missed

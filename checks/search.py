@@ -11,6 +11,7 @@ import time
 from statistics import median, quantiles
 
 from checks.load import FIRST_USER, NO_LIMITS, Callers, staged
+from checks.measuring import print_figures
 from gateway.store.database import marks
 from gateway.store.opening import open_store
 from tests.fakes.model import Reply
@@ -130,10 +131,5 @@ async def search(people=1000):
         yield figure
 
 
-async def main(people):
-    async for what, figure, holds in search(people):
-        print(f"{'ok  ' if holds else 'MISS'}  {what}: {figure}", flush=True)
-
-
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1])))
+    asyncio.run(print_figures(search(int(sys.argv[1]))))
