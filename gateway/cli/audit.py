@@ -9,6 +9,7 @@ import click
 from gateway.cli.common import check_period, configured, pages, period_options, read
 from gateway.cli.output import Output, forms
 from gateway.store import audit_reports
+from gateway.store.audit import effect
 from gateway.store.database import Row
 from hooks.outcome import Verdict
 from hooks.settings import Surface
@@ -55,7 +56,7 @@ def _summary(counted: list[Row], shown: int | None) -> str:
     """The totals of all that was selected, however few of them the table has."""
     verdicts: Counter[str] = Counter()
     for row in counted:
-        had_no_effect = not row["applied"] and row["verdict"] not in ("pass", "error")
+        had_no_effect = effect(row["verdict"], row["applied"]) != row["verdict"]
         verdicts[row["verdict"] + " (not applied)" * had_no_effect] += row["decisions"]
     total = verdicts.total()
     each = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
