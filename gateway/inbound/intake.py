@@ -22,7 +22,7 @@ from gateway.store import arrivals, counters, outbox, pairing
 from gateway.store.database import StoreError, Tx
 from gateway.store.outbox import OutboxMessage, SendOptions
 from gateway.store.sessions import new_id, person, platform_of
-from gateway.work.access import is_blocked, role_of
+from gateway.work.access import is_blocked, role_in, role_of
 from hooks.outcome import Origin
 from hooks.surrogates import repair_surrogates
 
@@ -69,9 +69,8 @@ class RouteIntake:
 
     async def role_of(self, user: str) -> Role | None:
         settings = self._services.node.config.settings
-        asking = Inbound(id="", place=Place(user), sender=user, text="", at=0)
         try:
-            return await self._services.db.write(role_of, settings, self._route, asking)
+            return await self._services.db.write(role_in, settings, self._route, user, Place(user))
         except StoreError as error:
             raise IntakeError(str(error)) from error
 

@@ -5,11 +5,10 @@ import contextlib
 from collections import deque
 from collections.abc import Sequence
 
-from adapters.types import Inbound
 from gateway.services import Services
 from gateway.store import audit, outbox, sessions
 from gateway.store.database import StoreError, Tx
-from gateway.work.access import role_of
+from gateway.work.access import role_in
 from hooks.outcome import Decision, Origin
 from hooks.pipeline import Pipeline
 
@@ -73,8 +72,8 @@ class AuditWriter:
         services = self._services
         routes = [route for route, it in services.adapters.items() if not it.abilities.local]
         for session in sessions.recent(tx, routes):
-            asked = Inbound(id="", place=session.place, sender=session.member, text="", at=0)
-            if role_of(tx, services.node.config.settings, session.route, asked) == "owner":
+            settings = services.node.config.settings
+            if role_in(tx, settings, session.route, session.member, session.place) == "owner":
                 outbox.post_notice(tx, session, text, services.clock.now())
                 return True
         return False

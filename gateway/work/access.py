@@ -6,7 +6,7 @@ A block comes before every way in, and holds for all of a person's linked accoun
 from collections.abc import Iterable
 
 from adapters.settings import BotSettings
-from adapters.types import Inbound, Role
+from adapters.types import Inbound, Place, Role
 from gateway.config.platforms import bots_of
 from gateway.config.settings import Settings
 from gateway.store import blocks, pairing
@@ -36,6 +36,11 @@ def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | 
     return inbound.role or (paired if place.chat in bot.free_chats else None) or anyone
 
 
+def role_in(tx: Tx, settings: Settings, route: str, sender: str, place: Place) -> Role | None:
+    """Return the role that a message from this sender would have there, if no platform vouched."""
+    return role_of(tx, settings, route, Inbound(id="", place=place, sender=sender, text="", at=0))
+
+
 def is_blocked(tx: Tx, settings: Settings, account: str) -> bool:
     return bool(bot_of(settings, account)) and _any_blocked(settings, blocks.of_person(tx, account))
 
@@ -55,6 +60,12 @@ def listed_owners(settings: Settings) -> list[str]:
     """Return the accounts in every bot's `allowed_users`, in their order."""
     bots = bots_of(settings.platforms)
     return [person(name, user) for name, bot in bots.items() for user in bot.allowed_users]
+
+
+def listed_as_blocked(settings: Settings) -> list[str]:
+    """Return the accounts in every bot's `blocked_users`."""
+    bots = bots_of(settings.platforms)
+    return [person(name, user) for name, bot in bots.items() for user in bot.blocked_users]
 
 
 def owners(tx: Tx, settings: Settings) -> list[str]:

@@ -10,7 +10,6 @@ from gateway.config.settings import Settings
 from gateway.store import blocks, ending, pairing
 from gateway.store.database import Tx
 from gateway.store.posts import trigger_of
-from gateway.store.sessions import person
 from gateway.work import access
 
 
@@ -69,8 +68,7 @@ def deny(tx: Tx, who: str) -> None:
 
 def enforce_config(tx: Tx, settings: Settings, now: float) -> None:
     """End the work of those in `blocked_users`, as a block by command does."""
-    bots = bots_of(settings.platforms)
-    listed = (person(name, user) for name, bot in bots.items() for user in bot.blocked_users)
+    listed = access.listed_as_blocked(settings)
     _end_work(tx, {it for who in listed for it in _accounts(tx, settings, who)}, now)
 
 

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from adapters.types import Inbound, Place
+from adapters.types import Place
 from gateway.config.active import ActiveConfig
 from gateway.store import links
 from gateway.store.database import Tx
 from gateway.store.links import Account
-from gateway.work.access import role_of
+from gateway.work.access import role_in
 
 
 def sharing_accounts(tx: Tx, config: ActiveConfig, account: str) -> list[Account]:
@@ -31,5 +31,4 @@ def private_role(tx: Tx, config: ActiveConfig, account: str) -> str:
     platform, _, sender = account.partition(":")
     if platform not in config.settings.platforms:
         return ""
-    message = Inbound(id="", place=Place(""), sender=sender, text="", at=0)
-    return role_of(tx, config.settings, platform, message) or ""
+    return role_in(tx, config.settings, platform, sender, Place("")) or ""

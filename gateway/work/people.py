@@ -9,13 +9,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from adapters.types import Inbound, Place
-from gateway.config.platforms import bots_of
+from adapters.types import Place
 from gateway.config.settings import Settings
 from gateway.store import blocks, directory, jobs, ledger_reports, reviews, tasks
 from gateway.store.database import Row, Tx
 from gateway.store.ledger import Spent
-from gateway.store.sessions import person
 from gateway.work import access
 
 PAGE = 50
@@ -50,8 +48,7 @@ def search(
 ) -> list[Person]:
     """Return the people whose name or id holds `words`, beginning past the id `after`."""
     words = words.strip().lower()
-    bots = bots_of(settings.platforms)
-    named = [person(name, user) for name, bot in bots.items() for user in bot.blocked_users]
+    named = access.listed_as_blocked(settings)
     named += [] if blocked_only else access.listed_owners(settings)
     ids = directory.search(tx, words, after, limit, named, now, blocked_only=blocked_only)
     return [find(tx, settings, it, now) for it in ids]
@@ -127,7 +124,6 @@ def _status(tx: Tx, settings: Settings, who: str, places: list[Place], now: floa
         return "blocked"
     route, _, sender = who.partition(":")
     for place in (Place(""), *(it for it in places if not it.private)):
-        message = Inbound(id="", place=place, sender=sender, text="", at=0)
-        if role := access.role_of(tx, settings, route, message):
+        if role := access.role_in(tx, settings, route, sender, place):
             return role
     return "waiting" if directory.is_waiting(tx, who, now) else "none"
