@@ -93,7 +93,7 @@ async def test_stuck_hooks_tools_models_and_platforms_are_parked_and_not_counted
 
 async def test_a_turn_that_is_nearly_done_finishes_and_new_messages_wait(world):
     rest = asyncio.Event()
-    world.model.replies(Reply(pieces=["In ", rest, "time."]))
+    world.model.replies(Reply(pieces=["In ", rest, "time."]), Reply("At last."))
     process = await world.spawn()
     await world.say("hello")
     await until(lambda: world.model.asks)
@@ -103,8 +103,12 @@ async def test_a_turn_that_is_nearly_done_finishes_and_new_messages_wait(world):
     rest.set()
     assert await asyncio.wait_for(process.wait(), 8) == 0
     assert world.chat().texts == ["In time."]
+    assert len(world.model.asks) == 1
+    # It waited at the platform, or in the inbox if a last poll was still open.
+    await world.launch()
+    await until(lambda: world.chat().texts == ["In time.", "At last."])
     await idle(world)
-    assert world.platform.pending[-1]["message"]["text"] == "too late"
+    assert [ask.last_user for ask in world.model.asks] == ["hello", "too late"]
 
 
 async def test_sigterm_during_start_up_ends_cleanly(world):
