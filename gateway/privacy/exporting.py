@@ -21,6 +21,7 @@ from gateway.store import history, links
 from gateway.store.attachments import AttachmentFiles
 from gateway.store.database import Database, Row, Tx, marks
 from gateway.store.ledger import DOLLAR
+from gateway.store.sessions import parse_address
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
 
@@ -78,7 +79,7 @@ class _Reader:
         return _json(self._filters.redact_data(row) | images)
 
     def _shown(self, tx: Tx, table: str, row: Row, account: str) -> Row | None:
-        sender = account.partition(":")[2]
+        sender = parse_address(account).id
         stored = [row.pop(key) for key in ("inbound", "steered", "item") if key in row]
         data = [*map(msgspec.json.decode, stored)]
         if data:
@@ -182,7 +183,7 @@ def _find_quoted(tx: Tx, accounts: Sequence[str]) -> Iterator[Row]:
     """
     seen = set()
     for account in accounts:
-        platform, _, sender = account.partition(":")
+        platform, sender = parse_address(account)
         found = []
         for row in finding.quoting(tx, account, Subject(tuple(accounts), platform, frozenset())):
             for it in inbounds_in(row["data"]):

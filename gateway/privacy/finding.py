@@ -14,6 +14,7 @@ from gateway.store.attachments import harmless_name
 from gateway.store.database import Row, Tx, dump
 from gateway.store.erasures import Plan, Presence
 from gateway.store.history import like
+from gateway.store.sessions import parse_address
 
 # Each table whose JSON holds messages: what names a row's turn, its time, and that JSON.
 _HOLDERS = {
@@ -53,7 +54,7 @@ def with_sessions(tx: Tx, plan: Plan) -> Plan:
         present[session] = Presence(since, frozenset(names - {""})).joined(present.get(session))
 
     for account in plan.accounts:
-        subject = Subject(plan.accounts, account.partition(":")[0], plan.names)
+        subject = Subject(plan.accounts, parse_address(account).platform, plan.names)
         for table in ("speakers", "overheard"):
             sql = f"SELECT * FROM {table} WHERE person = $account AND {_OTHERS}"
             for row in select(tx, sql, account):
@@ -88,7 +89,7 @@ def own_turns(tx: Tx, session: str, plan: Plan) -> dict[str, list[tuple[float, s
 
 def quoting(tx: Tx, account: str, subject: Subject) -> Iterator[Row]:
     """Yield other people's turns and work that may quote or forward the account."""
-    sender = account.partition(":")[2]
+    sender = parse_address(account).id
     clues = [f'"quote_sender":{dump(sender)}', f'"sender":{dump(sender)}', dump(account)[1:-1]]
     clues += [f'author":{dump(name)}' for name in {*subject.names, sender}]
     patterns = {f"clue{number}": like(it) for number, it in enumerate(clues)}

@@ -13,6 +13,7 @@ from typing import Any
 from agent.messages import Message
 from gateway.handlers.prompt import label_name
 from gateway.store.ledger import ERASED
+from gateway.store.sessions import parse_address
 
 Json = dict[str, Any]
 GAP = "[Erased at its author's request.]"
@@ -83,8 +84,8 @@ class Subject:
 
     @cached_property
     def senders(self) -> frozenset[str]:
-        parts = (it.partition(":") for it in self.accounts)
-        return frozenset(sender for platform, _, sender in parts if platform == self.platform)
+        addresses = map(parse_address, self.accounts)
+        return frozenset(it.id for it in addresses if it.platform == self.platform)
 
     @cached_property
     def labels(self) -> frozenset[str]:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from gateway.store.database import Row, Tx
-from gateway.store.sessions import TRIGGER, folder_name
+from gateway.store.sessions import TRIGGER, folder_name, parse_address
 
 ON_PLATFORM = "(route = $platform OR route LIKE $readers)"
 _PRIVATE_CHATS = (
@@ -131,7 +131,7 @@ TABLES = {
 
 def select(tx: Tx, /, sql: str, account: str, **more: object) -> list[Row]:
     """Run a statement in which each `$name` is a parameter: a part of `account`, or in `more`."""
-    platform, _, sender = account.partition(":")
+    platform, sender = parse_address(account)
     values = {
         "account": account,
         "platform": platform,

@@ -6,7 +6,7 @@ from adapters.types import TurnEnd
 from gateway.store import edits, goals, history, inbox, outbox
 from gateway.store.database import Tx, marks
 from gateway.store.outbox import OutboxMessage, SendOptions
-from gateway.store.sessions import Session, new_id
+from gateway.store.sessions import Session, new_id, person
 from gateway.store.signals import OutboxChanged, TurnIdle, WorkChanged
 from gateway.store.work import DecidedReview, Review
 
@@ -19,7 +19,7 @@ def withdraw(tx: Tx, session: Session, senders: Collection[str], now: float) -> 
     listed = marks([*senders]) or "NULL"
     tx.execute(
         f"DELETE FROM jobs WHERE session = ? AND person IN ({listed})",
-        *(session.id, *(f"{session.platform}:{it}" for it in senders)),
+        *(session.id, *(person(session.route, it) for it in senders)),
     )
     if session.goal and goals.creator_of(session.goal).sender in senders:
         goals.drop_goal(tx, session)

@@ -99,5 +99,5 @@ def count_goals(tx: Tx, who: str) -> int:
     """Count the active goals that one person has set."""
     rows = tx.rows(f"SELECT s.* {_THEIRS} AND s.goal IS NOT NULL", who)
     found = (it.goal for it in map(sessions.from_row, rows) if it.goal)
-    sender = who.partition(":")[2]
+    sender = sessions.parse_address(who).id
     return sum(it.status == "active" and goals.creator_of(it).sender == sender for it in found)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from adapters.types import Place
 from gateway.store.database import Row, Superseded, Tx, dump
-from gateway.store.sessions import folder_name, new_id
+from gateway.store.sessions import folder_name, new_id, parse_address
 from gateway.store.signals import ErasureChanged
 
 STALLED_SECONDS = 10  # without a commit, after which any node may carry an erasure on
@@ -58,7 +58,7 @@ class Erasure(Struct, frozen=True):
 
 def begin(tx: Tx, accounts: Sequence[str], asker: Asker | None = None) -> Erasure:
     """Record an erasure. A node takes up one that a chat asked for, and the caller any other."""
-    if not all(it.partition(":")[2] for it in accounts):
+    if not all(parse_address(it).id for it in accounts):
         raise ValueError("an account needs an id")  # or it would stand for every shared session
     row = tx.rows(
         "INSERT INTO erasures VALUES (?, ?, ?, ?, '[]', 0, {now} + ?, {now}) RETURNING *",
@@ -133,7 +133,7 @@ def has_taken(tx: Tx, account: str, turn: str) -> bool:
     return not any(
         tx.value(
             f"SELECT 1 FROM {table} WHERE {column} = ? AND sender = ?",
-            *(turn, account.partition(":")[2]),
+            *(turn, parse_address(account).id),
         )
         for table, column in (("turns", "id"), ("inbox", "turn"), ("transcript", "turn"))
     )

@@ -44,7 +44,7 @@ def message(trigger: str, to: str, text: str, now: float, delivery: str = "") ->
     digest = hashlib.sha256(delivery.encode(errors="surrogatepass")).hexdigest()[:32]
     return Inbound(
         id=f"{sender_for(trigger)}:{digest if delivery else sessions.new_id()}",
-        place=Place(to.partition(":")[2], private=False),
+        place=Place(sessions.parse_address(to).id, private=False),
         sender=sender_for(trigger),
         sender_name=trigger,
         role="guest",

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -38,13 +39,26 @@ class Session(Struct, frozen=True):
         return platform_of(self.route)
 
 
+class Address(NamedTuple):
+    """The two parts of `PLATFORM:ID`, which is how a person's account or a chat is written."""
+
+    platform: str
+    id: str
+
+
 def platform_of(route: str) -> str:
     return route.partition("@")[0]
 
 
 def person(route: str, sender: str) -> str:
-    """Names a sender across chats."""
+    """Return a sender's account, `PLATFORM:ID`, which names them across chats."""
     return f"{platform_of(route)}:{sender}"
+
+
+def parse_address(written: str) -> Address:
+    """Undo `person`. Only the first colon ends the platform, since an id may hold more."""
+    platform, _, rest = written.partition(":")
+    return Address(platform, rest)
 
 
 def folder_name(person: str) -> str:
@@ -129,7 +143,7 @@ def alike(tx: Tx, session: Session) -> list[str]:
 
 def private_of(tx: Tx, account: str) -> list[str]:
     """Return the ids of one account's private sessions, the one that was served last first."""
-    platform, _, member = account.partition(":")
+    platform, member = parse_address(account)
     rows = tx.rows(
         "SELECT id FROM sessions WHERE private = 1 AND member = ? AND (route = ? OR route LIKE ?)"
         " ORDER BY served DESC LIMIT 500",
