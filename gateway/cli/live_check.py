@@ -18,6 +18,7 @@ from gateway.runtime.waking import wake_gateway
 from gateway.store import inbox, leases, live_checks
 from gateway.store.database import Database, Tx
 from gateway.store.opening import open_store
+from gateway.store.sessions import parse_address
 from gateway.work import access
 
 SECONDS = 50.0  # until the press is given up, which leaves time to start and stop within a minute
@@ -83,5 +84,5 @@ async def _findings(
 
 
 def _first_owner(tx: Tx, name: str, config: Config) -> str:
-    owners = (it.partition(":") for it in access.owners(tx, config.settings))
-    return next((user for on, _, user in owners if on == name), "")
+    owners = map(parse_address, access.owners(tx, config.settings))
+    return next((it.id for it in owners if it.platform == name), "")

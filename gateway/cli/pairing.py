@@ -8,6 +8,7 @@ from adapters.types import Role
 from gateway.cli.common import configured, read, write
 from gateway.cli.output import Output, forms
 from gateway.store import pairing as store
+from gateway.store.sessions import parse_address
 from gateway.work import access
 
 
@@ -51,8 +52,8 @@ def revoke(who: str) -> None:
     """Take a pairing back. WHO is an id from the list, such as telegram:1234."""
     config = configured()
     paired = [it["id"] for it in read(config, store.paired)]
-    # The platform may be left out. Only the first colon ends it, since an id can hold more.
-    found = [it for it in paired if who in (it, it.partition(":")[2])]
+    # The platform may be left out.
+    found = [it for it in paired if who in (it, parse_address(it).id)]
     if len(found) != 1:
         cause = f"could be {' or '.join(found)}" if found else "is not in `sluice pairing list`"
         raise click.ClickException(f"{who!r} {cause}")

@@ -12,6 +12,7 @@ from gateway.config.triggers import address_fault
 from gateway.runtime.waking import wake_gateway
 from gateway.store import leases, posts
 from gateway.store.database import Database, StoreError, Tx
+from gateway.store.sessions import parse_address
 from gateway.store.work import IncomingPost
 
 BYTES_PER_CHARACTER = 4  # at most, in UTF-8
@@ -29,7 +30,7 @@ def send(to: str, text: tuple[str, ...]) -> None:
     config = configured()
     if fault := address_fault(config.settings, to):
         raise click.ClickException(f"TO {fault}")
-    limits, route = config.settings.limits, to.partition(":")[0]
+    limits, route = config.settings.limits, parse_address(to).platform
     if not text and sys.stdin.isatty():
         raise click.UsageError("give TEXT, or pipe it in")
     whole = _piped(limits.message_chars) if text in ((), ("-",)) else " ".join(text)

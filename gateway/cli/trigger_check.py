@@ -12,6 +12,7 @@ from gateway.delivery.addressing import find_chat
 from gateway.handlers.post import look_up
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is
+from gateway.store.sessions import parse_address
 
 SHORTEST_SECRET = 16
 OpenAdapter = Callable[[str, Config], contextlib.AbstractAsyncContextManager[Adapter]]
@@ -32,7 +33,7 @@ async def check_triggers(adapter_for: OpenAdapter, config: Config) -> AsyncItera
                 "error", f"triggers.{name}.to {fault}", "Correct that, or remove the trigger."
             )
             continue
-        platform, _, to = trigger.to.partition(":")
+        platform, to = parse_address(trigger.to)
         async with adapter_for(platform, config) as adapter:
             try:
                 place = await find_chat(adapter, to, await _known_place(config, platform, to))

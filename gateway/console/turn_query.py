@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from gateway.console import verdicts
 from gateway.store import history, posts
 from gateway.store.database import Row, Tx
+from gateway.store.sessions import parse_address
 
 FOREVER = 1e12
 FEW = 2000  # up to so many matches are fetched and sorted; more are met soon by reading in order
@@ -152,7 +153,7 @@ def _narrowed(tx: Tx, source: Source, search: Search, since: float, until: float
         source = source.where("t.session = ?", search.session)
     if search.person:
         theirs = "t.session IN (SELECT session FROM speakers WHERE person = ?) AND t.sender = ?"
-        source = source.where(theirs, search.person, search.person.partition(":")[2])
+        source = source.where(theirs, search.person, parse_address(search.person).id)
     if search.platform:
         on_it = "(route = ? OR route LIKE ? ESCAPE '!')"
         local = history.like(f"{search.platform}@").removeprefix("%")

@@ -23,7 +23,7 @@ from gateway.store import live_checks, outbox, posts
 from gateway.store.database import StoreError, Superseded
 from gateway.store.live_checks import LiveCheck
 from gateway.store.outbox import OutboxMessage, SendOptions, SentMessages
-from gateway.store.sessions import new_id
+from gateway.store.sessions import new_id, parse_address
 from hooks.command_names import SLASH, spell_commands
 
 log = structlog.get_logger()
@@ -49,7 +49,7 @@ class LiveCheckRun:
 
     def __init__(self, services: Services, exit_: Exit, check: LiveCheck) -> None:
         self._services, self._exit, self._check = services, exit_, check
-        self._abilities, self._owner = exit_.abilities, check.person.partition(":")[2]
+        self._abilities, self._owner = exit_.abilities, parse_address(check.person).id
         self._place, self._first = Place(self._owner), _Shown()
         self._texts = [self._first]
 

@@ -13,6 +13,7 @@ from gateway.handlers.journal import Journal
 from gateway.store import history, reviews
 from gateway.store.database import Tx
 from gateway.store.held import Held, HeldAnswer
+from gateway.store.sessions import parse_address
 from gateway.store.work import Review
 from gateway.work import access
 from gateway.work.commit import Commit
@@ -46,12 +47,11 @@ def review_chat(
 
     `all_owners` are those of every platform, as `access.owners` returns them.
     """
-    platform, _, chosen = (settings.review.chat or senders_platform).partition(":")
+    platform, chosen = parse_address(settings.review.chat or senders_platform)
     bot = settings.platforms.get(platform)
     if not (isinstance(bot, BotSettings) and bot.configured):
         return None
-    accounts = (person.partition(":") for person in all_owners)
-    owners = [user for on, _, user in accounts if on == platform]
+    owners = [it.id for it in map(parse_address, all_owners) if it.platform == platform]
     if not (chat := chosen or next(iter(owners), "")):
         return None
     return ReviewChat(platform, chat, chat in owners)

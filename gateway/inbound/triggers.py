@@ -52,7 +52,7 @@ async def serve(services: Services, request: web.Request) -> web.Response:
         body = await _authenticated_body(request, trigger.secret)
         text = await _text(request, body, trigger, settings.limits)
         delivery = next(filter(None, map(request.headers.get, DELIVERY_HEADERS)), "")
-        now, route = services.clock.now(), trigger.to.partition(":")[0]
+        now, route = services.clock.now(), sessions.parse_address(trigger.to).platform
         post = IncomingPost(posts.message(name, trigger.to, text, now, delivery), trigger.prompt)
         try:
             is_new = await services.db.write(_store, route, post, settings.limits, now)

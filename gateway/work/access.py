@@ -13,7 +13,7 @@ from gateway.store import blocks, pairing
 from gateway.store.blocks import Admission
 from gateway.store.database import Tx
 from gateway.store.posts import trigger_of
-from gateway.store.sessions import person, platform_of
+from gateway.store.sessions import parse_address, person, platform_of
 
 
 def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | None:
@@ -47,12 +47,12 @@ def is_blocked(tx: Tx, settings: Settings, account: str) -> bool:
 
 def is_blocked_by_config(settings: Settings, account: str) -> bool:
     bot = bot_of(settings, account)
-    return bot is not None and account.partition(":")[2] in bot.blocked_users
+    return bot is not None and parse_address(account).id in bot.blocked_users
 
 
 def bot_of(settings: Settings, account: str) -> BotSettings | None:
     """Return the settings of an account's platform, or None if that is no bot's."""
-    section = settings.platforms.get(account.partition(":")[0])
+    section = settings.platforms.get(parse_address(account).platform)
     return section if isinstance(section, BotSettings) else None
 
 

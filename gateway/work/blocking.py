@@ -10,6 +10,7 @@ from gateway.config.settings import Settings
 from gateway.store import blocks, ending, pairing
 from gateway.store.database import Tx
 from gateway.store.posts import trigger_of
+from gateway.store.sessions import parse_address
 from gateway.work import access
 
 
@@ -23,7 +24,7 @@ def block(tx: Tx, settings: Settings, who: str, now: float, by: str = "") -> lis
     `by` is the owner who asks in a chat. Raises `Refused` if that would lock them out, or the last
     owner. Blocking twice does no harm.
     """
-    if trigger_of(who.partition(":")[2]):
+    if trigger_of(parse_address(who).id):
         raise Refused(f"{who} is a trigger. To stop it, take it out of the config.")
     if not access.bot_of(settings, who):
         raise Refused(f"{who} is on no chat platform. To stop an API client, remove its key.")
@@ -80,14 +81,14 @@ def _accounts(tx: Tx, settings: Settings, who: str) -> list[str]:
 
 def _keep_an_owner(tx: Tx, settings: Settings, leaving: list[str], who: str) -> None:
     connected = {name for name, bot in bots_of(settings.platforms).items() if bot.configured}
-    owners = {it for it in access.owners(tx, settings) if it.partition(":")[0] in connected}
+    owners = {it for it in access.owners(tx, settings) if parse_address(it).platform in connected}
     if owners and owners.issubset(leaving):
         raise Refused(f"{who} is the last owner. Make someone else an owner first.")
 
 
 def _end_work(tx: Tx, accounts: Iterable[str], now: float) -> None:
     by_route: dict[str, list[str]] = {}
-    for route, _, sender in (it.partition(":") for it in sorted(accounts)):
+    for route, sender in map(parse_address, sorted(accounts)):
         by_route.setdefault(route, []).append(sender)
     for route, senders in by_route.items():
         ending.end_work(tx, route, senders, now)

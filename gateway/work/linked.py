@@ -7,6 +7,7 @@ from gateway.config.active import ActiveConfig
 from gateway.store import links
 from gateway.store.database import Tx
 from gateway.store.links import Account
+from gateway.store.sessions import parse_address
 from gateway.work.access import role_in
 
 
@@ -28,7 +29,7 @@ def present_accounts(tx: Tx, config: ActiveConfig, account: str) -> list[Account
 
 def private_role(tx: Tx, config: ActiveConfig, account: str) -> str:
     """Return the role that an account has in its private chat, or "" if it has none."""
-    platform, _, sender = account.partition(":")
+    platform, sender = parse_address(account)
     if platform not in config.settings.platforms:
         return ""
     return role_in(tx, config.settings, platform, sender, Place("")) or ""

@@ -14,6 +14,7 @@ from gateway.config.settings import Settings
 from gateway.store import blocks, directory, jobs, ledger_reports, reviews, tasks
 from gateway.store.database import Row, Tx
 from gateway.store.ledger import Spent
+from gateway.store.sessions import parse_address
 from gateway.work import access
 
 PAGE = 50
@@ -70,7 +71,7 @@ def find(tx: Tx, settings: Settings, who: str, now: float) -> Person:
 
 def activity(tx: Tx, who: str, now: float) -> Row:
     """Return where an account has written, what it has under way and what it has spent."""
-    route, _, sender = who.partition(":")
+    route, sender = parse_address(who)
 
     def spent(since: float) -> Row:
         total = ledger_reports.totals(tx, (), since, only={"person": who})
@@ -97,7 +98,7 @@ def resolve(tx: Tx, settings: Settings, given: str, platform: str = "") -> str:
     given = given.strip()
     if mention := re.fullmatch(r"<@!?([^>|]+)(?:\|[^>]*)?>", given):
         given = mention[1]
-    prefix, _, rest = given.partition(":")
+    prefix, rest = parse_address(given)
     if rest and prefix.lower() in settings.platforms:
         platform, given = prefix.lower(), rest
     choices = [f"{name}:{given}" for name in ([platform] if platform else settings.platforms)]
@@ -122,7 +123,7 @@ def _status(tx: Tx, settings: Settings, who: str, places: list[Place], now: floa
         return "none"
     if access.is_blocked(tx, settings, who):
         return "blocked"
-    route, _, sender = who.partition(":")
+    route, sender = parse_address(who)
     for place in (Place(""), *(it for it in places if not it.private)):
         if role := access.role_in(tx, settings, route, sender, place):
             return role
