@@ -9,7 +9,8 @@ from adapters.discord import feed, interactions
 from adapters.types import Button, Place
 from tests.adapters.bots import HOME, USER, bot_on, on, send_request
 from tests.fakes.chat import Fault, until
-from tests.fakes.discord import BOT_ROLE, FakeDiscord, person, respond
+from tests.fakes.discord import FakeDiscord, respond
+from tests.fakes.discord_guild import BOT_ROLE, person
 from tests.fakes.server import serving
 
 

@@ -11,7 +11,8 @@ from agent.providers.chat_completions import ChatExchange
 from agent.providers.history import normalize_history
 from agent.settings import ModelEntry
 from tests.agent.bench import chatter, is_summary, only_anthropic
-from tests.fakes.model import Reply, anthropic_faults, openai_faults
+from tests.fakes import anthropic_messages, chat_completions
+from tests.fakes.model import Reply
 
 CLOCK = [("clock", {})]
 
@@ -123,5 +124,5 @@ messages = st.one_of(
 @given(st.lists(messages, max_size=8))
 def test_any_history_becomes_one_that_providers_accept(history):
     request = Request("system", normalize_history(history))
-    assert not any(openai_faults(ChatExchange(ModelEntry(), {}).body(request)))
-    assert not any(anthropic_faults(AnthropicExchange(ModelEntry(), {}).body(request)))
+    assert not any(chat_completions.faults(ChatExchange(ModelEntry(), {}).body(request)))
+    assert not any(anthropic_messages.faults(AnthropicExchange(ModelEntry(), {}).body(request)))

@@ -4,6 +4,8 @@ import base64
 import itertools
 import json
 
+from tests.fakes.content import halves, pieces_of
+
 KEYS = {
     *("model", "input", "instructions", "stream", "store", "include", "tools", "tool_choice"),
     *("max_output_tokens", "reasoning", "text", "temperature", "top_p", "parallel_tool_calls"),
@@ -29,19 +31,18 @@ def sealed(follower):
     return base64.b64encode(json.dumps([next(_ids), follower]).encode()).decode()
 
 
-def events(reply, pieces, halves):
-    """`pieces` are the text's deltas, and `halves` cuts a call's arguments."""
+def events(ask, reply, ids):
     numbers = itertools.count()
-    for event in _events(reply, pieces, halves):
+    for event in _events(reply):
         yield event | {"sequence_number": next(numbers)} if isinstance(event, dict) else event
 
 
-def _events(reply, pieces, halves):
+def _events(reply):
     response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "output": []}
     response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
     yield {"type": "response.created", "response": response | {"status": "in_progress"}}
     items = [_message([text], "commentary") for text in reply.commentary]
-    if pieces:
+    if pieces := pieces_of(reply):
         phase = "commentary" if reply.calls else "final_answer"
         items.append(_message(pieces, phase if reply.phase is None else reply.phase or None))
     items += [_call(name, halves(arguments)) for name, arguments in reply.calls]
@@ -85,12 +86,12 @@ def _message(pieces, phase):
     )
 
 
-def _call(name, halves):
+def _call(name, parts):
     number = next(_ids)
     item = {"type": "function_call", "id": f"fc_{number}", "call_id": f"call_{number}"}
-    deltas = [{"type": "response.function_call_arguments.delta", "delta": it} for it in halves]
+    deltas = [{"type": "response.function_call_arguments.delta", "delta": it} for it in parts]
     item["name"] = name
-    return item | {"arguments": ""}, item | {"arguments": "".join(halves)}, deltas
+    return item | {"arguments": ""}, item | {"arguments": "".join(parts)}, deltas
 
 
 def as_messages(items):

@@ -6,9 +6,9 @@ import re
 
 from adapters.conformance import Driver, Message, Screen
 from tests.fakes.chat import Fault
-from tests.fakes.discord import as_read
+from tests.fakes.discord_rules import as_read
 from tests.fakes.server import serving
-from tests.fakes.telegram import units
+from tests.fakes.telegram_rules import units
 
 USER, THREAD = 1234, 7
 FAULTS = {
