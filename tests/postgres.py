@@ -23,6 +23,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.ports import reserved_port
+
 ABSENT = "PostgreSQL is not installed: no pg_ctl in /usr/lib/postgresql/*/bin or on the PATH"
 
 
@@ -45,7 +47,7 @@ class Server:
         self._user = _user()
         self._names = (f"sluice_{number}" for number in itertools.count())
         self.running = False
-        self.port = _free_port()
+        self.port = reserved_port()
         if self._user:
             shutil.chown(self._folder, self._user)
         locale = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
@@ -112,7 +114,7 @@ def pooled(url, mode="transaction"):
     """Put a real PgBouncer in front of a database, and yield the URL that leads through it."""
     if not (program := pgbouncer()):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
-    server_port, port = urlsplit(url).port, _free_port()
+    server_port, port = urlsplit(url).port, reserved_port()
     with tempfile.NamedTemporaryFile("w", suffix=".ini") as config:
         config.write(
             f"[databases]\n* = host=127.0.0.1 port={server_port} user=sluice\n[pgbouncer]\n"
@@ -134,11 +136,6 @@ def pooled(url, mode="transaction"):
 
 def _user():
     return "nobody" if os.geteuid() == 0 else None  # neither server runs as root
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def _accepts(port):

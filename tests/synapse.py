@@ -13,7 +13,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,6 +21,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+
+from tests.ports import reserved_port
 
 VERSION = "1.163.2"
 FOLDER = Path.home() / ".cache" / "sluice-synapse" / VERSION
@@ -61,8 +62,7 @@ class Server:
         self._secret, self._numbers = secrets.token_hex(16), itertools.count()
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self._admin = ""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = reserved_port()
         self.url = f"http://127.0.0.1:{port}"
         (self._folder / "homeserver.yaml").write_text(json.dumps(self._config(port)))
         (self._folder / "log.yaml").write_text(json.dumps(WARNINGS_ONLY))

@@ -1,7 +1,5 @@
 """Telegram and Discord keep every promise of the conformance suite."""
 
-import socket
-
 import pytest
 
 from adapters import remote
@@ -9,6 +7,7 @@ from adapters.conformance import PROMISES, verify
 from tests.adapters.conformance.drivers import driving
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.telegram import FakeTelegram
+from tests.ports import reserved_port
 
 
 @pytest.fixture(autouse=True)
@@ -31,8 +30,7 @@ async def test_it_keeps_the_promise(platform, settings, promise, tmp_path):
 
 @pytest.mark.parametrize("promise", [it for it in PROMISES if "crash" in it or "store" in it])
 async def test_a_webhook_is_served_and_confirms_after_the_commit(promise, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = reserved_port()
     hook = {"webhook_url": f"http://127.0.0.1:{port}/hook", "webhook_secret": "s" * 20}
     async with driving(FakeTelegram(), **hook) as driver:
         driver.port = port

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 
 import pytest
 
@@ -12,6 +11,7 @@ from tests.fakes.model import Reply
 from tests.fakes.pigeon import ANN
 from tests.gateway.cli.shell import printed
 from tests.gateway.world import OTHER_OWNER, OWNER
+from tests.ports import reserved_port
 from tests.postgres import postgres  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("bare_environment")
@@ -95,8 +95,7 @@ async def test_marked_words_in_its_own_texts_and_its_file_are_in_no_request(worl
 
 
 async def test_alone_it_serves_the_webhook(world):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = reserved_port()
     hook = {"webhook_url": f"http://127.0.0.1:{port}/hook", "webhook_secret": "s" * 20}
     world.configure({"http": {"port": port}}, platform=hook)
     await proved(world)

@@ -18,6 +18,7 @@ from tests.fakes.model import Reply
 from tests.gateway.outside import events, get, health, idle
 from tests.gateway.triggers.posting import triggers
 from tests.gateway.world import STRANGER
+from tests.ports import reserved_port
 
 HEALTHCHECK = Path(__file__).parents[3] / "deploy/healthcheck.py"
 CONFLICT = Fault(409, "Conflict: terminated by other getUpdates request")
@@ -36,9 +37,8 @@ def taken():
 
 
 @pytest.fixture
-def free_port(taken):
-    with taken:
-        return taken.getsockname()[1]
+def free_port():
+    return reserved_port()
 
 
 async def scrape(world):
