@@ -78,7 +78,7 @@ class Journal:
     async def discard_turn(self) -> None:
         """Finish work that turned out to have nothing to do. A restart may have left a preview."""
         self.end_segment(None)
-        await self._context.finish(self._take())
+        await self._context.finish(self._take(is_last=True))
 
     async def finish_turn(
         self,
@@ -98,19 +98,23 @@ class Journal:
         wanted = context.adapter.abilities.local and result.messages
         report = await _redacted(result, context.config.pipeline.filters) if wanted else None
         with self._undone_without_room():
-            await context.finish(self._take(), error=error, limit=limit, result=report)
+            await context.finish(self._take(is_last=True), error=error, limit=limit, result=report)
         context.services.metrics.count("turns", context.session.platform, outcome)
         context.services.metrics.time_turn(seconds)
         tokens = progress.usage.total_tokens
         log.info("turn ended", outcome=outcome, seconds=round(seconds, 3), tokens=tokens)
 
-    def _take(self) -> Change:
-        """All that was noted. It counts as done, since a commit goes through even if cancelled."""
+    def _take(self, *, is_last: bool = False) -> Change:
+        """Return all that was noted, which counts as done, as even a cancelled commit goes through.
+
+        The last commit deletes the work's row, so it saves no progress there.
+        """
         changes, self._noted = self._noted, []
         self._saved = progress = replace(self.progress)
 
         def apply(commit: Commit) -> None:
-            inbox.save_progress(commit.tx, commit.work, progress)
+            if not is_last:
+                inbox.save_progress(commit.tx, commit.work, progress)
             for change in changes:
                 change(commit)
 

@@ -6,6 +6,7 @@ from gateway.handlers import edits, goal, post_history, prompt
 from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
+from gateway.store.database import Tx
 from gateway.store.work import UserMessage
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
@@ -30,12 +31,14 @@ class MessageHandler(TurnHandler[UserMessage]):
             await post_history.catch_up(self.context)
         await super().run()
 
+    def edited_item(self, tx: Tx) -> UserMessage:
+        return edits.take_in(tx, self.context.session, self.item)
+
     async def opening(self) -> list[Prompt]:
         context, progress = self.context, self.journal.progress
         present = goal.own_active_goal(context)
         if present and present.opened and present.waits_until <= context.now:
             progress.goal = present.id
-        self.item = await context.query(lambda tx: edits.take_in(tx, context.session, self.item))
         own = [await prompt.compose(context, it) for it in self.item.messages if not it.corrects]
         if not any(it.text or it.images for it in own):  # edits alone ask for no answer
             return own

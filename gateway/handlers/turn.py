@@ -69,6 +69,10 @@ class TurnHandler(Handler[ItemT]):
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         """What else changes in the commit that ends the turn."""
 
+    def edited_item(self, tx: Tx) -> ItemT:
+        """The work as it stands when the turn opens, if its author can still change it."""
+        return self.item
+
     def opening_calls(self) -> list[ToolCall]:
         """The calls that run before the model is first asked."""
         return []
@@ -109,7 +113,7 @@ class TurnHandler(Handler[ItemT]):
             await local_time.catch_up(self.context, journal, self._result.messages)
             await self._recorder.live.begin(journal.segment_key)
         if self.yields_to_follow_up:
-            self.context.claim.note_change()  # the next message may be here already
+            self.context.claim.news.set()  # the next message may be here already
         await self._converse(held_calls)
 
     async def end_early(self, end: EarlyEnd) -> None:
@@ -137,7 +141,10 @@ class TurnHandler(Handler[ItemT]):
 
     async def _open(self) -> bool:
         """False if there was nothing to answer, and the work has been ended."""
-        journal, (past, _) = self.journal, await self.context.query(self._load)
+        journal = self.journal
+        (past, _), self.item = await self.context.query(
+            lambda tx: (self._load(tx), self.edited_item(tx))
+        )
         prompts = await self.opening()
         notice = " ".join(filter(None, (it.notice for it in prompts)))
         if not (prompts := [it for it in prompts if it.text or it.images]):

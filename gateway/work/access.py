@@ -5,6 +5,7 @@ A block comes before every way in, and holds for all of a person's linked accoun
 
 from collections.abc import Iterable
 
+from adapters.base import Adapter
 from adapters.settings import BotSettings
 from adapters.types import Inbound, Place, Role
 from gateway.config.platforms import bots_of
@@ -39,6 +40,14 @@ def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | 
 def role_in(tx: Tx, settings: Settings, route: str, sender: str, place: Place) -> Role | None:
     """Return the role that a message from this sender would have there, if no platform vouched."""
     return role_of(tx, settings, route, Inbound(id="", place=place, sender=sender, text="", at=0))
+
+
+def trigger_behind(adapter: Adapter, author: Inbound) -> str:
+    """Return the name of the trigger that this author stands for, or "" for a person.
+
+    A local adapter has no triggers, whatever its senders are called.
+    """
+    return "" if adapter.abilities.local else trigger_of(author.sender)
 
 
 def is_blocked(tx: Tx, settings: Settings, account: str) -> bool:

@@ -8,16 +8,19 @@ from typing import Any
 import structlog
 from msgspec.structs import replace
 
+from adapters.base import Adapter
 from adapters.errors import PlatformError
-from adapters.types import Role
+from adapters.types import Inbound, Role
 from gateway.config.active import ActiveConfig
+from gateway.config.chat import ChatSettings
+from gateway.config.settings import Settings
 from gateway.services import Services
-from gateway.store import claims, posts, sessions, tasks
+from gateway.store import claims, sessions, tasks
 from gateway.store.database import Tx
 from gateway.store.sessions import Session
-from gateway.store.work import JobRun, Reminder, Written
+from gateway.store.work import Item, JobRun, Reminder, Written
 from gateway.work import refusals, spending
-from gateway.work.access import role_of
+from gateway.work.access import role_of, trigger_behind
 from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
@@ -31,27 +34,18 @@ async def open_context(
     services: Services, config: ActiveConfig, claim: Claim, session: Session
 ) -> WorkContext:
     """Look up the author's present rights, which may have changed since the work was accepted."""
-    work, adapter = claim.work, services.adapters[session.route]
-    author, session = work.item.author, tasks.session_for(work, session)
-    trigger = "" if adapter.abilities.local else posts.trigger_of(author.sender)
-    granted = config.settings.triggers.get(trigger)
-    if trigger:  # what it has posted stays accepted, but a job that it made ends with it
-        if not granted and isinstance(work.item, JobRun | Reminder):
-            author = replace(author, role=None)
-    elif author.role and not isinstance(work.item, Written):
-        with contextlib.suppress(PlatformError):  # in an outage, the last word stands
-            author = replace(author, role=await adapter.current_role(author))
+    work, adapter, settings = claim.work, services.adapters[session.route], config.settings
+    session, now = tasks.session_for(work, session), services.clock.now()
+    author = await _vouched_author(settings, adapter, work.item)
     account = sessions.person(session.route, author.sender)
-    role, linked = await claim.query(
+    role, linked, spent_today = await claim.query(
         lambda tx: (
-            role_of(tx, config.settings, session.route, author),
+            role_of(tx, settings, session.route, author),
             sharing_accounts(tx, config, account),
+            spending.spent_today(tx, account, now),
         )
     )
-    chat = config.chat(session.platform, session.place)
-    if trigger:
-        toolsets = granted.toolsets if granted else []
-        chat = dataclasses.replace(chat, guest_toolsets=toolsets, group_context=0)
+    chat = _chat_settings(config, adapter, session, author)
     context = WorkContext(
         services=services,
         claim=claim,
@@ -61,6 +55,7 @@ async def open_context(
         role=role,
         accounts=tuple(it.id for it in linked),
         own_zone=next((it.timezone for it in linked if it.timezone), None),
+        spent_today=spent_today,
         origin=config.origin(
             session.platform,
             chat,
@@ -74,7 +69,7 @@ async def open_context(
             role=role or "",
         ),
     )
-    if config.settings.filters.mask:
+    if settings.filters.mask:
         from gateway.work.masking import session_mask
 
         context = dataclasses.replace(context, mask=session_mask(context))
@@ -82,8 +77,33 @@ async def open_context(
     return dataclasses.replace(context, origin=origin)
 
 
+async def _vouched_author(settings: Settings, adapter: Adapter, item: Item) -> Inbound:
+    """Return the author, with the role that their platform or their trigger gives them now."""
+    author = item.author
+    if trigger := trigger_behind(adapter, author):
+        # What a trigger has posted stays accepted, but a job that it made ends with it.
+        has_ended = trigger not in settings.triggers and isinstance(item, JobRun | Reminder)
+        return replace(author, role=None) if has_ended else author
+    if author.role and not isinstance(item, Written):
+        with contextlib.suppress(PlatformError):  # in an outage, the last word stands
+            return replace(author, role=await adapter.current_role(author))
+    return author
+
+
+def _chat_settings(
+    config: ActiveConfig, adapter: Adapter, session: Session, author: Inbound
+) -> ChatSettings:
+    """Return the chat's settings. A trigger has only its own toolsets, and hears no group."""
+    chat = config.chat(session.platform, session.place)
+    if not (name := trigger_behind(adapter, author)):
+        return chat
+    trigger = config.settings.triggers.get(name)
+    toolsets = trigger.toolsets if trigger else []
+    return dataclasses.replace(chat, guest_toolsets=toolsets, group_context=0)
+
+
 async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
-    """Why the work may not run now, if it may not."""
+    """Return why the work may not run now, or None if it may."""
     context, work = handler.context, handler.context.work
     if work.crashes >= claims.MAX_CRASHES:
         log.error("set aside work that was running in every crash", crashes=work.crashes)
@@ -96,19 +116,22 @@ async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
         return EarlyEnd("refused", f"{why} Please send it again if you still need it.")
     if context.role is None:
         return EarlyEnd("refused", "You no longer have access to this bot.")
-    if handler.spends_tokens:
-        return await context.query(lambda tx: _told_sparingly(tx, context, over_limit(tx, context)))
-    return None
+    if not handler.spends_tokens:
+        return None
+    if not (why := spending.limit_reached(context.allowances, context.spent_today)):
+        return None
+    return EarlyEnd("refused", why if await _may_tell_of_limit(context) else "", "tokens")
 
 
-def _told_sparingly(tx: Tx, context: WorkContext, end: EarlyEnd | None) -> EarlyEnd | None:
-    """Leave the notice out for a guest who goes on writing after they have been told."""
+async def _may_tell_of_limit(context: WorkContext) -> bool:
+    """A guest who goes on writing after they have been told is not told every time."""
     is_new_message = isinstance(context.work.item, Written) and not context.work.progress
-    if not (end and is_new_message and context.is_guest) or context.adapter.abilities.local:
-        return end
-    settings, sender = context.config.settings, context.author.sender
-    tells = refusals.may_tell(tx, settings, context.session, sender, context.now, guest=True)
-    return end if tells else dataclasses.replace(end, notice="")
+    if not (is_new_message and context.is_guest) or context.adapter.abilities.local:
+        return True
+    settings, session, sender = context.config.settings, context.session, context.author.sender
+    return await context.query(
+        lambda tx: refusals.may_tell(tx, settings, session, sender, context.now, guest=True)
+    )
 
 
 class RightsWatch:
@@ -127,7 +150,8 @@ class RightsWatch:
         def look(tx: Tx) -> bool:
             accounts = tuple(it.id for it in sharing_accounts(tx, context.config, context.person))
             is_same = self._present_role(tx) == self._role and accounts == context.accounts
-            return not is_same or bool(over_limit(tx, context))
+            today = spending.spent_today(tx, context.person, context.now)
+            return not is_same or bool(spending.limit_reached(context.allowances, today))
 
         return context.services.node.config is not context.config or await context.query(look)
 
@@ -135,9 +159,3 @@ class RightsWatch:
         """It leaves out what only the platform knows, which would cost a call at every step."""
         context, session = self._context, self._context.session
         return role_of(tx, context.config.settings, session.route, context.author)
-
-
-def over_limit(tx: Tx, context: WorkContext) -> EarlyEnd | None:
-    """Why the work may not call a model, if a daily limit is used up."""
-    why = spending.limit_reached(tx, context.allowances, context.now)
-    return EarlyEnd("refused", why, "tokens") if why else None

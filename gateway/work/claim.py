@@ -27,10 +27,10 @@ class Claim:
     def __init__(self, db: Database, room: Room, work: Work) -> None:
         self.work = work
         self.stopped = work.stopped  # as the latest commit found it, or the one under way
+        self.news = asyncio.Event()  # set when the session has changed, until the worker looks
         self._db, self._room = db, room
         self._fence = work.fence
         self._released = False
-        self._changed = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
 
     @property
@@ -41,15 +41,6 @@ class Claim:
     @property
     def fence(self) -> int:
         return self._fence
-
-    @property
-    def changed(self) -> asyncio.Event:
-        """Set by the next news for the session. Take it before looking at the store."""
-        return self._changed
-
-    def note_change(self) -> None:
-        self._changed, changed = asyncio.Event(), self._changed
-        changed.set()
 
     async def query(self, query: Callable[[Tx], T]) -> T:
         """Read the store, waiting out an outage. It runs as a write, which sees every commit."""

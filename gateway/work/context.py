@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,9 +17,8 @@ from gateway.config.limits import PersonLimits, favours_owners, limits_for
 from gateway.services import Services
 from gateway.store import ending, inbox, outbox, sessions, transcript, unsent
 from gateway.store.database import Tx
-from gateway.store.ledger import Payer
+from gateway.store.ledger import Payer, Spent
 from gateway.store.outbox import OutboxMessage, SendOptions
-from gateway.store.posts import trigger_of
 from gateway.store.sessions import Session, new_id
 from gateway.store.signals import TurnIdle
 from gateway.store.work import Command, Task, Work
@@ -38,7 +37,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class WorkContext:
-    """It is fixed when the work is claimed. A commit sees the session as it is by then."""
+    """One piece of work with its author's rights and its chat's settings.
+
+    It is fixed when the work is claimed. A commit sees the session as it is by then.
+    """
 
     services: Services
     claim: Claim
@@ -49,6 +51,7 @@ class WorkContext:
     origin: Origin
     accounts: tuple[str, ...]  # `person`, and the linked ones that share notes, past and jobs
     own_zone: str | None  # the time zone that its author has chosen, through any of those
+    spent_today: Mapping[str, Spent]  # before this claim, by the spenders of `allowances`
     meter: Meter = field(default_factory=Meter)  # its model calls, which each commit records
     mask: Mask | None = None  # its session's placeholders, if `filters.mask` is set
 
@@ -67,8 +70,7 @@ class WorkContext:
     @property
     def is_guest(self) -> bool:
         """Whether guests' limits apply. A trigger has a guest's rights, but is the operator's."""
-        is_trigger = not self.adapter.abilities.local and trigger_of(self.author.sender)
-        return self.role != "owner" and not is_trigger
+        return self.role != "owner" and not access.trigger_behind(self.adapter, self.author)
 
     @property
     def limits(self) -> PersonLimits:

@@ -27,6 +27,9 @@ class Dispatcher:
         self._running: dict[int, tuple[Claim, ActiveConfig]] = {}
         self._workers = Tasks()
         self._left_some = True  # whether due work may be waiting for a worker to end
+        self._changed: set[str] = (
+            set()
+        )  # the sessions that have had news since the last claim began
         self.wake = asyncio.Event()
 
     @property
@@ -37,11 +40,12 @@ class Dispatcher:
     def note_change(self, session: str) -> None:
         """The session has new work, or news for the work that is running."""
         self.wake.set()
+        self._changed.add(session)
         if session == EVERY_SESSION and self._running:
             self._workers.start(self._look_for_news())
         for claim, _ in self._running.values():
             if session == claim.work.session:
-                claim.note_change()
+                claim.news.set()
 
     def uses(self, config: ActiveConfig) -> bool:
         return any(used is config for _, used in self._running.values())
@@ -50,6 +54,7 @@ class Dispatcher:
         services, node = self._services, self._services.node
         while True:
             self.wake.clear()
+            self._changed.clear()
             if not node.leased:
                 await self.wake.wait()  # renewing the lease sets it
                 continue
@@ -63,8 +68,11 @@ class Dispatcher:
                 continue
             self._left_some = claimed.left_some
             for session, work in claimed.work:
-                self._running[work.id] = Claim(services.db, services.room, work), node.config
-                self._workers.start(self._work(session, *self._running[work.id]))
+                claim = Claim(services.db, services.room, work)
+                if not self._changed.isdisjoint((session.id, EVERY_SESSION)):
+                    claim.news.set()  # which may have been committed just after the row was read
+                self._running[work.id] = claim, node.config
+                self._workers.start(self._work(session, claim, node.config))
             if not claimed.look_again:
                 await services.clock.wait(self.wake, due)
 
@@ -79,7 +87,7 @@ class Dispatcher:
             undisturbed = await services.db.write(claims.undisturbed, services.node.name)
         for claim, _ in self._running.values():
             if undisturbed.get(claim.work.id) != claim.fence:
-                claim.note_change()
+                claim.news.set()
 
     def _claim(self, tx: Tx, running: set[int], room: int) -> tuple[claims.Claimed, float | None]:
         """The work that was taken, and when the next will be due."""

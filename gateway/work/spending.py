@@ -1,7 +1,7 @@
 """Takes model calls from a meter to the ledger, and holds spending to the daily limits."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import structlog
@@ -59,19 +59,20 @@ def allowances(
     return (yours, guests, bot) if guest else (yours, dataclasses.replace(bot, part=guests))
 
 
-def limit_reached(tx: Tx, applicable: Iterable[Allowance], now: float) -> str:
+def spent_today(tx: Tx, person: str, now: float) -> dict[str, Spent]:
+    """Return what has been spent today by each spender whose limit can refuse this person."""
+    spenders = person, ALL_GUESTS, WHOLE_BOT
+    return dict(zip(spenders, ledger.today(tx, spenders, now), strict=True))
+
+
+def limit_reached(applicable: Iterable[Allowance], today: Mapping[str, Spent]) -> str:
     """Return the notice for the first limit that is used up, or "" if none is.
 
     A call whose price is unknown adds nothing to a limit in money.
     """
-    if not (limited := [it for it in applicable if it.tokens or it.dollars]):
-        return ""
-    spending = ledger.today(tx, [it.spender for it in limited], now)
-    for it, spent in zip(limited, spending, strict=True):
-        if it.part and it.reached(spent.tokens, spent.cost):
-            tokens, price = it.part.excess(*ledger.today(tx, [it.part.spender], now))
-        else:
-            tokens = price = 0
+    for it in applicable:
+        spent = today[it.spender]
+        tokens, price = it.part.excess(today[it.part.spender]) if it.part else (0, 0)
         if limit := it.reached(spent.tokens - tokens, spent.cost - price):
             return f"That is {it.whose} limit of {limit} a day. It resets at 00:00 UTC."
     return ""

@@ -66,11 +66,10 @@ async def _handle(handler: Handler[Any]) -> None:
 
 async def _supervise(handler: Handler[Any]) -> EarlyEnd | None:
     """Run the handler, and return why it did not run its course, if it did not."""
-    changed = handler.context.claim.changed
     if end := await _reason_to_end(handler):
         return end
     running = asyncio.create_task(handler.run())
-    watching = asyncio.create_task(_watch(handler, changed))
+    watching = asyncio.create_task(_watch(handler))
     try:
         await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -94,18 +93,20 @@ async def _supervise(handler: Handler[Any]) -> EarlyEnd | None:
             return replace(BROKE, cause=cause)
 
 
-async def _watch(handler: Handler[Any], changed: asyncio.Event) -> EarlyEnd:
+async def _watch(handler: Handler[Any]) -> EarlyEnd:
     while True:
-        await changed.wait()
-        changed = handler.context.claim.changed
+        await handler.context.claim.news.wait()
         if end := await _reason_to_end(handler):
             return end
 
 
 async def _reason_to_end(handler: Handler[Any]) -> EarlyEnd | None:
+    """Look for a stop, which always comes with news, and for a message that interrupts."""
     claim = handler.context.claim
-    if await claim.is_stopped():
-        return STOPPED
+    if claim.news.is_set():
+        claim.news.clear()
+        if await claim.is_stopped():
+            return STOPPED
     if not handler.yields_to_follow_up:
         return None
     followed_up = await claim.query(lambda tx: inbox.is_followed_up(tx, claim.work))

@@ -10,7 +10,7 @@ from gateway.store import conversations, history, inbox, reviews, sessions, tran
 from gateway.store.goals import drop_goal
 from gateway.store.history import PastTurn
 from gateway.store.work import Reminder, UserMessage
-from gateway.work import admission, stopping
+from gateway.work import stopping
 from gateway.work.commit import Change, Commit
 from gateway.work.context import WorkContext
 from hooks.command_names import SLASH
@@ -103,8 +103,6 @@ async def compress(context: WorkContext, _: str) -> None:
     before = await context.query(lambda tx: history.live(tx, context.session.id))
     if not before:
         raise CommandError("There is nothing to compress yet.")
-    if refusal := await context.query(lambda tx: admission.over_limit(tx, context)):
-        raise CommandError(refusal.notice)
     model, old, error = context.model(), estimate_tokens(before), ""
     await model.survey()
     compaction = Compaction(before, max(min(old, model.context_tokens) // 2, SHORTEST_CLIP))
