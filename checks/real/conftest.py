@@ -4,7 +4,7 @@ import pytest
 
 from agent.local_time import time_line
 from checks.real.installing import install_servers
-from gateway.handlers import turn
+from gateway.handlers import turn_input
 from tests.conftest import each, make_world, world  # noqa: F401
 
 NOON = 1_780_315_200  # 1 June 2026, UTC
@@ -21,4 +21,4 @@ def pytest_sessionstart():
 @pytest.fixture(autouse=True)
 def same_time_of_day(monkeypatch):
     """Tell the model one fixed time, since a small model's answer changes with each minute."""
-    monkeypatch.setattr(turn, "time_line", lambda _now, zone, _written: time_line(NOON, zone))
+    monkeypatch.setattr(turn_input, "time_line", lambda _now, zone, _written: time_line(NOON, zone))

@@ -7,7 +7,7 @@ need the store.
 
 What must always hold:
 
-- Every message reaches the model through `TurnHandler._enter`, whether it opens a turn, steers
+- Every message reaches the model through `TurnInput.enter`, whether it opens a turn, steers
   one or is retried.
 - Every segment ends through the pipeline, a stopped one too.
 - A tool starts only after the commit that asks for it. A call without a result may therefore have

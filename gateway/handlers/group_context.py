@@ -17,7 +17,6 @@ from agent.messages import Message, user_message
 from gateway.handlers import prompt
 from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
-from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.screening import WITHHELD
 from gateway.schedule import DAY
@@ -37,12 +36,12 @@ HEADING = (
 LEFT_OUT = "[{} earlier messages were left out for their length.]"
 
 
-async def catch_up(context: WorkContext, journal: Journal, marks: MarkKeeper) -> list[Message]:
+async def add_talk(context: WorkContext, journal: Journal, marks: MarkKeeper) -> list[Message]:
     """Return the message that holds the talk, if there is any, and note it for history."""
     talk, newest = await context.query(lambda tx: _unheard(tx, context))
     if not talk:
         return []
-    zone, room = await zone_of(context), MAX_CHARS
+    room = MAX_CHARS
     fitting: list[tuple[Inbound, str]] = []
     for said in talk:
         text = prompt.words_only(context, replace(said, corrects="")).text
@@ -53,10 +52,10 @@ async def catch_up(context: WorkContext, journal: Journal, marks: MarkKeeper) ->
     lines: list[tuple[str, str]] = []
     for start in range(0, len(fitting), AT_ONCE):
         batch = fitting[start : start + AT_ONCE]
-        lines += await asyncio.gather(*(_screened(context, *it, zone) for it in batch))
+        lines += await asyncio.gather(*(_screened(context, *it) for it in batch))
     if left_out := len(talk) - len(fitting):
         lines.append(("", LEFT_OUT.format(left_out)))
-    message = _message(HEADING.format(zone, context.chat.group_context), lines[::-1])
+    message = _message(HEADING.format(context.zone, context.chat.group_context), lines[::-1])
 
     def remember(commit: Commit) -> None:
         history.append(commit.tx, commit.work, [Entry(message)], commit.now, original=False)
@@ -86,7 +85,7 @@ def _unheard(tx: Tx, context: WorkContext) -> tuple[list[Inbound], int]:
     return talk[: context.chat.group_context], max((it.id for it in lines), default=heard)
 
 
-async def _screened(context: WorkContext, said: Inbound, text: str, zone: str) -> tuple[str, str]:
+async def _screened(context: WorkContext, said: Inbound, text: str) -> tuple[str, str]:
     """Return a line's author and its paragraph. Gates judge it as that author's message."""
     author = sessions.person(context.session.route, said.sender)
     origin = dataclasses.replace(
@@ -94,8 +93,9 @@ async def _screened(context: WorkContext, said: Inbound, text: str, zone: str) -
     )
     if await context.config.pipeline.screen(text, "message", origin):
         return "", WITHHELD
-    when = timestamp(said.at, zone).rpartition(":")[0] + ", edited since" * bool(said.corrects)
-    return author, f"[{when}]\n{prompt.quoted_lines(text.splitlines())}"
+    when = timestamp(said.at, context.zone).rpartition(":")[0]
+    edited = ", edited since" if said.corrects else ""
+    return author, f"[{when}{edited}]\n{prompt.quoted_lines(text.splitlines())}"
 
 
 def _message(heading: str, lines: Sequence[tuple[str, str]]) -> Message:

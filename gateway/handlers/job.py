@@ -10,11 +10,10 @@ from agent.messages import assistant_message, user_message
 from agent.result import ConversationResult
 from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
-from gateway.handlers.local_time import zone_of
-from gateway.handlers.prompt import Prompt, quotation
+from gateway.handlers.prompt import Prompt, quotation, quoted_block
 from gateway.handlers.review_request import TurnReviews
-from gateway.handlers.unattended import HOW_TO_BE_QUIET, UnattendedTurnHandler, quoted_block
-from gateway.schedule import Schedule
+from gateway.handlers.unattended import HOW_TO_BE_QUIET, UnattendedTurnHandler
+from gateway.schedule import short_time
 from gateway.store import history, inbox, job_runs, jobs
 from gateway.store.history import Entry
 from gateway.store.work import JobRun, Reminder
@@ -40,7 +39,7 @@ class JobRunHandler(UnattendedTurnHandler[JobRun]):
         return under_way or await _still_stands(self.context, self.item)
 
     async def opening(self) -> list[Prompt]:
-        context, item, zone = self.context, self.item, await zone_of(self.context)
+        context, item, zone = self.context, self.item, self.context.zone
         last = await context.query(lambda tx: job_runs.last(tx, context.session.id, item.job))
         due = (
             f"[A job that you scheduled is due, on {full_time(item.due, zone)}. {HOW_TO_BE_QUIET}]"
@@ -52,8 +51,8 @@ class JobRunHandler(UnattendedTurnHandler[JobRun]):
         untrusted = f"the last run of job {item.job}" if last.is_marked else ""
         return [Prompt(f"{due} {item.text}\n\n{seen}", untrusted=untrusted)]
 
-    async def heading(self) -> str:
-        late = await _lateness(self.context, self.item, self.journal.progress.began)
+    def heading(self) -> str:
+        late = _lateness(self.context, self.item, self.journal.progress.began)
         return late and f"⏰ Job {self.item.job}{late}"
 
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
@@ -71,7 +70,7 @@ class ReminderHandler(Handler[Reminder]):
         if not await _still_stands(context, item):
             await context.finish()
             return
-        text = f"⏰ {item.text}{await _lateness(context, item, context.now)}"
+        text = f"⏰ {item.text}{_lateness(context, item, context.now)}"
         origin = dataclasses.replace(context.origin, user_message=item.text)
         can_wait = context.adapter.abilities.delivers_later
         outcome = await context.config.pipeline.clear(text, "final", origin, may_review=can_wait)
@@ -97,11 +96,9 @@ def _asked(item: JobRun | Reminder) -> Inbound:
     return replace(item.creator, id=job_runs.message_id(item.job), text=item.text, at=item.due)
 
 
-async def _lateness(context: WorkContext, item: JobRun | Reminder, began: float) -> str:
-    if began - item.due <= LATE_SECONDS:
-        return ""
-    due = Schedule(await zone_of(context)).local_time(item.due)
-    return f" (late: it was due at {due})"
+def _lateness(context: WorkContext, item: JobRun | Reminder, began: float) -> str:
+    is_late = began - item.due > LATE_SECONDS
+    return f" (late: it was due at {short_time(item.due, context.zone)})" if is_late else ""
 
 
 async def _still_stands(context: WorkContext, item: JobRun | Reminder) -> bool:

@@ -1,4 +1,4 @@
-"""The time as it is for the author of a piece of work."""
+"""Tells the model the time again when a turn goes on after a long wait."""
 
 from agent.local_time import LONG_WAIT, after_wait
 from agent.messages import Message
@@ -7,12 +7,7 @@ from gateway.store import time_lines
 from gateway.work.context import WorkContext
 
 
-async def zone_of(context: WorkContext) -> str:
-    """Return the author's own time zone, or else the configured one."""
-    return context.zone
-
-
-async def catch_up(context: WorkContext, journal: Journal, messages: list[Message]) -> None:
+async def tell_time_again(context: WorkContext, journal: Journal, messages: list[Message]) -> None:
     """Give a resumed turn the present time, if it has stood still for long.
 
     The newest user message gains a line, in `messages` now and in the store with the next commit.
@@ -20,6 +15,6 @@ async def catch_up(context: WorkContext, journal: Journal, messages: list[Messag
     asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
     active = await context.query(lambda tx: time_lines.last_written(tx, context.work))
     if asked and context.now - active >= LONG_WAIT:
-        amended = after_wait(messages[asked[-1]], context.now, await zone_of(context))
+        amended = after_wait(messages[asked[-1]], context.now, context.zone)
         messages[asked[-1]] = amended
         journal.note(lambda commit: time_lines.amend(commit.tx, commit.work, amended))

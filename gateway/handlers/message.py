@@ -3,7 +3,6 @@
 from adapters.types import Inbound
 from agent.goals import timestamp
 from gateway.handlers import edits, goal, post_history, prompt
-from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.turn import TurnHandler
 from gateway.store.database import Tx
@@ -28,7 +27,7 @@ class MessageHandler(TurnHandler[UserMessage]):
 
     async def run(self) -> None:
         if not self.journal.has_committed:
-            await post_history.catch_up(self.context)
+            await post_history.add_posts(self.context)
         await super().run()
 
     def edited_item(self, tx: Tx) -> UserMessage:
@@ -56,4 +55,4 @@ class MessageHandler(TurnHandler[UserMessage]):
 
     async def describe(self) -> str:
         quoted = await prompt.quotation(self.context, self.asked.text)
-        return f"Your message{quoted} from {timestamp(self.asked.at, await zone_of(self.context))}"
+        return f"Your message{quoted} from {timestamp(self.asked.at, self.context.zone)}"

@@ -13,13 +13,12 @@ from agent.result import ConversationResult
 from gateway.delivery.addressing import find_chat
 from gateway.handlers import screening
 from gateway.handlers.journal import Journal
-from gateway.handlers.local_time import zone_of
 from gateway.handlers.post_history import source_of
-from gateway.handlers.prompt import Prompt
+from gateway.handlers.prompt import Prompt, quoted_block
 from gateway.handlers.review_request import TurnReviews
-from gateway.handlers.turn_events import answer_file_name
-from gateway.handlers.unattended import HOW_TO_BE_QUIET, UnattendedTurnHandler, quoted_block
-from gateway.schedule import Schedule
+from gateway.handlers.turn_events import text_or_file
+from gateway.handlers.unattended import HOW_TO_BE_QUIET, UnattendedTurnHandler
+from gateway.schedule import short_time
 from gateway.store import history, inbox, parking, posts, sessions
 from gateway.store.database import Tx
 from gateway.store.history import Entry
@@ -69,15 +68,13 @@ class PlainPostHandler(Handler[PlainPost]):
             journal.send(notice)
             await journal.finish_turn(sent, "refused", ConversationResult(), notice.text)
             return
-        if late := await _lateness(context, sent, context.now):
+        if late := _lateness(context, sent, context.now):
             journal.send(await context.clear_notice(late))
         pipeline = context.config.pipeline
         outcome = await pipeline.clear(sent.text, "final", context.origin, may_review=True)
         outcome = await TurnReviews(context, journal, lambda: sent).hold_answer(outcome)
-        if name := await answer_file_name(context, outcome.shown):
-            journal.send(name, file=outcome.history.encode())
-        else:
-            journal.send(outcome.shown)
+        shown, file = await text_or_file(context, outcome.shown)
+        journal.send(shown, file=file)
         journal.note(_forget_earlier_posts)
         journal.add_to_history(Entry(assistant_message(outcome.history)))
         await journal.finish_turn(sent, "answered", ConversationResult())
@@ -108,8 +105,8 @@ class PromptedPostHandler(UnattendedTurnHandler[PromptedPost]):
         sent = f"\n\n{quoted_block(label, [text])}" if text else ""
         return [Prompt(f"{fired} {HOW_TO_BE_QUIET}] {self.item.prompt}{sent}", untrusted=source)]
 
-    async def heading(self) -> str:
-        return await _lateness(self.context, self.asked, self.journal.progress.began)
+    def heading(self) -> str:
+        return _lateness(self.context, self.asked, self.journal.progress.began)
 
     async def end_early(self, end: EarlyEnd) -> None:
         await super().end_early(_naming_the_post(self.asked, end))
@@ -119,9 +116,6 @@ class PromptedPostHandler(UnattendedTurnHandler[PromptedPost]):
             notice = f"{await self.describe()} got no answer."
             self.journal.send(await self.context.clear_notice(notice))
         await super()._finish(outcome, error, end)
-
-    def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
-        pass
 
     async def describe(self) -> str:
         return _subject(self.asked)
@@ -159,11 +153,10 @@ def _forget_earlier_posts(commit: Commit) -> None:
     history.replace(commit.tx, commit.work, [], commit.now)
 
 
-async def _lateness(context: WorkContext, sent: Inbound, began: float) -> str:
+def _lateness(context: WorkContext, sent: Inbound, began: float) -> str:
     if began - sent.at <= LATE_SECONDS:
         return ""
-    when = Schedule(await zone_of(context)).local_time(sent.at)
-    return f"{_subject(sent)} comes late: it was sent at {when}."
+    return f"{_subject(sent)} comes late: it was sent at {short_time(sent.at, context.zone)}."
 
 
 def _subject(sent: Inbound) -> str:

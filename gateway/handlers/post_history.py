@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from adapters.types import Inbound
 from agent.local_time import full_time
 from agent.messages import user_message
-from gateway.handlers.local_time import zone_of
-from gateway.handlers.unattended import quoted_block
+from gateway.handlers.prompt import quoted_block
 from gateway.schedule import DAY
 from gateway.store import conversation_marks, history, posts
 from gateway.store.conversation_marks import Mark
@@ -20,7 +19,7 @@ from gateway.store.work import PlainPost, Progress
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 
-POSTS, DAYS, CHARS = 10, 7, 4000
+MAX_POSTS, MAX_DAYS, POST_CHARS = 10, 7, 4000
 
 
 def source_of(sent: Inbound) -> str:
@@ -28,20 +27,19 @@ def source_of(sent: Inbound) -> str:
     return "a script" if name == posts.SCRIPT else f"the trigger `{name}`"
 
 
-async def catch_up(context: WorkContext) -> None:
+async def add_posts(context: WorkContext) -> None:
     """Add the posts that history lacks. Each is a turn of its own, which /retry leaves in place."""
     if not context.session.has_posts:
         return
-    since = context.now - DAYS * DAY
-    untold = await context.query(lambda tx: posts.untold(tx, context.session, since, POSTS))
+    since = context.now - MAX_DAYS * DAY
+    untold = await context.query(lambda tx: posts.untold(tx, context.session, since, MAX_POSTS))
     if not untold:
         return
-    zone = await zone_of(context)
 
     def tell(commit: Commit) -> None:
         for post in untold:
             work = replace(commit.work, turn=post.turn, item=PlainPost(post.asked))
-            told = user_message(_text(context, post, zone))
+            told = user_message(_text(context, post))
             history.append(commit.tx, work, [Entry(told)], commit.now)
             asked = replace(post.asked, text="")
             record = TurnRecord(asked, posts.TOLD, "", Progress(began=post.at), 0)
@@ -53,12 +51,13 @@ async def catch_up(context: WorkContext) -> None:
     await context.commit(tell)
 
 
-def _text(context: WorkContext, post: PastPost, zone: str) -> str:
-    label = f"Posted to this chat for {source_of(post.asked)}, on {full_time(post.at, zone)}"
+def _text(context: WorkContext, post: PastPost) -> str:
+    when = full_time(post.at, context.zone)
+    label = f"Posted to this chat for {source_of(post.asked)}, on {when}"
     shown = "\n\n".join(post.texts if context.chat.commentary else post.texts[-1:])
-    blocks = [quoted_block(f"{label}. Not the user's words", [shown], CHARS)]
+    blocks = [quoted_block(f"{label}. Not the user's words", [shown], POST_CHARS)]
     # What a trigger was sent may hold more than the chat was meant to see.
     with_source = context.role == "owner" and context.session.place.private
     if with_source and post.prompted and post.asked.text:
-        blocks.append(quoted_block("Posted in answer to this", [post.asked.text], CHARS))
+        blocks.append(quoted_block("Posted in answer to this", [post.asked.text], POST_CHARS))
     return "\n".join(blocks)

@@ -14,6 +14,7 @@ from adapters.types import Attachment, Inbound
 from gateway.handlers import attachments
 from gateway.handlers.attachments import Read
 from gateway.work.context import WorkContext
+from hooks.clipping import fair_limit
 from hooks.word_breaks import between_words
 
 EXCERPT_CHARS = 60
@@ -165,6 +166,18 @@ def label_name(chosen: str) -> str:
     """Users choose their names, so one must not be able to close its bracket or end its line."""
     plain = " ".join(unicodedata.normalize("NFKC", chosen).split())
     return plain.replace("[", "(").replace("]", ")")[:NAME_CHARS]
+
+
+def quoted_block(label: str, texts: Sequence[str], limit: int | None = None) -> str:
+    """Quote others' texts under a label. The longest are cut to fit `limit`, which is then said."""
+    share = limit and fair_limit([*map(len, texts)], limit)
+    lines = [f"[{label}]"]
+    for text in texts:
+        kept = between_words(text, share or len(text))
+        lines += (f"> {line}" for line in text[:kept].splitlines())
+        if kept < len(text):
+            lines.append(f"[Cut: {len(text) - kept:,} more characters.]")
+    return "\n".join(lines)
 
 
 def quoted_lines(lines: Sequence[str]) -> str:

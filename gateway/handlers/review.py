@@ -17,7 +17,7 @@ from gateway.handlers.post import post_work
 from gateway.handlers.post_history import source_of
 from gateway.handlers.prompt import quotation
 from gateway.handlers.review_request import ReviewChat, asks_own_reader, review_chat
-from gateway.handlers.turn_events import answer_file_name
+from gateway.handlers.turn_events import text_or_file
 from gateway.store import audit, inbox, outbox, posts, reviews, sessions
 from gateway.store.goals import as_creator, pause_goal
 from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, PostedRequest, Ruling
@@ -148,11 +148,11 @@ class DecidedReviewHandler(Handler[DecidedReview]):
         observers = frozenset(it.name for it in passive if it.applies_to(context.origin))
         origin = dataclasses.replace(context.origin, hooks=observers)
         outcome = await pipeline.clear(text, "final", origin)
-        name = await answer_file_name(context, outcome.shown)
+        shown, file = await text_or_file(context, outcome.shown)
         cause = f"[The answer that was held for review has been {self.item.ruling.verdict}.]"
 
         def deliver(commit: Commit) -> None:
-            commit.send(name or outcome.shown, file=outcome.history.encode() if name else None)
+            commit.send(shown, file=file)
             late = LateAnswer(
                 review.creator, cause, outcome.history, review.conversation, review.goal
             )

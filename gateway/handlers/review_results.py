@@ -29,9 +29,6 @@ class ApprovedMessageHandler(TurnHandler[ApprovedMessage]):
         # Without `sent`, gates are not asked about it again.
         return [replace(await prompt.compose(self.context, self.asked), sent=None)]
 
-    def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
-        pass
-
     async def describe(self) -> str:
         return "Your approved message"
 

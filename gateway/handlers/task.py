@@ -10,11 +10,11 @@ from agent.messages import Message
 from agent.silence import NO_REPLY
 from agent.tools.caller import CallDeferred
 from gateway.handlers import prompt
-from gateway.handlers.prompt import Prompt
+from gateway.handlers.prompt import Prompt, quoted_block
 from gateway.handlers.screening import screen_prompts
 from gateway.handlers.turn import TurnHandler
-from gateway.handlers.turn_events import TurnRecorder, answer_file_name
-from gateway.handlers.unattended import quoted_block, unseen
+from gateway.handlers.turn_events import TurnRecorder, text_or_file
+from gateway.handlers.unattended import unseen
 from gateway.store import approvals, conversation_marks, history, inbox, outbox, reviews, tasks
 from gateway.store.conversation_marks import Mark
 from gateway.store.history import Entry
@@ -127,7 +127,7 @@ class TaskResultHandler(Handler[TaskResult]):
         quoted = await prompt.quotation(context, task.text)
         heading = f"Task {task.number}{quoted} has {result.outcome}."
         answer = outbox.restored(result.text, result.surface) if result.text else None
-        name = await answer_file_name(context, answer)
+        shown, file = await text_or_file(context, answer)
         cause = (
             f"[Background task {task.number} has {result.outcome}, and the user has been sent "
             f"what follows.]\n\n{quoted_block('The task was', [task.text], REMINDER_CHARS)}"
@@ -137,8 +137,8 @@ class TaskResultHandler(Handler[TaskResult]):
             tx, session = commit.tx, replace(commit.session, conversation=task.conversation)
             if result.as_text:
                 commit.send_notice(heading)
-            if answer:
-                commit.send(name or answer, file=answer.text.encode() if name else None)
+            if shown:
+                commit.send(shown, file=file)
             if result.notice:
                 commit.send_notice(result.notice)
             if result.mark:

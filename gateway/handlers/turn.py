@@ -1,4 +1,7 @@
-"""What every kind of work that is a turn of the agent has in common."""
+"""The course of a turn, whatever kind of work it is for: opening, resuming, parking and ending.
+
+`turn_input` makes the messages that go to the model, and `turn_events` records what comes back.
+"""
 
 import weakref
 from abc import abstractmethod
@@ -8,26 +11,22 @@ from functools import partial
 
 from adapters.types import Inbound
 from agent.events import WENT_WELL
-from agent.local_time import time_line
 from agent.loop import ModelUnavailable, run_turn
-from agent.messages import (
-    Message,
-    ToolCall,
-    assistant_message,
-)
+from agent.messages import Message, ToolCall, assistant_message
 from agent.tools.caller import CallDeferred, Caller
-from agent.turn import Turn, close_turn, open_turn
-from gateway.handlers import local_time, prompt, screening
+from agent.turn import Turn, close_turn
 from gateway.handlers.approvals import Approver
 from gateway.handlers.delegation import Delegator
 from gateway.handlers.guard import MarkKeeper
 from gateway.handlers.journal import Journal
+from gateway.handlers.local_time import tell_time_again
 from gateway.handlers.open_calls import answer_open_calls
 from gateway.handlers.prompt import Prompt
 from gateway.handlers.review_request import TurnReviews
 from gateway.handlers.screening import Screened
 from gateway.handlers.tools import memory
 from gateway.handlers.turn_events import TurnRecorder
+from gateway.handlers.turn_input import TurnInput
 from gateway.store import history, inbox, parking, sessions
 from gateway.store.database import Tx
 from gateway.store.history import Entry
@@ -49,6 +48,7 @@ class TurnHandler(Handler[ItemT]):
         self.journal = Journal(context)
         self._recorder = self.recorder_type(context, self.journal)
         self._mark_keeper = MarkKeeper(context, self.journal)
+        self._input = TurnInput(context, self.journal, self._mark_keeper)
         weak = weakref.proxy(self)  # a cycle would keep the turn's history until a collection
         self._reviews = TurnReviews(context, self.journal, lambda: weak.asked)
         self.approver = Approver(context, self.journal, self._reviews)
@@ -65,7 +65,6 @@ class TurnHandler(Handler[ItemT]):
     async def opening(self) -> list[Prompt]:
         """The messages that begin the turn."""
 
-    @abstractmethod
     def after_turn(self, commit: Commit, outcome: str, failed: bool) -> None:
         """What else changes in the commit that ends the turn."""
 
@@ -110,7 +109,7 @@ class TurnHandler(Handler[ItemT]):
         else:
             await self._restore()
             held_calls = (*released, *self._delegator.open_calls(self._result.messages))
-            await local_time.catch_up(self.context, journal, self._result.messages)
+            await tell_time_again(self.context, journal, self._result.messages)
             await self._recorder.live.begin(journal.segment_key)
         if self.yields_to_follow_up:
             self.context.claim.news.set()  # the next message may be here already
@@ -157,16 +156,9 @@ class TurnHandler(Handler[ItemT]):
             await self.end_early(EarlyEnd("refused", screened.notice))
             return False
         notice = "\n\n".join(filter(None, (notice, screened.notice)))
-        # A client's account, which is no part of the record.
-        if told := await screening.screen_history(self.context, self.asked.history):
-            journal.note(lambda commit: history.replace(commit.tx, commit.work, told, commit.now))
-        talk: list[Message] = []
-        if self.context.chat.group_context:
-            from gateway.handlers import group_context
-
-            talk = await group_context.catch_up(self.context, journal, self._mark_keeper)
+        background = await self._input.background(self.asked)
         journal.add_to_history(*map(Entry, opening))  # the inbox has it until the first commit
-        self._result.messages = [*past, *told, *talk, *opening]
+        self._result.messages = [*past, *background, *opening]
         if notice:
             journal.send(await self.context.clear_notice(notice))
             await journal.commit()
@@ -183,49 +175,13 @@ class TurnHandler(Handler[ItemT]):
     async def _enter(
         self, prompts: Sequence[Prompt], past: Sequence[Message]
     ) -> tuple[list[Message], Screened]:
-        """The one way in: makes messages for the model of what passes the gates and plugins."""
-        screened = await screening.screen_prompts(self.context, prompts)
-        pipeline, sender = self.context.config.pipeline, self.context.author.sender
-        opens_with_message = isinstance(self.item, UserMessage) and not self.is_open
-        written = self.asked.at if opens_with_message else None
-        now = time_line(self.context.now, await local_time.zone_of(self.context), written)
-        entered: list[Message] = []
-        for it in screened.passed:
-            before = [*past, *entered]
-            entered.append(
-                await open_turn(pipeline, self._origin, it.text, before, it.images, sender, now)
-            )
-        if entered:
-            self._mark_keeper.note_entry(screened.passed)
-        return entered, screened
+        written = self.asked.at if isinstance(self.item, UserMessage) else None
+        return await self._input.enter(prompts, past, self._origin, written)
 
     async def _steer(self) -> list[Message]:
-        """The author's next plain messages, which move from the inbox into this turn."""
-        context, journal = self.context, self.journal
-        if context.chat.busy != "steer":
+        if self.context.chat.busy != "steer":
             return []
-        joining = []
-        for work in await context.query(lambda tx: inbox.lane(tx, context.session.id)[1:]):
-            sent = work.item.author
-            plain = not (sent.attachments or sent.more_follows)
-            is_own = sent.sender == context.author.sender
-            if not (isinstance(work.item, UserMessage) and plain and is_own):
-                break
-            joining.append((work, sent))
-        prompts = [await prompt.compose(context, sent) for _, sent in joining]
-        messages, screened = await self._enter(prompts, self._result.messages)
-        said = "\n\n".join(filter(None, (*(it.notice for it in prompts), screened.notice)))
-        notice = await context.clear_notice(said) if said else None
-
-        def leave_inbox(commit: Commit) -> None:
-            for work, _ in joining:
-                inbox.remove(commit.tx, work, commit.now)
-
-        journal.note(leave_inbox)  # only now, when nothing can keep them from entering history
-        journal.note(screened.store_reviews)
-        journal.progress.steered += tuple(it.sent for it in screened.passed if it.sent)
-        journal.send(notice)
-        return messages
+        return await self._input.steering(self._result.messages, self._origin)
 
     async def _converse(self, held_calls: Sequence[str]) -> None:
         try:

@@ -117,18 +117,21 @@ class TurnRecorder:
         return is_alone and bool(is_same) and isinstance(self._context.work.item, UserMessage)
 
     async def _end_segment(self, text: Cleared | None, *, in_history: bool = False) -> None:
-        journal = self._journal
-        if text and (name := await answer_file_name(self._context, text)):
+        journal, (shown, file) = self._journal, await text_or_file(self._context, text)
+        if file:
             journal.end_segment(None)
-            journal.send(name, file=text.text.encode())
+            journal.send(shown, file=file)
         else:
-            journal.end_segment(text, in_history=in_history)
+            journal.end_segment(shown, in_history=in_history)
 
 
-async def answer_file_name(context: WorkContext, text: Cleared | None) -> Cleared | None:
-    """Return a name if the chat takes a text of this length as a file."""
-    is_long = text and goes_as_file(context.chat, context.adapter.abilities, text)
-    return await context.clear_notice(ANSWER_FILE) if is_long else None
+async def text_or_file(
+    context: WorkContext, answer: Cleared | None
+) -> tuple[Cleared | None, bytes | None]:
+    """Return the answer and no file, or a name and a file if the chat takes it as one."""
+    if answer and goes_as_file(context.chat, context.adapter.abilities, answer):
+        return await context.clear_notice(ANSWER_FILE), answer.text.encode()
+    return answer, None
 
 
 def goes_as_file(chat: ChatSettings, abilities: Abilities, text: Cleared) -> bool:

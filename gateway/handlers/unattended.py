@@ -12,8 +12,6 @@ from gateway.store import outbox
 from gateway.work.context import WorkContext
 from gateway.work.handler import ItemT
 from hooks.cleared import Cleared
-from hooks.clipping import fair_limit
-from hooks.word_breaks import between_words
 
 HOW_TO_BE_QUIET = f"If there is nothing to report, answer only {NO_REPLY} and nothing is sent."
 
@@ -47,12 +45,12 @@ class UnattendedTurnHandler(TurnHandler[ItemT]):
     def __init__(self, context: WorkContext, item: ItemT) -> None:
         super().__init__(unseen(context), item)
 
-    async def heading(self) -> str:
+    def heading(self) -> str:
         """Return the notice that goes before whatever the turn says, if it needs one."""
         return ""
 
     async def run(self) -> None:
-        self._recorder.heading = await self.heading()
+        self._recorder.heading = self.heading()
         await super().run()
 
     def _turn(self, held_calls: Sequence[str]) -> Turn:
@@ -60,18 +58,9 @@ class UnattendedTurnHandler(TurnHandler[ItemT]):
 
 
 def unseen(context: WorkContext) -> WorkContext:
-    """Return the context for work that shows no typing, preview or line of progress."""
-    chat = replace(context.chat, progress="off", typing=False)
+    """Return the context for work that shows no typing, preview or line of progress.
+
+    No message steers it, since such work may end in silence, and a message must get its answer.
+    """
+    chat = replace(context.chat, progress="off", typing=False, busy="queue")
     return replace(context, chat=chat, origin=replace(context.origin, live="none"))
-
-
-def quoted_block(label: str, texts: Sequence[str], limit: int | None = None) -> str:
-    """Quote others' texts under a label. The longest are cut to fit `limit`, which is then said."""
-    share = limit and fair_limit([*map(len, texts)], limit)
-    lines = [f"[{label}]"]
-    for text in texts:
-        kept = between_words(text, share or len(text))
-        lines += (f"> {line}" for line in text[:kept].splitlines())
-        if kept < len(text):
-            lines.append(f"[Cut: {len(text) - kept:,} more characters.]")
-    return "\n".join(lines)

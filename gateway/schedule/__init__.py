@@ -1,4 +1,13 @@
-"""When a job runs. Pure: the time is passed in."""
+"""Works out when a job runs.
+
+`parse` turns what a person or a model wrote into a `Schedule`, which is stored with the job.
+`calendar_words` reads days and times in English, and `zones` finds a time zone by its name.
+
+What must always hold:
+
+- Nothing here reads the clock or the store. The time is passed in.
+- Text that could mean two times is refused with advice, and never guessed at.
+"""
 
 import itertools
 import re
@@ -61,7 +70,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
         return datetime.fromtimestamp(moment, ZoneInfo(self.zone))
 
     def local_time(self, moment: float) -> str:
-        return f"{self._local(moment):%a %Y-%m-%d %H:%M} {self.zone}"
+        return short_time(moment, self.zone)
 
     def describe(self) -> str:
         if self.cron:
@@ -70,6 +79,11 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
             return "once"
         unit, size = next((u, s) for u, s in reversed(_UNITS.items()) if not self.every % s)
         return f"every {self.every // size}{unit}"
+
+
+def short_time(moment: float, zone: str) -> str:
+    """Write a moment as in `Fri 2030-01-04 09:00 Europe/Oslo`."""
+    return f"{datetime.fromtimestamp(moment, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"
 
 
 def parse(when: str, zone: str, now: float, min_interval: float) -> Schedule:

@@ -27,7 +27,7 @@ async def leave(context: WorkContext, then: Change) -> None:
         await context.release(_clear_the_way)
         return
     await context.config.toolbox.stop(context.origin.session_id)
-    await post_history.catch_up(context)  # so that earlier posts stay with the old conversation
+    await post_history.add_posts(context)  # so that earlier posts stay with the old conversation
 
     def start_over(commit: Commit) -> None:
         tx, session = commit.tx, commit.session

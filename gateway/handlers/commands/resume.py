@@ -6,9 +6,8 @@ from adapters.types import Inbound
 from agent.messages import user_message
 from gateway.handlers.commands import conversation
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.handlers.local_time import zone_of
 from gateway.handlers.prompt import excerpt
-from gateway.schedule import Schedule
+from gateway.schedule import short_time
 from gateway.store import conversations, history
 from gateway.store.conversations import Conversation
 from gateway.store.history import Entry
@@ -40,12 +39,12 @@ async def resume(context: WorkContext, typed: str) -> None:
 
 
 async def _list(context: WorkContext, earlier: list[Conversation], page: int) -> str:
-    start, clock = (page - 1) * PAGE, Schedule(await zone_of(context))
+    start = (page - 1) * PAGE
     if not 0 <= start < len(earlier):
         raise CommandError(f"There is no page {page}. {SLASH}resume shows the first.")
     lines = [
         f"{number}. {await _title(context, it)}, {it.turns} turn{'s' * (it.turns != 1)}, "
-        f"{clock.local_time(it.last_at)}"
+        f"{short_time(it.last_at, context.zone)}"
         for number, it in enumerate(earlier[start : start + PAGE], start + 1)
     ]
     has_more = len(earlier) > start + PAGE

@@ -6,8 +6,7 @@ from agent.local_time import known_zone
 from agent.tools.decorator import host_tool
 from agent.tools.guard import inherited_mark, returns_untrusted
 from agent.tools.results import ToolError
-from gateway.handlers.local_time import zone_of
-from gateway.schedule import Schedule, parse
+from gateway.schedule import parse, short_time
 from gateway.store import jobs
 from gateway.store.database import Tx
 from gateway.store.goals import as_creator
@@ -63,14 +62,14 @@ async def schedule(
             false: it is sent as it is
         timezone: IANA name, if not the user's
     """
-    zone = timezone or await zone_of(context)
+    zone = timezone or context.zone
     try:
         if action == "add":
             return {"scheduled": await _add(context, when, zone, text.strip(), agent)}
         if action == "list":
             mine = await context.query(lambda tx: own_jobs(tx, context))
             returns_untrusted(next((job.as_source for job in mine if job.mark), ""))
-            now = Schedule(known_zone(zone)).local_time(context.now)
+            now = short_time(context.now, known_zone(zone))
             return {"now": now, "jobs": [f"{timing(job)}: {job.inbound.text}" for job in mine]}
     except ValueError as unreadable:
         raise ToolError(str(unreadable)) from None
