@@ -19,11 +19,12 @@ from gateway.runtime import home
 from gateway.runtime.http_client import client_session
 from gateway.runtime.loading import activate
 from gateway.runtime.node import Node
-from gateway.runtime.waking import wakeable
+from gateway.runtime.waking import wake_gateway, wakeable
 from gateway.services import PlatformStatus, Services
 from gateway.store.database import Database
 from gateway.store.opening import open_store
 from gateway.store.sessions import new_id
+from gateway.store.signals import Signal, WorkChanged
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -61,8 +62,17 @@ async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterato
     async with _parts(config) as (active, db, session):
         await active.toolbox.connected()  # the first message may be the only one
         node = Node(active, db, session, Clock(), route, {route: adapter})
+        if not db.shared:  # so it has no signals, and only a gateway can be woken
+            node.dispatcher.polls_for_decisions = True
+            db.subscribe(partial(_pass_on_to_gateway, config))
         async with node.running(LOCAL_TURN_GRACE):
             yield node
+
+
+def _pass_on_to_gateway(config: Config, signal: Signal) -> None:
+    """The work may be the gateway's, as when a review is decided in the terminal."""
+    if isinstance(signal, WorkChanged):
+        wake_gateway(config.home)
 
 
 @contextlib.asynccontextmanager

@@ -22,6 +22,8 @@ SHARE_KEPT_FROM_TASKS = 0.25  # of the slots for turns, so that tasks cannot shu
 
 
 class Dispatcher:
+    """Runs on one node, and claims only the work of the routes that this node has adapters for."""
+
     def __init__(self, services: Services, make_handler: worker.MakeHandler) -> None:
         self._services, self._make_handler = services, make_handler
         self._running: dict[int, tuple[Claim, ActiveConfig]] = {}
@@ -31,6 +33,7 @@ class Dispatcher:
             set()
         )  # the sessions that have had news since the last claim began
         self.wake = asyncio.Event()
+        self.polls_for_decisions = False  # for a node that no other process can wake
 
     @property
     def running(self) -> int:
@@ -99,8 +102,7 @@ class Dispatcher:
         guests = _guest_share(tx, settings) if favours_owners(settings) else None
         claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept, guests)
         times = [next_job, next_work := claims.next_due(tx, now)]
-        # Only commands wake a gateway on SQLite. Nothing wakes `sluice chat`, or is woken by it.
-        if next_work and not services.db.shared and deciding.is_awaited(tx):
+        if self.polls_for_decisions and next_work and deciding.is_awaited(tx):
             times.append(now + DECISION_POLL_SECONDS)
         return claimed, min(filter(None, times), default=None)
 
