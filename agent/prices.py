@@ -8,6 +8,7 @@ import asyncio
 import subprocess
 import time
 from collections.abc import Mapping
+from typing import TypeVar
 
 import msgspec
 import structlog
@@ -18,6 +19,7 @@ from agent.messages import ModelCall
 from agent.price_list import Rates, Tariff
 
 log = structlog.get_logger()
+T = TypeVar("T")
 LOOKUP_SECONDS = 10
 RETRY_SECONDS = 60  # after a look-up that failed
 LOOKUPS_KEPT = 256
@@ -31,17 +33,13 @@ class Prices:
         self._lookups: dict[tuple[str, ...], asyncio.Future[list[Tariff] | None]] = {}
         self._retry_at = 0.0
 
-    async def rates(self, call: ModelCall, own: Mapping[str, Rates], now: float) -> Rates | None:
-        """Return the rates that apply to a call, or None if they are unknown. Never raises."""
-        names = (call.model, call.asked)
-        for key in (*(f"{name}@{call.host}" for name in names), *names):
-            if key in own:
-                return own[key]
+    async def rates(self, call: ModelCall, now: float) -> Rates | None:
+        """Return the listed rates of a call, or None if they are unknown. Never raises."""
         if not call.url:  # the embedded model
             return FREE
         if not call.url.startswith("https://"):  # as every address in the list does
             return None
-        tariffs = reversed(await self._listed(call.url, *names) or ())
+        tariffs = reversed(await self._listed(call.url, call.model, call.asked) or ())
         return next((it.rates for it in tariffs if it.applies(call.usage.input_tokens, now)), None)
 
     async def _listed(self, *question: str) -> list[Tariff] | None:
@@ -54,6 +52,12 @@ class Prices:
             loop = asyncio.get_running_loop()
             lookup = self._lookups[question] = loop.run_in_executor(None, _look_up, question)
         return lookup.result() if lookup.done() else await asyncio.shield(lookup)
+
+
+def own_price(call: ModelCall, own: Mapping[str, T]) -> T | None:
+    """Return the operator's price for a call. One for `NAME@HOST` wins over one for `NAME`."""
+    keys = (f"{call.model}@{call.host}", f"{call.asked}@{call.host}", call.model, call.asked)
+    return next((own[key] for key in keys if key in own), None)
 
 
 def cost(call: ModelCall, rates: Rates) -> float | None:

@@ -25,7 +25,7 @@ _VOICE_NOTE_STEMS = ("", "voice", "voice-message", "video_note")  # as the adapt
 
 
 @dataclass(frozen=True, slots=True)
-class Read:
+class AttachmentContent:
     """What came of one attachment."""
 
     text: str = ""
@@ -34,7 +34,7 @@ class Read:
     remark: str = ""  # tells the model what it is missing, and is nothing to answer by itself
     path: str = ""  # where it is kept, if it is
 
-    def adding(self, trouble: str = "", remark: str = "") -> "Read":
+    def adding(self, trouble: str = "", remark: str = "") -> "AttachmentContent":
         """Return a copy that also says this to the user, and that to the model."""
         trouble, remark = f"{self.trouble} {trouble}", f"{self.remark}\n{remark}"
         return replace(self, trouble=trouble.strip(), remark=remark.strip())
@@ -44,7 +44,7 @@ class _Refused(Exception):
     """The attachment gives the model nothing. The message is a sentence for the user."""
 
 
-async def read(context: WorkContext, attachment: Attachment) -> Read:
+async def read(context: WorkContext, attachment: Attachment) -> AttachmentContent:
     """Download, keep and read an attachment. Whatever falls short is said to both sides."""
     if attachment.kind == "other":
         return _unread(f"I can't read {attachment.name or 'that kind of message'}.")
@@ -63,9 +63,9 @@ async def read(context: WorkContext, attachment: Attachment) -> Read:
     return replace(result.adding(trouble, where), path=path)
 
 
-def _unread(sentence: str) -> Read:
+def _unread(sentence: str) -> AttachmentContent:
     remark = f"[An attachment could not be read, and the user has been told: {sentence}]"
-    return Read(trouble=sentence, remark=remark)
+    return AttachmentContent(trouble=sentence, remark=remark)
 
 
 async def _download(context: WorkContext, attachment: Attachment) -> bytes:
@@ -106,23 +106,24 @@ async def _keep(context: WorkContext, attachment: Attachment, data: bytes) -> tu
 async def _opening_tools(context: WorkContext) -> frozenset[str]:
     if context.adapter.abilities.local:  # its client has the file, and sends it with every request
         return frozenset()
-    owner, chat = context.role == "owner", context.chat
-    caller = Caller(frozenset(chat.toolsets if owner else chat.guest_toolsets), owner)
+    caller = Caller(frozenset(context.toolsets), context.role == "owner")
     offered = await context.config.toolbox.schemas(caller, [])
     return OPENING_TOOLS.intersection(schema["name"] for schema in offered)
 
 
-async def _understand(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
+async def _understand(
+    context: WorkContext, attachment: Attachment, data: bytes, path: str
+) -> AttachmentContent:
     if attachment.kind == "voice":
         return await _listen(context, attachment, data, path)
     if url := await image_url(data):
-        return Read(image=url)
+        return AttachmentContent(image=url)
     limit = context.limits.message_chars
     excerpt, code_page = await _extract(attachment, data, limit + REACH)
     if context.mask:  # which would not know half of a value
         limit = between_words(excerpt.text, limit)
     heading = _heading("File", attachment, path, code_page and f"read as {code_page}")
-    result = Read(f"{heading}\n{excerpt.text[:limit]}")
+    result = AttachmentContent(f"{heading}\n{excerpt.text[:limit]}")
     if labels := excerpt.without_text:
         listed = ", ".join(labels[:LISTED_LABELS]) + ", …" * (len(labels) > LISTED_LABELS)
         result = result.adding(f"I found no text on {listed} of that file.")
@@ -154,7 +155,9 @@ async def _extract(attachment: Attachment, data: bytes, limit: int) -> tuple[Exc
         raise _Refused(f"I {what}: {str(why) or 'it took too long'}.") from why
 
 
-async def _listen(context: WorkContext, attachment: Attachment, data: bytes, path: str) -> Read:
+async def _listen(
+    context: WorkContext, attachment: Attachment, data: bytes, path: str
+) -> AttachmentContent:
     speech, is_note = context.config.settings.transcription, is_voice_note(attachment)
     if speech is None:  # a voice note has been refused before its download
         raise _Refused("I can't listen to audio files: transcription is not set up.")
@@ -169,7 +172,7 @@ async def _listen(context: WorkContext, attachment: Attachment, data: bytes, pat
     if not words:
         raise _Refused(f"I heard no words in that {what}.")
     heading = "[Voice note]" if is_note else _heading("Transcript of", attachment, path)
-    return Read(f"{heading} {words}")
+    return AttachmentContent(f"{heading} {words}")
 
 
 def is_voice_note(attachment: Attachment) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from adapters.types import Attachment, Inbound
 from gateway.handlers import attachments
-from gateway.handlers.attachments import Read
+from gateway.handlers.attachments import AttachmentContent
 from gateway.work.context import WorkContext
 from hooks.clipping import fair_limit
 from hooks.word_breaks import between_words
@@ -58,7 +58,7 @@ class _Composer:
     """Lays out one message: what it answers, what it forwards, its own words and its files."""
 
     def __init__(
-        self, context: WorkContext, inbound: Inbound, read: Mapping[Attachment, Read]
+        self, context: WorkContext, inbound: Inbound, read: Mapping[Attachment, AttachmentContent]
     ) -> None:
         self._context, self._inbound, self._read = context, inbound, read
         self._label = FIXED_LABEL if inbound.place.private else ANY_LABEL
@@ -110,7 +110,7 @@ class _Composer:
         quoted = quoted_lines(_paragraphs(text[:limit], *shown).splitlines())
         return "\n".join(filter(None, (f"[{label}]", quoted, cut)))
 
-    def _files(self, files: Sequence[Attachment]) -> list[Read]:
+    def _files(self, files: Sequence[Attachment]) -> list[AttachmentContent]:
         return [self._read[file] for file in files if file in self._read]
 
     def _harmless(self, labelled: str) -> str:

@@ -85,7 +85,9 @@ async def request_review(
 
     can_ask, waiting = await context.query(look)
     if not can_ask:
-        log.warning("a review became a block: there is nobody to ask", chat=settings.review.chat)
+        named = settings.review.chat
+        why = f"review.chat is {named}, on no connected platform" if named else "there is no owner"
+        log.warning("a review became a block, as there is nobody to ask", reason=why)
         message = NOBODY if doubt.message in ("", IN_REVIEW) else doubt.message
         return replace(doubt, verdict="block", message=message)
     if waiting + unstored >= (limit := MAX_WAITING[context.role or "guest"]):

@@ -6,7 +6,8 @@ platform, and one that is delivered twice is dropped the second time.
 
 `runs` finds the messages that were sent in one go, `queueing` makes work of them, and `editing`
 takes the edits. `overhearing` keeps the talk of groups that have `group_context`. Only
-`queueing.typed_command` decides that something is a command.
+`queueing.typed_command` decides that something is a command. `triggers` is the way in over HTTP,
+and `post_body` makes text of what arrives there.
 
 Intake runs no model and waits for no turn. What it refuses from an admitted sender gets a notice.
 """

@@ -36,7 +36,7 @@ DELIVERY_HEADERS = (
 )
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """A request is not taken. Raised in a transaction, it undoes all that the request did."""
 
     def __init__(self, status: int, why: str, headers: Mapping[str, str] | None = None) -> None:
@@ -47,7 +47,7 @@ class Refused(Exception):
 async def serve(services: Services, request: web.Request) -> web.Response:
     name, settings = request.match_info["name"], services.node.config.settings
     if (trigger := settings.triggers.get(name)) is None:
-        return Refused(404, "there is no trigger of that name").response
+        return RequestRefused(404, "there is no trigger of that name").response
     try:
         body = await _authenticated_body(request, trigger.secret)
         text = await _text(request, body, trigger, settings.limits)
@@ -57,8 +57,8 @@ async def serve(services: Services, request: web.Request) -> web.Response:
         try:
             is_new = await services.db.write(_store, route, post, settings.limits, now)
         except StoreError:
-            raise Refused(503, "the store is unavailable", {"Retry-After": "5"}) from None
-    except Refused as refusal:
+            raise RequestRefused(503, "the store is unavailable", {"Retry-After": "5"}) from None
+    except RequestRefused as refusal:
         # Anyone can make a request without the secret, and must not be able to fill the log.
         report = log.debug if refusal.response.status in (401, 408, 413) else log.warning
         report("refused a trigger's request", trigger=name, reason=refusal.why)
@@ -78,7 +78,7 @@ async def _authenticated_body(request: web.Request, secret: str) -> bytes:
         ):
             return body
     why = f"give the trigger's secret as a bearer token, or sign the body with it in {SIGNATURE}"
-    raise Refused(401, why, {"WWW-Authenticate": "Bearer"})
+    raise RequestRefused(401, why, {"WWW-Authenticate": "Bearer"})
 
 
 def _is_same(given: str, expected: str) -> bool:
@@ -86,7 +86,7 @@ def _is_same(given: str, expected: str) -> bool:
 
 
 async def _read(request: web.Request) -> bytes:
-    too_large = Refused(413, f"the body is over the limit of {MAX_BYTES:,} bytes")
+    too_large = RequestRefused(413, f"the body is over the limit of {MAX_BYTES:,} bytes")
     if (request.content_length or 0) > MAX_BYTES:
         raise too_large
     body = bytearray()
@@ -97,9 +97,9 @@ async def _read(request: web.Request) -> bytes:
                 if len(body) > MAX_BYTES:
                     raise too_large
     except TimeoutError:
-        raise Refused(408, f"the body did not arrive in {READ_SECONDS} seconds") from None
+        raise RequestRefused(408, f"the body did not arrive in {READ_SECONDS} seconds") from None
     except web.RequestPayloadError:
-        raise Refused(400, "the body is not in the encoding that its headers name") from None
+        raise RequestRefused(400, "the body is not in the encoding that its headers name") from None
     return bytes(body)
 
 
@@ -108,11 +108,13 @@ async def _text(request: web.Request, body: bytes, trigger: TriggerSettings, lim
     try:
         text = await offload(len(body), lambda: read_body(body, content_type))
     except ValueError as error:
-        raise Refused(400, str(error)) from None
+        raise RequestRefused(400, str(error)) from None
     if len(text) > limits.message_chars:
-        raise Refused(413, f"the text is over the limit of {limits.message_chars:,} characters")
+        raise RequestRefused(
+            413, f"the text is over the limit of {limits.message_chars:,} characters"
+        )
     if not (text or trigger.prompt):
-        raise Refused(400, "the body is empty, so there is nothing to post")
+        raise RequestRefused(400, "the body is empty, so there is nothing to post")
     event = request.headers.get("X-GitHub-Event", "")  # which GitHub's payloads do not name
     return f"GitHub event: {event}\n{text}" if re.fullmatch(r"[a-z_]{1,64}", event) else text
 
@@ -124,8 +126,8 @@ def _store(tx: Tx, route: str, post: IncomingPost, limits: Limits, now: float) -
     sender, rate = post.creator.sender, limits.messages_per_minute
     if counters.count_message(tx, sessions.person(route, sender), now, now) > rate:
         wait = {"Retry-After": str(60 - int(now) % 60)}
-        raise Refused(429, f"the trigger is over the limit of {rate:,} posts a minute", wait)
+        raise RequestRefused(429, f"the trigger is over the limit of {rate:,} posts a minute", wait)
     if posts.count_waiting(tx, route, sender) > limits.queued_messages:
         why = f"{limits.queued_messages:,} of the trigger's posts are waiting, which is the limit"
-        raise Refused(429, why, {"Retry-After": "60"})
+        raise RequestRefused(429, why, {"Retry-After": "60"})
     return True

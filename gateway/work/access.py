@@ -18,7 +18,7 @@ from gateway.store.sessions import parse_address, person, platform_of
 
 
 def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | None:
-    """None for a stranger, and for someone who is blocked."""
+    """Return the sender's role there, or None for a stranger and for someone who is blocked."""
     bot = settings.platforms[platform_of(route)]
     if not isinstance(bot, BotSettings) or trigger_of(inbound.sender):
         return inbound.role

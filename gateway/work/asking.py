@@ -5,7 +5,7 @@ from agent.messages import Meter
 from gateway.services import Services
 from gateway.store.ledger import Payer
 from gateway.work.context import WorkContext
-from gateway.work.spending import Tab
+from gateway.work.spending import UnrecordedCalls
 
 
 async def ask_for_work(context: WorkContext, name: str, system: str, prompt: str) -> str:
@@ -14,7 +14,7 @@ async def ask_for_work(context: WorkContext, name: str, system: str, prompt: str
         return await ask_whole(context.model(name), system, prompt)
     finally:
         if context.claim.released:  # a passive gate outlasts its work
-            await context.tab.settle()
+            await context.unrecorded.record()
 
 
 async def ask_for_bot(services: Services, name: str, system: str, prompt: str) -> str:
@@ -23,4 +23,4 @@ async def ask_for_bot(services: Services, name: str, system: str, prompt: str) -
     try:
         return await ask_whole(model, system, prompt)
     finally:
-        await Tab(services, Payer(), model.meter).settle()
+        await UnrecordedCalls(services, Payer(), model.meter).record()

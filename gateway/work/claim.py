@@ -11,7 +11,7 @@ from gateway.store.room import NoRoom, Room
 from gateway.store.sessions import Session
 from gateway.store.signals import Signal
 from gateway.store.work import Work
-from gateway.work.spending import Tab
+from gateway.work.spending import UnrecordedCalls
 
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
@@ -51,15 +51,19 @@ class Claim:
                 await self._pause()
 
     async def commit(
-        self, change: Callable[[Tx, Session], T], tab: Tab | None = None, *, releases: bool = False
+        self,
+        change: Callable[[Tx, Session], T],
+        unrecorded: UnrecordedCalls | None = None,
+        *,
+        releases: bool = False,
     ) -> T:
         """Apply `change` exactly once, to a session that is freshly read and locked.
 
-        The same transaction records the model calls on `tab`.
+        The same transaction puts the `unrecorded` model calls in the ledger.
 
         It waits out an outage, and raises `NoRoom` if the store works and cannot hold the change.
         """
-        return await self._in_order(lambda: self._commit(change, tab, releases))
+        return await self._in_order(lambda: self._commit(change, unrecorded, releases))
 
     async def is_stopped(self) -> bool:
         async with self._one_at_a_time:
@@ -79,18 +83,18 @@ class Claim:
             await self._in_order(lambda: self._db.write(if_still_ours))
 
     async def _commit(
-        self, change: Callable[[Tx, Session], T], tab: Tab | None, releases: bool
+        self, change: Callable[[Tx, Session], T], unrecorded: UnrecordedCalls | None, releases: bool
     ) -> T:
         attempt: Tx | None = None
-        calls = await tab.entries() if tab else []
+        calls = await unrecorded.entries() if unrecorded else []
 
         def fenced(tx: Tx) -> T:
             nonlocal attempt
             attempt, session = tx, sessions.lock(tx, self.work.session)
             self.stopped = claims.advance(tx, self.work, self._fence)
             result = change(tx, tasks.session_for(self.work, session))
-            if tab and calls:
-                ledger.record(tx, tab.payer, calls)
+            if unrecorded and calls:
+                ledger.record(tx, unrecorded.payer, calls)
             return result
 
         refusals = 0
@@ -108,8 +112,8 @@ class Claim:
                 await self._pause()
         self._fence += 1
         self._released |= releases
-        if tab:
-            tab.note_recorded(calls)
+        if unrecorded:
+            unrecorded.note_recorded(calls)
         return result
 
     async def _pause(self) -> None:

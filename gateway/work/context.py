@@ -25,7 +25,7 @@ from gateway.store.work import Command, Task, Work
 from gateway.work import access, stopping
 from gateway.work.claim import Claim
 from gateway.work.commit import Change, Commit, no_change
-from gateway.work.spending import Allowance, Tab, allowances
+from gateway.work.spending import Allowance, UnrecordedCalls, allowances
 from hooks.cleared import Cleared
 from hooks.outcome import Origin
 
@@ -95,14 +95,14 @@ class WorkContext:
         return item.conversation if isinstance(item, Task) else self.session.conversation
 
     @property
-    def tab(self) -> Tab:
+    def unrecorded(self) -> UnrecordedCalls:
         """Its calls, on its author's account. All of a local reader's chats count as one."""
         place = self.session.place
         chat = self.session.platform if self.adapter.abilities.local else self.origin.chat
         payer = Payer(
             self.person, chat, place.private, self.chat_conversation, self.work.turn, self.is_guest
         )
-        return Tab(self.services, payer, self.meter)
+        return UnrecordedCalls(self.services, payer, self.meter)
 
     @property
     def adapter(self) -> Adapter:
@@ -132,7 +132,7 @@ class WorkContext:
             self._follow_up(commit)
             return result
 
-        return await self.claim.commit(apply, self.tab)
+        return await self.claim.commit(apply, self.unrecorded)
 
     async def release(self, change: Change) -> None:
         """Commit the last change under this claim, which must finish, park or put back the work."""
@@ -144,7 +144,7 @@ class WorkContext:
             self._follow_up(commit)
             tx.signal(TurnIdle(session.route, session.place.chat, self.work.turn))
 
-        await self.claim.commit(and_go_idle, self.tab, releases=True)
+        await self.claim.commit(and_go_idle, self.unrecorded, releases=True)
 
     async def finish(
         self,

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from agent.messages import Meter, ModelCall
 from agent.price_list import Rates
-from agent.prices import Prices, cost
+from agent.prices import Prices, cost, own_price
 from gateway.config.limits import PersonLimits, all_guests_per_day
 from gateway.config.settings import Settings
 from gateway.services import Services
@@ -79,7 +79,7 @@ def limit_reached(applicable: Iterable[Allowance], today: Mapping[str, Spent]) -
 
 
 @dataclass(frozen=True, slots=True)
-class Tab:
+class UnrecordedCalls:
     """The calls on a meter that are not in the ledger yet.
 
     A call leaves the meter only after a commit that recorded it. One whose commit failed or is in
@@ -91,7 +91,7 @@ class Tab:
     meter: Meter
 
     async def entries(self) -> list[Entry]:
-        """Price them. The first call to each hosted model waits here for the price list."""
+        """Return them with prices. A hosted model's first call waits here for the price list."""
         services = self.services
         settings = services.node.config.settings
         return await priced(self.meter, services.prices, settings, services.clock.now())
@@ -110,7 +110,7 @@ class Tab:
                 if not spent.unpriced:
                     count("cost_dollars", entry.model, amount=spent.cost / DOLLAR)
 
-    async def settle(self) -> None:
+    async def record(self) -> None:
         """Record what no commit of the work will, in a transaction of its own."""
         if not (entries := await self.entries()):
             return
@@ -148,6 +148,6 @@ async def priced(meter: Meter, prices: Prices, settings: Settings, now: float) -
 
 async def price_of(call: ModelCall, prices: Prices, settings: Settings, now: float) -> float | None:
     """Return a call's cost in dollars, or None if it is unknown."""
-    own = {name: Rates(**asdict(price)) for name, price in settings.prices.items()}
-    rates = await prices.rates(call, own, now)
+    own = own_price(call, settings.prices)
+    rates = Rates(**asdict(own)) if own else await prices.rates(call, now)
     return cost(call, rates) if rates else None

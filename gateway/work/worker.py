@@ -36,14 +36,17 @@ NO_ROOM = EarlyEnd(
 async def run(
     services: Services, config: ActiveConfig, claim: Claim, session: Session, make: MakeHandler
 ) -> None:
-    """Never raises. Work that could not even get its notice stays in the inbox, for another try."""
+    """Admit and handle one claimed row. It never raises.
+
+    Work that could not even get its notice stays in the inbox, for another try.
+    """
     structlog.contextvars.bind_contextvars(session=session.id, turn=claim.work.turn)
     try:
         context = await admission.open_context(services, config, claim, session)
         try:
             await _handle(make(context))
         finally:  # a call of work that was withdrawn, or that a shutdown cut off
-            await context.tab.settle()
+            await context.unrecorded.record()
     except Superseded:
         log.info("the store closed before the work began")
     except Exception:  # the pause keeps the next try from spinning

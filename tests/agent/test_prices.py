@@ -11,7 +11,7 @@ import pytest
 from agent import price_list, prices
 from agent.messages import ModelCall, Usage
 from agent.price_list import Rates
-from agent.prices import Prices, cost
+from agent.prices import Prices, cost, own_price
 
 OPENAI = "https://api.openai.com/v1/responses"
 NOW = datetime(2026, 12, 1, tzinfo=UTC).timestamp()
@@ -25,7 +25,7 @@ def no_child(monkeypatch):
 
 
 async def price(call, own=None, book=None):
-    rates = await (book or Prices()).rates(call, own or {}, NOW)
+    rates = own_price(call, own or {}) or await (book or Prices()).rates(call, NOW)
     return cost(call, rates) if rates else None
 
 
@@ -102,7 +102,7 @@ def test_the_gateway_itself_never_imports_the_list():
     program = (
         "import asyncio, sys, gateway.app\nfrom agent import messages as m, prices\n"
         f"call = m.ModelCall({OPENAI!r}, 'gpt-4o', m.Usage(1, 1))\n"
-        "assert asyncio.run(prices.Prices().rates(call, {}, 2e9))\n"
+        "assert asyncio.run(prices.Prices().rates(call, 2e9))\n"
         "assert 'genai_prices' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -11,7 +11,7 @@ from agent.messages import Meter, ModelCall, Usage
 from gateway.store import ledger
 from gateway.store.database import StoreError
 from gateway.store.ledger import Payer
-from gateway.work.spending import Tab
+from gateway.work.spending import UnrecordedCalls
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
 from tests.fakes.server import serving
@@ -88,7 +88,7 @@ async def test_a_hosted_call_is_priced_by_the_list_under_the_name_that_the_serve
     await world.start()
     meter, stated = Meter(), "gpt-4o-2024-08-06"
     meter.add(ModelCall("https://api.openai.com/v1", "gpt-4o", Usage(10**6, 0), stated))
-    await Tab(world.node.services, Payer(), meter).settle()
+    await UnrecordedCalls(world.node.services, Payer(), meter).record()
     assert re.search(
         rf"{stated} +\(the bot\) .* \$2\.50",
         await printed(world, "usage", "--by", "model", "--by", "person"),

@@ -1,4 +1,8 @@
-"""The one table of chat commands, which every adapter's menu and /help are made from."""
+"""The one table of chat commands, which every adapter's menu and /help are made from.
+
+A command is a function of its `WorkContext` and its arguments. It ends its own work, in the commit
+that makes its change and posts its answer, or it raises `CommandError`, which undoes that commit.
+"""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -33,9 +37,7 @@ _TYPED = re.compile(r"/([A-Za-z][\w-]{0,63})(?:\s+(.*))?", re.DOTALL)
 class ChatCommand:
     usage: str  # its name, and then its arguments
     summary: str
-    run: Callable[
-        [WorkContext, str], Awaitable[None]
-    ]  # which finishes the work, or raises `CommandError`
+    run: Callable[[WorkContext, str], Awaitable[None]]
     urgent: bool = True  # False waits its turn, as whatever changes history must
     overtakes: bool = False  # though it waits its turn, it does not wait for a model that is down
     owner_only: bool = False

@@ -4,6 +4,7 @@ from typing import cast
 
 from agent import goals
 from agent.tools.results import ToolError
+from gateway.handlers.commands.checked import finish_with_list
 from gateway.handlers.commands.errors import CommandError
 from gateway.handlers.commands.tasks import stop_own
 from gateway.handlers.tools import scheduling
@@ -45,11 +46,11 @@ async def stop(context: WorkContext, _: str) -> None:
         elif not paused:
             theirs = "Only an owner can stop someone else's turn."
             otherwise = theirs if running or answers else "Nothing is running."
-            tasks = stop_own(commit)
-            if not tasks and context.role == "owner" and (post := posts.under_way(tx, session)):
+            stopped = stop_own(commit)
+            if not stopped and context.role == "owner" and (post := posts.under_way(tx, session)):
                 inbox.stop(tx, post)
             else:
-                commit.send_notice(tasks or otherwise)
+                commit.send_notice(stopped or otherwise)
         stopping.go_ahead(commit)
 
     await context.finish(halt)
@@ -106,13 +107,8 @@ async def _list_jobs(context: WorkContext) -> None:
     if not jobs:
         await context.finish_with_notice("You have no jobs. Ask me for a reminder to make one.")
         return
-    # The model wrote their texts, so the list is no notice. If it is withheld, the numbers remain.
     whole = "\n".join(f"- {scheduling.timing(job)}. {job.inbound.text}" for job in jobs)
-    shown = (await context.config.pipeline.clear(whole, "progress", context.origin)).shown
-    shown = shown or await context.clear_notice(
-        "\n".join(f"- {scheduling.timing(it)}." for it in jobs)
-    )
-    await context.finish(lambda commit: commit.send(shown))
+    await finish_with_list(context, whole, "\n".join(f"- {scheduling.timing(it)}." for it in jobs))
 
 
 async def reload(context: WorkContext, _: str) -> None:

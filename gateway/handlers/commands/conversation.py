@@ -49,8 +49,10 @@ def ends_goal(commit: Commit) -> bool:
 
 
 def _clear_the_way(commit: Commit) -> None:
-    """The command has overtaken work that waits for a model. It ends that work, and then runs in
-    order, so that nothing of the old conversation is written into the new one."""
+    """End the work that the command has overtaken, which waits for a model.
+
+    The command then runs in order, so that nothing of the old conversation enters the new one.
+    """
     tx, session, dropped = commit.tx, commit.session.id, 0
     for work in inbox.lane(tx, session, limit=inbox.depth(tx, session)):
         if work.started:

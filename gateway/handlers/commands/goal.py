@@ -6,18 +6,14 @@ from msgspec.structs import replace
 
 from agent import goals
 from agent.goals import Goal, GoalTransition
+from gateway.handlers.commands.checked import sent_to_review
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.handlers.review_request import request_review
-from gateway.handlers.screening import screen_text
-from gateway.store import inbox, reviews, sessions
+from gateway.store import inbox, sessions
 from gateway.store.database import dump
 from gateway.store.goals import apply_move, as_creator, creator_of, drop_goal
-from gateway.store.held import HeldCommand
-from gateway.store.work import Command, Review
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from hooks.command_names import SLASH
-from hooks.outcome import Refusal
 
 NO_GOAL = f"No goal is set. {SLASH}goal TEXT sets one."
 DONE = f"The goal is done. {SLASH}goal TEXT sets a new one."
@@ -40,27 +36,6 @@ async def subgoal(context: WorkContext, arguments: str) -> None:
     if is_text and await sent_to_review(context, "subgoal", arguments):
         return
     await context.finish(lambda commit: commit.send_notice(_subgoal(context, commit, arguments)))
-
-
-async def sent_to_review(context: WorkContext, name: str, text: str) -> bool:
-    """Ask the gates. A block raises, and a review finishes the command's work."""
-    item = context.work.item
-    if isinstance(item, Command) and item.approved:
-        return False
-    if (refusal := await screen_text(context, text, may_review=True)) is None:
-        return False
-    review: Review | Refusal = refusal
-    if refusal.verdict == "review":
-        review = await request_review(context, context.author, HeldCommand(text, name), refusal)
-    if isinstance(review, Refusal):
-        raise CommandError(review.message)
-
-    def hold(commit: Commit) -> None:
-        reviews.add(commit.tx, commit.session, review, commit.now)
-        commit.send_notice(refusal.message)
-
-    await context.finish(hold)
-    return True
 
 
 def _goal(context: WorkContext, commit: Commit, arguments: str) -> None:

@@ -1,4 +1,4 @@
-"""`/link`.
+"""`/link`, which joins the accounts of one person.
 
 Both accounts confirm, each having been shown the other, since a trick can go either way: to get
 someone's code, or to have them enter one's own.

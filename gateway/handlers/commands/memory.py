@@ -1,5 +1,6 @@
-"""`/memory`."""
+"""`/memory`, which shows and corrects the notes."""
 
+from gateway.handlers.commands.checked import finish_with_list
 from gateway.handlers.commands.errors import CommandError, require_own
 from gateway.handlers.screening import screen_text
 from gateway.handlers.tools.memory import MAX_NOTE_CHARS, fitting, keepers
@@ -41,16 +42,12 @@ async def _show(context: WorkContext, page: str) -> None:
         raise CommandError(f"There is no such page. The last is {len(pages)}.")
     labels = {n: f"- Note {n}{' (only in searches)' * (n not in in_prompt)}" for n in pages[page]}
     command = f"{context.origin.command_prefix}memory"
-    footer = f"Page {page} of {len(pages)}. {command} page N shows another. "
-    footer *= len(pages) > 1
-    footer += f"{command} edit N TEXT corrects a note, and {command} forget N removes it."
-    # The model wrote their texts, so the list is no notice. If it is withheld, the numbers remain.
-    whole = "\n".join([*(f"{label}: {kept[n]}" for n, label in labels.items()), "", footer])
-    shown = (await context.config.pipeline.clear(whole, "progress", context.origin)).shown
-    shown = shown or await context.clear_notice(
-        "\n".join(["A check withheld the text of these notes.", "", *labels.values(), "", footer])
-    )
-    await context.finish(lambda commit: commit.send(shown))
+    footer = f"{command} edit N TEXT corrects a note, and {command} forget N removes it."
+    if len(pages) > 1:
+        footer = f"Page {page} of {len(pages)}. {command} page N shows another. {footer}"
+    whole = [*(f"{label}: {kept[n]}" for n, label in labels.items()), "", footer]
+    without_texts = ["A check withheld the text of these notes.", "", *labels.values(), "", footer]
+    await finish_with_list(context, "\n".join(whole), "\n".join(without_texts))
 
 
 async def _edit(context: WorkContext, typed: str, text: str) -> None:

@@ -1,4 +1,4 @@
-"""`/model`."""
+"""`/model`, which shows or changes the model of a session."""
 
 import asyncio
 

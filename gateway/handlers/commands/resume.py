@@ -1,4 +1,4 @@
-"""`/resume`."""
+"""`/resume`, which lists earlier conversations and goes back to one."""
 
 import re
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from gateway.handlers.commands.checked import sent_to_review
 from gateway.handlers.commands.errors import CommandError, require_own
-from gateway.handlers.commands.goal import sent_to_review
 from gateway.handlers.delegation import TOO_MANY, has_room, new_task
 from gateway.handlers.prompt import quotation
 from gateway.store import approvals, inbox, tasks

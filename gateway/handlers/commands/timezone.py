@@ -1,4 +1,4 @@
-"""`/timezone`."""
+"""`/timezone`, which shows or sets a person's own time zone."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""`/usage`."""
+"""`/usage`, which shows the tokens that were spent, and their cost."""
 
 from gateway.store import history, ledger, ledger_reports
 from gateway.store.database import Tx

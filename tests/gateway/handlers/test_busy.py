@@ -13,6 +13,7 @@ from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import ECHO, TOOLS, ends, heard, mid_answer, requests
+from tests.gateway.handlers.scheduling import HOUR, add
 from tests.gateway.world import GUEST, OWNER
 
 PHOTO = ("photo.jpg", "image/jpeg", b"\xff\xd8\xff a photo")
@@ -65,6 +66,19 @@ async def test_steering_that_comes_too_late_gets_a_turn_of_its_own(each):
     await queued(each, 2)
     await ends(each, go)
     assert each.chat().texts == ["First words, then the rest.", "Next answer."]
+
+
+async def test_a_message_does_not_steer_a_job_that_may_end_in_silence(world):
+    await world.start(files=TOOLS, platform={"busy": "steer", "progress": "off"})
+    await add(world, "in 1h", "look for news", agent=True)
+    go = asyncio.Event()
+    world.model.replies(Reply(pieces=[go], calls=ECHO), "NO_REPLY", "Hello to you.")
+    world.clock.skip(HOUR)
+    await until(lambda: "look for news" in heard(world)[-1])
+    await world.say("hello")
+    await queued(world, 2)
+    await ends(world, go)
+    assert world.chat().texts[-1] == "Hello to you."
 
 
 async def test_an_interruption_keeps_what_was_seen_and_both_messages(each):
