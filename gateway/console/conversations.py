@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from adapters.types import Inbound
 from gateway.console import turn_query, verdicts
-from gateway.console.turn_query import FOREVER, Search, Source
+from gateway.console.turn_query import FOREVER, TurnSearch, TurnSource
 from gateway.services import Services
 from gateway.store import reports
 from gateway.store.database import Row, Tx, marks
@@ -27,14 +27,14 @@ from hooks.filters import REDACTED, WITHHELD, Filters
 PAGE, EXCERPT_CHARS = 50, 160
 # So many turns are probed at a time, and for so long before the page must ask again.
 SCAN_TURNS, SCAN_SECONDS = 1000, 0.05
-Position = tuple[float, str]  # a turn's time and id
+TurnCursor = tuple[float, str]  # a turn's time and id
 
 
-class Which(Struct):
+class TurnId(Struct):
     id: str
 
 
-async def turns(services: Services, search: Search) -> Row:
+async def turns(services: Services, search: TurnSearch) -> Row:
     """Return a page. If there is `more`, the `next` one begins after that time and id."""
     config = services.node.config
     zone = ZoneInfo(config.settings.schedules.timezone)
@@ -49,7 +49,7 @@ async def choices(services: Services, _: object) -> Row:
     return {"platforms": [*services.node.config.settings.platforms], "hooks": sorted(hooks)}
 
 
-async def turn(services: Services, which: Which) -> Row:
+async def turn(services: Services, which: TurnId) -> Row:
     if found := await services.db.read(_turn, services.node.config.pipeline.filters, which.id):
         return found
     raise web.HTTPNotFound(text="There is no such turn. It may have been deleted.")
@@ -104,7 +104,7 @@ def _moment(written: str, zone: ZoneInfo, days: int = 0) -> float:
     raise web.HTTPBadRequest(text="Write a date as 2030-01-31, or a time as 2030-01-31T09:00.")
 
 
-def _turns(tx: Tx, filters: Filters, search: Search, since: float, until: float) -> Row:
+def _turns(tx: Tx, filters: Filters, search: TurnSearch, since: float, until: float) -> Row:
     sources, words = turn_query.sources(tx, search, since, until), search.words.lower().split()
     start = search.before, search.before_id
     if any(it.probes for it in sources):
@@ -122,23 +122,23 @@ def _turns(tx: Tx, filters: Filters, search: Search, since: float, until: float)
     return {"turns": listed, "more": bool(following), "next": place}
 
 
-def _position(row: Row) -> Position:
+def _position(row: Row) -> TurnCursor:
     return row["at"], row["id"]
 
 
-def _older(sources: list[Source], than: Position) -> list[Source]:
+def _older(sources: list[TurnSource], than: TurnCursor) -> list[TurnSource]:
     return [it.between(last=than[0]).where("(t.at < ? OR t.id < ?)", *than) for it in sources]
 
 
-def _newest(tx: Tx, sources: list[Source]) -> list[Row]:
+def _newest(tx: Tx, sources: list[TurnSource]) -> list[Row]:
     """Return one more than a page, which shows whether there is another."""
     rows = [row for it in sources for row in it.newest(tx, PAGE + 1)]
     return sorted(rows, key=_position, reverse=True)[: PAGE + 1]
 
 
 def _scan(
-    tx: Tx, filters: Filters, sources: list[Source], start: Position, words: list[str]
-) -> tuple[list[Row], Position | None]:
+    tx: Tx, filters: Filters, sources: list[TurnSource], start: TurnCursor, words: list[str]
+) -> tuple[list[Row], TurnCursor | None]:
     """Probe one stretch of time after another. Return the rows, and where to go on if need be."""
     found: list[Row] = []
     deadline = time.monotonic() + SCAN_SECONDS
@@ -159,7 +159,7 @@ def _scan(
             return found, start if edge else None
 
 
-def _every(tx: Tx, sources: list[Source], start: Position) -> Iterator[Row]:
+def _every(tx: Tx, sources: list[TurnSource], start: TurnCursor) -> Iterator[Row]:
     while True:
         yield from (rows := _newest(tx, _older(sources, start)))
         if len(rows) <= PAGE:
@@ -179,7 +179,7 @@ def _texts(tx: Tx, row: Row) -> list[str]:
 
 
 def _turn(tx: Tx, filters: Filters, turn: str) -> Row | None:
-    """A command has only verdicts to tell."""
+    """Return a turn with its timeline. That of a command has only verdicts."""
     found = turn_query.TURNS.where("t.id = ?", turn).newest(tx, 1)
     if not (found := found or turn_query.LINES.where("t.id = ?", turn).newest(tx, 1)):
         return None

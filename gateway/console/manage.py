@@ -26,7 +26,7 @@ LISTED = 200
 JobNumber = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
-class Position(Struct):
+class ManageCursor(Struct):
     """The last goal and job of the previous page. A page's last row says if there are `more`."""
 
     goals_after: str = ""
@@ -49,12 +49,12 @@ class PairingApproval(Struct):
     role: Role
 
 
-async def listing(services: Services, position: Position) -> Row:
+async def listing(services: Services, position: ManageCursor) -> Row:
     return await services.db.read(_listing, position, services.clock.now())
 
 
-def _listing(tx: Tx, position: Position, now: float) -> Row:
-    """Each list has an order that no action changes, so that rows stay where they are."""
+def _listing(tx: Tx, position: ManageCursor, now: float) -> Row:
+    """Read the three lists, in an order that no action changes, so that no row moves."""
     pursuing = "SELECT * FROM sessions WHERE goal IS NOT NULL AND id > ? ORDER BY id LIMIT ?"
     with_goals = map(sessions.from_row, tx.rows(pursuing, position.goals_after, LISTED + 1))
     return {

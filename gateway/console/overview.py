@@ -27,7 +27,7 @@ from gateway.store.work import Review, tag_of
 _BARS = {"hour": (30, 120), "day": (24, 3600), "week": (42, 4 * 3600)}  # how many, and how long
 _WITHIN = "at >= ? AND at < ?"
 LATENCY_TURNS = 300  # of a bar, the latest so many
-Span = tuple[float, float]
+TimeSpan = tuple[float, float]
 HookSums = dict[tuple[str, str, str], Counter[str]]  # by hook, stage and effect
 
 
@@ -92,7 +92,7 @@ def _figures(tx: Tx, start: float, step: int, count: int) -> Row:
     }
 
 
-def _for_each(tx: Tx, spans: list[Span], sql: str) -> list[list[Row]]:
+def _for_each(tx: Tx, spans: list[TimeSpan], sql: str) -> list[list[Row]]:
     """Run a query whose values are a start and an end for each span, in one trip to the store."""
     parts = (f"SELECT {number} AS bar, it.* FROM ({sql}) it" for number in range(len(spans)))
     found: list[list[Row]] = [[] for _ in spans]
@@ -101,7 +101,7 @@ def _for_each(tx: Tx, spans: list[Span], sql: str) -> list[list[Row]]:
     return found
 
 
-def _turns(tx: Tx, spans: list[Span]) -> Iterator[Row]:
+def _turns(tx: Tx, spans: list[TimeSpan]) -> Iterator[Row]:
     within = f"FROM turns WHERE {_WITHIN}"
     lost = tx.rows(
         f"SELECT at FROM turns WHERE outcome IN {WENT_WELL}"
@@ -129,7 +129,7 @@ def _turns(tx: Tx, spans: list[Span]) -> Iterator[Row]:
         }
 
 
-def _verdicts(tx: Tx, hooks: HookSums, spans: list[Span]) -> Iterator[Row]:
+def _verdicts(tx: Tx, hooks: HookSums, spans: list[TimeSpan]) -> Iterator[Row]:
     """Count each bar's verdicts, and add all but the passes to their `hooks`."""
     within, group = f"FROM audit WHERE {_WITHIN}", "hook, stage, verdict, applied"
     sums = f"SELECT {group}, count(*) AS calls, sum(seconds) AS seconds"
@@ -146,7 +146,7 @@ def _verdicts(tx: Tx, hooks: HookSums, spans: list[Span]) -> Iterator[Row]:
 
 
 def _add_passes(tx: Tx, hooks: HookSums, *span: float) -> None:
-    """A hook's passes are all its calls less the others."""
+    """Add each hook's passes, which are all its calls less the others."""
     sql = "SELECT count(*) AS calls, sum(seconds) AS seconds FROM audit WHERE hook = ?"
     for hook in verdicts.hooks(tx):
         passes = Counter(tx.rows(f"{sql} AND stage = ? AND {_WITHIN}", *hook, *span)[0])

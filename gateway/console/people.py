@@ -19,27 +19,27 @@ log = structlog.get_logger()
 PAGE = 25
 
 
-class Search(Struct):
+class PeopleSearch(Struct):
     words: Text = ""
     after: Text = ""  # the last id of the previous page
     blocked: bool = False
     limit: Annotated[int, Meta(ge=1, le=PAGE)] = PAGE
 
 
-class Who(Struct):
+class PersonId(Struct):
     id: Text
 
 
-class Change(Who):
+class AccessChange(PersonId):
     action: Literal["deny", "revoke", "block", "unblock"]
 
 
-async def listing(services: Services, search: Search) -> Row:
+async def listing(services: Services, search: PeopleSearch) -> Row:
     config, now = services.node.config, services.clock.now()
     words, size = search.words.strip().lower(), search.limit + 1
 
     def is_match(person: people.Person) -> bool:
-        """A guess at what the filters remove from a name must find nothing."""
+        """Match the filtered name, so that a guess at what was removed finds nothing."""
         name = config.pipeline.filters.redact_data(person.name)
         return words in person.id.lower() or holds_words(name, [words])
 
@@ -61,7 +61,7 @@ async def listing(services: Services, search: Search) -> Row:
     return {"people": rows[: search.limit], "more": len(rows) > search.limit}
 
 
-async def change(services: Services, asked: Change) -> None:
+async def change(services: Services, asked: AccessChange) -> None:
     settings, now = services.node.config.settings, services.clock.now()
     actions: dict[str, Callable[[Tx, str], object]] = {
         "deny": blocking.deny,
@@ -78,7 +78,7 @@ async def change(services: Services, asked: Change) -> None:
     log.info("changed a person's access from the console", action=asked.action, person=asked.id)
 
 
-async def erase(services: Services, asked: Who) -> None:
+async def erase(services: Services, asked: PersonId) -> None:
     from gateway.privacy import erasing
 
     db, config = services.db, services.node.config.config

@@ -17,7 +17,7 @@ from gateway.handlers.turn_events import ANSWER_FILE, goes_as_file
 from gateway.services import Services
 from gateway.store.database import Row
 from gateway.work.asking import ask_for_bot
-from hooks.outcome import Decision, Origin, Outcome
+from hooks.outcome import Decision, Outcome
 from hooks.settings import Surface
 from hooks.trial import describe_fate, trial_text, try_text
 
@@ -50,12 +50,12 @@ async def run(services: Services, trial: Trial) -> Row:
         adapter = await services.adapter_to_describe(name)
     except Misconfigured as missing:
         raise web.HTTPBadRequest(text=str(missing)) from None
-    origin = Origin(
+    origin = active.origin(
+        name,
+        chat,
+        adapter.abilities,
         session_id="playground",
-        platform=name,
-        model=active.settings.model.name,
-        hooks=None if chat.hooks is None else frozenset(chat.hooks),
-        in_chat=adapter.abilities.read_by_person,
+        model=active.model_settings(chat.model).name,
         ask_model=partial(ask_for_bot, services),
     )
     try:

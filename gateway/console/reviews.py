@@ -11,7 +11,7 @@ from gateway.store.database import Row
 from gateway.store.held import Ruling
 
 
-class Choice(Struct):
+class ReviewDecision(Struct):
     id: str
     verdict: Literal["approved", "edited", "rejected"]
     text: str = ""  # an edit's
@@ -22,7 +22,7 @@ async def listing(services: Services, _: object) -> list[Row]:
     return await services.db.read(deciding.listing, services.clock.now(), credentials)
 
 
-async def decide(services: Services, asked: Choice) -> None:
+async def decide(services: Services, asked: ReviewDecision) -> None:
     ruling = Ruling(asked.verdict, "the console", asked.text if asked.verdict == "edited" else "")
     limit = services.node.config.settings.limits.message_chars
     try:

@@ -26,7 +26,7 @@ CHATS = 50
 _SIDES = {transcript.COMMAND: "person", transcript.MESSAGE: "person", transcript.FAILURE: "note"}
 
 
-class Reading(Struct):
+class TranscriptRequest(Struct):
     """Names a chat by a session, a person, or a turn or line in it. The default is its end."""
 
     session: Text = ""
@@ -36,13 +36,13 @@ class Reading(Struct):
     after: Moment | None = None
 
 
-async def page(services: Services, asked: Reading) -> Row:
+async def page(services: Services, asked: TranscriptRequest) -> Row:
     if found := await services.db.read(_page, asked):
         return found
     raise web.HTTPNotFound(text="There is no such conversation. It may have been deleted.")
 
 
-def _page(tx: Tx, asked: Reading) -> Row | None:
+def _page(tx: Tx, asked: TranscriptRequest) -> Row | None:
     at = "SELECT session, at FROM {} WHERE id = ?"
     focus = tx.row(at.format("turns"), asked.turn) or tx.row(at.format("transcript"), asked.turn)
     latest = next((it["id"] for it in _chats_of(tx, asked.person)), "")
@@ -154,7 +154,7 @@ def _items(tx: Tx, session: Session, ids: list[str], *span: float) -> list[Row]:
 
 
 def _new_conversations(tx: Tx, session: Session, turns: list[Row]) -> Iterator[Row]:
-    """The first release kept no /new, so this goes by the turns. A task's conversation is apart."""
+    """Mark where a conversation begins, going by the turns, as the first release kept no /new."""
     own = [it for it in turns if it["session"] == session.id and it["conversation"] != it["id"]]
     earlier = "FROM turns WHERE session = ? AND at < ? AND conversation <> id ORDER BY at DESC"
     last = own and tx.value(f"SELECT conversation {earlier} LIMIT 1", session.id, own[0]["at"])

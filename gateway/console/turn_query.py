@@ -22,20 +22,20 @@ WENT_WELL = ("answered", "silent", "undone")
 NOT_ANSWERED, UNDELIVERED = "outcome <> 'answered'", "fate = 'undelivered'"
 Text = Annotated[str, Meta(max_length=500)]
 Moment = Annotated[float, Meta(ge=0, le=FOREVER)]
-Outcome = Literal[
+OutcomeFilter = Literal[
     "", "answered", "unanswered", "undelivered", "failed", "refused", "stopped", "empty",
     "step_limit", "silent", "undone",
 ]  # fmt: skip
 
 
-class Search(Struct):
+class TurnSearch(Struct):
     """`before` and `before_id` are the last turn of the previous page."""
 
     words: Text = ""
     session: Text = ""
     person: Text = ""
     platform: Text = ""
-    outcome: Outcome = ""
+    outcome: OutcomeFilter = ""
     verdict: verdicts.Effect | Literal["", "objected"] = ""
     hook: Text = ""
     since: Text = ""
@@ -45,7 +45,7 @@ class Search(Struct):
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class TurnSource:
     """A table, as `t`, and the conditions on its rows."""
 
     table: str
@@ -60,14 +60,14 @@ class Source:
     first: float = 0
     last: float = FOREVER
 
-    def where(self, condition: str, *values: object) -> "Source":
+    def where(self, condition: str, *values: object) -> "TurnSource":
         return replace(self, conditions=(*self.conditions, condition), values=self.values + values)
 
-    def probing(self, condition: str, *values: object) -> "Source":
+    def probing(self, condition: str, *values: object) -> "TurnSource":
         every = self.probe_values + values
         return replace(self, probes=(*self.probes, condition), probe_values=every)
 
-    def between(self, first: float = 0, last: float = FOREVER) -> "Source":
+    def between(self, first: float = 0, last: float = FOREVER) -> "TurnSource":
         return replace(self, first=max(first, self.first), last=min(last, self.last))
 
     def newest(self, tx: Tx, limit: int) -> list[Row]:
@@ -81,7 +81,7 @@ class Source:
         sql = f"SELECT t.at {self._from} ORDER BY t.at DESC LIMIT 1 OFFSET ?"
         return tx.value(sql, self.first, self.last, *self.values, number) or 0
 
-    def having(self, tx: Tx, column: str, table: str, key: str, *condition: object) -> "Source":
+    def having(self, tx: Tx, column: str, table: str, key: str, *condition: object) -> "TurnSource":
         """Keep the rows whose `column` is the `key` of a row in `table` that meets a condition."""
         where, *values = condition
         matches = f"SELECT {key} FROM {table} WHERE {where}"
@@ -94,12 +94,12 @@ class Source:
         return f"FROM {self.table} t WHERE t.at BETWEEN ? AND ? AND {' AND '.join(self.conditions)}"
 
 
-TURNS = Source("turns", "t.*, t.id AS turn", "id").where(f"t.outcome <> '{posts.TOLD}'")
-LINES = Source("transcript", "t.*", "turn").where("t.kind <> 'progress'")
+TURNS = TurnSource("turns", "t.*, t.id AS turn", "id").where(f"t.outcome <> '{posts.TOLD}'")
+LINES = TurnSource("transcript", "t.*", "turn").where("t.kind <> 'progress'")
 OF_NO_TURN = "(SELECT 1 FROM turns WHERE id = t.turn) IS NULL"
 
 
-def sources(tx: Tx, search: Search, since: float, until: float) -> list[Source]:
+def sources(tx: Tx, search: TurnSearch, since: float, until: float) -> list[TurnSource]:
     """Return the turns that meet all of `search` but its position, and any lines."""
     found = [_with_outcome(tx, search.outcome)]
     if search.outcome == "undelivered":
@@ -113,7 +113,7 @@ def sources(tx: Tx, search: Search, since: float, until: float) -> list[Source]:
     return [_with_words(it, words) for it in found] if words else found
 
 
-def _with_words(source: Source, words: list[str]) -> Source:
+def _with_words(source: TurnSource, words: list[str]) -> TurnSource:
     """Keep the rows with a text that may hold all the words. It reads every text."""
     patterns = [history.like(word) for word in words[:8]]
 
@@ -130,7 +130,7 @@ def _with_words(source: Source, words: list[str]) -> Source:
     return source.probing(f"({' OR '.join(places)})", *patterns * len(places))
 
 
-def _with_outcome(tx: Tx, outcome: Outcome) -> Source:
+def _with_outcome(tx: Tx, outcome: OutcomeFilter) -> TurnSource:
     if outcome == "undelivered":
         return TURNS.having(tx, "id", "transcript", "turn", UNDELIVERED)
     if outcome in ("answered", "unanswered"):
@@ -148,7 +148,9 @@ def _with_outcome(tx: Tx, outcome: Outcome) -> Source:
     return TURNS.where(f"{NOT_ANSWERED} AND outcome = ?", outcome) if outcome else TURNS
 
 
-def _narrowed(tx: Tx, source: Source, search: Search, since: float, until: float) -> Source:
+def _narrowed(
+    tx: Tx, source: TurnSource, search: TurnSearch, since: float, until: float
+) -> TurnSource:
     if search.session:
         source = source.where("t.session = ?", search.session)
     if search.person:
@@ -173,5 +175,5 @@ def _narrowed(tx: Tx, source: Source, search: Search, since: float, until: float
 
 
 def _exists(table: str, where: str) -> str:
-    """Unlike EXISTS, which PostgreSQL may turn into a scan of the whole table."""
+    """Write the test for a row. PostgreSQL may turn EXISTS into a scan of the whole table."""
     return f"(SELECT 1 FROM {table} WHERE {where} LIMIT 1) = 1"

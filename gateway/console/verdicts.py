@@ -57,7 +57,7 @@ def hooks(tx: Tx) -> list[tuple[str, str]]:
 
 
 def step(filters: Filters, decision: Row, *texts: str) -> Row:
-    """A `Decision`'s fields, and its texts before and after as kept and changed runs.
+    """Return a `Decision`'s fields, and its texts before and after as kept and changed runs.
 
     The texts pass the filters first, since a part of a secret would get past them afterwards.
     """

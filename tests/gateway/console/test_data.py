@@ -263,3 +263,12 @@ async def test_the_playground_sends_nothing_and_leaves_no_trace(console, world):
     assert all(before)
     assert await traces() == before
     assert not (world.home / "hooks/watch.py.log").exists()
+
+
+async def test_the_playground_tells_a_gate_the_model_of_the_platform(console):
+    source = "from hooks import HookResult\nclass Gate:\n def check(self, response, context):\n"
+    source += "  return HookResult(False, 'block', context['model'])"
+    gates = {"agent": {"post_response_hooks": [{"module": "which"}]}}
+    await console.reconfigure(gates, {"hooks/which.py": source}, {"model": "other"})
+    result = await console.post("playground", text="hi", surface="final", platform="telegram")
+    assert [it["text"] for it in result["chunks"]] == ["other"]
