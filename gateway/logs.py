@@ -44,7 +44,7 @@ class _Stderr(logging.Handler):
 
 
 def configure_logging(level: str, redact: Callable[[str], str]) -> None:
-    """Call it again to change the level or the filter."""
+    """Send every logger's records through `redact`. A later call replaces level and filter."""
     terminal, redact = sys.stderr.isatty(), _remembering_words(redact)
     context: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -82,7 +82,7 @@ def configure_logging(level: str, redact: Callable[[str], str]) -> None:
 
 
 def _remembering_words(redact: Callable[[str], str]) -> Callable[[str], str]:
-    """Most of a line is keys and fixed words, and a scan costs the same however short its text."""
+    """Cache `redact` for short texts. Keys and fixed words recur, and a scan has a fixed cost."""
     remembering = lru_cache(maxsize=256)(redact)
     return lambda text: remembering(text) if len(text) <= 16 else redact(text)
 
@@ -95,7 +95,7 @@ def _uncaught(
 
 
 def _redacted(value: object, redact: Callable[[str], str]) -> Any:
-    """Filter before rendering: escapes would hide a secret, and a cut could break the JSON."""
+    """Filter a value before it is rendered, as escapes would hide a secret from the filter."""
     each = partial(_redacted, redact=redact)
     if isinstance(value, bool | int | float | None):
         return value

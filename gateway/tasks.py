@@ -36,7 +36,7 @@ class Tasks:
 
 
 async def cancel(*tasks: asyncio.Task[Any]) -> None:
-    """Waits only briefly, since a user's async tool may ignore being cancelled."""
+    """Cancel tasks, and wait only briefly, since a user's async tool may ignore that."""
     for task in tasks:
         task.cancel()
     if tasks:

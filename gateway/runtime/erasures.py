@@ -78,6 +78,7 @@ class Eraser:
             await db.write(self._tell_asker, erasure.id)
 
     async def _forget(self, erasure: Erasure) -> None:
+        """Clear what this process holds of the person in memory."""
         for conversation in erasure.conversations:
             await self._services.node.config.toolbox.stop(conversation)
         for adapter in self._services.adapters.values():
@@ -87,21 +88,18 @@ class Eraser:
         self._forgotten.add(erasure.id)
 
     def _tell_asker(self, tx: Tx, erasure: str) -> None:
-        """The notice belongs to no session, so it leaves no line in a transcript."""
+        """Tell whoever asked. The notice belongs to no session, so no transcript has it."""
         if asker := erasures.take_asker(tx, erasure):
-            end = TurnEnd() if asker.route != platform_of(asker.route) else None
-            now = self._services.clock.now()
-            outbox.post_apart(
-                tx, asker.route, ERASED, SendOptions(asker.place, asker.reply_to), now
-            )
-            if end:  # a local reader is waiting for it
-                last = OutboxMessage(new_id(), None, SendOptions(asker.place, end=end))
+            now, options = self._services.clock.now(), SendOptions(asker.place, asker.reply_to)
+            outbox.post_apart(tx, asker.route, ERASED, options, now)
+            if asker.route != platform_of(asker.route):  # a local reader waits for its turn's end
+                last = OutboxMessage(new_id(), None, SendOptions(asker.place, end=TurnEnd()))
                 outbox.post(tx, asker.route, "", last, now)
 
 
 @contextlib.contextmanager
 def _supervised() -> Iterator[None]:
-    """What fails is tried again later, and must not keep other erasures from their turn."""
+    """Log a failure and go on. It is tried again later, and holds up no other erasure."""
     try:
         yield
     except (StoreError, OSError) as error:

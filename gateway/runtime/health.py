@@ -87,8 +87,11 @@ def _figures(tx: Tx, services: Services) -> tuple[Queues, tuple[int, float]]:
 
 
 async def _require_writes(services: Services) -> None:
-    """Only a write shows that trouble is over. Intake retries its own, which proves more than a
-    small one here would: a damaged store, or a nearly full disk, may still take that."""
+    """Raise `StoreError` if the store has failed, and has taken no write since.
+
+    While a platform's intake is retrying its own write, that is the test, since a damaged store or
+    a nearly full disk may still take a small one from here.
+    """
     db, now = services.db, services.clock.now()
     if db.trouble in {status.trouble for status in services.node.platforms.values()}:
         raise StoreError(db.trouble)

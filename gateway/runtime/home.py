@@ -11,10 +11,11 @@ from gateway.store.opening import FILE
 
 
 class SeatTaken(StartError):
-    pass
+    """Another process holds a lock that this one needs."""
 
 
 def prepare(home: Path) -> None:
+    """Make the folder if it is missing, and raise `StartError` if it cannot be written."""
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -31,12 +32,12 @@ def prepare(home: Path) -> None:
 
 
 def seated(home: Path, seat: str) -> contextlib.AbstractContextManager[None]:
-    """One process at a time has a seat in a home."""
+    """Hold a seat, such as `gateway`, which one process at a time can have in a home."""
     return _locked(home, seat, fcntl.LOCK_EX, f"another {seat} is already running on {home}")
 
 
 def store_lock(home: Path, *, alone: bool) -> contextlib.AbstractContextManager[None]:
-    """Gateways and chats share it, and what replaces or moves the store needs it alone."""
+    """Lock the store. Gateways and chats share the lock, and a restore needs it alone."""
     other = "a gateway or chat" if alone else "a restore or migration"
     how = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
     return _locked(home, "store", how, f"{other} is running on {home}, and must end first")
@@ -44,7 +45,7 @@ def store_lock(home: Path, *, alone: bool) -> contextlib.AbstractContextManager[
 
 @contextlib.contextmanager
 def _locked(home: Path, name: str, how: int, refusal: str) -> Iterator[None]:
-    """The lock ends with the process, however that ends."""
+    """Hold a lock or raise `SeatTaken`. It ends with the process, however that ends."""
     prepare(home)
     with (home / f"{name}.lock").open("a+") as file:
         try:

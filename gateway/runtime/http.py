@@ -50,7 +50,7 @@ async def serving(
 
 
 async def _trigger(services: Services, request: web.Request) -> web.Response:
-    """The route is always there, since a reload may add the first trigger."""
+    """Serve a trigger. The route is always there, since a reload may add the first one."""
     from gateway.inbound import triggers
 
     return await triggers.serve(services, request)

@@ -14,7 +14,7 @@ from gateway.config.values import web_url
 
 
 def client_session() -> aiohttp.ClientSession:
-    """A session without limits, timeouts or cookies. Raises `ConfigError` for a bad proxy.
+    """Return a session without limits, timeouts or cookies. A bad proxy raises `ConfigError`.
 
     aiohttp's own `trust_env` would read the environment and `.netrc` on a thread for each request.
     """

@@ -23,7 +23,7 @@ from gateway.tasks import Tasks
 
 log = structlog.get_logger()
 LEASE_SECONDS, RENEWAL_SECONDS = 8.0, 1.5
-FOR_EVER = 1e12
+FOREVER = 1e12
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +37,7 @@ class Leases:
     def __init__(self, services: Services, seat: str, leave: asyncio.Event) -> None:
         self._services, self._seat, self._leave = services, seat, leave
         self._held: dict[str, _Held] = {}
-        self._running_turns: dict[
-            str, TurnIdle
-        ] = {}  # each turn on show, and the signal that ends it
+        self._running_turns: dict[str, TurnIdle] = {}  # with the signal that ends each
         self._listeners = Tasks()
         self._taking = True
         self._ends = 0.0  # on the monotonic clock, which runs on while a process is frozen
@@ -67,7 +65,7 @@ class Leases:
 
     async def renew(self) -> None:
         services, asked = self._services, time.monotonic()
-        seconds = LEASE_SECONDS if services.db.shared else FOR_EVER
+        seconds = LEASE_SECONDS if services.db.shared else FOREVER
         fences, unlike = await services.db.write(self._renew, seconds)
         self._ends = asked + seconds
         if unlike and unlike != self.unlike_nodes:
@@ -79,8 +77,8 @@ class Leases:
         await self.sweep()
         if self._running_turns:  # a lost signal must not leave a chat typing
             for turn in await services.db.write(claims.not_running, set(self._running_turns)):
-                if rested := self._running_turns.pop(turn, None):
-                    self.notify(rested)
+                if idle := self._running_turns.pop(turn, None):
+                    self.notify(idle)
 
     async def sweep(self) -> None:
         """Have delivery read the outbox again."""
@@ -88,8 +86,8 @@ class Leases:
             await held.sender.sweep()
 
     async def keep(self, renewed: asyncio.Event) -> None:
-        services = self._services
-        while services.db.shared:
+        """Keep renewing the lease on a shared store, and set `renewed` each time."""
+        while self._services.db.shared:
             await clock.wait(self.wake, RENEWAL_SECONDS)
             self.wake.clear()
             # A database that never answers must not keep us listening beside the next holder.
@@ -139,7 +137,7 @@ class Leases:
             await asyncio.wait([held.listener], timeout=1)
 
     async def _listen(self, route: str, status: PlatformStatus) -> None:
-        """One platform's failure leaves the others up."""
+        """Run a route's listener. Its failure leaves the other platforms up."""
         adapter, name = self._services.adapters[route], platform_of(route)
         while True:
             try:

@@ -19,7 +19,7 @@ _importing = threading.Lock()  # loading replaces modules, which the whole proce
 
 
 def activate(config: Config) -> ActiveConfig:
-    """Runs the operator's code, and raises `HookLoadError` if a vital part of it fails."""
+    """Import the operator's hooks and tools, and raise `HookLoadError` if a vital one fails."""
     home, settings, secrets = config.home, config.settings, config.credentials
     with _importing:
         install_package(home)  # a plugin may import from it

@@ -38,7 +38,7 @@ FIRST_PRUNE_SECONDS, PRUNE_SECONDS = 5, 3600
 
 
 class Node:
-    """Implements `NodeView` for the layers below it."""
+    """Owns a process's config, leases and background tasks. Lower layers see a `NodeView`."""
 
     def __init__(
         self,
@@ -91,6 +91,7 @@ class Node:
 
     @contextlib.asynccontextmanager
     async def running(self, turn_grace: float) -> AsyncIterator[None]:
+        """Listen, work and deliver. On leaving, running turns get `turn_grace` seconds to end."""
         services = self.services
         self._adopt(self.config)
         services.db.subscribe(self._route)
@@ -110,9 +111,7 @@ class Node:
             await asyncio.gather(
                 self.leases.stop_listening(), cancel(dispatching), self.dispatcher.stop(turn_grace)
             )
-            await self.leases.stop_delivering(DELIVERY_GRACE)
-            await self._chores.finish(0)
-            await self._tidy_up()
+            await self._finish()
 
     @contextlib.asynccontextmanager
     async def relaying(self) -> AsyncIterator[None]:
@@ -128,9 +127,7 @@ class Node:
             yield
         finally:
             await self.leases.stop_listening()
-            await self.leases.stop_delivering(DELIVERY_GRACE)
-            await self._chores.finish(0)
-            await self._tidy_up()
+            await self._finish()
 
     def look_at_store(self) -> None:
         """Look for what another process may have written, where the store has no signals."""
@@ -145,14 +142,17 @@ class Node:
             await self.leases.sweep()
 
     async def _enforce_blocks(self) -> None:
-        """If the store is away, such work is ended when it is next claimed."""
+        """End the work of `blocked_users`. If the store is away, it ends when next claimed."""
         settings, services = self.config.settings, self.services
         if any(bot.blocked_users for bot in bots_of(settings.platforms).values()):
             with contextlib.suppress(StoreError):
                 await services.db.write(blocking.enforce_config, settings, services.clock.now())
 
-    async def _tidy_up(self) -> None:
+    async def _finish(self) -> None:
+        """Deliver what is left, and then close everything. Each step has a time limit."""
         services = self.services
+        await self.leases.stop_delivering(DELIVERY_GRACE)
+        await self._chores.finish(0)
 
         async def hooks_and_tools() -> None:
             await asyncio.gather(self._reloader.close(), self.config.close())
@@ -192,7 +192,7 @@ class Node:
                 self.leases.notify(signal)
 
     def _leave_if_broken(self, task: asyncio.Task[None]) -> None:
-        """A restart mends what a process that only looks alive never would."""
+        """Stop the node if a vital task failed, so that whatever supervises it starts it anew."""
         if not task.cancelled() and task.exception():
             self.broken = True
             self.leaving.set()

@@ -22,10 +22,8 @@ from hooks.threads import call_foreign
 log = structlog.get_logger()
 LOAD_SECONDS = 120
 # The gateway reads these for every message. An adapter was built from the rest.
-_READ_LIVE = {*BotSettings.__struct_fields__, *Profile.__struct_fields__} - {
-    "token",
-    "link_previews",
-}
+_READ_LIVE = {*BotSettings.__struct_fields__, *Profile.__struct_fields__}
+_READ_LIVE -= {"token", "link_previews"}
 
 
 class Reloader:
@@ -40,7 +38,7 @@ class Reloader:
         self._retiring = Tasks()
 
     async def reload(self, services: Services) -> str:
-        """Return a report for the owner."""
+        """Load the home again, and return a report for the owner."""
         async with self._one_at_a_time:
             old = services.node.config
             try:
@@ -74,14 +72,13 @@ class Reloader:
 
 
 async def _keep_working_hooks(old: ActiveConfig, new: ActiveConfig) -> None:
-    """A slip while editing a hook must not switch it off."""
+    """Raise `HookLoadError` if a hook got worse, so that a slip in an edit cannot turn it off."""
     earlier = {(hook.kind, hook.key): hook for hook in old.pipeline.hooks}
     for hook in new.pipeline.hooks:
         if not (hook.error and (was := earlier.get((hook.kind, hook.key)))):
             continue
-        if not was.error or new.pipeline.count_registered(hook) < old.pipeline.count_registered(
-            was
-        ):
+        has_lost_parts = new.pipeline.count_registered(hook) < old.pipeline.count_registered(was)
+        if has_lost_parts or not was.error:
             await new.close()
             raise HookLoadError(f"{hook.kind} {hook.name}: {hook.error}")
 
@@ -97,6 +94,6 @@ def _needing_restart(old: Settings, new: Settings) -> Iterator[str]:
                 yield f"platforms.{name}"
             continue
         running = set(section.reloadable if section.configured else ())
-        for key in set(section.__struct_fields__) - _READ_LIVE - running:
+        for key in sorted(set(section.__struct_fields__) - _READ_LIVE - running):
             if getattr(section, key) != getattr(reloaded, key):
                 yield f"platforms.{name}.{key}"

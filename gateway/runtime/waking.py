@@ -21,7 +21,7 @@ LOOK_SECONDS = 30
 
 @contextlib.asynccontextmanager
 async def wakeable(home: Path, wake: Callable[[], None]) -> AsyncIterator[None]:
-    """Call `wake` when there may be new work. Only the holder of the gateway's seat may."""
+    """Call `wake` when there may be new work. The caller must hold the gateway's seat."""
 
     async def keep_looking() -> None:
         while True:
