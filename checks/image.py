@@ -1,6 +1,7 @@
 """Builds the Dockerfile without a Docker engine, and talks to the gateway in the image.
 
 Needs root, buildah and debootstrap. Name a folder to keep the base and the layers for next time.
+Matrix is tried only where `make synapse` has installed its server.
 """
 
 import asyncio
@@ -14,17 +15,26 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
+from tests import synapse
+from tests.adapters.matrix.homeserver import matrix_world
+from tests.adapters.matrix.talking import MatrixWorld
+from tests.adapters.slack.worlds import with_slacks_ids
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.fakes.server import serving
-from tests.gateway.world import World
+from tests.fakes.slack import FakeSlack
+from tests.gateway.world import PLATFORMS, World
 
 ROOT = Path(__file__).parent.parent
 SUITE, UID = "bookworm", 1234
+EXTRAS = "import mcp, nio, psycopg, slack_sdk"
+KEY = {"key": "key-from-a-file\n"}
 PROBE = """
 import json, os, subprocess, zoneinfo
 from agent.tools import registry
@@ -97,8 +107,8 @@ class Image:
 
 
 class Contained(World):
-    def __init__(self, home, image):
-        super().__init__(home, ["telegram", "discord"])
+    def __init__(self, home, platforms, image):
+        super().__init__(home, platforms)
         self.image = image
 
     async def launch(self):
@@ -134,6 +144,10 @@ class Contained(World):
         await super().close()
 
 
+class ContainedOnMatrix(Contained, MatrixWorld):
+    pass
+
+
 def shown(claim, holds):
     print("ok  " if holds else "FAIL", claim, flush=True)
     if not holds:
@@ -145,10 +159,10 @@ async def inspect(world):
     shown("the default user is not root", image.config["User"] == "10001:10001")
     shown("the one volume is /data", list(image.config["Volumes"]) == ["/data"])
     [package] = image.files.glob("opt/sluice/lib/*/site-packages/gateway")
-    shown("bytecode is compiled", any(package.glob("__pycache__/node.*.pyc")))
+    shown("bytecode is compiled", any(package.glob("__pycache__/app.*.pyc")))
     tools = ("usr/bin/bwrap", "usr/share/zoneinfo/Asia/Tokyo")
     shown("bubblewrap and zone data are there", all((image.files / it).exists() for it in tools))
-    shown("the extras import", await world.run("python", "-c", "import mcp, psycopg") == (0, ""))
+    shown("the extras import", await world.run("python", "-c", EXTRAS) == (0, ""))
     status, printed = await world.run(*entry, "run", uid=UID + 1)
     named = all(word in printed.splitlines()[0] for word in ("/data", str(UID + 1), "chown"))
     shown("a uid that cannot write is told the path, its uid and the fix", status and named)
@@ -190,28 +204,61 @@ async def converse(world, port):
     shown("the init passes SIGTERM on", await asyncio.wait_for(process.wait(), 8) == 0)
 
 
-async def check(image, home):
-    began = time.time()
+async def converse_on_slack(image, home):
+    with mock.patch.dict(PLATFORMS, slack=FakeSlack):
+        world = with_slacks_ids(Contained(home, ["slack"], image))
+    async with serving(world.platform, world.model) as world.url, closing_with_log(world):
+        world.model.replies("Hello, Slack.")
+        await world.spawn(files=KEY)
+        await world.say("hello")
+        await world.sees("Hello, Slack.")
+        shown("Slack is answered, and refuses nothing", not world.platform.refused)
+
+
+async def converse_on_matrix(image, home):
+    if not synapse.is_installed():
+        print("skip Matrix.", synapse.ABSENT)
+        return
+    server, contained = synapse.shared(), partial(ContainedOnMatrix, image=image)
+    async with matrix_world(server, home, world=contained) as world, closing_with_log(world):
+        world.owner = await world.platform.person()
+        await world.spawn(files=KEY)
+        room = await world.room(encrypted=True)
+        answer = await room.ask("hello", "Hello, Matrix.")
+        shown("an encrypted room on Synapse is answered", answer.text == "Hello, Matrix.")
+
+
+@contextlib.asynccontextmanager
+async def closing_with_log(world):
+    """End the world's processes afterwards, and print their log if a check fails."""
+    world.write({"output.log": ""})
+    try:
+        yield
+    except BaseException:
+        print(world.log)
+        raise
+    finally:
+        await world.close()
+
+
+async def check(image, homes):
+    began, home = time.time(), homes / "home"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    world = Contained(home, image)
-    async with serving(*world.platforms, world.model) as world.url:
+    world = Contained(home, ["telegram", "discord"], image)
+    async with serving(*world.platforms, world.model) as world.url, closing_with_log(world):
         world.configure(
             {
                 "model": {"api_key": "${OPENAI_API_KEY}"},
                 "http": {"port": port, "unhealthy_after": 45},
             },
-            {"tools/probe.py": PROBE, "key": "key-from-a-file\n", "output.log": ""},
+            {"tools/probe.py": PROBE, **KEY},
         )
         home.chmod(0o755)
-        try:
-            await inspect(world)
-            await converse(world, port)
-        except BaseException:
-            print(world.log)
-            raise
-        finally:
-            await world.close()
+        await inspect(world)
+        await converse(world, port)
+    await converse_on_slack(image, homes / "slack")
+    await converse_on_matrix(image, homes / "matrix")
     written = [it for it in image.files.rglob("*") if it.lstat().st_uid == UID]
     compiled = [it for it in image.files.rglob("*.pyc") if it.stat().st_mtime > began]
     shown("nothing was written outside /data", not written and not compiled)
@@ -224,9 +271,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="sluice-image-") as scratch:
         image = Image(Path(sys.argv[1] if sys.argv[1:] else scratch).absolute())
         image.build()
-        home = Path(scratch, "home")
-        home.mkdir()
-        asyncio.run(check(image, home))
+        asyncio.run(check(image, Path(scratch)))
 
 
 if __name__ == "__main__":
