@@ -50,7 +50,7 @@ class _Text(click.types.StringParamType):
 
 
 def _repair_text_parameters(command: click.Command) -> None:
-    """Bytes that are not UTF-8 arrive as lone surrogates. Only a path has to keep them."""
+    """Replace the lone surrogates that stand for bytes that are not UTF-8. A path keeps them."""
     for parameter in command.params:
         if parameter.type is click.STRING:
             parameter.type = _Text()

@@ -6,8 +6,9 @@ from typing import get_args
 
 import click
 
-from gateway.cli.common import check_period, configured, pages, period_options, read
+from gateway.cli.common import configured, pages, read
 from gateway.cli.output import Output, forms
+from gateway.cli.periods import check_period, period_options
 from gateway.store import audit_reports
 from gateway.store.audit import effect
 from gateway.store.database import Row
@@ -53,7 +54,7 @@ def audit(
 
 
 def _summary(counted: list[Row], shown: int | None) -> str:
-    """The totals of all that was selected, however few of them the table has."""
+    """Give the totals of all that was selected, however few of them the table has."""
     verdicts: Counter[str] = Counter()
     for row in counted:
         had_no_effect = effect(row["verdict"], row["applied"]) != row["verdict"]

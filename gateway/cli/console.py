@@ -6,7 +6,7 @@ from urllib.parse import quote
 import click
 
 from gateway.cli.common import configured
-from gateway.config.settings import DEFAULT_PORT, Config
+from gateway.config.settings import Config
 from gateway.runtime import home
 
 VARIABLE = "SLUICE_CONSOLE_TOKEN"
@@ -25,9 +25,7 @@ def console() -> None:
     token = http.console_token or _save_new_token(config)
     if dotenv.is_file() and dotenv.stat().st_mode & 0o077:
         click.echo(f"Other users can read {dotenv}. Run: chmod 600 {dotenv}", err=True)
-    host = "localhost" if http.host in ("", "0.0.0.0", "::") else http.host
-    address = f"{f'[{host}]' if ':' in host else host}:{http.port or DEFAULT_PORT}"
-    click.echo(f"http://{address}/console/?token={quote(token, safe='')}")
+    click.echo(f"{http.url}/console/?token={quote(token, safe='')}")
 
 
 def _save_new_token(config: Config) -> str:

@@ -10,8 +10,9 @@ import click
 
 from agent.tools.discovery import install_package
 from gateway.cli.asking import lend_models
-from gateway.cli.common import configured, create, set_up_logging, since_option
+from gateway.cli.common import configured, create, set_up_logging
 from gateway.cli.output import Output, forms
+from gateway.cli.periods import since_option
 from gateway.cli.replay import Report, check_cases, check_history, diff, is_chat
 from gateway.config.settings import Config
 from gateway.runtime.loading import activate

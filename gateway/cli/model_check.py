@@ -32,7 +32,7 @@ class SampleTurn:
 
     @classmethod
     async def of(cls, active: ActiveConfig) -> Self:
-        """With every tool that an owner has in any chat, since one bad schema fails a request."""
+        """Take every tool that an owner has in any chat, since one bad schema fails a request."""
         toolbox, agent = active.toolbox, active.settings.agent
         chosen = (name for profile in profiles(active.settings) for name in profile.toolsets or ())
         caller = Caller(frozenset({*agent.toolsets, *chosen}))
@@ -70,7 +70,7 @@ async def check_model(entry: ModelEntry, sample: SampleTurn) -> AsyncIterator[Fi
 
 
 def _obstacle(entry: ModelEntry) -> Finding | None:
-    """Why the model cannot be tried."""
+    """Say why the model cannot be tried, if it cannot."""
     if entry.provider != "local":
         fix = "Run `sluice setup`, or set SLUICE_MODEL or model.name."
         return None if entry.name else Finding("error", "No model is named", fix)

@@ -43,7 +43,7 @@ class RedirectReceiver:
                 await runner.cleanup()
 
     async def wait(self, state: str) -> str:
-        """The address that carries `state`, which tells this sign-in from any other."""
+        """Return the address that carries `state`, which tells this sign-in from any other."""
         self._state = state
         with self._reading_stdin():
             return await self._address
@@ -82,7 +82,7 @@ class RedirectReceiver:
 
     @contextlib.contextmanager
     def _reading_stdin(self) -> Iterator[None]:
-        """Without a thread, which could not be stopped when the browser's redirect comes first."""
+        """Read on the loop, as a thread could not be stopped if the redirect comes first."""
         loop = asyncio.get_running_loop()
         try:
             descriptor = sys.stdin.fileno()

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from itertools import chain
 
 import click
 
@@ -22,14 +23,18 @@ _FORMULA = re.compile(r"[\t\n]|\s*[-=+@－＝＋＠]")
 
 
 def forms(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command `form`, which is "json", "csv" or None."""
+    """Give a command `form`, which is "json", "csv" or None."""
     as_json = click.option("--json", "form", flag_value="json", help="Print JSON.")
     as_csv = click.option("--csv", "form", flag_value="csv", help="Print CSV for a spreadsheet.")
     return as_json(as_csv(command))
 
 
+def local_time(at: float) -> str:
+    return datetime.fromtimestamp(at).astimezone().isoformat("T", "seconds")
+
+
 class Output:
-    """Until the command ends, whatever else prints, such as a hook or a tool, goes to stderr."""
+    """A command's stdout. Until it ends, what a hook or a tool prints goes to stderr."""
 
     def __init__(self, config: Config) -> None:
         try:
@@ -40,7 +45,7 @@ class Output:
         click.get_current_context().with_resource(contextlib.redirect_stdout(sys.stderr))
 
     def line(self, text: str = "") -> None:
-        """For a text whose foreign parts have each passed `filters` whole."""
+        """Print a text whose foreign parts have each passed `filters` whole."""
         self._write(f"{escape_controls(text)}\n")
 
     def aside(self, text: str) -> None:
@@ -52,28 +57,27 @@ class Output:
     def filtered(self, row: Row) -> Row:
         shown: Row = reports.filtered(self.filters, row)
         if "at" in row:
-            shown["at"] = datetime.fromtimestamp(row["at"]).astimezone().isoformat("T", "seconds")
+            shown["at"] = local_time(row["at"])
         return shown
 
     def rows(self, rows: Iterable[Row], form: str | None, columns: Sequence[str] = ()) -> None:
-        """A table has only `columns`, if any are named. JSON and CSV have all, and stream."""
+        """Print rows. A table has only `columns`, if any are named, and JSON and CSV have all."""
         rows = map(self.filtered, rows)
         if form == "json":
             self._write("[")
             for number, row in enumerate(rows):
                 self._write(f"{',' if number else ''}\n{json.dumps(row)}")
             self._write("\n]\n")
+        elif (first := next(rows, None)) is None:
+            self.aside("Nothing to show.")
         elif form == "csv":
-            for number, row in enumerate(rows):
-                # Without the mark, Excel does not read the file as UTF-8.
-                self._write(("" if number else f"\ufeff{_record(row)}") + _record(row.values()))
+            self._write(f"\ufeff{_record(first)}")  # the mark has Excel read it as UTF-8
+            for row in chain([first], rows):
+                self._write(_record(row.values()))
         else:
-            self._table([{key: _cell(row[key]) for key in columns or row} for row in rows])
+            self._table([{key: _cell(it[key]) for key in columns or it} for it in (first, *rows)])
 
     def _table(self, rows: list[dict[str, str]]) -> None:
-        if not rows:
-            self.aside("Nothing to show.")
-            return
         rows.insert(0, {key: key.upper().replace("_", " ") for key in rows[0]})
         widths = {key: max(len(row[key]) for row in rows) for key in rows[0]}
         for row in rows:

@@ -7,7 +7,6 @@ import stat
 import sys
 import time
 from collections.abc import Iterator
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -17,7 +16,7 @@ from msgspec.structs import asdict
 
 from adapters.terminal.view import escape_controls
 from gateway.cli.common import configured, read, with_store, write
-from gateway.cli.output import Output, forms
+from gateway.cli.output import Output, forms, local_time
 from gateway.config.settings import Config
 from gateway.runtime.waking import wake_gateway
 from gateway.store.database import Database, Row, StoreError
@@ -35,7 +34,7 @@ def people() -> None:
     """See who uses the bot, and block, export or erase them. WHO is written as in telegram:1234."""
 
 
-def account(config: Config, who: str) -> str:
+def _account(config: Config, who: str) -> str:
     """Return the `PLATFORM:ID` that WHO stands for."""
     try:
         return read(config, known.resolve, config.settings, who)
@@ -74,7 +73,7 @@ def list_(words: tuple[str, ...], blocked: bool, form: str | None) -> None:
 def show(who: str, as_json: bool) -> None:
     """Show a person's access, chats, work under way and spending."""
     config, now = configured(), time.time()
-    who, settings, out = account(config, who), config.settings, Output(config)
+    who, settings, out = _account(config, who), config.settings, Output(config)
     if not read(config, known.is_known, settings, who):
         raise click.ClickException(f"{who} has not written to the bot, or has been erased")
     row = _row(read(config, known.find, settings, who, now))
@@ -96,7 +95,9 @@ def block(who: str) -> None:
     """Ignore a person from now on, and end their work, goals and jobs."""
     config = configured()
     try:
-        accounts = write(config, blocking.block, config.settings, account(config, who), time.time())
+        accounts = write(
+            config, blocking.block, config.settings, _account(config, who), time.time()
+        )
     except blocking.Refused as error:
         raise click.ClickException(str(error)) from None
     click.echo(f"Blocked {' and '.join(accounts)}.")
@@ -108,7 +109,7 @@ def unblock(who: str) -> None:
     """Give a person back the access that they had."""
     config = configured()
     try:
-        accounts = write(config, blocking.unblock, config.settings, account(config, who))
+        accounts = write(config, blocking.unblock, config.settings, _account(config, who))
     except blocking.Refused as error:
         raise click.ClickException(str(error)) from None
     click.echo(f"Unblocked {' and '.join(accounts)}.")
@@ -122,7 +123,7 @@ def export(who: str, output: Path | None) -> None:
     from gateway.privacy import exporting
 
     config = configured()
-    who = account(config, who)
+    who = _account(config, who)
 
     async def write_to(file: BinaryIO, db: Database) -> None:
         async for piece in exporting.export(db, config, who):
@@ -138,7 +139,7 @@ def export(who: str, output: Path | None) -> None:
 
 @contextlib.contextmanager
 def _private_output(path: Path | None) -> Iterator[BinaryIO]:
-    """A file that the shell has opened for stdout is closed to other users too."""
+    """Open a file, or else stdout, and close it to other users, even if the shell opened it."""
     try:
         with contextlib.ExitStack() as opened:
             private = partial(os.open, mode=0o600)
@@ -168,7 +169,7 @@ def erase(who: str, yes: bool) -> None:
     from gateway.privacy import erasing
 
     config = configured()
-    who = account(config, who)
+    who = _account(config, who)
     person = read(config, known.find, config.settings, who, time.time())
     is_known = read(config, known.is_known, config.settings, who)
     accounts = " and ".join([who, *person.linked])
@@ -193,8 +194,8 @@ def erase(who: str, yes: bool) -> None:
 
 
 def _row(person: known.Person) -> Row:
-    seen = person.last_seen and datetime.fromtimestamp(person.last_seen).astimezone()
-    return asdict(person) | {"last_seen": seen.isoformat("T", "seconds") if seen else None}
+    seen = person.last_seen
+    return asdict(person) | {"last_seen": local_time(seen) if seen else None}
 
 
 def _shown(value: object) -> str:

@@ -20,6 +20,7 @@ from agent.silence import is_silence
 from agent.tools.toolbox import Toolbox
 from gateway.cli.common import pages, read
 from gateway.cli.output import Output
+from gateway.cli.platforms import adapter_for
 from gateway.config.active import ActiveConfig
 from gateway.config.document import read_document
 from gateway.config.settings import Config
@@ -88,7 +89,7 @@ class Report:
         self._seconds = self._slowest = 0.0
 
     def add(self, finding: Replayed, **case: str) -> None:
-        """Of cases, which have `where` and `expected`, those that fail are kept."""
+        """Count a finding. A case has `where` and `expected`, and is kept only if it fails."""
         pending, answer, seconds = finding
         verdict = answer.verdict if answer else "unseen"
         self.counts[verdict] = self.counts.get(verdict, 0) + 1  # reviews, only if there are any
@@ -141,8 +142,6 @@ def is_chat(platform: str, config: Config) -> bool:
     """Tell whether a person reads the platform. Its adapter is made, and never connects."""
 
     async def ask_adapter() -> bool:
-        from gateway.cli.doctor import adapter_for
-
         async with adapter_for(platform, config) as adapter:
             return adapter.abilities.read_by_person
 
@@ -150,7 +149,7 @@ def is_chat(platform: str, config: Config) -> bool:
 
 
 def _chat_lookup(pipeline: Pipeline, config: Config) -> Callable[[str], bool]:
-    """Making an adapter is slow, and only the `json` gate minds who reads a text."""
+    """Return `is_chat` if a `json` gate needs it. No other hook does, and it is slow."""
     minds = any(getattr(hook.options, "builtin", None) == "json" for hook in pipeline.hooks)
     return cache(partial(is_chat, config=config)) if minds else lambda _: False
 
@@ -185,7 +184,7 @@ def check_history(pipeline: Pipeline, config: Config, since: float, report: Repo
 
 
 def _pending_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
-    """The turn's responses, and its messages, calls and results if the hook names those."""
+    """Yield the turn's responses, and its messages, calls and results if the hook names those."""
     for it in _all_texts(active, turn):
         if it.surface in get_args(ChatSurface) or any(
             step.sees(it.surface, it.origin) for step in active.pipeline.steps
@@ -216,6 +215,6 @@ def _all_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
 
 
 def _interim(active: ActiveConfig, turn: Row) -> Surface:
-    """History does not say whether a chat streamed, so its present settings do."""
+    """Return the surface of interim text. History lacks it, so the chat's settings decide."""
     chat = active.chat(turn["platform"], Place(turn["chat"]))
     return "commentary" if chat.streaming and chat.commentary else "status"

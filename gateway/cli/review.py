@@ -2,12 +2,11 @@
 
 import textwrap
 import time
-from datetime import datetime
 
 import click
 
 from gateway.cli.common import configured, read, write
-from gateway.cli.output import Output, forms
+from gateway.cli.output import Output, forms, local_time
 from gateway.store import deciding
 from gateway.store.held import Ruling
 
@@ -26,8 +25,7 @@ def list_(form: str | None) -> None:
     config = configured()
     out, rows = Output(config), read(config, deciding.listing, time.time(), config.credentials)
     for row in rows:
-        expires = datetime.fromtimestamp(row["expires"]).astimezone()
-        row["expires"] = expires.isoformat("T", "seconds")
+        row["expires"] = local_time(row["expires"])
     if form or not rows:
         out.rows(rows, form)
         return

@@ -31,7 +31,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def has_platform(config: Config) -> bool:
-    """A broken one counts, so that `run` gets to say what is wrong with it."""
+    """Tell whether there is one to run. A broken one counts, so that `run` says what is wrong."""
     configured = (it.configured for it in config.settings.platforms.values())
     return any(configured) or bool(config.broken_platforms)
 
@@ -109,7 +109,8 @@ async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> 
     from adapters.terminal import open_chat
 
     terminal = open_chat(seat, query, as_json)
-    _set_on(terminal.interrupted, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(each, terminal.interrupted.set)
     async with app.attached(config, f"terminal@{seat}", terminal) as running:
         running.on_config = partial(set_up_logging, level="error")
         await running.leaving.wait()
@@ -117,7 +118,7 @@ async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> 
 
 
 def tune_collector() -> None:
-    """What start-up built lasts for good, and most of a turn's objects go without a collection."""
+    """Collect less often: what start-up built lasts, and a turn's objects are freed by counting."""
     gc.freeze()
     gc.set_threshold(20_000)
 
@@ -133,19 +134,16 @@ def _tune_allocator() -> None:
         mallopt(M_TRIM_THRESHOLD, 2**21)  # the default would shrink the heap after each socket read
 
 
-def _set_on(event: asyncio.Event, *signals: signal.Signals) -> None:
-    for each in signals:
-        asyncio.get_running_loop().add_signal_handler(each, event.set)
-
-
 async def _first(*events: asyncio.Event) -> None:
     waits = [asyncio.create_task(event.wait()) for event in events]
     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
 
 
 def _run_and_exit(main: Coroutine[Any, Any, int]) -> NoReturn:
-    """All is committed when `main` ends. A task or thread that a user's tool left behind would
-    keep Python's own exit waiting, so this does not take it."""
+    """Run `main`, and end the process at once with the status that it returns.
+
+    All is committed by then, and Python's own exit would wait for what a user's tool left running.
+    """
     status = asyncio.new_event_loop().run_until_complete(main)
     local.unload()
     for stream in (sys.stdout, sys.stderr):

@@ -8,7 +8,7 @@ import time
 import click
 
 from gateway.cli.common import configured, with_store, write
-from gateway.config.triggers import address_fault
+from gateway.config.addresses import address_fault
 from gateway.runtime.waking import wake_gateway
 from gateway.store import leases, posts
 from gateway.store.database import Database, StoreError, Tx

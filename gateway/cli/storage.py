@@ -101,7 +101,7 @@ async def _replace_database(folder: Path, url: str, copy: Path, kept: Path) -> N
 
 
 def _dated(folder: Path, stem: str) -> Path:
-    """A name that is free, and sorts by age."""
+    """Return a name that is free, and sorts by age."""
     while (path := folder / time.strftime(f"{stem}-%Y%m%d-%H%M%S.db", time.gmtime())).exists():
         time.sleep(0.2)
     return path

@@ -5,8 +5,9 @@ from typing import Literal, get_args
 
 import click
 
-from gateway.cli.common import check_period, configured, period_options, read
+from gateway.cli.common import configured, read
 from gateway.cli.output import Output, forms
+from gateway.cli.periods import check_period, period_options
 from gateway.store import ledger_reports
 from gateway.store.ledger import Spent
 from gateway.store.ledger_reports import Grouping

@@ -25,13 +25,13 @@ import msgspec
 from adapters.settings import PlatformSettings
 from agent import vendors
 from agent.settings import ModelEntry
+from gateway.config.addresses import address_fault
 from gateway.config.credentials import PLACEHOLDERS, likely_secrets, named_secrets
 from gateway.config.document import ConfigNode, read_document
 from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.config.platforms import bot_variables, find_platforms, variable_name
 from gateway.config.plugin_entries import build_entry
 from gateway.config.settings import Config, Settings
-from gateway.config.triggers import address_fault
 from gateway.config.values import build, mapping_entries
 
 __all__ = ["ConfigError", "default_home", "load_config"]
@@ -74,7 +74,7 @@ def load_config(home: Path | None = None, *, unfinished: bool = False) -> Config
     _apply_overrides(root, overrides, env)
     settings = _build_settings(root, platforms, broken)
     _complete_models(settings, root, env, unfinished)
-    _check_triggers(settings, root, unfinished)
+    _check_addresses(settings, root, unfinished)
     secrets = {s for s in _credentials(settings, root, env) if s.lower() not in PLACEHOLDERS}
     env.export()
     return Config(home, settings, frozenset(secrets), broken)
@@ -130,11 +130,15 @@ def _build_gate_options(settings: Settings, root: ConfigNode) -> None:
                 entry.options = msgspec.structs.asdict(options)
 
 
-def _check_triggers(settings: Settings, root: ConfigNode, unfinished: bool) -> None:
+def _check_addresses(settings: Settings, root: ConfigNode, unfinished: bool) -> None:
     for name, node in mapping_entries(root.at("triggers"), "triggers").items():
         to = settings.triggers[name.strip()].to
         if fault := address_fault(settings, to, may_be_unconnected=unfinished):
             raise node.at("to").error(f"triggers.{name}.to {fault}")
+    # While the review chat's platform is not connected, a review is a block, as doctor says.
+    chat = settings.review.chat
+    if chat is not None and (fault := address_fault(settings, chat, may_be_unconnected=True)):
+        raise root.at("review.chat").error(f"review.chat {fault}")
 
 
 def _with_nodes(entries: list[T], listed: ConfigNode) -> Iterator[tuple[T, ConfigNode]]:

@@ -50,7 +50,7 @@ class ActiveConfig:
     def origin(
         self, platform: str, chat: ChatSettings, abilities: Abilities, /, **ids: Any
     ) -> Origin:
-        """What hooks are told of a text that is bound for this chat."""
+        """Return what hooks are told of a text that is bound for this chat."""
         # Live text cannot be told from commentary, so without commentary there is none.
         live = abilities.live if chat.streaming and chat.commentary else "none"
         hooks = None if chat.hooks is None else frozenset(chat.hooks)
@@ -58,7 +58,7 @@ class ActiveConfig:
         return Origin(platform=platform, live=live, hooks=hooks, **ids)
 
     def model(self, choice: str | ModelEntry | None, http: aiohttp.ClientSession) -> Model:
-        """Kept between turns, since a `Model` learns its server's quirks and waits."""
+        """Return the chosen model. It is kept, since it learns its server's quirks and waits."""
         key = repr(choice)
         if key not in self._models:
             if len(self._models) >= MODELS_KEPT:
@@ -72,7 +72,7 @@ class ActiveConfig:
         return self.settings.model.named(choice)
 
     def problems(self, command_prefix: str = "/") -> list[str]:
-        """What was asked for and does not work."""
+        """Describe what the config asks for and does not work."""
         hooks = (it.describe_fault(command_prefix) for it in self.pipeline.hooks if it.fault)
         return [*hooks, *self.problems_beside_hooks()]
 

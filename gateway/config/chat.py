@@ -34,9 +34,8 @@ def chat_settings(settings: Settings, platform: str, place: Place) -> ChatSettin
     section, agent = settings.platforms[platform], settings.agent
     general = ("system_prompt", "toolsets", "guest_toolsets", "busy")
     values: dict[str, Any] = {name: getattr(agent, name) for name in general}
-    for profile in filter(
-        None, (platform_profile(section), chat_profiles(section).get(place.chat))
-    ):
+    own = chat_profiles(section).get(place.chat)
+    for profile in filter(None, (platform_profile(section), own)):
         given = ((name, getattr(profile, name)) for name in Profile.__struct_fields__)
         values |= {name: value for name, value in given if value is not None}
     if values.get("group_context") and (place.private or place.chat not in named_chats(section)):

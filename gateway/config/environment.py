@@ -20,7 +20,7 @@ _exported: dict[str, str] = {}
 
 
 class ConfigError(Exception):
-    """Says where the mistake is and what it is. It never quotes a value, which may be a secret."""
+    """A mistake in the config, and where it is. It never quotes a value, which may be a secret."""
 
 
 def read_text(path: Path) -> str:

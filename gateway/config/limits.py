@@ -28,7 +28,7 @@ PUBLIC = GuestLimits(
 
 
 class PersonLimits(Struct, frozen=True, kw_only=True):
-    """Each field has the name of its key in `limits.guests`. None is no limit."""
+    """One person's limits, each named as in `limits.guests`. None is no limit."""
 
     messages_per_minute: int
     user_tokens_per_day: int | None
@@ -42,7 +42,10 @@ class PersonLimits(Struct, frozen=True, kw_only=True):
 
 
 def limits_for(settings: Settings, platform: str, *, guest: bool) -> PersonLimits:
-    """A guest has what `limits.guests` sets, or else the lower of the general and public limits."""
+    """Return an owner's or a guest's limits.
+
+    A guest has what `limits.guests` sets, or else the lower of the general and public limits.
+    """
     general = settings.limits
     limits = PersonLimits(
         messages_per_minute=general.messages_per_minute,

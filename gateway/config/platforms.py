@@ -107,3 +107,8 @@ def bots_of(platforms: Mapping[str, PlatformSettings]) -> dict[str, BotSettings]
     """Return the bots' sections, beginning with the one that is the quickest to connect."""
     bots = [(name, it) for name, it in platforms.items() if isinstance(it, BotSettings)]
     return dict(sorted(bots, key=lambda it: (len(it[1].connection), len(it[1].setup_help))))
+
+
+def connected_bots(platforms: Mapping[str, PlatformSettings]) -> dict[str, BotSettings]:
+    """Return the sections of the bots that have all that they need to connect."""
+    return {name: bot for name, bot in bots_of(platforms).items() if bot.configured}

@@ -1,6 +1,5 @@
 """The shape of `config.yaml`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,10 +7,10 @@ from msgspec import Meta, Struct, field
 
 from adapters.settings import IdForm, PlatformSettings
 from agent.settings import ModelEntry, ModelSettings, Positive
-from agent.tools.settings import McpServer, ToolSettings
+from agent.tools.settings import McpServer, Seconds, ToolSettings
 from hooks.settings import FilterSettings, GateEntry, PluginSettings
 
-Seconds = Annotated[float, Meta(gt=0)]
+DEFAULT_PORT = 8780
 
 
 class Section(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -50,10 +49,6 @@ class ReviewSettings(Section):
     chat: str | None = None  # PLATFORM:ID; None is the first owner of the sender's platform
     expires: Annotated[float, Meta(gt=0, le=100 * 365 * 86_400)] = 86_400
 
-    def __post_init__(self) -> None:
-        if self.chat is not None and not re.fullmatch(r"[a-z]\w*:\S+", self.chat):
-            raise ValueError("review.chat is written PLATFORM:ID, such as telegram:1234")
-
 
 class TriggerSettings(Section):
     secret: str
@@ -62,11 +57,8 @@ class TriggerSettings(Section):
     toolsets: list[str] = []
 
     def __post_init__(self) -> None:
-        self.secret, self.to, self.prompt = (
-            self.secret.strip(),
-            self.to.strip(),
-            self.prompt.strip(),
-        )
+        self.secret, self.to = self.secret.strip(), self.to.strip()
+        self.prompt = self.prompt.strip()
         if not self.secret:
             raise ValueError("the secret is empty")
         if self.toolsets and not self.prompt:
@@ -84,18 +76,18 @@ class TranscriptionSettings(Section):
     api_key: str = ""
 
 
-Rate = Annotated[float, Meta(ge=0, le=100_000)]
+UnitPrice = Annotated[float, Meta(ge=0, le=100_000)]
 Dollars = Annotated[float, Meta(gt=0, le=10**9)]
 
 
 class Price(Section):
     """US dollars for a million tokens, or for a minute of a recording."""
 
-    input: Rate | None = None
-    output: Rate | None = None
-    cached: Rate | None = None  # None is the rate of `input`, as for `cache_write`
-    cache_write: Rate | None = None
-    minute: Rate | None = None
+    input: UnitPrice | None = None
+    output: UnitPrice | None = None
+    cached: UnitPrice | None = None  # None is the rate of `input`, as for `cache_write`
+    cache_write: UnitPrice | None = None
+    minute: UnitPrice | None = None
 
     def __post_init__(self) -> None:
         if self.minute is None and None in (self.input, self.output):
@@ -103,7 +95,7 @@ class Price(Section):
 
 
 class GuestLimits(Section):
-    """What is not set is filled in by `gateway.config.limits`."""
+    """The limits of guests. What is not set is filled in by `gateway.config.limits`."""
 
     messages_per_minute: Positive | None = None
     user_tokens_per_day: Positive | None = None
@@ -144,8 +136,12 @@ class HttpSettings(Section):
     console_token: str = ""
     unhealthy_after: Seconds = 180
 
-
-DEFAULT_PORT = 8780
+    @property
+    def url(self) -> str:
+        """The server's address on this machine. A port that each start picks is written PORT."""
+        host = "localhost" if self.host in ("", "0.0.0.0", "::") else self.host
+        port = DEFAULT_PORT if self.port is None else self.port or "PORT"
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class Settings(Section):

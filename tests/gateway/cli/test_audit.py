@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from tests.gateway.cli.shell import data, gate, printed, refusal
+from tests.gateway.cli.shell import data, gate, printed, refusal, sluice
 from tests.gateway.world import OTHER_OWNER, OWNER
 
 NO = {"hooks/no.py": gate("return HookResult('bad' not in response, 'block', 'No.')")}
@@ -43,3 +43,10 @@ async def test_totals_cover_the_period_however_few_rows_are_shown(world):
     assert await data(world, "audit", "--until", "2001-01-01", "--totals") == []
     assert "--until 'soon'" in await refusal(world, "audit", "--until", "soon")
     assert "empty" in await refusal(world, "audit", "--since", "1h", "--until", "2h")
+
+
+async def test_an_empty_trail_is_said_to_be_empty(world):
+    world.configure()
+    for form in ((), ("--csv",), ("--totals",)):
+        result = await sluice(world, "audit", *form)
+        assert (result.stdout, result.stderr) == ("", "Nothing to show.\n")

@@ -8,7 +8,7 @@ import pytest
 
 from agent.providers import local
 from agent.tools.builtin import sandbox
-from gateway.cli import doctor
+from gateway.cli.doctor import examining
 from tests.fakes.chat import Fault
 from tests.fakes.model import NAME, Reply
 from tests.gateway.cli.shell import KEY, TOOL, files, gate, printed
@@ -75,7 +75,7 @@ async def test_a_wrong_token_is_an_error(each):
 
 
 async def test_servers_that_never_answer_are_given_up_on(world, monkeypatch):
-    monkeypatch.setattr(doctor, "SECONDS", 0.5)
+    monkeypatch.setattr(examining, "SECONDS", 0.5)
     world.model.replies(Reply(pieces=[asyncio.Event()]))
     world.platform.fault = lambda request: Fault(hang=600)
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -160,6 +160,11 @@ async def test_a_misspelt_model_gets_the_names_that_the_server_has(world):
     world.model.replies(Reply("model not found", status=404))
     world.configure({"model": {"name": "fake-modle"}})
     assert f"It has {NAME}." in (await report(world, 1))["error"]
+
+
+async def test_an_unknown_price_is_a_warning_if_only_guests_have_a_limit_in_money(world):
+    world.configure({"limits": {"guests": {"user_cost_per_day": 1}}})
+    assert "limits in money do not count it" in (await report(world, 0))["warning"]
 
 
 async def test_a_model_that_says_nothing_is_an_error(world):

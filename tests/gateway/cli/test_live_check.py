@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from gateway.cli import live_check
+from gateway.cli.doctor import live_check
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.fakes.pigeon import ANN

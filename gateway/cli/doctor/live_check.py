@@ -11,7 +11,8 @@ from collections.abc import AsyncIterator, Callable
 
 from adapters.types import Finding
 from gateway import app
-from gateway.config.platforms import bots_of
+from gateway.cli.doctor.examining import error, ok
+from gateway.config.platforms import connected_bots
 from gateway.config.settings import Config
 from gateway.runtime import home
 from gateway.runtime.waking import wake_gateway
@@ -28,9 +29,9 @@ RESTART = "Restart the gateway, and look for this platform in its log."
 
 async def check_live(config: Config, until: float, show: Callable[[Finding], None]) -> bool:
     """Check every connected bot at once, show each finding as it comes, and tell if all is well."""
-    bots = [name for name, it in bots_of(config.settings.platforms).items() if it.configured]
+    bots = connected_bots(config.settings.platforms)
     if not bots:
-        show(Finding("error", "No bot is connected", "Run `sluice setup`."))
+        show(error("No bot is connected", "Run `sluice setup`."))
         return False
     well = True
     home.prepare(config.home)
@@ -53,7 +54,7 @@ async def check_live(config: Config, until: float, show: Callable[[Finding], Non
         await asyncio.gather(*(check(db, name) for name in bots))
         if stands_in and (waiting := (await db.write(inbox.backlog, free, time.time()))[0]):
             what = f"Messages that wait in the store for `sluice run` to answer them: {waiting:,}"
-            show(Finding("ok", what))
+            show(ok(what))
     return well
 
 
@@ -61,10 +62,10 @@ async def _findings(
     config: Config, db: Database, name: str, until: float
 ) -> AsyncIterator[Finding]:
     if not (owner := await db.write(_first_owner, name, config)):
-        yield Finding("error", "The bot has no owner to write to", f"Run `sluice setup {name}`.")
+        yield error("The bot has no owner to write to", f"Run `sluice setup {name}`.")
         return
     if not await db.write(leases.is_held, name):
-        yield Finding("error", "The gateway does not serve this platform", RESTART)
+        yield error("The gateway does not serve this platform", RESTART)
         return
     check_id, told = await db.write(live_checks.ask, name, owner, until), 0
     try:
@@ -78,7 +79,7 @@ async def _findings(
                 told = len(check.findings)
             await asyncio.sleep(POLL_SECONDS)
         what = "The check did not finish in time" if told else "The gateway did not begin the check"
-        yield Finding("error", what, RESTART)
+        yield error(what, RESTART)
     finally:
         await db.write(live_checks.remove, check_id)
 

@@ -1,12 +1,12 @@
-"""Checks the address of a trigger or of `sluice send`."""
+"""Checks an address that the bot posts to: a trigger's, the review chat's or `sluice send`'s."""
 
-from adapters.settings import BotSettings
+from gateway.config.platforms import bots_of
 from gateway.config.settings import Settings
 
 
 def address_fault(settings: Settings, to: str, *, may_be_unconnected: bool = False) -> str:
     """Return why nothing can be posted to `to`, as the end of a sentence, or "" if it can."""
-    bots = {name: it for name, it in settings.platforms.items() if isinstance(it, BotSettings)}
+    bots = bots_of(settings.platforms)
     platform, _, chat = to.partition(":")
     if platform not in bots or not chat:
         forms = " or ".join(sorted(bots))

@@ -1,17 +1,17 @@
-"""The check of the store for `sluice doctor`. It changes nothing."""
+"""Checks the store, and changes nothing in it."""
 
 import sqlite3
 from collections.abc import AsyncIterator
 from pathlib import Path
 
 from adapters.types import Finding
+from gateway.cli.doctor.examining import SECONDS, error, ok, warning
 from gateway.config.settings import Config
 from gateway.store import schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, read_only
 from hooks.threads import call_foreign
 
-SECONDS = 20.0
 NO_LISTEN = "storage.url leads to a pooler that drops LISTEN, as PgBouncer does in transaction mode"
 WITHOUT_LISTEN = (
     "One node works as usual. With several, news between them takes a second or two, only turns on"
@@ -32,16 +32,14 @@ async def check_store(config: Config) -> AsyncIterator[Finding]:
             version = schema.known(await call_foreign(_sqlite_version, path, timeout=SECONDS))
     except sqlite3.Error as damage:
         fix = "Stop Sluice and run `sluice restore BACKUP`, or move the file away to start afresh."
-        yield Finding("error", f"The store {path} cannot be read: {damage}", fix)
+        yield error(f"The store {path} cannot be read: {damage}", fix)
     except StoreError as refusal:
-        yield Finding(
-            "error", "The store cannot be used", f"{refusal}{' (see storage.url)' if url else ''}"
-        )
+        yield error("The store cannot be used", f"{refusal}{' (see storage.url)' if url else ''}")
     else:
         state = "is sound" if version == schema.VERSION else "will be brought up to date at start"
-        yield Finding("ok", f"The store in {'PostgreSQL' if url else path} {state}")
+        yield ok(f"The store in {'PostgreSQL' if url else path} {state}")
     if not hears_others:
-        yield Finding("warning", NO_LISTEN, WITHOUT_LISTEN)
+        yield warning(NO_LISTEN, WITHOUT_LISTEN)
 
 
 def _sqlite_version(path: Path) -> object:
