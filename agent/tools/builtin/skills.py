@@ -165,4 +165,5 @@ def front_matter(text: str) -> dict[str, object]:
         return fields if isinstance(fields, dict) else {}
     except yaml.YAMLError:
         # Skills written for other agents often have a bare colon in their description.
-        return dict(re.findall(r"^(\w+): +(\w.*(?:\n +.*)*)", header[1], re.M))
+        found = re.findall(r"^(\w+): +(\w.*(?:\n +.*)*)", header[1], re.M)
+        return {key: value.strip() for key, value in found}
