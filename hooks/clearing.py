@@ -24,7 +24,7 @@ from hooks.supervisor import PassiveQueue, Supervisor, TimedAnswer
 log = structlog.get_logger()
 
 UNCHECKED = "This response was withheld because it could not be checked."
-_UNCHECKED_INSIDE = {
+UNCHECKED_INSIDE = {
     "message": "Your message could not be checked, so I have not read it.",
     "call": "The call could not be checked.",
     "result": "The result was withheld because it could not be checked.",
@@ -221,5 +221,5 @@ def _refusal(
             return Refusal("block", hook.name)
         # A failure of Sluice's own is not the hook's, so `on_error` does not excuse it.
         case "error", _, _ if hook.fails_closed or answer.problem == _UNPARSED:
-            return Refusal("block", hook.name, _UNCHECKED_INSIDE.get(surface, UNCHECKED))
+            return Refusal("block", hook.name, UNCHECKED_INSIDE.get(surface, UNCHECKED))
     return None

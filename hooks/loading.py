@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -22,7 +23,7 @@ from hooks.filters import Filters
 from hooks.gates import GateAdapter, instantiate_gate
 from hooks.importing import GATE_PACKAGE, PLUGIN_PACKAGE, find_gate, import_file, reset_hook_modules
 from hooks.pipeline import Pipeline
-from hooks.plugins import PluginCommand, PluginContext, PluginSkill, Registrations
+from hooks.plugins import PluginCommand, PluginContext, PluginSkill, Registrations, absent_guard
 from hooks.settings import FilterSettings, GateEntry, PluginEntry, PluginSettings, name_gates
 from hooks.step import HookInfo
 from hooks.surrogates import repair_surrogates
@@ -36,11 +37,6 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 IMPORT_TIMEOUT = 10.0  # at least; a library can take far longer to import than to answer
-
-# Plugins use these inside callbacks, where their absence would show only in the middle of a turn.
-_UNSUPPORTED_CTX_USE = re.compile(
-    rb"^[^#\n]*?ctx\.(llm|dispatch_tool|inject_message)\b", re.MULTILINE
-)
 
 
 class HookLoadError(Exception):
@@ -79,8 +75,8 @@ class LoadedHooks:
         """Say which tools there are, so that a guard of others is reported."""
         for hook, view in self.views.items():
             view.servers = mcp_servers
-            if lacking := ", ".join(view.lacking(exists)):
-                hook.add_remark(f"it watches tools that Sluice lacks: {lacking}")
+            for remark in view.remarks(exists):
+                hook.add_remark(remark)
 
 
 def load_pipeline(
@@ -209,18 +205,23 @@ class _Loader:
 
     def _add_plugin(self, folder: PluginFolder, entry: PluginEntry) -> None:
         hook = HookInfo(folder.name, "plugin", entry, folder.key)
+        source = self.hermes.prepare_plugin(folder.path, hook, folder.manifest)
+        before = self.loaded.count()
+        context, module = PluginContext(hook, entry, folder.manifest, self.loaded), None
         if folder.error:
             hook.add_problem(folder.error)
         else:
-            source, before = self.hermes.prepare(folder.path, hook), self.loaded.count()
-            context = PluginContext(hook, entry, folder.manifest, self.loaded)
-            self._try_loading(hook, partial(self._import_plugin, hook, folder, context))
-            hook.parts = self.loaded.count() - before
-            if not hook.error and not hook.parts:
-                hook.add_problem("it registers nothing")
-            own = [it for it in self.loaded.callbacks if it.hook is hook]
-            if view := self.hermes.review(hook, entry, source, own):
-                self._show_calls(hook, view)
+            module = self._try_loading(hook, partial(self._import_plugin, folder, context))
+        hook.parts = self.loaded.count() - before
+        if not hook.error and not hook.parts:
+            hook.add_problem("it registers nothing")
+        own = [it for it in self.loaded.callbacks if it.hook is hook]
+        if view := self.hermes.review(hook, entry, source, own):
+            self._show_calls(hook, view)
+        if hook.error and source.means_to_guard and all(it.event != "pre_tool_call" for it in own):
+            hook.add_remark("tool calls run without its check")
+            if not (module and hook.parts):  # one that did load may have left its guard off
+                context.register_hook("pre_tool_call", absent_guard)
         if entry.stream == "sentence":
             hook.add_problem("stream: sentence is for gates, so this plugin holds the stream")
         self._record(hook)
@@ -236,24 +237,21 @@ class _Loader:
         name, path = find_gate(self.home, entry.module)
         module = import_file(name, path)
         beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATE_PACKAGE}.")]
-        self._read_sources([path, *(Path(m.__file__) for m in beside if m.__file__)])
+        self._add_to_digest([path, *(Path(m.__file__) for m in beside if m.__file__)])
         return instantiate_gate(module, entry)
 
-    def _import_plugin(self, hook: HookInfo, folder: PluginFolder, context: PluginContext) -> None:
-        source = self._read_sources(sorted(folder.path.rglob("*.py")))
-        for problem in _unmet_needs(folder.manifest, source):
-            hook.add_problem(problem)
+    def _import_plugin(self, folder: PluginFolder, ctx: PluginContext) -> ModuleType:
+        self._add_to_digest(sorted(folder.path.rglob("*.py")))
         slug = folder.key.replace("-", "_").replace("/", "__")
         module = import_file(f"{PLUGIN_PACKAGE}.{slug}", folder.path / "__init__.py")
         register = getattr(module, "register", None)
         if not callable(register) or inspect.iscoroutinefunction(register):
             raise TypeError("__init__.py needs a plain function register(ctx)")
-        register(context)
+        register(ctx)
+        return module
 
-    def _read_sources(self, paths: list[Path]) -> bytes:
-        source = b"\n".join(path.read_bytes() for path in paths)
-        self.digest.update(source)
-        return source
+    def _add_to_digest(self, paths: list[Path]) -> None:
+        self.digest.update(b"\n".join(path.read_bytes() for path in paths))
 
     def _try_loading(self, hook: HookInfo, load: Callable[[], T]) -> T | None:
         """Run a hook's import under a timeout. A failure goes into `hook.error`."""
@@ -277,16 +275,3 @@ class _Loader:
             said[:] = (self.filters.redact(repair_surrogates(it)) for it in said)
         if hook.error and hook.fails_closed:
             raise HookLoadError(f"{hook.name} has on_error: block and is not ready: {hook.error}")
-
-
-def _unmet_needs(manifest: dict[str, Any], source: bytes) -> Iterable[str]:
-    """Yield a sentence for each thing that a plugin needs and does not have here."""
-    if (kind := manifest.get("kind") or "standalone") != "standalone":
-        yield f"Sluice has no plugins of the kind {kind}"
-    variables = manifest.get("requires_env") or []
-    for variable in variables if isinstance(variables, list) else [variables]:
-        name = str(variable.get("name") if isinstance(variable, dict) else variable)
-        if not os.environ.get(name):
-            yield f"the environment variable {name} is not set"
-    for member in sorted(set(_UNSUPPORTED_CTX_USE.findall(source))):
-        yield f"Sluice has no ctx.{member.decode()}"

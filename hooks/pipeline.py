@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any
 
 from hooks.cleared import Cleared
-from hooks.clearing import Stages
+from hooks.clearing import UNCHECKED_INSIDE, Stages
 from hooks.command_names import spell_commands
 from hooks.filters import Filters
 from hooks.latex import MathStream
 from hooks.offload import offload
 from hooks.outcome import AskModel, Decision, HeldText, Origin, Outcome, Refusal
-from hooks.plugins import Callback, Registrations, blocks_call
+from hooks.plugins import Callback, Registrations, absent_guard, blocks_call
 from hooks.settings import FilterSettings, InnerSurface, Surface
 from hooks.step import HookInfo, PendingText, PipelineStep
 from hooks.stream import SegmentStream
@@ -33,7 +33,7 @@ _REFUSED = {
 
 # What stands in for the answer of a callback that failed under `on_error: block`.
 _FAILED_CLOSED: dict[str, Any] = {
-    "pre_tool_call": {"action": "block", "message": "The call could not be checked."},
+    "pre_tool_call": {"action": "block", "message": UNCHECKED_INSIDE["call"]},
     "transform_tool_result": '{"error": "The result could not be checked."}',
 }
 
@@ -57,7 +57,7 @@ class Pipeline:
         self.on_decisions: Callable[[Origin, Sequence[Decision]], None] = lambda *_: None
         self.on_failing: Callable[[str], None] = lambda _: None
         self._prompts = loaded.prompts
-        self._callbacks = loaded.callbacks
+        self.callbacks = loaded.callbacks
         self.steps = loaded.steps
         self._supervisor = Supervisor(self.filters.redact, lambda name: self.on_failing(name))
         self._passive = PassiveQueue()
@@ -85,9 +85,8 @@ class Pipeline:
 
     def count_registered(self, hook: HookInfo) -> int:
         """Count the checks, transforms and callbacks that `hook` has registered."""
-        return sum(part.hook is hook for part in self.steps) + sum(
-            callback.hook is hook for callback in self._callbacks
-        )
+        owners = [it.hook for it in self.callbacks if it.function is not absent_guard]
+        return [*owners, *(it.hook for it in self.steps)].count(hook)
 
     def stream_blockers(self, origin: Origin) -> list[str]:
         """Name the hooks and patterns that need the whole text, and so prevent a live preview."""
@@ -210,7 +209,7 @@ class Pipeline:
 
     def has_callbacks(self, hook_name: str) -> bool:
         """Tell whether any plugin listens for an event, so that callers can skip preparing it."""
-        return any(callback.event == hook_name for callback in self._callbacks)
+        return any(callback.event == hook_name for callback in self.callbacks)
 
     async def emit(self, hook_name: str, origin: Origin, /, **kwargs: Any) -> list[Any]:
         """Call the plugins' callbacks for an event, and return their answers other than None.
@@ -219,11 +218,11 @@ class Pipeline:
         `on_error: block`, a refusal comes first in the list.
         """
         results: list[Any] = []
-        for callback in self._callbacks:
+        for callback in self.callbacks:
             hook = callback.hook
             if callback.event != hook_name or not hook.applies_to(origin):
                 continue
-            run = partial(self._run_callback, callback, callback.bind(origin, kwargs), origin)
+            run = partial(self.run_callback, callback, callback.bind(origin, kwargs), origin)
             if hook.options.passive:
                 self._passive.add(hook, run)
                 continue
@@ -241,6 +240,17 @@ class Pipeline:
             elif result.error and hook.fails_closed and hook_name in _FAILED_CLOSED:
                 results.insert(0, _FAILED_CLOSED[hook_name])  # callers take the first
         return results
+
+    async def run_callback(
+        self, callback: Callback, call: partial[Any], origin: Origin
+    ) -> CallResult:
+        """Make a bound call of a callback. A failure is logged, recorded and returned."""
+        hook = callback.hook
+        result = await hook.runner.call(call, hook.options.timeout)
+        if error := self._supervisor.record(hook, result):
+            failure = Decision(hook.name, "callback", "progress", "error", result.seconds)
+            self.on_decisions(origin, [replace(failure, detail=f"{callback.event}: {error}")])
+        return result
 
     async def close(self) -> None:
         """Give passive hooks a moment to catch up, then cancel what remains."""
@@ -279,16 +289,6 @@ class Pipeline:
         for step in self.steps:
             if step.hook.enforced:
                 yield from ((step, it) for it in surfaces if step.sees(it, origin))
-
-    async def _run_callback(
-        self, callback: Callback, call: partial[Any], origin: Origin
-    ) -> CallResult:
-        hook = callback.hook
-        result = await hook.runner.call(call, hook.options.timeout)
-        if error := self._supervisor.record(hook, result):
-            failure = Decision(hook.name, "callback", "progress", "error", result.seconds)
-            self.on_decisions(origin, [replace(failure, detail=f"{callback.event}: {error}")])
-        return result
 
 
 def _blocks_streaming(step: PipelineStep, origin: Origin) -> bool:

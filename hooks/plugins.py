@@ -53,6 +53,15 @@ _TRANSFORMS: dict[str, frozenset[Surface]] = {
 }
 
 
+class GuardNotLoaded(Exception):
+    """The failure of each check by a guard that could not be loaded."""
+
+
+def absent_guard() -> None:
+    """Stand in for a guard that did not load, so that each call counts as a failure of it."""
+    raise GuardNotLoaded("the call goes on without its check")
+
+
 @dataclass(frozen=True, slots=True)
 class Callback:
     """A function that a plugin has registered for an event."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import structlog
 
+from hooks.plugins import GuardNotLoaded
 from hooks.step import HookAnswer, HookInfo, PendingText, PipelineStep
 from hooks.threads import CallResult, ThreadCall, call_in_order, describe_error
 
@@ -95,7 +96,8 @@ class Supervisor:
         trace = self._redact("".join(traceback.format_exception(result.error)))
         log.error("hook failed", hook=hook.name, error=summary, exception=trace)
         fails_open = hook.enforced and not hook.fails_closed
-        if fails_open and sum(recent) >= FAILURE_LIMIT and hook not in self._reported:
+        keeps_failing = sum(recent) >= FAILURE_LIMIT or isinstance(result.error, GuardNotLoaded)
+        if fails_open and keeps_failing and hook not in self._reported:
             self._reported.add(hook)
             self._on_failing(hook.name)
         return summary

@@ -31,11 +31,12 @@ def load_hook(
     plugins: PluginSettings | None = None,
     filters: FilterSettings | None = None,
     credentials: Iterable[str] = (),
+    allow_limited: bool = False,
 ) -> Pipeline:
     """Build a pipeline of the filters and one hook, with its options from `gates` or `plugins`.
 
     The hook is enforced on every platform, even if they make it disabled, passive or a shadow.
-    Raises `HookLoadError` if it, or any part of it, is not ready.
+    Raises `HookLoadError` if it is broken, and without `allow_limited` also if a part of it is.
     """
     home = Path(home)
     gate = next((entry for it, entry in name_gates([*gates]) if it == name), None)
@@ -44,13 +45,11 @@ def load_hook(
         entry = replace(folder.entry(plugins or PluginSettings()), enabled=True)
         gates, plugins = [], PluginSettings(enabled=[folder.key], entries={folder.key: entry})
     else:
-        gates, plugins = (
-            [replace(gate or _default_entry(home, name), enabled=True)],
-            PluginSettings(),
-        )
+        gates = [replace(gate or _default_entry(home, name), enabled=True)]
+        plugins = PluginSettings()
     pipeline = load_pipeline(home, gates, plugins, filters or FilterSettings(), credentials)
     hook = pipeline.hooks[0]
-    if hook.error:
+    if hook.error and not (allow_limited and hook.parts):
         raise HookLoadError(f"{name} is not ready: {hook.error}")
     if gate and gate.builtin:
         hook.name = hook.key = name  # its number comes from the entries that were left out

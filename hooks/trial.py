@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from hooks.outcome import Decision, HeldText, Origin, Outcome
+from hooks.clearing import UNCHECKED_INSIDE
+from hooks.outcome import Decision, HeldText, Origin, Outcome, Refusal, Verdict
 from hooks.pipeline import Pipeline
-from hooks.plugins import Registrations
+from hooks.plugins import Callback, Registrations, blocks_call
 from hooks.settings import Surface
 from hooks.step import PendingText
 
@@ -47,9 +48,14 @@ async def try_text(pipeline: Pipeline, pending: PendingText) -> Outcome:
 
     recorded = Pipeline(pipeline.filters, Registrations(steps=pipeline.steps))
     recorded.on_decisions = record
-    refusal = await recorded.screen(
-        text, surface, origin, may_review=True, tool=pending.tool, arguments=pending.arguments
+    guards = [it for it in pipeline.callbacks if it.event == "pre_tool_call" and surface == "call"]
+    refusals = [await _ask_guard(recorded, guard, pending) for guard in guards]
+    refusals.append(
+        await recorded.screen(
+            text, surface, origin, may_review=True, tool=pending.tool, arguments=pending.arguments
+        )
     )
+    refusal = min(filter(None, refusals), key=lambda it: it.verdict != "block", default=None)
     if refusal is None:
         return Outcome(None, text, None, (*decisions,))
     held = HeldText(text, refusal) if refusal.verdict == "review" else None
@@ -57,6 +63,22 @@ async def try_text(pipeline: Pipeline, pending: PendingText) -> Outcome:
         return Outcome(None, refusal.message, None, (*decisions,), held)
     shown = await recorded.clear_notice(refusal.message, origin)
     return Outcome(shown, "", None, (*decisions,), held)
+
+
+async def _ask_guard(pipeline: Pipeline, guard: Callback, call: PendingText) -> Refusal | None:
+    """Ask a plugin's `pre_tool_call`, and record its verdict even if that is a pass."""
+    hook, origin = guard.hook, call.origin
+    about = {"tool_name": call.tool, "args": json.loads(call.arguments)}
+    result = await pipeline.run_callback(guard, guard.bind(origin, about), origin)
+    if result.error:
+        return Refusal("block", hook.name, UNCHECKED_INSIDE["call"]) if hook.fails_closed else None
+    message = pipeline.filters.redact(blocks_call(result.value))
+    asks = isinstance(result.value, Mapping) and result.value.get("action") == "approve"
+    refusal = Refusal("block" if message else "review", hook.name, message)
+    verdict: Verdict = refusal.verdict if message or asks else "pass"
+    decision = Decision(hook.name, "callback", "call", verdict, result.seconds, hook.enforced)
+    pipeline.on_decisions(origin, [decision])
+    return refusal if hook.enforced and verdict != "pass" else None
 
 
 def describe_fate(pending: PendingText, outcome: Outcome) -> str:

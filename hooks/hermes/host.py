@@ -17,7 +17,8 @@ from hooks.step import HookInfo
 
 log = structlog.get_logger()
 
-_GUARDING = {"pre_tool_call", "tool_request", "tool_execution"}  # a hook, and two middlewares
+# Plugins use these inside callbacks, where their absence would show only in the middle of a turn.
+_MISSING_FROM_CTX = {"llm", "dispatch_tool", "inject_message"}
 
 
 class HermesHost:
@@ -31,7 +32,8 @@ class HermesHost:
         """Read a folder's code before it runs, and fetch its state from Hermes's home."""
         source, old = Source.read(folder.absolute()), state.hermes_home()
         try:
-            if copied := state.copy_state(old, self._home, source, _names(hook, folder)):
+            files, sections = state.copy_state(old, self._home, source, _names(hook, folder))
+            if copied := files + sections:
                 log.info("copied state from Hermes's home", code=folder.name, copied=copied)
         except OSError as error:
             problem = f"its state in {old} cannot be copied: {error}"
@@ -41,6 +43,13 @@ class HermesHost:
                 log.warning("something is not ready", reason=f"{folder.name}/: {problem}")
         if source.spells_out_home and not source.asks_for_home:
             log.info("this code names ~/.hermes itself, so its files stay there", code=folder.name)
+        return source
+
+    def prepare_plugin(self, folder: Path, hook: HookInfo, manifest: Mapping[str, Any]) -> Source:
+        """Prepare a plugin's folder, and report what it needs and will not find."""
+        source = self.prepare(folder, hook)
+        for problem in _unmet_needs(manifest, source):
+            hook.add_problem(problem)
         return source
 
     def review(
@@ -58,20 +67,14 @@ class HermesHost:
             hook.add_remark(f"it opens config.yaml itself, which cannot hold its section {names}")
         for remark in _slips(entry, source):
             hook.add_remark(remark)
-        is_guarding = any(it.event == "pre_tool_call" for it in callbacks)
-        if hook.error and source.texts & _GUARDING and not is_guarding:
-            hook.add_remark("tool calls run without its check")
         if not watching or entry.tool_names == "sluice":
             return None
         # A guard's list of tools is as often in its settings, a variable or a file as in its code.
         texts = {*source.texts, *strings_in([entry.settings, entry.written, sections])}
         texts.update(os.environ[it] for it in source.strings & os.environ.keys())
         texts.update(self._rules(hook, source, texts))
-        view = ToolView(texts, source.keys, source.is_for_hermes, entry.tool_names == "hermes")
-        if is_guarding and texts & {"block", "approve"} and (twins := view.unseen_twins()):
-            advice = "set its tool_names to hermes or sluice"
-            hook.add_remark(f"it does not check {' or '.join(twins)}; {advice}")
-        return view
+        is_guard = any(it.event == "pre_tool_call" for it in watching)
+        return ToolView(texts, source, entry.tool_names == "hermes", is_guard)
 
     def _own_sections(self, hook: HookInfo, source: Source) -> dict[str, Any]:
         if not source.asks_for_config:
@@ -90,6 +93,19 @@ class HermesHost:
             entries = state.mentioned_in(self._home, source, _names(hook, source.folder))
             named += [*entries, *(it for entry in entries for it in entry.glob("*"))]
         return [value for path in named[:200] for value in data_values(path)]
+
+
+def _unmet_needs(manifest: Mapping[str, Any], source: Source) -> Iterator[str]:
+    """Yield a sentence for each thing that a plugin needs and does not have here."""
+    if (kind := manifest.get("kind") or "standalone") != "standalone":
+        yield f"Sluice has no plugins of the kind {kind}"
+    variables = manifest.get("requires_env") or []
+    for variable in variables if isinstance(variables, list) else [variables]:
+        name = str(variable.get("name") if isinstance(variable, dict) else variable)
+        if not os.environ.get(name):
+            yield f"the environment variable {name} is not set"
+    for member in sorted(source.ctx_members & _MISSING_FROM_CTX):
+        yield f"Sluice has no ctx.{member}"
 
 
 def _unsaid(hook: HookInfo, imports: Iterable[str]) -> Iterator[str]:

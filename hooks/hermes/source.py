@@ -16,6 +16,11 @@ _DATA = (".yaml", ".yml", ".json", ".toml", ".txt", ".ini", ".cfg", ".conf")
 _NOT_ITS_OWN = re.compile(r"\..*|tests?|test_.*|conftest\.py|docs|venv|node_modules|__pycache__")
 _WORD = re.compile(r"[\w./-]+")
 _FINDS_HOME = re.compile(r"(\$\{?)?HERMES_HOME|hermes_constants|hermes_cli")
+_GUARDING = ("pre_tool_call", "tool_request", "tool_execution")  # a hook, and two middlewares
+_ASKS_ELSEWHERE = re.compile(
+    r"urllib\.request|urllib3|http\.client|requests|httpx|aiohttp|grpc|socket|websockets?"
+    r"|subprocess|sqlite3|redis|psycopg2?"
+)
 _CONFIG_PATH = ("hermes_constants", "get_config_path")
 
 
@@ -27,6 +32,7 @@ class Source:
     texts: set[str] = field(default_factory=set)  # its strings, and the values in its data files
     keys: set[str] = field(default_factory=set)  # the strings that it only looks up, as in `a["b"]`
     imports: set[tuple[str, str]] = field(default_factory=set)  # a module, and a name or ""
+    ctx_members: set[str] = field(default_factory=set)  # such as `llm`, from `self._ctx.llm`
     hosts: set[str] = field(default_factory=set)  # "hermes" and "sluice", if it says so anywhere
     _libraries: set[str] = field(default_factory=set)
 
@@ -63,6 +69,17 @@ class Source:
         """Whether it speaks of Hermes, and not of Sluice."""
         return self.hosts == {"hermes"}
 
+    @property
+    def means_to_guard(self) -> bool:
+        """Whether it names one of Hermes's ways to stop a tool call."""
+        return not self.texts.isdisjoint(_GUARDING)
+
+    @property
+    def asks_elsewhere(self) -> bool:
+        """Whether it can reach a server, a program or a database, which may hold its rules."""
+        names = (it for module, name in self.imports for it in (module, f"{module}.{name}"))
+        return any(map(_ASKS_ELSEWHERE.fullmatch, names))
+
     def add_library_of(self, function: object) -> None:
         """Read the installed package that a callback comes from, if a plugin only wraps one."""
         while isinstance(function, partial):
@@ -72,7 +89,10 @@ class Source:
         if file and package not in (*sys.stdlib_module_names, "hooks", "agent", *self._libraries):
             self._libraries.add(package)
             path = Path(file)
-            self._add_folder(path.parent) if path.stem == "__init__" else self._add_file(path)
+            if path.stem == "__init__":
+                self._add_folder(path.parent)
+            else:
+                self._add_file(path)
 
     def _add_folder(self, folder: Path) -> None:
         for parent, folders, files in os.walk(folder):
@@ -83,15 +103,20 @@ class Source:
 
     def _add_file(self, path: Path) -> None:
         # What is wrong with a file is reported when it is imported.
-        with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
-            if path.suffix == ".py" or path.stem == "plugin":
-                text = path.read_bytes().lower()
-                self.hosts.update(it for it in ("hermes", "sluice") if it.encode() in text)
-            if path.suffix == ".py":
+        self.texts.update(data_values(path))
+        if path.suffix != ".py" and path.stem != "plugin":
+            return
+        try:
+            text = path.read_bytes()
+        except OSError:
+            return
+        self.hosts.update(it for it in ("hermes", "sluice") if it.encode() in text.lower())
+        if path.suffix == ".py":
+            try:
                 with warnings.catch_warnings(action="ignore"):
-                    self._add_code(ast.parse(path.read_bytes()))
-            else:
-                self.texts.update(data_values(path))
+                    self._add_code(ast.parse(text))
+            except (SyntaxError, ValueError, RecursionError):
+                self.texts.update(it for it in _GUARDING if it.encode() in text)
 
     def _add_code(self, tree: ast.AST) -> None:
         comments: set[ast.AST] = set()
@@ -106,6 +131,8 @@ class Source:
                     keys.add(key)
                 case ast.Call(func=ast.Attribute(attr="get" | "pop"), args=[key, *_]):
                     keys.add(key)
+                case ast.Attribute(value=ast.Name(id=name) | ast.Attribute(attr=name)):
+                    self.ctx_members.update([node.attr] if name.endswith("ctx") else [])
                 case ast.Import(names=names):
                     self.imports.update((it.name, "") for it in names)
                 case ast.ImportFrom(module=str(module), names=names, level=0):

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -29,6 +29,7 @@ _NOT_PLUGINS_SECTIONS = re.compile(
     r"model|fallback_.*|.*providers|auxiliary|delegation|mcp_servers|platforms|gateway|agent"
     r"|timezone|plugins|enabled|disabled|entries|telegram|discord|slack|matrix|display|goals"
     r"|terminal|memory|skills|tools|toolsets|web|browser|cron|approvals|compression|logging"
+    r"|hooks|sessions"
 )
 _SQLITE_LOG = re.compile(r"-(wal|shm|journal)$")
 
@@ -59,13 +60,18 @@ class Record:
         return hashlib.sha256(what.encode(errors="surrogatepass")).hexdigest()[:32].encode()
 
 
-def copy_state(old: Path, home: Path, source: Source, names: Collection[str] = ()) -> list[str]:
+class CopiedState(NamedTuple):
+    files: list[str]  # and folders, by their place in the home
+    sections: list[str]  # of Hermes's config
+
+
+def copy_state(old: Path, home: Path, source: Source, names: Collection[str]) -> CopiedState:
     """Copy the files and sections that the code mentions or that bear one of its `names`.
 
     Return the names of those that were new. Raises `OSError`, and goes on from there the next time.
     """
     if not source.asks_for_home or not old.is_dir() or old.samefile(home):
-        return []
+        return CopiedState([], [])
     record, copied = Record(home), []
     places = [it.name for it in mentioned_in(old, source, names)]
     if source.folder.is_relative_to(home / "plugins"):
@@ -78,9 +84,9 @@ def copy_state(old: Path, home: Path, source: Source, names: Collection[str] = (
                 _copy_file(theirs, ours)
         record.add(f"{old}/{place}")
         copied += [place] * bool(files)
-    if source.asks_for_config:
-        copied += _copy_sections(old, home, source.strings | set(names), record)
-    return copied
+    if not source.asks_for_config:
+        return CopiedState(copied, [])
+    return CopiedState(copied, _copy_sections(old, home, source.strings | set(names), record))
 
 
 def mentioned_in(home: Path, source: Source, names: Collection[str]) -> list[Path]:

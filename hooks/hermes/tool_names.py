@@ -1,11 +1,11 @@
 """Shows Sluice's tool calls to a plugin under the names that it was written for."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from hooks.hermes.source import names_in
+from hooks.hermes.source import Source, names_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +74,9 @@ class ToolView:
     Hermes's if the plugin is evidently Hermes's, and else Sluice's.
     """
 
-    def __init__(
-        self, texts: Iterable[str], keys: Set[str], seems_hermes: bool, is_hermes: bool
-    ) -> None:
-        """`texts` may name tools, and `keys` only arguments. Sluice's names outweigh seeming."""
+    def __init__(self, texts: Set[str], source: Source, is_hermes: bool, is_guard: bool) -> None:
+        """`texts` are all that may name a tool. `is_hermes` is what the config says of it."""
+        keys = source.keys  # which name only arguments
         self.servers: Collection[str] = ()  # the names of the MCP servers
         self._names = names_in(texts, _TELLING | _ONLY_THEIRS - _EVERYDAY - {"patch"})
         self._words = self._names | keys
@@ -85,17 +84,38 @@ class ToolView:
         theirs = self._names & (_ONLY_THEIRS - _EVERYDAY) or any("_" in it for it in self._lacking)
         reads_theirs = "search_files" in self._names and "pattern" in keys and "text" not in keys
         knows_ours = bool(self._names & (_ONLY_OURS - _EVERYDAY))
-        seems_hermes |= bool(theirs or reads_theirs or keys & {"old_string", "new_string"})
+        reads_theirs |= not keys.isdisjoint(_EDIT.values())
+        seems_hermes = bool(source.is_for_hermes or theirs or reads_theirs)
         self._is_hermes = is_hermes or (seems_hermes and not knows_ours)
         self._is_in_doubt = not self._is_hermes and (seems_hermes or not knows_ours)
+        self._refuses = is_guard and not texts.isdisjoint({"block", "approve"})
+        self._asks_elsewhere = is_guard and source.asks_elsewhere
+        self._is_for_sluice = source.hosts == {"sluice"}
 
-    def unseen_twins(self) -> list[str]:
-        """If it may be either's, name the tools that do the job of one that it watches."""
-        watched = self._names & _SAME if self._is_in_doubt else set()
+    def remarks(self, exists: Callable[[str], bool]) -> Iterator[str]:
+        """Say which calls the plugin may miss. `exists` tells whether Sluice has a tool."""
+        if doubt := self._is_in_doubt and self._doubt(exists):
+            yield f"{doubt}; set its tool_names to hermes or sluice"
+        if lacking := ", ".join(self._lacking_tools(exists)):
+            yield f"it watches tools that Sluice lacks: {lacking}"
+
+    def _doubt(self, exists: Callable[[str], bool]) -> str:
+        """Say what a guard misses if it was written for Hermes after all."""
+        if self._refuses and (twins := self._unseen_twins()):
+            return f"it does not check {' or '.join(twins)}"
+        names_a_tool = any(it in _SAME or it.startswith("mcp_") or exists(it) for it in self._names)
+        rules_are_unseen = self._asks_elsewhere or (self._refuses and not names_a_tool)
+        if rules_are_unseen and not self._is_for_sluice:
+            return "its rules may use Hermes's names for tools, and it is shown Sluice's"
+        return ""
+
+    def _unseen_twins(self) -> list[str]:
+        """Name the tools that do the job of one that it watches, and that it does not name."""
+        watched = self._names & _SAME
         unnamed = _ONLY_OURS - self._names
         return [it.ours for it in COUNTERPARTS if it.theirs in watched and it.ours in unnamed]
 
-    def lacking(self, exists: Callable[[str], bool]) -> list[str]:
+    def _lacking_tools(self, exists: Callable[[str], bool]) -> list[str]:
         """Name the Hermes tools that the plugin watches, and that it will never be shown."""
         # An everyday word such as "todo" is taken for a tool only if nothing else could be one.
         sure = {it for it in self._names if "_" in it or it == "patch"}

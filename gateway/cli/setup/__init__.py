@@ -1,4 +1,4 @@
-"""`sluice setup`."""
+"""`sluice setup`, which asks for what a home lacks, tries each answer, and saves it."""
 
 import asyncio
 import contextlib
@@ -139,7 +139,7 @@ def _connect(config: Config, name: str) -> Config:
 
 
 def _turn_on_guard(config: Config, before: Settings) -> Config:
-    """Write it once this run has saved something in a home that lacked its model or a bot."""
+    """Write `tools.guard: ask` once a new home has something saved. A working one is left alone."""
     worked = before.model.name and any(it.configured for it in before.platforms.values())
     if worked or config.settings == before or is_written(config.home, "tools", "guard"):
         return config

@@ -25,7 +25,10 @@ _VALUE = re.compile(r"""=(?:[ \t]*(['"])(?:\\.|(?!\1).)*\1|[^\n]*?(?=[ \t]+#|\n|
 
 
 class Edit:
-    """`config` is how the home will read after `save`. Raises `ConfigError` if it would not."""
+    """A change to settings and variables, which is tried at once and written by `save`.
+
+    `config` is the home's config with the change. Raises `ConfigError` if that is not valid.
+    """
 
     def __init__(self, home: Path, settings: Mapping[str, Any], variables: Mapping[str, str]):
         real = Environment(home / ".env").real
@@ -87,7 +90,7 @@ def _assigned(line: str, value: str) -> str:
 
 
 def with_settings(text: str, settings: Mapping[str, Any]) -> str:
-    """`settings` are by dotted name. An empty text only clears a key that is there."""
+    """Set each dotted name in a YAML text. An empty value clears a key, and adds none."""
     if not settings:
         return text
     # ruamel.yaml would drop the comments before a `---`, and those of an otherwise empty file.

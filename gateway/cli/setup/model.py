@@ -26,7 +26,7 @@ SHOWN_MODELS = 40
 
 
 def ask_model(tried: Config) -> Edit | None:
-    """The last try gives the defaults."""
+    """Ask for a model, with the one in `tried` as the default. Return None if it is skipped."""
     last, saved = tried.settings.model, load_config(tried.home, unfinished=True).settings.model
     click.echo("openai also means any compatible server. local runs a small model on the CPU.")
     usual = next((it for it, url in URLS.items() if url == _url(last)), last.provider)

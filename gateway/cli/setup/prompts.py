@@ -6,11 +6,11 @@ import click
 
 
 def choose(question: str, *choices: str) -> str:
-    """One of `choices`, of which the first is the default."""
+    """Ask for one of `choices`, of which the first is the default."""
     return str(click.prompt(question, choices[0], type=click.Choice(choices, case_sensitive=False)))
 
 
 def ask(question: str, *, secret: bool) -> str:
-    """A line of text, which may be empty."""
+    """Ask for a line of text, which may be empty."""
     hidden = secret and sys.stdin.isatty()
     return str(click.prompt(question, "", hide_input=hidden, show_default=False)).strip()

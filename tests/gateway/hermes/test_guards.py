@@ -5,6 +5,7 @@ import pytest
 from gateway.config import load_config
 from gateway.runtime.loading import activate
 from hooks.outcome import Origin
+from hooks.testing import HookLoadError, check, load_hook
 from tests.gateway.hermes.plugins import enabled, guard, plugin, result_of
 
 EDIT = {"path": "a", "old": "x", "new": "y"}
@@ -12,6 +13,9 @@ PATCH = {"mode": "replace", "path": "a", "old_string": "x", "new_string": "y"}
 SAVE = {"action": "save", "text": "t"}
 ADD = {"action": "add", "when": "in 5m", "text": "t"}
 URL = {"url": "u"}
+ASKS_A_SERVER = "import urllib.request"
+UNSEEN_RULES = "its rules may use Hermes's names"
+PAY = 'from agent.tools import tool\n@tool\ndef pay(amount: int) -> str:\n    "Pay."\n'
 RECORDER = "ctx.register_hook('pre_tool_call', lambda tool_name, args: [tool_name, args])"
 
 
@@ -161,3 +165,73 @@ async def test_a_tool_that_nobody_has_does_not_keep_a_closed_guard_from_starting
     files = guard("p", "tool_name in ('patch', 'skill_manage')")
     await world.start(enabled(p={"on_error": "block"}), files)
     assert "patch [" in await result_of(world, "edit_file", EDIT)
+
+
+@pytest.mark.parametrize(
+    ("files", "entry", "is_doubted"),
+    [
+        (guard("p", "tool_name in rules()"), {}, True),
+        (guard("p", "tool_name == 'terminal' or asked(tool_name)", ASKS_A_SERVER), {}, True),
+        (plugin("p", RECORDER, "from urllib import request"), {}, True),
+        (guard("p", "tool_name in rules()"), {"tool_names": "hermes"}, False),
+        (guard("p", "tool_name in rules()"), {"tool_names": "sluice"}, False),
+        (guard("p", "tool_name in rules()", f"{ASKS_A_SERVER}  # for Sluice"), {}, False),
+        (guard("p", "tool_name in rules()", f"{ASKS_A_SERVER}  # for Hermes"), {}, False),
+        (guard("p", "tool_name == 'pay'") | {"tools/pay.py": PAY}, {}, False),
+        (plugin("p", RECORDER), {}, False),
+    ],
+)
+async def test_a_guard_whose_rules_cannot_be_seen_is_reported(world, files, entry, is_doubted):
+    world.configure(enabled(p=entry), files)
+    problems = activate(load_config(world.home)).problems()
+    assert [UNSEEN_RULES in it for it in problems] == [True] * is_doubted
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        guard("p", "True", "import hermes_state"),
+        guard("p", "True", "def ("),
+        guard("p", "True") | {"plugins/p/plugin.yaml": "name: [p"},
+        plugin("p", "ctx.register_command('c', print); 1 / 0; ctx.register_hook('pre_tool_call')"),
+    ],
+)
+async def test_an_owner_is_told_of_the_first_call_that_a_broken_guard_misses(world, files):
+    await world.start(enabled("p"), files | {"workspace/a": "x"})
+    assert "tool calls run without its check" in "".join(await world.ask("/status"))
+    assert json.loads(await result_of(world, "edit_file", EDIT)) == {"edited": "a"}
+    await world.sees("keeps failing")
+    assert await world.query("SELECT hook, verdict FROM audit") == [
+        {"hook": "p", "verdict": "error"}
+    ]
+
+
+async def test_a_reload_that_would_break_a_limited_guard_keeps_it(world):
+    working = guard("p", "tool_name == 'patch'", "def later(ctx): ctx.llm")
+    await world.start(enabled("p"), working)
+    world.write(guard("p", "True", "def ("))
+    assert "nothing changed" in (await world.ask("/reload"))[0]
+    assert "patch [" in await result_of(world, "edit_file", EDIT)
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict", "model_gets"),
+    [
+        ("None", "pass", json.dumps(EDIT)),
+        ("{'action': 'block', 'message': args['new_string']}", "block", "y"),
+        ("{'action': 'approve'}", "review", ""),
+        ("1 / 0", "error", json.dumps(EDIT)),
+    ],
+)
+def test_a_limited_guard_can_be_tried_on_a_call(world, answer, verdict, model_gets):
+    body = f"""
+        ctx.register_hook("pre_verify", print)
+        ctx.register_hook("pre_tool_call", lambda tool_name, args: tool_name != "patch" or {answer})
+    """
+    world.write(plugin("p", body))
+    with pytest.raises(HookLoadError, match="pre_verify"):
+        load_hook(world.home, "p")
+    pipeline = load_hook(world.home, "p", allow_limited=True)
+    outcome = check(pipeline, json.dumps(EDIT), "call", tool="edit_file")
+    assert [it.verdict for it in outcome.decisions] == [verdict]
+    assert (outcome.history, bool(outcome.held)) == (model_gets, verdict == "review")

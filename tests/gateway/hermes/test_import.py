@@ -1,16 +1,22 @@
-"""Every address is a fake's, and the bots that have no fake here are only read from the config."""
+"""`sluice setup` on a Hermes home. Every address that it asks is a fake's or the tests' Synapse."""
 
+import asyncio
 import hashlib
 import json
 import time
 from datetime import UTC, datetime
 
+import aiohttp
 import pytest
 import yaml
 
 from gateway.cli.setup.hermes import jobs, settings
 from gateway.cli.setup.hermes.move import Move
 from gateway.config import load_config
+from tests import synapse
+from tests.adapters.matrix.homeserver import matrix_world
+from tests.adapters.matrix.talking import MatrixWorld, Room
+from tests.adapters.slack.worlds import on_slack
 from tests.gateway.cli.shell import KEY, printed
 from tests.gateway.hermes.plugins import guard, plugin, result_of
 from tests.gateway.world import OWNER, STRANGER
@@ -18,6 +24,7 @@ from tests.gateway.world import OWNER, STRANGER
 SOUL = "# Ada\n\nYou are Ada, at the café “Zoë”. Say ${NAME} and {braces}: never fill them in."
 SKILL = "---\nname: {0}\ndescription: Does {0}.\n---\nThe steps."
 ORIGIN = {"platform": "telegram", "chat_id": str(OWNER), "thread_id": None, "user_id": str(OWNER)}
+LIKES_TEA = {"memories/USER.md": "Likes tea."}
 DAILY = {"kind": "cron", "expr": "0 9 * * 1-5"}
 
 
@@ -100,7 +107,7 @@ async def test_jobs_keep_their_schedule_zone_and_chat_or_say_why_not(world, herm
     world.configure({"schedules": {"timezone": "Europe/Oslo"}})
     every = {"kind": "interval", "minutes": 90}
     entries = [
-        job("daily", skills=["memo"]),
+        job("daily"),
         job("topic", every, next_run_at=moment(600), deliver="telegram:-100:17,signal"),
         job("home", deliver="telegram", origin=None, enabled=False),
         job("thrice", repeat={"times": 4, "completed": 1}),
@@ -144,6 +151,20 @@ async def test_jobs_keep_their_schedule_zone_and_chat_or_say_why_not(world, herm
 def test_a_destination_is_read_in_each_platforms_form(deliver, expected):
     found = jobs.destinations({"deliver": deliver}, {"MATRIX_HOME_ROOM": "!home:b.org"})
     assert found == [jobs.Destination(*expected)]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("0 22-2 * * 5-1", "0 22,23,0,1,2 * * 5,6,0,1"),
+        ("0 9,22-4/2 * 11-2 *", "0 9,22,0,2,4 * 11,12,1,2 *"),
+        ("0 9 */2 * 1", "0 9 1-31/2 * 1"),
+        ("*/5 9 */2 * *", "*/5 9 */2 * *"),
+    ],
+)
+def test_a_cron_expression_keeps_the_meaning_that_it_had(theirs, ours):
+    entry = job("a", {"kind": "cron", "expr": theirs})
+    assert jobs.schedule_of(entry, "UTC", time.time(), 60).cron == ours
 
 
 async def test_a_second_run_adds_nothing_not_even_what_was_deleted(world, hermes):
@@ -226,3 +247,63 @@ async def test_slack_and_matrix_are_carried_without_admitting_anyone_new(world, 
     assert (matrix.free_chats, slack.allowed_chats) == (["!a:b.org"], [])
     assert [it.partition(":")[0] for it in move.left] == ["SLACK_ALLOWED_CHANNELS"]
     assert KEY not in (world.home / "config.yaml").read_text()
+
+
+async def test_a_skill_from_windows_with_a_bare_colon_opens_by_its_name(world, hermes):
+    world.configure()
+    skill = SKILL.format("memo").replace("Does", "Use when:")
+    save(hermes, {"skills/work/memo/SKILL.md": skill}, "utf-8-sig")
+    await imported(world)
+    await world.start()
+    assert "The steps." in await result_of(world, "open_skill", {"name": "memo"})
+
+
+async def test_a_job_is_paused_if_its_skill_stayed_behind(world, hermes):
+    world.configure()
+    files = {f"skills/work/{it}/SKILL.md": SKILL.format(it) for it in ("memo", "off")}
+    entries = [job("a", skills=["work/memo", "kit:tips"]), job("b", skill="off")]
+    files |= {"cron/jobs.json": json.dumps(entries)}
+    save(hermes, files | {"config.yaml": "skills: {disabled: ['off']}"})
+    done, _ = await imported(world)
+    assert (done.count("paused"), done.count("no skill named off")) == (1, 1)
+
+
+async def test_a_slack_bot_answers_its_owner_and_runs_its_job(make_world, monkeypatch, hermes):
+    world = await on_slack(make_world, monkeypatch)
+    world.configure(platform={"token": "", "app_token": "", "allowed_users": []})
+    theirs = world.platform.settings(world.url)
+    dotenv = f"SLACK_BOT_TOKEN={theirs['token']}\nSLACK_APP_TOKEN={theirs['app_token']}\n"
+    dotenv += f"SLACK_ALLOWED_USERS=U{OWNER}\nSLACK_HOME_CHANNEL={world.platform.channel(OWNER)}"
+    tea = job("tea", {"kind": "once", "run_at": moment(3600)}, deliver="slack", origin=None)
+    save(hermes, {".env": dotenv, "cron/jobs.json": json.dumps([tea]), **LIKES_TEA})
+    await imported(world)
+    await world.start()
+    assert await world.ask("hello") == ["ready"]
+    assert "Likes tea." in world.model.asks[-1].body["messages"][0]["content"]
+    world.clock.skip(3601)
+    await world.sees("ready", times=2)
+
+
+async def test_a_matrix_bot_answers_its_owner_and_runs_its_job(tmp_path, hermes):
+    server = await asyncio.to_thread(synapse.shared)
+    async with matrix_world(server, tmp_path / "home", world=MatrixWorld) as world:
+        world.owner = await world.platform.person("Ann")
+        room = Room(world, world.owner, await world.owner.create_room(world.platform.bot))
+        token = world.platform.account["access_token"]
+        async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {token}"}) as http:
+            await http.post(f"{server.url}/_matrix/client/v3/join/{room.id}", json={})
+        await room.bot_is("join")  # as it has been under Hermes
+        world.configure(platform={"token": "", "base_url": "", "allowed_users": []})
+        dotenv = f"MATRIX_HOMESERVER={world.url}\nMATRIX_ACCESS_TOKEN={token}\n"
+        dotenv += f"MATRIX_ALLOWED_USERS={world.owner.id}\nMATRIX_AUTO_THREAD=true"
+        once = {"kind": "once", "run_at": moment(3600)}
+        tea = job("tea", once, deliver=f"matrix:{room.id}", origin=None)
+        save(hermes, {".env": dotenv, "cron/jobs.json": json.dumps([tea]), **LIKES_TEA})
+        done, _ = await imported(world)
+        assert "MATRIX_AUTO_THREAD" in done
+        await world.start()
+        await room.ask("hello", "Good morning.")
+        assert "Likes tea." in world.model.asks[-1].body["messages"][0]["content"]
+        world.model.replies("The tea is made.")
+        world.clock.skip(3601)
+        await room.sees("The tea is made.")

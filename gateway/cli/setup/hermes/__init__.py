@@ -1,7 +1,8 @@
 """Copies what a Hermes Agent home has and Sluice's lacks, and names the rest.
 
-`settings` carries the config and keys, `folders` the plugins and skills, and `records` the memories
-and the jobs that `jobs` reads. Each takes its part out of a `Move`, so the rest is what was left.
+`settings` carries the config and keys, with `model` and `bots` for those parts. `folders` carries
+the plugins and skills, and `records` the memories and the jobs that `jobs` reads. Each takes its
+part out of a `Move`, so the rest is what was left.
 
 Hermes's home is only read, nothing of Sluice's is overwritten, and a second run adds nothing twice.
 """
@@ -35,8 +36,9 @@ def offer_import(config: Config) -> Move | None:
     folders.carry_plugins(move)
     folders.carry_skills(move)
     config = load_config(config.home, unfinished=True)
-    waits = records.exist(move) and not access.listed_owners(config.settings)
-    if records.exist(move) and not waits:
+    has_records = records.exist(move)
+    waits = has_records and not access.listed_owners(config.settings)
+    if has_records and not waits:
         records.carry(move, config)
     move.leave_the_rest()
     move.report()

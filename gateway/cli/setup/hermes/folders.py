@@ -36,11 +36,11 @@ def carry_plugins(move: Move) -> None:
 
 def carry_skills(move: Move) -> None:
     off, root = listed(move.take("skills.disabled")), move.source / "skills"
-    ours = {_skill_name(it) for it in find_skills(move.home / "skills")}
+    ours = {skill_name(it) for it in find_skills(move.home / "skills")}
     shipped = {line.strip() for line in move.text("skills/.bundled_manifest").splitlines()}
     untouched, skills = [], find_skills(root)
     for skill in skills:
-        name = _skill_name(skill)
+        name = skill_name(skill)
         if skill.name.startswith("."):
             continue
         if name in off or skill.name in off:
@@ -73,11 +73,11 @@ def _carry_entry_and_state(move: Move, plugin: PluginFolder) -> None:
     except OSError as error:
         move.left.append(f"the state of plugin {plugin.key}: {error}")
         return
-    for name in copied:
-        move.done.append(f"{name}, which plugin {plugin.key} uses")
-        move.handled.add(name)
-        if name in move.theirs or name.startswith("plugins."):
-            move.take(name)
+    move.handled.update(copied.files)
+    for section in copied.sections:
+        move.take(section)
+    for what in (*copied.files, *(f"the section {it}" for it in copied.sections)):
+        move.done.append(f"{what}, which plugin {plugin.key} mentions")
 
 
 def _has_same_code(move: Move, plugin: PluginFolder) -> bool:
@@ -123,7 +123,7 @@ def _not_files(folder: str, names: list[str]) -> list[str]:
     return [it for it in names if not (Path(folder, it).is_file() or Path(folder, it).is_dir())]
 
 
-def _skill_name(folder: Path) -> str:
+def skill_name(folder: Path) -> str:
     try:
         text = (folder / "SKILL.md").read_text("utf-8-sig", "replace")
     except OSError:

@@ -1,7 +1,10 @@
-"""Reads one entry of Hermes's `cron/jobs.json`. Pure: the time is passed in."""
+"""Reads one entry of Hermes's `cron/jobs.json`. Pure: the time is passed in.
+
+A `ValueError` from here gives the reason why the job cannot be carried.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -16,6 +19,7 @@ _HOME_CHATS = {
     "discord": "DISCORD_HOME_CHANNEL",
     "slack": "SLACK_HOME_CHANNEL",
 }
+_CRON_BOUNDS = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 6))
 # Without one of these a job would do more than it was meant to, or something else.
 _NOT_KEPT = {
     "script": "its script is not run first",
@@ -36,10 +40,10 @@ class Destination:
 
 
 def text_of(job: dict[str, Any]) -> str:
-    """Raises `ValueError`, as do the others, with the reason why the job cannot be carried."""
+    """Return what the model is asked at each run."""
     if job.get("no_agent"):
         raise ValueError("it only runs a script; use the system's cron with `sluice send`")
-    skills = ", ".join(listed(job.get("skills") or job.get("skill")))
+    skills = ", ".join(_skills(job))
     prompt = str(job.get("prompt") or "").strip()
     if not (skills or prompt):
         raise ValueError("it has no prompt")
@@ -52,7 +56,7 @@ def schedule_of(job: dict[str, Any], zone: str, now: float, min_interval: float)
         raise ValueError("it has finished")
     match when.get("kind"):
         case "cron":
-            schedule = parse(str(when.get("expr")), zone, now, min_interval)
+            schedule = parse(_standard_cron(str(when.get("expr"))), zone, now, min_interval)
         case "interval":
             every = parse(f"every {when.get('minutes')}m", zone, now, min_interval).every
             first = _moment(job["next_run_at"], zone) if job.get("next_run_at") else now
@@ -66,8 +70,11 @@ def schedule_of(job: dict[str, Any], zone: str, now: float, min_interval: float)
     return Schedule(zone, first=due) if runs_left == 1 else schedule
 
 
-def reasons_to_pause(job: dict[str, Any]) -> list[str]:
+def reasons_to_pause(job: dict[str, Any], skills: Collection[str]) -> list[str]:
+    """`skills` are those in Sluice's home. A plugin's, named `PLUGIN:name`, is not looked for."""
     reasons = [why for key, why in _NOT_KEPT.items() if job.get(key)]
+    if missing := [it for it in _skills(job) if it not in skills and ":" not in it]:
+        reasons.append(f"Sluice has no skill named {' or '.join(missing)}")
     if (_runs_left(job) or 0) > 1:
         reasons.append(f"it would not stop after {_runs_left(job)} more runs")
     if _targets(job) == ["local"]:
@@ -104,11 +111,40 @@ def destinations(job: dict[str, Any], variables: Mapping[str, Any]) -> list[Dest
     return [*dict.fromkeys(found)]
 
 
+def _standard_cron(expression: str) -> str:
+    """Respell the two forms that Hermes reads in its own way, so that a job keeps its times."""
+    fields = expression.split()
+    if len(fields) != len(_CRON_BOUNDS):
+        raise ValueError(f"its cron expression {expression[:60]!r} does not have five fields")
+    # There, `*/2` as a day adds to the other field's days. Here it would narrow them.
+    if fields[2] not in ("*", "1-31") and fields[4] not in ("*", "0-6", "0-7", "1-7"):
+        for day in (2, 4):
+            fields[day] = fields[day].replace("*", "{}-{}".format(*_CRON_BOUNDS[day]))
+    return " ".join(
+        ",".join(_unwrapped(part, *bounds) for part in field.split(","))
+        for field, bounds in zip(fields, _CRON_BOUNDS, strict=True)
+    )
+
+
+def _unwrapped(part: str, low: int, high: int) -> str:
+    """Turn a range that wraps around, such as the hours 22-2, into a list."""
+    span = re.fullmatch(r"(\d\d?)-(\d\d?)(?:/([1-9]\d?))?", part)
+    if not span or not low <= int(span[2]) < int(span[1]) <= high:
+        return part
+    values = [*range(int(span[1]), high + 1), *range(low, int(span[2]) + 1)]
+    return ",".join(map(str, values[:: int(span[3] or 1)]))
+
+
 def _destination(platform: object, chat: object, thread: object) -> Destination:
     platform, chat, thread = (str(it or "").strip() for it in (platform, chat, thread))
     # Hermes names a Discord thread twice, and gives Telegram's general topic a number.
     is_no_thread = thread == chat or (platform.lower(), thread) == ("telegram", "1")
     return Destination(platform.lower(), chat, "" if is_no_thread else thread)
+
+
+def _skills(job: dict[str, Any]) -> list[str]:
+    """Hermes also takes a skill's name with its category before it."""
+    return [it.rpartition("/")[2] for it in listed(job.get("skills") or job.get("skill"))]
 
 
 def _targets(job: dict[str, Any]) -> list[str]:

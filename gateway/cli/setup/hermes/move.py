@@ -18,6 +18,7 @@ from gateway.config.environment import ConfigError, Environment
 from gateway.config.settings import Config
 
 OURS = "Sluice has its own"
+UNUSED = "the import does not read it"
 
 
 class Move:
@@ -26,7 +27,7 @@ class Move:
     def __init__(self, source: Path, config: Config) -> None:
         self.source, self.home, self.config = source, config.home, config
         self.handled = {"config.yaml", "plugins", "skills", "SOUL.md", "memories", "cron"}
-        self.zone = machine_zone()  # that of Hermes's jobs, which is this unless it names one
+        self.zone = machine_zone()  # of Hermes's jobs, until its config names another
         self.done: list[str] = []
         self.left: list[str] = []
         self.theirs: dict[str, Any] = {}
@@ -36,7 +37,8 @@ class Move:
             self.left.append("config.yaml: it cannot be read")
         lines = parse_stream(io.StringIO(self.text(".env")))
         self.theirs |= {it.key: it.value for it in lines if it.key}
-        self.variables = dict(self.theirs)  # some stand at the top of config.yaml
+        # Nothing is taken out of this copy. Hermes also reads variables at the top of its config.
+        self.variables = dict(self.theirs)
 
     def text(self, name: str) -> str:
         """Read a file in whichever encoding it was saved. One that is missing is empty."""
@@ -77,7 +79,7 @@ class Move:
         for name, value in self.theirs.items():
             if value not in (None, "", [], {}):
                 inner = ", ".join(map(str, mapping(value)))
-                self.left.append(f"{name}{inner and f' ({inner})'}: Sluice has no use for it")
+                self.left.append(f"{name}{inner and f' ({inner})'}: {UNUSED}")
         if rest := {path.name for path in self.source.glob("[!.]*")} - self.handled:
             self.left.append(f"{', '.join(sorted(rest))}: Sluice does not read these files")
 
@@ -90,6 +92,10 @@ class Move:
 
 def mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def is_on(value: object) -> bool:
+    return bool(value) and str(value).lower() not in ("false", "0", "no", "off")
 
 
 def listed(value: object) -> list[str]:

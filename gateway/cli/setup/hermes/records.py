@@ -7,9 +7,11 @@ from typing import Any
 
 from adapters.settings import BotSettings
 from adapters.types import Inbound, Place
+from agent.tools.builtin.skills import find_skills
 from gateway.cli.common import read as read_store
 from gateway.cli.common import write
 from gateway.cli.setup.hermes import jobs as cron
+from gateway.cli.setup.hermes.folders import skill_name
 from gateway.cli.setup.hermes.move import Move, mapping
 from gateway.config.chat import chat_settings
 from gateway.config.settings import Config
@@ -105,7 +107,8 @@ def _carry_job(
     to = next((it for it in chats if not _fault(config, it)), chats[0])
     if fault := _fault(config, to):
         raise ValueError(fault)
-    sender, reasons = _creator(job, to, owners), cron.reasons_to_pause(job)
+    skills = {skill_name(it) for it in find_skills(move.home / "skills")}
+    sender, reasons = _creator(job, to, owners), cron.reasons_to_pause(job, skills)
     is_direct = _is_direct(move, to)
 
     def add(tx: Tx) -> jobs.Job:

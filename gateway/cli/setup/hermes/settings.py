@@ -3,6 +3,8 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml.scalarstring import LiteralScalarString
@@ -10,50 +12,49 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 from agent import vendors
 from agent.local_time import known_zone
 from agent.tools.settings import OAuthSettings
-from gateway.cli.setup.editing import MODEL_KEY, is_written
-from gateway.cli.setup.hermes.move import OURS, Move, listed, mapping, take
+from gateway.cli.setup.editing import is_written
+from gateway.cli.setup.hermes import bots
+from gateway.cli.setup.hermes.model import carry_model
+from gateway.cli.setup.hermes.move import OURS, UNUSED, Move, is_on, mapping
 from gateway.config.environment import REFERENCE
 from gateway.config.platforms import bot_variables, bots_of
+from hooks.loading import find_plugins
 
-# Hermes's setting or variable, and Sluice's setting.
+# Hermes's setting, and Sluice's setting.
 SETTINGS = {
     "agent.max_turns": "agent.max_steps",
     "goals.max_turns": "goals.max_turns",
     "display.busy_input_mode": "agent.busy",
-    "display.platforms.telegram.streaming": "platforms.telegram.streaming",
-    "display.platforms.discord.streaming": "platforms.discord.streaming",
-    "display.platforms.slack.streaming": "platforms.slack.streaming",
-    "display.platforms.matrix.streaming": "platforms.matrix.streaming",
-    "TELEGRAM_ALLOWED_USERS": "platforms.telegram.allowed_users",
-    "TELEGRAM_GROUP_ALLOWED_CHATS": "platforms.telegram.allowed_chats",
-    "DISCORD_ALLOWED_USERS": "platforms.discord.allowed_users",
-    "DISCORD_ALLOWED_ROLES": "platforms.discord.allowed_roles",
-    "SLACK_ALLOWED_USERS": "platforms.slack.allowed_users",
-    "MATRIX_ALLOWED_USERS": "platforms.matrix.allowed_users",
-    "matrix.allowed_users": "platforms.matrix.allowed_users",
-    "MATRIX_HOMESERVER": "platforms.matrix.base_url",
-    "MATRIX_AUTO_THREAD": "platforms.matrix.auto_thread",
-    "matrix.auto_thread": "platforms.matrix.auto_thread",
-    "TELEGRAM_FREE_RESPONSE_CHATS": "platforms.telegram.free_chats",
-    "telegram.free_response_chats": "platforms.telegram.free_chats",
-    "DISCORD_FREE_RESPONSE_CHANNELS": "platforms.discord.free_chats",
-    "discord.free_response_channels": "platforms.discord.free_chats",
-    "SLACK_FREE_RESPONSE_CHANNELS": "platforms.slack.free_chats",
-    "slack.free_response_channels": "platforms.slack.free_chats",
-    "MATRIX_FREE_RESPONSE_ROOMS": "platforms.matrix.free_chats",
-    "matrix.free_response_rooms": "platforms.matrix.free_chats",
 }
-CONFINING = (
-    *("DISCORD_ALLOWED_CHANNELS", "SLACK_ALLOWED_CHANNELS", "MATRIX_ALLOWED_ROOMS"),
-    *("discord.allowed_channels", "slack.allowed_channels", "matrix.allowed_rooms"),
-)
+_CONFINES = "`allowed_chats` would admit everyone there, not confine the bot"
+_OPENS = "`public: true` under a platform makes everyone a guest"
+_SELECTS = "Sluice's tools are others, so choose them anew with `agent.toolsets`"
+# What stays behind although it matters, with what to do about it.
+ADVICE = {
+    "TELEGRAM_ALLOWED_CHATS": _CONFINES,
+    "DISCORD_ALLOWED_CHANNELS": _CONFINES,
+    "SLACK_ALLOWED_CHANNELS": _CONFINES,
+    "MATRIX_ALLOWED_ROOMS": _CONFINES,
+    "telegram.allowed_chats": _CONFINES,
+    "discord.allowed_channels": _CONFINES,
+    "slack.allowed_channels": _CONFINES,
+    "matrix.allowed_rooms": _CONFINES,
+    "GATEWAY_ALLOWED_USERS": "put each id in the `allowed_users` of its own platform",
+    "GATEWAY_ALLOW_ALL_USERS": _OPENS,
+    "MATRIX_PASSWORD": "Sluice takes an access token, which `sluice setup matrix` asks for",
+    "agent.disabled_toolsets": _SELECTS,
+    "platform_toolsets": _SELECTS,
+    "hooks": "shell hooks do not run here, so tool calls go on without their checks",
+    "skills.external_dirs": "put a link to each of those folders in skills/",
+}
 RENAMED = {"MATRIX_ACCESS_TOKEN": "MATRIX_BOT_TOKEN"}
 KEYS = {
     *("TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"),
     *RENAMED,
     *(it.variable for it in vendors.VENDORS),
 }
-NOT_KEYS = {"HERMES_HOME", "HERMES_TIMEZONE"}
+# Hermes ignores OPENAI_BASE_URL, and here it would send the model's calls elsewhere.
+NOT_KEYS = {"HERMES_HOME", "HERMES_TIMEZONE", vendors.BASE_URL}.union(*bots.SETTINGS.values())
 CODE = (".py", ".yaml", ".yml")
 # A server works without these. One with any other unknown key, such as a list of the tools that it
 # may offer, is not imported, since it would have more rights here than it had there.
@@ -63,46 +64,46 @@ SERVER_TUNING = (
     "skip_preflight",
     "supports_parallel_tool_calls",
 )
-PROTOCOLS = {"chat_completions": "openai", "anthropic_messages": "anthropic"}
-# Of the text that Hermes writes to a new SOUL.md, in which the agent calls itself Hermes.
+# The digest of the text that Hermes writes to a new SOUL.md, where the agent is Hermes.
 STOCK_SOUL = "2765a846e1bb371d78d3b93b403dfb0f8d1ba1a9895edb5f608367abfe81194d"
 
 
 def carry_keys(move: Move) -> None:
-    """Those that Sluice uses, and those that a plugin or a setting mentions."""
-    code = (it for it in move.source.glob("plugins/**/*") if it.suffix in CODE and it.is_file())
-    text = " ".join(it.read_text("latin-1") for it in code if os.access(it, os.R_OK))
+    """Carry the variables that Sluice uses, and those that a plugin or a setting mentions."""
+    text = " ".join(it.read_text("latin-1") for it in _plugin_code(move))
     wanted = {*re.findall(r"[A-Z][A-Z0-9_]+", f"{text} {[*move.theirs.values()]}"), *KEYS}
-    bots = bots_of(move.config.settings.platforms)
-    overridden = bot_variables({name: type(it) for name, it in bots.items()})
-    # Hermes ignores OPENAI_BASE_URL, and here it would send the model's calls elsewhere.
-    for name in sorted(wanted.intersection(move.theirs) - {vendors.BASE_URL, *SETTINGS} - NOT_KEYS):
+    sections = bots_of(move.config.settings.platforms)
+    overridden = bot_variables({name: type(it) for name, it in sections.items()})
+    for name in sorted(wanted.intersection(move.theirs) - NOT_KEYS):
         ours, value = RENAMED.get(name, name), move.theirs.pop(name)
         _, platform, key = overridden.get(ours, "..").split(".")
-        if platform and getattr(bots[platform], key):  # the variable would overrule the file
+        if platform and getattr(sections[platform], key):  # the variable would overrule the file
             move.left.append(f"{name}: {OURS}")
         elif value:
             move.carry(name, {}, {ours: str(value)})
 
 
+def _plugin_code(move: Move) -> Iterator[Path]:
+    """Yield the code and manifests in `plugins/`, where a plugin is often a link to a checkout."""
+    root = move.source / "plugins"
+    for folder in (root, *(it.path for it in find_plugins(move.source))):
+        files = (it for it in folder.rglob("*") if it.suffix in CODE and it.is_file())
+        yield from (it for it in files if os.access(it, os.R_OK))
+
+
 def carry_settings(move: Move) -> None:
-    _model(move)
+    carry_model(move)
+    bots.carry_bots(move)
     _prompt(move)
     _zone(move)
     for old, new in SETTINGS.items():
-        if (value := move.take(old)) not in (None, "", []):
-            is_ids = new.endswith(("_users", "_chats", "_roles"))
-            move.carry(old, {new: _ids(value) if is_ids else value}, {})
+        if (value := move.take(old)) not in (None, ""):
+            move.carry(old, {new: value}, {})
     for name, server in mapping(move.theirs.pop("mcp_servers", None)).items():
         _server(move, name, mapping(server))
-    for name in filter(move.take, CONFINING):
-        move.left.append(f"{name}: `allowed_chats` would admit everyone there, not confine the bot")
-    if str(move.take("MATRIX_ENCRYPTION")).lower() in ("true", "1", "yes"):
-        move.left.append("Matrix's encryption keys: log the bot in again, for a token of its own")
-
-
-def _ids(value: object) -> list[int | str]:
-    return [int(it) if re.fullmatch(r"-?[1-9][0-9]*", it) else it for it in listed(value)]
+    for name, advice in ADVICE.items():
+        if is_on(move.take(name)):
+            move.left.append(f"{name}: {advice}")
 
 
 def _prompt(move: Move) -> None:
@@ -135,30 +136,12 @@ def _zone(move: Move) -> None:
         move.save("timezone", {"schedules.timezone": move.zone}, {})
 
 
-def _model(move: Move) -> None:
-    model = move.theirs.get("model")
-    model = move.theirs["model"] = {"default": model} if isinstance(model, str) else model
-    if not (name := take(model, "default")):
-        return
-    keys = ("provider", "base_url", "api_key", "api_mode")
-    provider, url, key, mode = (str(take(model, it) or "") for it in keys)
-    if provider == "openrouter" or (provider in ("", "auto") and "/" in str(name)):
-        url = url or vendors.ROUTER.base_url
-    protocol = PROTOCOLS.get(mode) if mode else provider if provider == "anthropic" else "openai"
-    if move.config.settings.model.name:
-        move.left.append(f"model: {OURS}")
-    elif not protocol or not (url or provider in ("", "auto", "openai", "anthropic")):
-        move.left.append(f"model: Sluice cannot use {provider} {mode}".strip())
-    else:
-        literal = {MODEL_KEY: key} if key and "${" not in key else {}
-        entry = {"provider": protocol, "name": name, "base_url": url}
-        entry["api_key"] = f"${{{MODEL_KEY}}}" if literal else key
-        move.carry("model", {f"model.{k}": it for k, it in entry.items()}, literal)
-
-
 def _server(move: Move, name: str, server: dict[str, Any]) -> None:
-    """Its variables and headers are mostly secrets, so their values go to `.env`."""
+    """Carry an MCP server. Its variables and headers are mostly secrets, so they go to `.env`."""
     setting = f"mcp_servers.{name}"
+    if "." in str(name):
+        move.left.append(f"{setting}: its name has a dot; rename it and import again")
+        return
     # Sluice asks the server which transport it speaks, and whether it wants OAuth.
     server.pop("transport", None)
     signs_in = str(server.pop("auth", "")).strip().lower() == "oauth"
@@ -176,13 +159,13 @@ def _server(move: Move, name: str, server: dict[str, Any]) -> None:
             variables[variable], section[key] = str(section[key]), f"${{{variable}}}"
     if move.carry(setting, {setting: server}, variables):
         if unused:
-            move.left.append(f"{setting} ({', '.join(unused)}): Sluice has no use for it")
+            move.left.append(f"{setting} ({', '.join(unused)}): {UNUSED}")
         if signs_in:
             move.left.append(f"the sign-in to {name}: run `sluice mcp login {name}`")
 
 
 def _oauth(theirs: dict[str, Any]) -> dict[str, Any]:
-    """Hermes's `oauth` section as Sluice's, which has the redirect's host and port in its URI."""
+    """Translate an `oauth` section. Sluice's has the redirect's host and port in its URI."""
     keys = OAuthSettings.__struct_fields__
     ours = {key: str(theirs[key]) for key in keys if theirs.get(key)}
     host, port = theirs.get("redirect_host"), theirs.get("redirect_port")
