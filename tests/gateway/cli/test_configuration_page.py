@@ -10,9 +10,11 @@ from unittest import mock
 
 import yaml
 from msgspec import UNSET
+from msgspec.structs import asdict
 
 from agent import vendors
 from gateway import config
+from gateway.config.limits import PUBLIC
 from gateway.config.platforms import bot_variables, section_types
 from gateway.config.settings import Settings
 from hooks.settings import GateEntry
@@ -47,6 +49,12 @@ def test_the_defaults_that_the_page_gives_as_code_are_the_real_ones():
             if real is UNSET:  # it depends on the kind of gate
                 real = getattr(GateEntry(module="mine"), field.name)
             assert yaml.safe_load(literal[1]) == real, name
+
+
+def test_the_limits_that_the_page_gives_for_a_public_platform_are_the_real_ones():
+    page = dict(documented())
+    for key, limit in asdict(PUBLIC).items():
+        assert page[f"limits.guests.{key}"] == ("none" if limit is None else f"{limit:,}")
 
 
 def test_the_page_has_every_variable():
