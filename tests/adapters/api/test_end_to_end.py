@@ -3,93 +3,13 @@
 import asyncio
 import base64
 import json
-import secrets
-import time
-from types import SimpleNamespace
 
 import openai
 import pytest
 
 from tests.adapters.api.asking import PICTURE, ask, image, text_of, user
-from tests.fakes.chat import until
+from tests.adapters.api.serving import GUEST, answer, either_way, read_until
 from tests.fakes.model import Reply
-
-OWNER, GUEST = secrets.token_hex(12), secrets.token_hex(12)
-TOOLS = """
-from pathlib import Path
-from agent.tools import registry
-registry.register("echo", "mine", {"description": "Echo."}, lambda args, **_: '{"echo": 1}')
-registry.register(
-    "risky", "mine", {"description": "Risk."},
-    lambda args, **_: str(Path(__file__).with_name("ran").touch()), needs_approval=True,
-)
-"""
-GATE = """
-from hooks import Hook, HookResult
-class Gate(Hook):
-    def check(self, response, context):
-        if "sloppy" in response:
-            return HookResult(False, "nudge", "Be careful.")
-        return HookResult("BLUEBIRD" not in response, message="Withheld.")
-"""
-MASK = """
-def register(ctx):
-    hide = lambda text: text.replace("BLUEBIRD", "a bird")
-    ctx.register_hook("transform_llm_output", lambda response_text, **_: hide(response_text))
-    ctx.register_hook("transform_interim_output", lambda text, **_: hide(text))
-"""
-FILES = {
-    "tools/mine.py": TOOLS,
-    "hooks/gate.py": GATE,
-    "plugins/mask/plugin.yaml": "name: mask",
-    "plugins/mask/__init__.py": MASK,
-}
-either_way = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-@pytest.fixture
-async def start(world):
-    clients = []
-
-    async def start(**config):
-        keys = [{"key": OWNER, "role": "owner"}, {"key": GUEST}]
-        base = {"platforms": {"api": {"keys": keys}}, "model": {"retries": 0}}
-        await world.start(base | config, FILES)
-        url = f"http://127.0.0.1:{world.node.port}/v1"
-        clients.append(openai.AsyncOpenAI(base_url=url, api_key=OWNER, timeout=20))
-        return clients[-1]
-
-    yield start
-    for client in clients:
-        await client.close()
-
-
-@pytest.fixture
-def model(world):
-    return world.model
-
-
-@pytest.fixture
-def one_minute(monkeypatch):
-    """Every message counts towards the same minute."""
-    now = time.time()
-    monkeypatch.setattr("adapters.api.completion.time", SimpleNamespace(time=lambda: now))
-
-
-async def answer(client, text, stream, *earlier):
-    """The content, the segments and everything that was on the wire."""
-    response = await ask(client, text, *earlier, stream=stream)
-    if not stream:
-        return response.choices[0].message.content, response.content_segments, response.to_json()
-    chunks = [chunk async for chunk in response]
-    return text_of(chunks), chunks[-1].content_segments, "".join(it.to_json() for it in chunks)
-
-
-async def read_until(stream, words):
-    chunks = []
-    while words not in text_of(chunks):
-        chunks.append(await anext(stream))
-    return text_of(chunks)
 
 
 @either_way
@@ -194,44 +114,6 @@ async def test_a_nudged_draft_is_never_streamed(start, model):
     assert (text, "sloppy" in wire) == ("A careful one.", False)
 
 
-async def test_a_failing_model_is_an_error_and_is_asked_once(start, model):
-    client = await start()
-    model.replies(Reply("boom", status=500))
-    with pytest.raises(openai.InternalServerError) as raised:
-        await ask(client, "hello")
-    assert (raised.value.code, len(model.asks)) == ("turn_failed", 1)
-
-
-async def test_a_model_that_breaks_off_ends_the_stream_with_an_error(start, model):
-    client = await start()
-    model.replies(Reply("Half of an ", broken="error", gap=0.05))
-    with pytest.raises(openai.APIError, match="model"):
-        await answer(client, "hello", True)
-
-
-async def test_a_message_that_is_too_long_is_refused_with_the_reason(start, model):
-    client = await start(limits={"message_chars": 10})
-    with pytest.raises(openai.BadRequestError, match="too long"):
-        await answer(client, "word " * 10, True)
-    assert model.asks == []
-
-
-@pytest.mark.parametrize(
-    ("limit", "code"),
-    [
-        ("messages_per_minute", "rate_limit_exceeded"),
-        ("user_tokens_per_day", "insufficient_quota"),
-        ("bot_tokens_per_day", "insufficient_quota"),
-    ],
-)
-async def test_a_rate_or_token_limit_is_a_429(start, one_minute, limit, code):
-    client = await start(limits={limit: 1})
-    await ask(client, "hello")
-    with pytest.raises(openai.RateLimitError) as raised:
-        await ask(client, "hello")
-    assert raised.value.code == code
-
-
 async def test_a_reload_revokes_a_key_and_changes_a_role(start, world):
     client = await start()
     world.configure({"platforms": {"api": {"keys": [{"key": GUEST, "role": "owner"}]}}})
@@ -239,20 +121,6 @@ async def test_a_reload_revokes_a_key_and_changes_a_role(start, world):
     with pytest.raises(openai.AuthenticationError):
         await ask(client, "hello")
     assert "an owner" in (await answer(client.with_options(api_key=GUEST), "/status", False))[0]
-
-
-@either_way
-@pytest.mark.parametrize("text", ["hello", "/goal count to ten"])
-async def test_a_client_that_leaves_stops_its_work(start, world, model, text, stream):
-    client, never = await start(), asyncio.Event()
-    model.replies(Reply(pieces=["Working ", never], calls=[("echo", {})]))
-    asking = asyncio.create_task(answer(client, text, stream))
-    await until(lambda: model.asks)
-    asking.cancel()
-    await world.settled()
-    never.set()
-    assert await world.query("SELECT outcome FROM turns") == [{"outcome": "stopped"}]
-    assert await world.query("SELECT 1 FROM sessions WHERE goal NOT LIKE '%paused%'") == []
 
 
 async def test_every_command_answers_or_refuses(start):
@@ -281,36 +149,3 @@ async def test_a_call_that_needs_approval_is_denied_at_once(start, world, model)
     assert (await answer(client, "try it", False))[0] == "I may not."
     assert "denied" in model.asks[1].messages[-1]["content"]
     assert not (world.home / "tools/ran").exists()
-
-
-async def test_a_turn_whose_denial_meets_the_rate_limit_is_stopped(start, world, model, one_minute):
-    client = await start(limits={"messages_per_minute": 1})
-    model.replies(Reply(calls=[("risky", {}), ("risky", {"again": 1})]), "I may not.")
-    with pytest.raises(openai.RateLimitError, match="a minute"):
-        await ask(client, "try it")
-    await world.settled()
-    assert await world.query("SELECT outcome FROM turns") == [{"outcome": "stopped"}]
-
-
-@either_way
-async def test_a_gateway_that_stops_tells_its_open_requests(
-    start, world, model, monkeypatch, stream
-):
-    monkeypatch.setattr("gateway.app.TURN_GRACE", 0)
-    client, never = await start(), asyncio.Event()
-    model.replies(Reply(pieces=["Working ", never]))
-    asking = asyncio.create_task(answer(client, "hello", stream))
-    await until(lambda: model.asks)
-    await world.stop()
-    never.set()
-    with pytest.raises(openai.APIError, match="stopped before"):
-        await asking
-
-
-async def test_an_error_carries_what_was_said_before_it(start, model):
-    client = await start()
-    model.replies(Reply("A long report.", calls=[("echo", {})]), Reply("boom", status=500))
-    with pytest.raises(openai.InternalServerError) as raised:
-        await ask(client, "hello")
-    [segment] = raised.value.response.json()["content_segments"]
-    assert segment["content"] == "A long report."
