@@ -3,10 +3,11 @@
 A platform is a package here, or a module that another distribution names in an entry point (see
 `finding`). It has a `Settings` struct (see `settings`) and `create(settings, http)`, which imports
 the client library and returns an `Adapter` (see `base`).
+
 The gateway calls `listen`, and the adapter hands it each message as an `Inbound`. To answer, the
-gateway has the adapter `render` Markdown into chunks, and then `send` each one. `remote` has what
-network platforms share, `local` what the terminal and the HTTP API share, and `render` the
-Markdown. `conformance` tries whether an adapter keeps to the contract.
+gateway has the adapter `render` Markdown into chunks, and then `send` each one. Network platforms
+share `remote`, `payloads` and `channel_feed`, and the terminal and the HTTP API share `local`.
+`render` reads the Markdown, and `conformance` tries whether an adapter keeps to the contract.
 
 These must always hold:
 

@@ -55,7 +55,7 @@ class Abilities:
     live: Literal["none", "edit", "append"] = "none"
     marks_previews: bool = False  # a preview looks unfinished, so even a complete one is edited
     idempotent: bool = False  # a repeated `SendRequest.key` sends nothing twice
-    read_by_person: bool = False  # and not by a program, which gets the model's text as it is
+    read_by_person: bool = True  # False for a program, which gets the model's text as it is
     delivers_later: bool = True  # False where the chat ends with its answer, as a request does
     # What people type before a command's name. Any other than `/` needs `remote.as_command`.
     command_prefix: str = "/"
@@ -69,9 +69,9 @@ class Abilities:
     assumed_rate: Rate | None = None
     typing_rate: Rate | None = None  # for one chat's typing indicators and drafts together
     bot_rate_counts_typing: bool = False  # the other rates never do
-    # Groups of calls that the platform limits apart. A `RateLimited` for a group's first kind
-    # holds back that group in that chat, and for any other call it holds back the whole chat.
-    separate_limits: tuple[tuple[CallKind, ...], ...] = (("typing", "draft"), ("react",))
+    # A `RateLimited` for one of these holds back only that kind of call in its chat, and drafts
+    # with typing. For any other call it holds back the whole chat.
+    limited_apart: tuple[CallKind, ...] = ("typing", "react")
 
     def __post_init__(self) -> None:
         if self.live != "none" and not (self.edits and self.deletes):
@@ -207,9 +207,10 @@ class Adapter(ABC):
     async def open_thread(self, inbound: Inbound, name: str) -> Place:
         """Return the thread that starts at this message, creating it if there is none.
 
-        The thread's id is the message's `ref`.
+        The thread's id is the message's `ref`. This default serves where a thread has no name, and
+        exists as soon as someone writes in it.
         """
-        raise Unsupported("threads")
+        return Place(inbound.place.chat, inbound.ref, private=False)
 
     async def direct_chat(self, user: str) -> Place:
         """Return the private chat with a user, who may never have written to the bot."""

@@ -19,7 +19,7 @@ class Transient(PlatformError):
 class RateLimited(PlatformError):
     """The platform asks for a wait, in this chat or for the whole bot.
 
-    `Abilities.separate_limits` says which of the chat's calls have to wait.
+    `Abilities.limited_apart` says which of the chat's calls have to wait.
     """
 
     def __init__(self, seconds: float, *, whole_bot: bool = False) -> None:
@@ -54,3 +54,7 @@ class Unsupported(PlatformError):
 
 class Misconfigured(PlatformError):
     """Only the operator can mend this. The message says how."""
+
+
+# After these the same call may yet succeed. Any other refusal is final.
+RETRYABLE = (Misconfigured, RateLimited, Transient)

@@ -5,7 +5,7 @@ import time
 from adapters.base import Abilities, Adapter
 from adapters.types import Chunk, Place, SendRequest, TurnEnd
 
-_MAX_MESSAGES = 64  # messages; only the latest few are ever edited
+_MAX_MESSAGES = 64  # only the latest few are ever edited
 # A reader whose output can only grow, and who leaves with the answer.
 APPENDING = Abilities(
     local=True,
@@ -14,6 +14,7 @@ APPENDING = Abilities(
     live="append",
     marks_previews=True,
     idempotent=True,
+    read_by_person=False,
     delivers_later=False,
 )
 

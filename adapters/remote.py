@@ -1,31 +1,27 @@
-"""What the adapters of remote platforms share: outages, attachments and commands."""
+"""What the adapters of remote platforms share: outages, downloads and commands."""
 
 import asyncio
 import contextlib
 import io
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import aiohttp
 import structlog
 
 from adapters.base import Intake, IntakeError
 from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
-from adapters.types import Attachment, Finding, MenuItem
+from adapters.types import Finding, MenuItem
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=30, connect=10)
 FILE_TIMEOUT = aiohttp.ClientTimeout(total=180, connect=10, sock_read=60)
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8.0
 MENU_SECONDS = 15
-IMAGE_TYPES = frozenset({"image/gif", "image/jpeg", "image/png", "image/webp"})
-# Apps label these as video, as `application/ogg`, or not at all.
-AUDIO_ENDINGS = (".aac", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav")
-# What reading a payload of an unexpected shape raises.
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+STEADY_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -57,16 +53,6 @@ def failed_check(platform: str, error: PlatformError) -> Finding:
     if isinstance(error, Misconfigured):
         return Finding("error", f"{platform} refuses the token", str(error))
     return Finding("error", str(error), "Check the network, HTTPS_PROXY and base_url.")
-
-
-def classify_attachment(ref: str, name: str, mime: str, size: int) -> Attachment:
-    """Build an `Attachment` whose kind follows from its MIME type, or for audio from its name."""
-    mime = mime.partition(";")[0].lower()
-    if mime.startswith("audio/") or name.lower().endswith(AUDIO_ENDINGS):
-        return Attachment("voice", ref, name, mime, size)
-    if mime.startswith("video/") and mime != "video/mp2t":  # as which TypeScript is labelled
-        return Attachment("other", "", "a video")
-    return Attachment("image" if mime in IMAGE_TYPES else "file", ref, name, mime, size)
 
 
 async def fetch(
@@ -110,6 +96,22 @@ async def retry_forever(attempt: Callable[[], Awaitable[T]], intake: Intake) -> 
             intake.report_trouble(str(error))
             await asyncio.sleep(error.seconds if isinstance(error, RateLimited) else pause)
             pause = min(pause * 2, LONGEST_PAUSE)
+
+
+def raise_if_brief(platform: str, began: float, reason: str) -> None:
+    """Raise `Transient` for a connection that ended soon, so that `retry_forever` backs off."""
+    if time.monotonic() - began < STEADY_SECONDS:
+        raise Transient(f"lost the connection to {platform} ({reason})")
+
+
+@contextlib.asynccontextmanager
+async def listening_tasks() -> AsyncIterator[asyncio.TaskGroup]:
+    """Yield a task group for `listen`, which raises a task's `Misconfigured` as it is."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            yield tasks
+    except* Misconfigured as group:
+        raise group.exceptions[0] from None
 
 
 def as_command(text: str, prefix: str, intake: Intake) -> str:

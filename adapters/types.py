@@ -79,6 +79,11 @@ class Entity(Struct, frozen=True):
     language: str | None = None
 
 
+def utf16_length(text: str) -> int:
+    """Return the length in the units that entities and most platforms' limits count."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
 class Chunk(Struct, frozen=True):
     """As much rendered text as one message holds."""
 
@@ -102,6 +107,11 @@ class SendRequest(Struct, frozen=True, kw_only=True):
     finished: bool = True  # False for a preview
     reply_to: str = ""
     buttons: tuple[Button, ...] = ()
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it should arrive without a sound, as it only reports progress."""
+        return self.surface == "progress" and not self.buttons
 
 
 class TurnEnd(Struct, frozen=True):

@@ -112,7 +112,8 @@ class Completion:
                 continue
             self._changed.clear()
             try:
-                await asyncio.wait_for(self._changed.wait(), KEEP_ALIVE_SECONDS)
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    await self._changed.wait()
             except TimeoutError:
                 yield ""
         if self._error:

@@ -51,7 +51,7 @@ class _Part(Struct):
     image_url: _ImageUrl | str = ""
 
 
-class _Message(Struct):
+class _ChatMessage(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[_Part] | None = None
 
@@ -75,7 +75,7 @@ class _StreamOptions(Struct):
 class _Body(Struct):
     """Other fields are ignored: the operator chooses the model, its options and its tools."""
 
-    messages: Annotated[list[_Message], Meta(min_length=1, max_length=10_000)]
+    messages: Annotated[list[_ChatMessage], Meta(min_length=1, max_length=10_000)]
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     n: Annotated[int, Meta(ge=1, le=1)] | None = None
@@ -114,7 +114,7 @@ def parse(data: bytes) -> ChatRequest:
     )
 
 
-def _history_message(message: _Message) -> dict[str, Any]:
+def _history_message(message: _ChatMessage) -> dict[str, Any]:
     if message.role == "assistant":
         return {"role": "assistant", "content": message.text}
     if message.role != "user":  # a client speaks with a user's authority, not the operator's

@@ -13,10 +13,11 @@ from pathlib import Path
 from unittest import SkipTest
 
 from adapters.conformance import failing, receiving, sending
-from adapters.conformance.driver import Driver, Message, Screen
+from adapters.conformance.driver import Driver, Screen, ShownMessage
 from adapters.conformance.probe import BrokenPromise, probing
 
-__all__ = ["PROMISES", "BrokenPromise", "Driver", "Message", "Screen", "verify"]
+__all__ = ["PROMISES", "BrokenPromise", "Driver", "Screen", "ShownMessage", "verify"]
+Message = ShownMessage
 
 _CHECKS = {
     name: check

@@ -17,7 +17,7 @@ Failure = Literal["outage", "rate_limit", "lost_answer", "blocked"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Message:
+class ShownMessage:
     """One of the bot's messages as it stands, with its edits applied."""
 
     id: str  # as `Adapter.send` returns it
@@ -31,7 +31,7 @@ class Message:
 class Screen:
     """What the user sees of the bot in one chat or thread."""
 
-    messages: Sequence[Message]  # oldest first, without those that were deleted
+    messages: Sequence[ShownMessage]  # oldest first, without those that were deleted
     typing: bool = False
     draft: str = ""
     reacted: bool = False  # the bot has put a reaction on a message of the user's

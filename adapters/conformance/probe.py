@@ -16,7 +16,7 @@ from aiohttp import web
 from structlog.testing import capture_logs
 
 from adapters.base import Adapter, IntakeError
-from adapters.conformance.driver import Driver, Message, Screen, Where
+from adapters.conformance.driver import Driver, Screen, ShownMessage, Where
 from adapters.errors import PlatformError, RateLimited
 from adapters.settings import BotSettings
 from adapters.types import Chunk, Inbound, MenuItem, Place, Role, SendRequest
@@ -193,16 +193,16 @@ class Probe:
             await asyncio.sleep(pause)
         return screen
 
-    async def shown(self, place: Place, message: str, text: str = "") -> Message:
+    async def shown(self, place: Place, message: str, text: str = "") -> ShownMessage:
         """Wait until the user sees this message with `text` in it, and return it."""
 
-        def find(screen: Screen) -> list[Message]:
+        def find(screen: Screen) -> list[ShownMessage]:
             return [it for it in screen.messages if it.id == message and text in it.text]
 
         complaint = f"no message with the id {message!r} shows {text!r}"
         return find(await self.sees(place, find, complaint))[0]
 
-    async def settled(self, place: Place) -> Sequence[Message]:
+    async def settled(self, place: Place) -> Sequence[ShownMessage]:
         """Return the messages once a last one has come through, so that none is on its way."""
         await self.shown(place, await self.send(place, word := unique()), word)
         return (await self.driver.look(place)).messages

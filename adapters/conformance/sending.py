@@ -3,7 +3,7 @@
 import os
 import re
 
-from adapters.conformance.driver import Message
+from adapters.conformance.driver import ShownMessage
 from adapters.conformance.probe import BrokenPromise, Probe, expect, request, unique
 from adapters.errors import MessageGone, PlatformError
 from adapters.types import Button, Chunk, Place
@@ -220,7 +220,7 @@ def _with_words(template: str) -> tuple[str, list[str]]:
     return template.replace("@", "{}").format(*words), words
 
 
-def _is_file(message: Message, name: str) -> bool:
+def _is_file(message: ShownMessage, name: str) -> bool:
     return message.file is not None and message.file[0] == name
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from adapters.base import Adapter
 
-
+LENGTH = 2000  # of a message, in UTF-16 units
 RoleId = Annotated[str, NUMERIC_ID]
 
 
@@ -33,9 +33,7 @@ class Settings(BotSettings, kw_only=True):
     )
 
     base_url: str = "https://discord.com/api/v10"
-    allowed_roles: list[RoleId] = field(
-        default_factory=list
-    )  # members with one of these are guests
+    allowed_roles: list[RoleId] = field(default_factory=list)  # their members are guests
     auto_thread: bool = False  # a conversation that starts in a channel moves to a thread
 
 

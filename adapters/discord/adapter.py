@@ -13,7 +13,7 @@ import discord
 
 from adapters import errors, remote
 from adapters.base import Abilities, Adapter, Intake, Rate
-from adapters.discord import Settings
+from adapters.discord import LENGTH, Settings
 from adapters.discord.channels import ChannelCache
 from adapters.discord.connection import INTENT_FIX, Handlers, run_session
 from adapters.discord.content import files_in
@@ -21,12 +21,12 @@ from adapters.discord.events import EventParser, role_of
 from adapters.discord.feed import MessageFeed
 from adapters.discord.interactions import DEFERRALS, Interactions
 from adapters.discord.rest import ChannelGone, ReplyRefused, RestClient, ThreadExists
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 from adapters.types import Attachment, Chunk, Finding, Inbound, Place, Role, SendRequest
 
 NO_EMBEDS, SILENT = 1 << 2, 1 << 12
 CONTENT_INTENT = 1 << 18 | 1 << 19  # the application's flags, reviewed and not
-NO_MENTIONS: Json = {"allowed_mentions": {"parse": [], "replied_user": False}}
+NO_MENTIONS: JsonObject = {"allowed_mentions": {"parse": [], "replied_user": False}}
 PERMISSIONS = discord.Permissions(
     view_channel=True,
     send_messages=True,
@@ -43,21 +43,19 @@ class Discord(Adapter):
     """Sends Markdown that mentions nobody, and previews by editing."""
 
     abilities = Abilities(
-        length=2000,
+        length=LENGTH,
         edits=True,
         deletes=True,
         live="edit",
         idempotent=True,
         reactions=True,
-        read_by_person=True,
         typing_seconds=8,
         upload_bytes=10 * 2**20,
         download_bytes=100 * 2**20,
         chat_rate=Rate(1, 3),
         bot_rate=Rate(40, 10),  # at most 50 in any second, the burst included
         bot_rate_counts_typing=True,
-        # Each is a route.
-        separate_limits=(("send",), ("edit",), ("delete",), ("typing",), ("react",)),
+        limited_apart=("send", "edit", "delete", "typing", "react"),  # each is a route
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
@@ -69,38 +67,33 @@ class Discord(Adapter):
         self._deleted: deque[str] = deque(maxlen=256)  # messages whose nonce Discord may still know
 
     async def listen(self, intake: Intake) -> None:
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                handlers = self._handlers(intake, tasks)
-                session_once = functools.partial(
-                    run_session, self._settings, self._rest, intake, handlers
-                )
-                with remote.publishing_menu(intake, self._interactions.register):
-                    while True:
-                        await remote.retry_forever(session_once, intake)
-        except* errors.Misconfigured as group:
-            raise group.exceptions[0] from None
+        async with remote.listening_tasks() as tasks:
+            handlers = self._handlers(intake, tasks)
+            session = functools.partial(run_session, self._settings, self._rest, intake, handlers)
+            with remote.publishing_menu(intake, self._interactions.register):
+                while True:
+                    await remote.retry_forever(session, intake)
 
     def _handlers(self, intake: Intake, tasks: asyncio.TaskGroup) -> Handlers:
         channels = ChannelCache(self._rest)
         parser = EventParser(self._settings, channels)
         feed = MessageFeed(self._rest, parser, intake, tasks)
 
-        def ready(session: Json) -> None:
+        def ready(session: JsonObject) -> None:
             channels.bot_id = session["user"]["id"]
             feed.begin_session()
 
-        def guild(server: Json) -> None:
+        def guild(server: JsonObject) -> None:
             channels.remember_guild(server)
             for thread in server.get("threads", ()):
                 if thread.get("owner_id") == channels.bot_id:
                     feed.add_own_thread(thread["parent_id"], thread["id"])
 
-        def message(event: Json) -> None:
+        def message(event: JsonObject) -> None:
             channels.remember_origin(event)
             feed.push(event)
 
-        def interaction(event: Json) -> None:
+        def interaction(event: JsonObject) -> None:
             channels.remember_origin(event)
             if event["type"] in DEFERRALS and "id" in event:
                 tasks.create_task(self._interactions.receive(event, parser, intake))
@@ -115,12 +108,12 @@ class Discord(Adapter):
         }
 
     def render(self, markdown: str) -> list[Chunk]:
-        from adapters.render.discord import render
+        from adapters.discord.render import render
 
         return render(markdown)
 
     def plain(self, chunk: Chunk) -> Chunk:
-        from adapters.render.discord import plain
+        from adapters.discord.render import plain
 
         return plain(chunk)
 
@@ -134,7 +127,7 @@ class Discord(Adapter):
                 "message_id": request.reply_to,
                 "fail_if_not_exists": False,
             }
-        if request.surface == "progress" and not request.buttons:
+        if request.is_silent:
             body["flags"] |= SILENT
         message = await self._create(place, body, request.key)
         # A nonce that Discord knows returns the earlier message, which may be a stale preview.
@@ -218,7 +211,7 @@ class Discord(Adapter):
             findings.append(Finding("error", "Commands and buttons go to another address", fix))
         return [*findings, Finding("ok", f"Invite it to a server: {invite}")]
 
-    def _body(self, request: SendRequest) -> Json:
+    def _body(self, request: SendRequest) -> JsonObject:
         keys = [
             {"type": 2, "style": 2, "label": button.label[:80], "custom_id": button.command}
             for button in request.buttons
@@ -227,10 +220,12 @@ class Discord(Adapter):
         flags = 0 if self._settings.link_previews else NO_EMBEDS
         return NO_MENTIONS | {"content": request.chunk.text, "components": rows, "flags": flags}
 
-    async def _create(self, place: Place, body: Json, nonce: str) -> Json:
+    async def _create(self, place: Place, body: JsonObject, nonce: str) -> JsonObject:
         """Post a message. If the nonce returns one that was deleted, post again under a new one."""
         try:
-            message: Json = await self._rest.call("POST", _messages(place), body | _nonce(nonce))
+            message: JsonObject = await self._rest.call(
+                "POST", _messages(place), body | _nonce(nonce)
+            )
         except ReplyRefused:
             body.pop("message_reference", None)
             message = await self._rest.call("POST", _messages(place), body | _nonce(nonce))
@@ -252,9 +247,9 @@ def _requiring_permission(permission: str) -> Iterator[None]:
         raise errors.PlatformError(f"{error}; does the bot have {permission}?") from error
 
 
-def _nonce(key: str) -> Json:
+def _nonce(key: str) -> JsonObject:
     return {"nonce": key, "enforce_nonce": True}
 
 
-def _appearance(message: Json) -> tuple[str, bool]:
+def _appearance(message: JsonObject) -> tuple[str, bool]:
     return message["content"].strip(), bool(message.get("components"))

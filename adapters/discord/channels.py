@@ -1,13 +1,10 @@
 """Caches the little that Sluice needs to know of Discord's channels and servers."""
 
-from collections import OrderedDict
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from adapters.discord.rest import RestClient
-from adapters.remote import Json
+from adapters.payloads import BoundedDict, JsonObject
 from adapters.types import Place
-
-T = TypeVar("T")
 
 DIRECT, GROUP_DIRECT = 1, 3
 OTHERS_CHAT = 2  # the context of an interaction in a private channel that is not the bot's own
@@ -29,24 +26,25 @@ class ChannelCache:
     def __init__(self, rest: RestClient) -> None:
         self.bot_id = ""
         self._rest = rest
-        self._channels: OrderedDict[str, Channel] = OrderedDict()
-        self._own_roles: OrderedDict[str, str] = OrderedDict()
+        self._channels = BoundedDict[str, Channel](CACHE_SIZE)
+        self._own_roles = BoundedDict[str, str](CACHE_SIZE)
 
-    def remember_guild(self, guild: Json) -> None:
+    def remember_guild(self, guild: JsonObject) -> None:
         for channel in (*guild.get("channels", ()), *guild.get("threads", ())):
             self.remember_channel(channel | {"guild_id": guild["id"]})
         self._remember_roles(guild["id"], guild.get("roles", []))
 
-    def remember_channel(self, data: Json) -> Channel:
+    def remember_channel(self, data: JsonObject) -> Channel:
         guild = data.get("guild_id", "")
         if data["type"] in THREADS:
             place = Place(data["parent_id"], data["id"], private=False)
         else:
             place = Place(data["id"], private=data["type"] == DIRECT)
         channel = Channel(place, guild, bool(place.thread) and data.get("owner_id") == self.bot_id)
-        return _remember(self._channels, data["id"], channel)
+        self._channels[data["id"]] = channel
+        return channel
 
-    def remember_origin(self, event: Json) -> None:
+    def remember_origin(self, event: JsonObject) -> None:
         """Remember the type of a live event's channel outside a server, if the event tells it.
 
         Having no server does not make a chat private: it may be a group DM.
@@ -63,7 +61,7 @@ class ChannelCache:
         data = await self._rest.call_or_none("GET", f"/channels/{channel}")
         return self.remember_channel(data) if data else Channel(Place(channel, private=False))
 
-    async def message(self, reference: Json) -> Json:
+    async def message(self, reference: JsonObject) -> JsonObject:
         """Fetch the message that a reference names, or {} if it is gone or out of the bot's sight.
 
         A channel that the bot does not know is not tried, since Discord counts refusals against it.
@@ -81,18 +79,10 @@ class ChannelCache:
             )
         return self._own_roles[guild]
 
-    async def member(self, guild: str, user: str) -> Json:
+    async def member(self, guild: str, user: str) -> JsonObject:
         """Fetch a member, or {} if they have left. It is never cached, since roles are revoked."""
         return await self._rest.call_or_none("GET", f"/guilds/{guild}/members/{user}") or {}
 
-    def _remember_roles(self, guild: str, roles: list[Json]) -> None:
+    def _remember_roles(self, guild: str, roles: list[JsonObject]) -> None:
         own = (role["id"] for role in roles if role.get("tags", {}).get("bot_id") == self.bot_id)
-        _remember(self._own_roles, guild, next(own, ""))
-
-
-def _remember(cache: OrderedDict[str, T], key: str, value: T) -> T:
-    cache[key] = value
-    cache.move_to_end(key)
-    if len(cache) > CACHE_SIZE:
-        cache.popitem(last=False)
-    return value
+        self._own_roles[guild] = next(own, "")

@@ -15,10 +15,11 @@ from yarl import URL
 from adapters.base import Intake
 from adapters.discord import Settings
 from adapters.discord.rest import BAD_TOKEN, RestClient
-from adapters.errors import Misconfigured, RateLimited, Transient
-from adapters.remote import MALFORMED, Json
+from adapters.errors import Misconfigured, RateLimited
+from adapters.payloads import MALFORMED, JsonObject
+from adapters.remote import raise_if_brief
 
-Handlers = Mapping[str, Callable[[Json], object]]
+Handlers = Mapping[str, Callable[[JsonObject], object]]
 
 INTENT_FIX = (
     "In the Developer Portal choose Bot, switch on Message Content Intent under Privileged "
@@ -30,7 +31,6 @@ FATAL_CLOSES = {
     4014: f"Discord refuses the message content intent. {INTENT_FIX}",
 }
 SPARE_SESSIONS = 10  # Discord resets the token of a bot that uses up a day's sessions
-STEADY_SECONDS = 60
 
 log = structlog.get_logger()
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # no voice is wanted
@@ -66,7 +66,7 @@ class _Client(discord.Client):
         return self._given_up or super().is_closed()
 
 
-def _handle(event: str, handler: Callable[[Json], object], data: Json) -> None:
+def _handle(event: str, handler: Callable[[JsonObject], object], data: JsonObject) -> None:
     try:
         handler(data)
     except MALFORMED as error:
@@ -98,15 +98,15 @@ async def run_session(
         if fix := FATAL_CLOSES.get(closed.code):
             raise Misconfigured(fix) from None
         reason = f"close code {closed.code}"
-    except Exception as error:
+    except Exception as error:  # the library lets many kinds through when a socket breaks
         log.debug("discord.py gave up", exc_info=True)
         reason = type(error).__name__
     finally:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(client.close(), 1)  # a dead peer never answers the goodbye
+            async with asyncio.timeout(1):  # a dead peer never answers the goodbye
+                await client.close()
         await client.http.close()  # undocumented; a `close` that timed out never got this far
-    if time.monotonic() - began < STEADY_SECONDS:
-        raise Transient(f"lost the connection to Discord ({reason})")
+    raise_if_brief("Discord", began, reason)
 
 
 def _proxy(url: URL) -> str | None:

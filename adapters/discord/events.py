@@ -10,19 +10,18 @@ from msgspec.structs import replace
 from adapters.discord import Settings
 from adapters.discord.channels import Channel, ChannelCache
 from adapters.discord.content import attachments_of, embeds_of, name_of, text_of, whole_text
-from adapters.remote import MALFORMED, Json
+from adapters.payloads import MALFORMED, QUOTE_GONE, JsonObject
 from adapters.types import Forward, Inbound, Role
 
 USER_MESSAGE_TYPES = (0, 19)  # a message and a reply; the rest are Discord's own notices
 REPLY = 19
 COMMAND, PRESS = 2, 3  # types of interaction
 IS_EDIT = "sluice_is_edit"  # marks a message that came in an update, and not as a new one
-GONE = "(That message was deleted, or cannot be read.)"
 
 log = structlog.get_logger()
 
 
-def from_a_person(message: Json) -> bool:
+def from_a_person(message: JsonObject) -> bool:
     automatic = message.get("author", {}).get("bot") or message.get("webhook_id")
     return not automatic and message.get("type", 0) in USER_MESSAGE_TYPES
 
@@ -34,10 +33,10 @@ class EventParser:
         self._settings = settings
         self._channels = channels
 
-    async def messages(self, batch: Sequence[Json]) -> list[Inbound]:
+    async def messages(self, batch: Sequence[JsonObject]) -> list[Inbound]:
         """Convert one channel's messages, skipping what is not a person's or cannot be read."""
         inbound = []
-        members: dict[str, Json] = {}
+        members: dict[str, JsonObject] = {}
         for message in batch:
             try:
                 if from_a_person(message):
@@ -46,7 +45,7 @@ class EventParser:
                 log.warning("unreadable message skipped", error=type(error).__name__)
         return inbound
 
-    async def interaction(self, event: Json) -> Inbound:
+    async def interaction(self, event: JsonObject) -> Inbound:
         """Convert a slash command or a button press into the text that one could have typed."""
         channel = await self._channels.channel(event["channel_id"])
         member, data = event.get("member", {}), event["data"]
@@ -67,7 +66,7 @@ class EventParser:
             role=role_of(self._settings, channel, member),
         )
 
-    async def _message(self, message: Json, members: dict[str, Json]) -> Inbound:
+    async def _message(self, message: JsonObject, members: dict[str, JsonObject]) -> Inbound:
         channel, author = await self._channels.channel(message["channel_id"]), message["author"]
         member = message.get("member") or members.get(author["id"])
         if member is None and channel.guild and self._settings.allowed_roles:  # as in history
@@ -100,7 +99,7 @@ class EventParser:
         is_reply = message.get("type") == REPLY or message.get("referenced_message")
         return await self._with_quote(inbound, message) if is_reply and not forwards else inbound
 
-    async def _forwards(self, message: Json) -> tuple[Forward, ...]:
+    async def _forwards(self, message: JsonObject) -> tuple[Forward, ...]:
         """A forward does not name its author, who is looked up if the bot can see the original."""
         copies = [snapshot["message"] for snapshot in message.get("message_snapshots") or ()]
         if not copies:
@@ -118,14 +117,14 @@ class EventParser:
             for copy in copies
         )
 
-    async def _with_quote(self, inbound: Inbound, message: Json) -> Inbound:
+    async def _with_quote(self, inbound: Inbound, message: JsonObject) -> Inbound:
         """Add all that is known of the message that `message` answers."""
         if "referenced_message" in message:
             quoted = message["referenced_message"]
         else:  # Discord does not always look it up
             quoted = await self._channels.message(message.get("message_reference", {}))
         if not quoted:
-            return replace(inbound, quote=GONE)
+            return replace(inbound, quote=QUOTE_GONE)
         author, me = quoted.get("author", {}), self._channels.bot_id
         inbound = replace(inbound, addressed=inbound.addressed or author.get("id") == me)
         if forwards := await self._forwards(quoted):
@@ -140,7 +139,7 @@ class EventParser:
             quote_is_ours=author.get("id") in (me, inbound.sender) and not embeds_of(quoted),
         )
 
-    async def _without_bot_name(self, message: Json, channel: Channel) -> tuple[str, bool]:
+    async def _without_bot_name(self, message: JsonObject, channel: Channel) -> tuple[str, bool]:
         """Return the content without the bot's name, and whether it had that name."""
         me, text = self._channels.bot_id, message["content"]
         if message.get("message_snapshots") and not text:  # any mention is the forwarded author's
@@ -154,7 +153,7 @@ class EventParser:
         return text, bool(names)
 
 
-def role_of(settings: Settings, channel: Channel, member: Json) -> Role | None:
+def role_of(settings: Settings, channel: Channel, member: JsonObject) -> Role | None:
     """Return "guest" for a member who holds one of `allowed_roles`."""
     # A server's @everyone role has the server's id, and is not listed.
     held = [channel.guild, *member.get("roles", ())] if member else []

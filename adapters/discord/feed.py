@@ -5,14 +5,15 @@ noted wherever messages may be missing, and it is read back before anything newe
 """
 
 import asyncio
-import functools
 
 import structlog
 
 from adapters.base import Intake
+from adapters.channel_feed import ChannelFeed
 from adapters.discord.events import IS_EDIT, EventParser, from_a_person
 from adapters.discord.rest import RestClient
-from adapters.remote import Json, retry_forever
+from adapters.payloads import JsonObject
+from adapters.remote import retry_forever
 
 PAGE = 100
 MAX_BUFFERED = 2000  # messages in memory; past this, history is the queue
@@ -21,31 +22,21 @@ SWEEP_PAUSE = 0.1  # between channels, which leaves most of the bot's rate for a
 log = structlog.get_logger()
 
 
-class MessageFeed:
-    """Runs one task for each channel that has buffered messages or a gap."""
+class MessageFeed(ChannelFeed[JsonObject]):
+    """Keeps, for each channel with a gap, the id after which messages may be missing."""
 
     def __init__(
         self, rest: RestClient, parser: EventParser, intake: Intake, tasks: asyncio.TaskGroup
-    ):
-        self._rest = rest
-        self._parser = parser
-        self._intake = intake
-        self._tasks = tasks
-        self._buffers: dict[str, list[Json]] = {}  # has a channel while its task runs
-        self._buffered = 0
-        self._gaps: dict[str, int] = {}  # the id after which messages may be missing
+    ) -> None:
+        super().__init__(intake, tasks)
+        self._rest, self._parser = rest, parser
+        self._gaps: dict[str, int] = {}
         self._known: frozenset[str] = frozenset()
-        self._gaps_noted = asyncio.Event()
-        self._sweep: asyncio.Task[None] | None = None
 
     def begin_session(self) -> None:
-        """Note a gap after every stored cursor, since a new session replays nothing."""
-        self._gaps_noted.clear()
         for channel, buffer in self._buffers.items():  # these may have no cursor yet
             self._note_gap_before(channel, buffer)
-        if self._sweep:
-            self._sweep.cancel()
-        self._sweep = self._tasks.create_task(self._sweep_known())
+        super().begin_session()
 
     def add_own_thread(self, parent: str, thread: str) -> None:
         """Read back a thread that the bot opened, which has no cursor until it is written in."""
@@ -58,7 +49,7 @@ class MessageFeed:
 
         self._tasks.create_task(adopt())
 
-    def push(self, message: Json) -> None:
+    def push(self, message: JsonObject) -> None:
         """Buffer a live message or, if the buffers are full, leave it to be read from history."""
         if not from_a_person(message):
             return
@@ -70,7 +61,7 @@ class MessageFeed:
         else:
             self._note_gap_before(channel, [*buffer, message])
 
-    def push_update(self, message: Json) -> None:
+    def push_update(self, message: JsonObject) -> None:
         """Buffer an update behind its channel's messages, if it is an edit.
 
         Unfurling a link or pinning is an update too, but sets no new `edited_timestamp`.
@@ -84,7 +75,8 @@ class MessageFeed:
         self._wake(message["channel_id"]).append(message | {IS_EDIT: True})
         self._buffered += 1
 
-    async def _sweep_known(self) -> None:
+    async def _sweep(self) -> None:
+        """Note a gap after every stored cursor, since a new session replays nothing."""
         cursors = await retry_forever(self._intake.cursors, self._intake)
         self._known = frozenset(cursors)
         for channel, newest in cursors.items():
@@ -97,33 +89,19 @@ class MessageFeed:
     def _note_gap(self, channel: str, after: int) -> None:
         self._gaps[channel] = min(after, self._gaps.get(channel, after))
 
-    def _note_gap_before(self, channel: str, messages: list[Json]) -> None:
+    def _note_gap_before(self, channel: str, messages: list[JsonObject]) -> None:
         """Note a gap before the first new message. An edit's id may be of any age."""
         if first := next((it for it in messages if IS_EDIT not in it), None):
             self._note_gap(channel, int(first["id"]) - 1)
 
-    def _wake(self, channel: str) -> list[Json]:
-        """Return the channel's buffer, and start its task if none runs."""
-        if channel not in self._buffers:
-            self._buffers[channel] = []
-            self._tasks.create_task(self._drain(channel))
-        return self._buffers[channel]
+    def _has_gap(self, channel: str) -> bool:
+        return channel in self._gaps
 
-    async def _drain(self, channel: str) -> None:
-        while channel in self._gaps or self._buffers[channel]:
-            await retry_forever(functools.partial(self._step, channel), self._intake)
-        del self._buffers[channel]
-
-    async def _step(self, channel: str) -> None:
-        while not self._gaps_noted.is_set():
-            await self._gaps_noted.wait()
-        if channel in self._gaps:
-            await self._fill(channel)
-        else:
-            batch = self._buffers[channel][:PAGE]
-            await self._accept(batch)
-            del self._buffers[channel][: len(batch)]
-            self._buffered -= len(batch)
+    async def _store_buffered(self, channel: str) -> None:
+        batch = self._buffers[channel][:PAGE]
+        await self._accept(batch)
+        del self._buffers[channel][: len(batch)]
+        self._buffered -= len(batch)
 
     async def _fill(self, channel: str) -> None:
         """Read one page of the channel's gap from its history."""
@@ -139,6 +117,6 @@ class MessageFeed:
         if len(page) >= PAGE:
             self._note_gap(channel, int(page[-1]["id"]))
 
-    async def _accept(self, messages: list[Json]) -> None:
+    async def _accept(self, messages: list[JsonObject]) -> None:
         if inbound := await self._parser.messages(messages):
             await self._intake.accept(inbound)

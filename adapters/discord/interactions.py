@@ -12,7 +12,7 @@ from adapters.base import Intake, IntakeError
 from adapters.discord.events import COMMAND, PRESS, EventParser
 from adapters.discord.rest import RestClient
 from adapters.errors import PlatformError
-from adapters.remote import MALFORMED, Json
+from adapters.payloads import MALFORMED, JsonObject
 from adapters.types import MenuItem
 
 DEFERRALS = {COMMAND: {"type": 5}, PRESS: {"type": 6}}
@@ -43,7 +43,7 @@ class Interactions:
         path = f"/applications/{(await self._rest.application())['id']}/commands"
         await self._rest.call("PUT", path, commands[:100])
 
-    async def receive(self, event: Json, parser: EventParser, intake: Intake) -> None:
+    async def receive(self, event: JsonObject, parser: EventParser, intake: Intake) -> None:
         """Store an interaction and acknowledge it.
 
         One that cannot be stored is not acknowledged, so that Discord tells the user that it
@@ -74,7 +74,7 @@ class Interactions:
             state.deferred.set()
             self._pending.pop(event["id"], None)
 
-    async def answer(self, ref: str, key: str, body: Json) -> str | None:
+    async def answer(self, ref: str, key: str, body: JsonObject) -> str | None:
         """Replace a command's "thinking" and return its id, or None if it is taken or gone."""
         interaction, _, token = ref.partition(":")
         if state := self._pending.get(interaction):
@@ -90,7 +90,7 @@ class Interactions:
         answer = await self._rest.call_or_none("PATCH", path, body)
         return str(answer["id"]) if answer else None
 
-    async def _defer(self, event: Json) -> None:
+    async def _defer(self, event: JsonObject) -> None:
         path = f"/interactions/{event['id']}/{event['token']}/callback"
         with contextlib.suppress(PlatformError):  # the answer then goes to the channel
             await self._rest.call("POST", path, DEFERRALS[event["type"]])
@@ -105,7 +105,7 @@ class Interactions:
         return f"/webhooks/{(await self._rest.application())['id']}/{token}/messages/@original"
 
 
-def _command(item: MenuItem) -> Json:
+def _command(item: MenuItem) -> JsonObject:
     text = {"type": 3, "name": "arguments", "description": item.arguments[:100]}
     options = [text] if item.arguments else []
     return {"name": item.name, "description": (item.summary or item.name)[:100], "options": options}

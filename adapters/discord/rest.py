@@ -14,7 +14,7 @@ import discord
 import structlog
 
 from adapters import errors, remote
-from adapters.remote import Json
+from adapters.payloads import JsonObject, json_or_none
 from adapters.upload import Upload
 
 USER_AGENT = f"DiscordBot (https://github.com/Rapptz/discord.py, {discord.__version__})"
@@ -63,28 +63,30 @@ class RestClient:
         self._headers = {"Authorization": f"Bot {token.strip()}", "User-Agent": USER_AGENT}
         # When each wait ends, for the whole bot or for one route in one channel.
         self._waits: dict[str, float] = {}
-        self._application: Json = {}
+        self._application: JsonObject = {}
 
-    async def call(self, verb: str, path: str, body: Json | list[Json] | None = None) -> Any:
+    async def call(
+        self, verb: str, path: str, body: JsonObject | list[JsonObject] | None = None
+    ) -> Any:
         data = None if body is None else aiohttp.JsonPayload(body)
         return await self._request(verb, path, data, remote.CALL_TIMEOUT)
 
-    async def call_or_none(self, verb: str, path: str, body: Json | None = None) -> Any:
+    async def call_or_none(self, verb: str, path: str, body: JsonObject | None = None) -> Any:
         """Like `call`, but return None for a refusal that no retry would change."""
         try:
             return await self.call(verb, path, body)
-        except (errors.Misconfigured, errors.RateLimited, errors.Transient):
+        except errors.RETRYABLE:
             raise
         except errors.PlatformError as error:
             log.info("a request to Discord came to nothing", reason=str(error))
             return None
 
-    async def application(self) -> Json:
+    async def application(self) -> JsonObject:
         if not self._application:
             self._application = await self.call("GET", "/oauth2/applications/@me")
         return self._application
 
-    async def upload(self, path: str, body: Json, name: str, data: bytes) -> Any:
+    async def upload(self, path: str, body: JsonObject, name: str, data: bytes) -> Any:
         form = aiohttp.FormData({"payload_json": json.dumps(body)}, quote_fields=False)
         form.add_field("files[0]", Upload(data, name), filename=name)
         return await self._request("POST", path, form, remote.FILE_TIMEOUT)
@@ -102,7 +104,7 @@ class RestClient:
             async with self._http.request(
                 verb, self._base + path, data=data, headers=self._headers, timeout=timeout
             ) as response:
-                answer = _decode(await response.read())
+                answer = json_or_none(await response.read())
         remote.raise_for_outage("Discord", response.status)
         if response.status == 429:
             limit = _rate_limit(response, answer)
@@ -122,13 +124,6 @@ class RestClient:
         self._waits[scope] = max(now + seconds, self._waits.get(scope, 0))
 
 
-def _decode(payload: bytes) -> Any:
-    try:
-        return json.loads(payload)
-    except ValueError:
-        return None
-
-
 def _seconds(value: Any) -> float:
     try:
         return float(value)
@@ -144,7 +139,7 @@ def _rate_limit(response: aiohttp.ClientResponse, answer: Any) -> errors.RateLim
     return errors.RateLimited(_seconds(response.headers.get("Retry-After", 60)), whole_bot=True)
 
 
-def _refusal(status: int, answer: Json) -> errors.PlatformError:
+def _refusal(status: int, answer: JsonObject) -> errors.PlatformError:
     code = answer.get("code", 0)
     if status == 401 and not code:  # with a code, it is an interaction's token that has expired
         return errors.Misconfigured(BAD_TOKEN)

@@ -48,6 +48,11 @@ class Settings(BotSettings, kw_only=True):
     base_url: str = ""  # no default, which would send the token to a server that did not issue it
     auto_thread: bool = False  # a conversation that starts in a group moves to a thread
 
+    @property
+    def groups(self) -> list[str]:
+        """The rooms that the operator has admitted, which are groups however few are in them."""
+        return self.allowed_chats + self.free_chats
+
 
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
     from importlib.util import find_spec

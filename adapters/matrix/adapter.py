@@ -21,8 +21,8 @@ from adapters.matrix.events import EventParser
 from adapters.matrix.feed import Feed
 from adapters.matrix.invitations import Invitations
 from adapters.matrix.rooms import Rooms
-from adapters.remote import Json
-from adapters.types import Attachment, Chunk, Finding, Inbound, Place, SendRequest
+from adapters.payloads import IMAGE_TYPES, JsonObject
+from adapters.types import Attachment, Chunk, Finding, Place, SendRequest
 
 MESSAGE = "m.room.message"
 LENGTH = 8000
@@ -42,7 +42,6 @@ class Matrix(Adapter):
         reactions=True,
         live="edit",
         idempotent=True,
-        read_by_person=True,
         command_prefix=outgoing.PREFIX,
         typing_seconds=TYPING_SECONDS - 2,
         upload_bytes=50 * 2**20,
@@ -75,12 +74,9 @@ class Matrix(Adapter):
         invitations = Invitations(
             api, rooms, self._direct_chats, lambda: self._settings, intake, me
         )
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(invitations.run())
-                await Feed(api, self._encryption, rooms, parser, invitations, intake).run()
-        except* errors.Misconfigured as group:
-            raise group.exceptions[0] from None
+        async with remote.listening_tasks() as tasks:
+            tasks.create_task(invitations.run())
+            await Feed(api, self._encryption, rooms, parser, invitations, intake).run()
 
     def render(self, markdown: str) -> list[Chunk]:
         from adapters.matrix.render import render
@@ -127,7 +123,7 @@ class Matrix(Adapter):
         mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
         content = outgoing.NO_MENTIONS | outgoing.relation(place)
         content |= {"body": name, "filename": name, "info": {"mimetype": mime, "size": len(data)}}
-        content["msgtype"] = "m.image" if mime in remote.IMAGE_TYPES else "m.file"
+        content["msgtype"] = "m.image" if mime in IMAGE_TYPES else "m.file"
         if await self._rooms.encryption_rules(place.chat) is None:
             content["url"] = await self._api.upload(data, name, mime)
         else:
@@ -142,13 +138,8 @@ class Matrix(Adapter):
         data = await self._api.download(str(file.get("url")), limit)
         return await asyncio.to_thread(decrypt_file, data, file) if "key" in file else data
 
-    async def open_thread(self, inbound: Inbound, name: str) -> Place:
-        """A thread has no name, and exists from its first message."""
-        return Place(inbound.place.chat, inbound.ref, private=False)
-
     async def direct_chat(self, user: str) -> Place:
-        groups = {*self._settings.allowed_chats, *self._settings.free_chats}
-        return Place(await self._direct_chats.find_or_start(user, groups))
+        return Place(await self._direct_chats.find_or_start(user, self._settings.groups))
 
     async def is_direct_chat(self, place: Place, user: str) -> bool:
         return await self._direct_chats.is_with(user, place.chat)
@@ -169,14 +160,16 @@ class Matrix(Adapter):
     async def close(self) -> None:
         await self._encryption.close()
 
-    def _content(self, request: SendRequest) -> Json:
+    def _content(self, request: SendRequest) -> JsonObject:
         return outgoing.message(request, link_previews=self._settings.link_previews)
 
-    async def _replace(self, room: str, message: str, content: Json) -> None:
+    async def _replace(self, room: str, message: str, content: JsonObject) -> None:
         edit = outgoing.replacement(message, content)
         await self._rooms.send(room, MESSAGE, edit, uuid.uuid4().hex)
 
-    async def _finish(self, room: str, message: str, content: Json, request: SendRequest) -> None:
+    async def _finish(
+        self, room: str, message: str, content: JsonObject, request: SendRequest
+    ) -> None:
         """Add the message's buttons and end the typing indicator, which no message does."""
         if request.finished and room in self._typing_in:
             self._typing_in.discard(room)
@@ -203,12 +196,12 @@ class Matrix(Adapter):
         with contextlib.suppress(AlreadyReacted):
             await self._rooms.send(room, "m.reaction", content, _transaction(message, key))
 
-    async def _set_typing(self, room: str, body: Json) -> None:
+    async def _set_typing(self, room: str, body: JsonObject) -> None:
         me = await self._api.identity()
         await self._api.call("PUT", "rooms", room, "typing", me.user, body=body)
 
 
-def _shown(content: Json) -> Json:
+def _shown(content: JsonObject) -> JsonObject:
     return {key: value for key, value in content.items() if key != RELATION}
 
 

@@ -12,7 +12,7 @@ from yarl import URL
 
 from adapters import errors, remote
 from adapters.matrix import HOW_TO_LOG_IN
-from adapters.remote import Json
+from adapters.payloads import JsonObject, json_or_none
 from adapters.upload import Upload
 
 NEW_TOKEN = f"Log the bot in again, and put the access_token in MATRIX_BOT_TOKEN: {HOW_TO_LOG_IN}"
@@ -43,9 +43,11 @@ class Identity:
 
 
 class Api:
+    """Calls the client API and the media API as the token's device."""
+
     def __init__(self, base_url: str, token: str, http: aiohttp.ClientSession) -> None:
         self._base_url, self._http = base_url.rstrip("/"), http
-        self._headers = {"Authorization": f"Bearer {token}"}
+        self._headers = {"Authorization": f"Bearer {token.strip()}"}
         self._identity: Identity | None = None
 
     async def identity(self) -> Identity:
@@ -56,13 +58,15 @@ class Api:
             self._identity = Identity(me["user_id"], me["device_id"])
         return self._identity
 
-    async def call(self, method: str, *path: str, body: Json | None = None, **query: Any) -> Json:
+    async def call(
+        self, method: str, *path: str, body: JsonObject | None = None, **query: Any
+    ) -> JsonObject:
         """Call the client API. Each item of `path` is one segment, whatever it holds."""
         timeout = SYNC_TIMEOUT if path == ("sync",) else remote.CALL_TIMEOUT
         url = self._url("/".join(["client/v3", *(quote(it, safe="") for it in path)]), query)
         return await self._request(method, url, self._headers, json=body, timeout=timeout)
 
-    async def get_or_none(self, *path: str, **query: Any) -> Json | None:
+    async def get_or_none(self, *path: str, **query: Any) -> JsonObject | None:
         """Return None for what does not exist, or what the bot may not see."""
         try:
             return await self.call("GET", *path, **query)
@@ -91,22 +95,20 @@ class Api:
         base = str(URL(self._base_url)).rstrip("/")
         return URL(f"{base}/_matrix/{path}?{urlencode(given)}".rstrip("?"), encoded=True)
 
-    async def _request(self, method: str, url: URL, headers: Json, **options: Any) -> Json:
+    async def _request(
+        self, method: str, url: URL, headers: JsonObject, **options: Any
+    ) -> JsonObject:
         with remote.translate_network_errors("Matrix"):
             async with self._http.request(method, url, headers=headers, **options) as response:
-                raw = await response.read()
+                answer = json_or_none(await response.read())
         remote.raise_for_outage("Matrix", response.status)
-        try:
-            answer = json.loads(raw)
-        except ValueError:
-            answer = None
         if response.status == 200 and isinstance(answer, dict):
             return answer
         details = answer if isinstance(answer, dict) else {}
         raise _refusal(response.status, response.headers.get("Retry-After", ""), details)
 
 
-def _refusal(status: int, retry_after: str, details: Json) -> errors.PlatformError:
+def _refusal(status: int, retry_after: str, details: JsonObject) -> errors.PlatformError:
     code = details.get("errcode")
     reason = f"Matrix answered {status} {code}: {str(details.get('error', ''))[:200]}"
     if status == 429:

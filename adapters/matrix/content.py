@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from adapters.matrix.encryption import ENCRYPTED, RELATION
-from adapters.remote import Json, classify_attachment
+from adapters.payloads import JsonObject, classify_attachment
 from adapters.types import Attachment
 
 FILES = ("m.image", "m.file", "m.audio")
@@ -26,42 +26,44 @@ _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
 
 
 @dataclass(frozen=True, slots=True)
-class Content:
+class EventContent:
+    """What one event says, and the files that it carries."""
+
     text: str = ""
     attachments: tuple[Attachment, ...] = ()
 
 
-def text_in(holder: Json, key: str) -> str:
+def text_in(holder: JsonObject, key: str) -> str:
     return value if isinstance(value := holder.get(key), str) else ""
 
 
-def object_in(holder: Json, key: str) -> Json:
+def object_in(holder: JsonObject, key: str) -> JsonObject:
     return value if isinstance(value := holder.get(key), dict) else {}
 
 
-def read_content(kind: str, content: Json) -> Content:
+def read_content(kind: str, content: JsonObject) -> EventContent:
     """Read the content of an event of this type."""
     body, message_type = text_in(content, "body"), text_in(content, "msgtype")
     if kind == ENCRYPTED:
         return _unreadable(UNDECRYPTABLE)
     if kind == "m.sticker":
-        return Content(f"Sticker: {body}") if body else _unreadable("a sticker")
+        return EventContent(f"Sticker: {body}") if body else _unreadable("a sticker")
     if poll := object_in(content, POLL) or object_in(content, "m.poll"):
         answers = (f"- {_extensible_text(it)}" for it in poll.get("answers", ()))
-        return Content("\n".join([f"Poll: {_extensible_text(poll['question'])}", *answers]))
+        return EventContent("\n".join([f"Poll: {_extensible_text(poll['question'])}", *answers]))
     if message_type == "m.location":
         position = text_in(content, "geo_uri").removeprefix("geo:").partition(";")[0]
-        return Content(f"Location: {position.replace(',', ', ')}\n{body}".strip())
+        return EventContent(f"Location: {position.replace(',', ', ')}\n{body}".strip())
     # The body of a file is its name, unless the name is given apart.
     caption = _words(content) if text_in(content, "filename") not in ("", body) else ""
     if message_type in FILES:
-        return Content(caption, (_attachment(content),))
+        return EventContent(caption, (_attachment(content),))
     if message_type in UNREADABLE:
         return _unreadable(UNREADABLE[message_type], caption)
-    return Content(f"* {_words(content)}" if message_type == "m.emote" else _words(content))
+    return EventContent(f"* {_words(content)}" if message_type == "m.emote" else _words(content))
 
 
-def without_name(content: Json, text: str, user: str, name: str) -> tuple[str, bool]:
+def without_name(content: JsonObject, text: str, user: str, name: str) -> tuple[str, bool]:
     """Return the text without its mention of a user, and whether the message mentions them.
 
     In the plain body, clients write a mention as the label of its link, as the id or as the name.
@@ -79,7 +81,7 @@ def without_name(content: Json, text: str, user: str, name: str) -> tuple[str, b
     return rest, True
 
 
-def _words(content: Json) -> str:
+def _words(content: JsonObject) -> str:
     """Return the body without its copy of what it answers, and with the links that it lacks."""
     body = text_in(content, "body")
     if "m.in_reply_to" in object_in(content, RELATION):
@@ -89,7 +91,7 @@ def _words(content: Json) -> str:
     return "\n".join([body, *links])
 
 
-def _links(content: Json) -> list[tuple[str, str]]:
+def _links(content: JsonObject) -> list[tuple[str, str]]:
     markup = text_in(content, "formatted_body").rpartition("</mx-reply>")[2]
     return [(html.unescape(url), html.unescape(label)) for url, label in _LINK.findall(markup)]
 
@@ -99,7 +101,7 @@ def _person_in(url: str) -> str:
     return target if url.startswith(PERMALINK) and target.startswith("@") else ""
 
 
-def _attachment(content: Json) -> Attachment:
+def _attachment(content: JsonObject) -> Attachment:
     """Its `ref` is the file's address and, in an encrypted room, the key to that one file."""
     file, info = object_in(content, "file"), object_in(content, "info")
     file = {key: file[key] for key in ("url", "key", "iv", "hashes") if key in file}
@@ -113,10 +115,10 @@ def _attachment(content: Json) -> Attachment:
     return classify_attachment(ref, name, mime, size if type(size) is int and size > 0 else 0)
 
 
-def _extensible_text(part: Json) -> str:
+def _extensible_text(part: JsonObject) -> str:
     text: Any = part.get("org.matrix.msc1767.text") or part.get("m.text") or part.get("body", "")
     return str(text[0]["body"] if isinstance(text, list) else text)
 
 
-def _unreadable(what: str, caption: str = "") -> Content:
-    return Content(caption, (Attachment("other", "", what),))
+def _unreadable(what: str, caption: str = "") -> EventContent:
+    return EventContent(caption, (Attachment("other", "", what),))

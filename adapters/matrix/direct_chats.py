@@ -7,7 +7,7 @@ from adapters.errors import Unreachable
 from adapters.matrix.api import Api, NotFound
 from adapters.matrix.encryption import Encryption
 from adapters.matrix.rooms import Rooms
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 
 
 class DirectChats:
@@ -46,7 +46,7 @@ class DirectChats:
             body = listed | {user: [*rooms, room]}
             await self._api.call("PUT", "user", me.user, "account_data", "m.direct", body=body)
 
-    async def _listed(self) -> Json:
+    async def _listed(self) -> JsonObject:
         me = await self._api.identity()
         return await self._api.get_or_none("user", me.user, "account_data", "m.direct") or {}
 
@@ -60,7 +60,7 @@ class DirectChats:
             yield room
 
     async def _start(self, user: str) -> str:
-        body: Json = {"preset": "trusted_private_chat", "is_direct": True, "invite": [user]}
+        body: JsonObject = {"preset": "trusted_private_chat", "is_direct": True, "invite": [user]}
         if await self._encryption.devices_of(user):  # without one, they could never read it
             rules = {"algorithm": "m.megolm.v1.aes-sha2"}
             body["initial_state"] = [{"type": "m.room.encryption", "content": rules}]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from adapters.errors import Misconfigured, PlatformError, Transient
 from adapters.matrix.api import NEW_TOKEN, Api
-from adapters.remote import MALFORMED, Json
+from adapters.payloads import MALFORMED, JsonObject
 
 if TYPE_CHECKING:
     from adapters.matrix.keys import Keys
@@ -22,6 +22,8 @@ _THREAD = ThreadPoolExecutor(1, "matrix-keys")
 
 
 class Encryption:
+    """Makes the calls that `Keys` needs, and runs its steps on their own thread."""
+
     def __init__(self, api: Api, folder: Callable[[], Path]) -> None:
         self._api, self._folder = api, folder
         self._keys: Keys | None = None
@@ -45,7 +47,7 @@ class Encryption:
             )
         return published
 
-    async def devices_of(self, user: str) -> Json:
+    async def devices_of(self, user: str) -> JsonObject:
         answer = await self._api.call("POST", "keys", "query", body={"device_keys": {user: []}})
         return dict(answer.get("device_keys", {}).get(user, {}))
 
@@ -56,7 +58,7 @@ class Encryption:
         await self._use(lambda keys: keys.forget_devices(None))
         self._started = True
 
-    async def receive(self, sync: Json) -> bool:
+    async def receive(self, sync: JsonObject) -> bool:
         """Commit the keys in an answer to `/sync`, and tell whether it had any such message."""
         if events := sync.get("to_device", {}).get("events"):
             await self._use(lambda keys: keys.receive(events))
@@ -66,7 +68,7 @@ class Encryption:
         await self._publish(sync.get("device_one_time_keys_count", {}).get(ONE_TIME_KEY, 0))
         return bool(events)
 
-    async def decrypt(self, room: str, event: Json) -> Json:
+    async def decrypt(self, room: str, event: JsonObject) -> JsonObject:
         """Return the event in the clear, or as it is if it is not encrypted or there is no key."""
         outer = event.get("content")
         if event.get("type") != ENCRYPTED or not outer:
@@ -77,7 +79,9 @@ class Encryption:
             inner["content"][RELATION] = outer[RELATION]
         return event | inner
 
-    async def encrypt(self, room: str, users: Collection[str], rules: Json, event: Json) -> Json:
+    async def encrypt(
+        self, room: str, users: Collection[str], rules: JsonObject, event: JsonObject
+    ) -> JsonObject:
         """Return the content of an encrypted event that these users can read.
 
         The room gets a new key whenever its readers' devices have changed. The event's relation
@@ -90,7 +94,7 @@ class Encryption:
             if not self._started:
                 await self.start()
             if unknown := await self._use(lambda keys: keys.unknown_users(users)):
-                asked: Json = {"device_keys": {user: [] for user in unknown}}
+                asked: JsonObject = {"device_keys": {user: [] for user in unknown}}
                 found = await self._api.call("POST", "keys", "query", body=asked)
                 await self._use(lambda keys: keys.learn_devices(found))
             if not (sealed := await self._use(lambda keys: keys.encrypt(room, users, event))):
@@ -105,7 +109,7 @@ class Encryption:
             await asyncio.wrap_future(_THREAD.submit(keys.close))
             self._keys = None
 
-    async def _share_new_key(self, room: str, users: Collection[str], rules: Json) -> None:
+    async def _share_new_key(self, room: str, users: Collection[str], rules: JsonObject) -> None:
         if missing := await self._use(lambda keys: keys.without_session(users)):
             wanted = {user: dict.fromkeys(ids, ONE_TIME_KEY) for user, ids in missing.items()}
             claimed = await self._api.call("POST", "keys", "claim", body={"one_time_keys": wanted})
@@ -132,7 +136,7 @@ class Encryption:
         return await asyncio.wrap_future(_THREAD.submit(run))
 
 
-def encrypt_file(data: bytes) -> tuple[bytes, Json]:
+def encrypt_file(data: bytes) -> tuple[bytes, JsonObject]:
     """Return the bytes to upload, and the key that goes in the message. It blocks."""
     from nio.crypto import encrypt_attachment
 
@@ -140,7 +144,7 @@ def encrypt_file(data: bytes) -> tuple[bytes, Json]:
     return encrypted, key
 
 
-def decrypt_file(data: bytes, file: Json) -> bytes:
+def decrypt_file(data: bytes, file: JsonObject) -> bytes:
     """Decrypt a download with the key from its message. It blocks."""
     from nio import EncryptionError
     from nio.crypto import decrypt_attachment

@@ -13,10 +13,10 @@ from adapters.matrix.content import KINDS, object_in, read_content, text_in, wit
 from adapters.matrix.encryption import ENCRYPTED, RELATION
 from adapters.matrix.outgoing import BUTTONS, PREFIX
 from adapters.matrix.rooms import Rooms
-from adapters.remote import MALFORMED, Json, as_command
+from adapters.payloads import MALFORMED, QUOTE_GONE, JsonObject
+from adapters.remote import as_command
 from adapters.types import Forward, Inbound, Place
 
-GONE = "(That message was deleted, or cannot be read.)"
 FORWARD_MARKS = ("m.forwarded", "com.famedly.app.forwarded")  # which only some clients set
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ class EventParser:
         self.me = me
         self._first_unreadable: deque[tuple[str, str]] = deque(maxlen=256)  # session and event
 
-    async def messages(self, room: str, events: list[Json]) -> list[Inbound]:
+    async def messages(self, room: str, events: list[JsonObject]) -> list[Inbound]:
         """Convert one room's events, skipping those that say nothing or cannot be read."""
         batch = []
         for event in events:
@@ -45,7 +45,7 @@ class EventParser:
                 batch.append(inbound)
         return batch
 
-    async def _convert(self, room: str, event: Json) -> Inbound | None:
+    async def _convert(self, room: str, event: JsonObject) -> Inbound | None:
         relation = object_in(event["content"], RELATION)
         if relation.get("rel_type") == "m.annotation":
             return await self._press(room, event, relation)
@@ -58,7 +58,7 @@ class EventParser:
             return None
         return await self._message(room, event)
 
-    async def _press(self, room: str, event: Json, relation: Json) -> Inbound | None:
+    async def _press(self, room: str, event: JsonObject, relation: JsonObject) -> Inbound | None:
         """A reaction is a press if it is one of the buttons that the bot's message still has."""
         target = await self._rooms.event(room, relation.get("event_id"))
         if not target or target["sender"] != self.me:
@@ -69,7 +69,7 @@ class EventParser:
         pressing = await self._envelope(room, event, target)
         return replace(pressing, text=commands.get(pressed, ""), ref=target["event_id"])
 
-    async def _edit(self, room: str, event: Json, relation: Json) -> Inbound | None:
+    async def _edit(self, room: str, event: JsonObject, relation: JsonObject) -> Inbound | None:
         original = await self._rooms.event(room, relation.get("event_id"))
         if not original or original["sender"] != event["sender"]:
             return None
@@ -78,7 +78,7 @@ class EventParser:
         edited = await self._message(room, original | {"type": event["type"], "content": content})
         return replace(edited, id=event["event_id"], corrects=edited.id)
 
-    async def _message(self, room: str, event: Json) -> Inbound:
+    async def _message(self, room: str, event: JsonObject) -> Inbound:
         inbound, content = await self._envelope(room, event, event), event["content"]
         said, private = read_content(event["type"], content), inbound.place.private
         for mark in filter(content.__contains__, FORWARD_MARKS):
@@ -101,11 +101,10 @@ class EventParser:
             return await self._with_quote(inbound, answered)
         return inbound
 
-    async def _envelope(self, room: str, event: Json, placed: Json) -> Inbound:
+    async def _envelope(self, room: str, event: JsonObject, placed: JsonObject) -> Inbound:
         """Return who sent `event` and when, in the room or thread of the event `placed`."""
-        members, settings = await self._rooms.members(room), self._settings()
-        is_listed = room in settings.allowed_chats or room in settings.free_chats
-        is_private = members.keys() <= {self.me, event["sender"]} and not is_listed
+        members, groups = await self._rooms.members(room), self._settings().groups
+        is_private = members.keys() <= {self.me, event["sender"]} and room not in groups
         relation = object_in(placed["content"], RELATION)
         thread = text_in(relation, "event_id") if relation.get("rel_type") == "m.thread" else ""
         return Inbound(
@@ -118,11 +117,13 @@ class EventParser:
             ref=event["event_id"],
         )
 
-    async def _without_bot_name(self, room: str, content: Json, text: str) -> tuple[str, bool]:
+    async def _without_bot_name(
+        self, room: str, content: JsonObject, text: str
+    ) -> tuple[str, bool]:
         name = (await self._rooms.members(room)).get(self.me, self.me)
         return without_name(content, text, self.me, name)
 
-    def _is_first_unreadable(self, event: Json) -> bool:
+    def _is_first_unreadable(self, event: JsonObject) -> bool:
         """What cannot be decrypted may be for the bot, so a group is told once for each key."""
         if event["type"] != ENCRYPTED:
             return False
@@ -142,11 +143,11 @@ class EventParser:
     async def _with_quote(self, inbound: Inbound, answered: str) -> Inbound:
         room = inbound.place.chat
         if not (quoted := await self._rooms.event(room, answered)):
-            return replace(inbound, quote=GONE)
+            return replace(inbound, quote=QUOTE_GONE)
         author, content = quoted["sender"], await self._rooms.current_content(room, quoted)
         inbound = replace(inbound, addressed=inbound.addressed or author == self.me)
         if quoted["type"] == ENCRYPTED:
-            return replace(inbound, quote=GONE)
+            return replace(inbound, quote=QUOTE_GONE)
         said, is_forward = read_content(quoted["type"], content), content.keys() & FORWARD_MARKS
         return replace(
             inbound,

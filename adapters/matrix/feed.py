@@ -12,18 +12,19 @@ from adapters.matrix.encryption import ENCRYPTED, Encryption
 from adapters.matrix.events import EventParser
 from adapters.matrix.invitations import Invitations
 from adapters.matrix.rooms import MEMBER, Rooms
-from adapters.remote import Json, retry_forever
+from adapters.payloads import JsonObject
+from adapters.remote import retry_forever
 from adapters.types import Inbound
 
 PAGE = 100
 KEY_SECONDS = 5  # how long after a message its key may come
 FIRST_START_SECONDS = 86_400  # how old a message may be when there is no token to go by
-_NOTHING: Json = {"not_types": ["*"]}
+_NOTHING: JsonObject = {"not_types": ["*"]}
 _NO_EXTRAS = {"presence": _NOTHING, "account_data": _NOTHING}
 _NO_STATE = {"ephemeral": _NOTHING, "account_data": _NOTHING, "state": _NOTHING}
 TIMELINES = _NO_EXTRAS | {"room": _NO_STATE | {"timeline": {"limit": 30}}}
 INVITATIONS_ONLY = _NO_EXTRAS | {"room": _NO_STATE | {"timeline": _NOTHING}}
-KEYS_ONLY: Json = _NO_EXTRAS | {"room": {"rooms": []}}
+KEYS_ONLY: JsonObject = _NO_EXTRAS | {"room": {"rooms": []}}
 
 log = structlog.get_logger()
 
@@ -89,7 +90,7 @@ class Feed:
         self._since, self._is_connected = now, True
         self._intake.report_connected()
 
-    async def _sync(self, since: str | None, only: Json, seconds: float) -> Json:
+    async def _sync(self, since: str | None, only: JsonObject, seconds: float) -> JsonObject:
         # Synapse answers a request that it has seen in the last two minutes from a cache, so one
         # that is to tell the present state has to differ from those of an earlier run.
         if since is None:
@@ -97,7 +98,9 @@ class Feed:
         timeout = int(seconds * 1000)
         return await self._api.call("GET", "sync", since=since, filter=only, timeout=timeout)
 
-    async def _pages(self, room: str, timeline: Json, now: str) -> AsyncIterator[list[Json]]:
+    async def _pages(
+        self, room: str, timeline: JsonObject, now: str
+    ) -> AsyncIterator[list[JsonObject]]:
         """Yield the room's new events, oldest first, from its history if the timeline lacks any."""
         events, has_gap = timeline.get("events", []), bool(timeline.get("limited"))
         if has_gap:
@@ -110,7 +113,9 @@ class Feed:
         else:
             yield events
 
-    async def _has_joined(self, room: str, events: list[Json], has_gap: bool, now: str) -> bool:
+    async def _has_joined(
+        self, room: str, events: list[JsonObject], has_gap: bool, now: str
+    ) -> bool:
         """Tell whether the bot has entered the room since the last token."""
         if has_gap and self._since:
             own = {"types": [MEMBER], "senders": [self._me]}
@@ -119,12 +124,12 @@ class Feed:
         changes = map(self._own_membership, events)
         return any(after == "join" and before != "join" for before, after in changes)
 
-    async def _since_invitation(self, room: str, now: str) -> list[Json]:
+    async def _since_invitation(self, room: str, now: str) -> list[JsonObject]:
         """Return what was said since the bot was invited, which clients let people do at once.
 
         On a first start, what is old or stands before the bot's last message is left out.
         """
-        found: list[Json] = []
+        found: list[JsonObject] = []
         async for page in self._history(room, "b", now):
             for event in page:
                 before, after = self._own_membership(event)
@@ -138,21 +143,21 @@ class Feed:
 
     async def _history(
         self, room: str, direction: str, start: str | None, **query: Any
-    ) -> AsyncIterator[list[Json]]:
+    ) -> AsyncIterator[list[JsonObject]]:
         while start:
             query |= {"dir": direction, "from": start, "limit": PAGE}
             page = await self._api.get_or_none("rooms", room, "messages", **query) or {}
             yield page.get("chunk", [])
             start = page.get("end") if page.get("end") != start else None
 
-    def _own_membership(self, event: Json) -> tuple[str | None, str | None]:
+    def _own_membership(self, event: JsonObject) -> tuple[str | None, str | None]:
         """Return the bot's membership before and after the event, if it is about that."""
         if event["type"] != MEMBER or event.get("state_key") != self._me:
             return None, None
         before = event.get("unsigned", {}).get("prev_content", {})
         return before.get("membership"), event["content"].get("membership")
 
-    async def _read(self, room: str, events: list[Json]) -> list[Inbound]:
+    async def _read(self, room: str, events: list[JsonObject]) -> list[Inbound]:
         if any(it["type"] == MEMBER for it in events):
             self._rooms.forget_members(room)
             self._invitations.members_changed(room)
@@ -160,7 +165,7 @@ class Feed:
         clear = [await self._decrypt(room, it) for it in said if it.get("content")]
         return await self._parser.messages(room, clear)
 
-    async def _decrypt(self, room: str, event: Json) -> Json:
+    async def _decrypt(self, room: str, event: JsonObject) -> JsonObject:
         """Decrypt an event, and look for its key in later answers if that has not come yet.
 
         A key from another server can trail its message, and after downtime they come in pages.
@@ -177,7 +182,7 @@ class Feed:
         return clear
 
 
-def _age(event: Json) -> float:
+def _age(event: JsonObject) -> float:
     """Return the event's age in seconds, by the homeserver's clock if it tells."""
     by_our_clock = time.time() * 1000 - event["origin_server_ts"]
     return float(event.get("unsigned", {}).get("age", by_our_clock)) / 1000

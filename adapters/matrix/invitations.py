@@ -7,12 +7,12 @@ from collections.abc import Callable
 import structlog
 
 from adapters.base import Intake, IntakeError
-from adapters.errors import Misconfigured, PlatformError, RateLimited, Transient
+from adapters.errors import RETRYABLE, PlatformError, RateLimited
 from adapters.matrix import Settings
 from adapters.matrix.api import Api
 from adapters.matrix.direct_chats import DirectChats
 from adapters.matrix.rooms import MEMBER, Rooms
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 
 RETRY_SECONDS = 5
 MAX_TRIES = 60  # for a server that is gone; the next start tries again
@@ -37,11 +37,13 @@ class Invitations:
     ) -> None:
         self._api, self._rooms, self._settings = api, rooms, settings
         self._direct_chats, self._intake, self._me = direct_chats, intake, me
-        self._waiting: dict[str, Json | None] = {}  # each room's invitation, or None to count heads
+        self._waiting: dict[
+            str, JsonObject | None
+        ] = {}  # each room's invitation, or None to count heads
         self._tries: dict[str, int] = {}
         self._wake = asyncio.Event()
 
-    def add(self, invited: Json) -> None:
+    def add(self, invited: JsonObject) -> None:
         """Take the `invite` section of an answer to `/sync`."""
         for room, news in invited.items():
             for event in news.get("invite_state", {}).get("events", ()):
@@ -56,7 +58,8 @@ class Invitations:
     async def run(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), RETRY_SECONDS if self._waiting else None)
+                async with asyncio.timeout(RETRY_SECONDS if self._waiting else None):
+                    await self._wake.wait()
             self._wake.clear()
             # Owners go first, so that a crowd of strangers cannot use up the allowed joins.
             owners = self._settings().allowed_users
@@ -68,7 +71,7 @@ class Invitations:
         invitation, tries = self._waiting.pop(room), self._tries.pop(room, 0)
         try:
             await (self._answer(room, invitation) if invitation else self._leave_if_alone(room))
-        except (Transient, RateLimited, Misconfigured, IntakeError) as error:
+        except (*RETRYABLE, IntakeError) as error:
             log.info("joining or leaving a room is postponed", chat=room, reason=str(error))
             if tries < MAX_TRIES:
                 self._waiting[room] = self._waiting.get(room) or invitation
@@ -76,14 +79,13 @@ class Invitations:
         except PlatformError as error:
             log.warning("could not join or leave a room", chat=room, reason=str(error))
 
-    async def _answer(self, room: str, invitation: Json) -> None:
+    async def _answer(self, room: str, invitation: JsonObject) -> None:
         settings, sender = self._settings(), invitation["sender"]
         is_direct = invitation.get("content", {}).get("is_direct") is True
-        is_admitted = room in settings.allowed_chats or room in settings.free_chats
         role = await self._intake.role_of(sender)
         # A public bot has no strangers, so whoever has no role there is blocked.
         may_pair = settings.pairing and not settings.public and sender not in settings.blocked_users
-        if is_admitted or role == "owner" or (is_direct and (role or may_pair)):
+        if room in settings.groups or role == "owner" or (is_direct and (role or may_pair)):
             if is_direct:  # first, as nothing would bring the invitation back after a crash
                 await self._direct_chats.note(sender, room)
             await self._api.call("POST", "rooms", room, "join", body={})

@@ -19,7 +19,7 @@ from peewee import PeeweeException
 
 from adapters.errors import Transient
 from adapters.matrix.api import Identity
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 
 Devices = frozenset[tuple[str, str]]  # users' ids, and their devices'
 
@@ -82,7 +82,7 @@ class Keys:
     def fingerprint(self) -> str:
         return str(self._olm.account.identity_keys["ed25519"])
 
-    def to_publish(self, on_server: int | None) -> Json | None:
+    def to_publish(self, on_server: int | None) -> JsonObject | None:
         """Return the keys that a server with this many one-time keys lacks. None is for no keys.
 
         They count as published at once. After a crash, a key that never arrived is harmless, while
@@ -92,12 +92,12 @@ class Keys:
         if on_server is not None and on_server > olm.account.max_one_time_keys // 2:
             return None
         olm.account.shared, olm.uploaded_key_count = on_server is not None, on_server
-        keys: Json = olm.share_keys()
+        keys: JsonObject = olm.share_keys()
         olm.mark_keys_as_published()
         olm.save_account()
         return keys
 
-    def receive(self, events: list[Json]) -> None:
+    def receive(self, events: list[JsonObject]) -> None:
         """Store the room keys in these messages to the device."""
         for event in events:
             try:
@@ -109,7 +109,7 @@ class Keys:
                 log.warning("a room key could not be read", error=type(error).__name__)
         self._olm.save_account()  # nio saves it before a one-time key is used up, and not after
 
-    def decrypt(self, room: str, content: Json) -> Json | None:
+    def decrypt(self, room: str, content: JsonObject) -> JsonObject | None:
         """Return the type and content inside an encrypted event, or None if that fails.
 
         It goes by the session's id alone. nio also demands the sender's key and device, which
@@ -132,7 +132,7 @@ class Keys:
     def unknown_users(self, users: Collection[str]) -> set[str]:
         return set(users).difference(self._olm.tracked_users)
 
-    def learn_devices(self, answer: Json) -> None:
+    def learn_devices(self, answer: JsonObject) -> None:
         """Store the devices without their names, which would outlast their owner's erasure."""
         nameless = {
             user: {device: keys | {"unsigned": {}} for device, keys in devices.items()}
@@ -148,10 +148,12 @@ class Keys:
         self._olm.wedged_devices.clear()  # the next room key goes by the newest session
         return missing
 
-    def start_sessions(self, claimed: Json) -> None:
+    def start_sessions(self, claimed: JsonObject) -> None:
         self._olm.handle_response(nio.KeysClaimResponse(claimed.get("one_time_keys", {}), {}))
 
-    def new_room_key(self, room: str, users: Collection[str], rules: Json) -> list[Json]:
+    def new_room_key(
+        self, room: str, users: Collection[str], rules: JsonObject
+    ) -> list[JsonObject]:
         """Make the room's next key, and return the requests that give it to the users' devices."""
         self._readers.pop(room, None)
         self._olm.rotate_outbound_group_session(room)
@@ -167,7 +169,7 @@ class Keys:
             session.mark_as_shared()
             self._readers[room] = self._devices(users)
 
-    def encrypt(self, room: str, users: Collection[str], event: Json) -> Json | None:
+    def encrypt(self, room: str, users: Collection[str], event: JsonObject) -> JsonObject | None:
         """Return encrypted content, or None if the room needs another key for these readers."""
         devices, olm = self._devices(users), self._olm
         is_broken = any((it.user_id, it.id) in devices for it in olm.wedged_devices)

@@ -8,8 +8,7 @@ from itertools import groupby
 
 from adapters.matrix.outgoing import HtmlChunk
 from adapters.render.document import PLAIN, Run, text_of, text_with_addresses
-from adapters.render.markdown import parse
-from adapters.render.split import split
+from adapters.render.split import split_markdown
 from adapters.types import Chunk
 
 # An event may have 65,536 bytes. An edit has the body twice, and encryption adds a third.
@@ -32,7 +31,7 @@ _INDENT = re.compile(r"(?<=<br>) +")
 
 def render(markdown: str, length: int) -> list[Chunk]:
     """Return the messages that show `markdown`: at least one, unless it is blank."""
-    return split(parse(markdown), partial(_write, length), length)
+    return split_markdown(markdown, partial(_write, length), length)
 
 
 def _write(length: int, runs: list[Run]) -> Chunk | None:

@@ -73,7 +73,3 @@ def text_with_addresses(runs: Iterable[Run]) -> str:
     """Return the text with each link's address after its label, for where no link can be shown."""
     links = groupby(runs, key=lambda run: run.style.link)
     return "".join(text_of(group) + (link and f" ({link})") for link, group in links)
-
-
-def utf16_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2

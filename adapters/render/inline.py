@@ -64,7 +64,7 @@ def _link(opening: Token, closing: Token, label: list[Run], style: Style) -> lis
     simple = "\n" not in tail and tail.count("(") <= 3
     if not (simple and _is_linkable(url) and url in tail and title in tail):
         return [Run("![" if is_image else "[", style), *label, Run(tail, style)]
-    if text == url:  # both platforms link a bare address by themselves
+    if text == url:  # platforms link a bare address by themselves
         return label + _in_parentheses(style, title)
     # An address must hide neither behind nothing nor behind a different address.
     has_address = "://" in text or any(run.style.link for run in label)

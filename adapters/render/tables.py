@@ -1,4 +1,4 @@
-"""Neither platform has tables: narrow ones become aligned monospace, wide ones labelled rows."""
+"""Tables as text: a narrow one becomes aligned monospace, and a wide one labelled rows."""
 
 import unicodedata
 from itertools import zip_longest

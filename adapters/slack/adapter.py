@@ -1,6 +1,5 @@
 """The Slack adapter."""
 
-import asyncio
 import contextlib
 import dataclasses
 import functools
@@ -15,7 +14,7 @@ from adapters.slack.connection import run_session
 from adapters.slack.events import COMMAND_PREFIX, EventParser
 from adapters.slack.feed import MessageFeed
 from adapters.slack.manifest import SCOPES
-from adapters.types import Attachment, Chunk, Finding, Inbound, Place, SendRequest
+from adapters.types import Attachment, Chunk, Finding, Place, SendRequest
 
 
 class Slack(Adapter):
@@ -31,14 +30,13 @@ class Slack(Adapter):
         reactions=True,
         finds_sent=True,
         live="edit",
-        read_by_person=True,
         command_prefix=COMMAND_PREFIX,
         upload_bytes=50 * 2**20,
         download_bytes=100 * 2**20,
         chat_rate=Rate(1, 3),
         group_rate=Rate(1, 3),  # a channel's threads share its limit
         assumed_rate=Rate(0.6, 12),  # previews leave some of the 50 edits a minute for answers
-        separate_limits=(("send",), ("edit",), ("delete",), ("react",)),  # each is a method
+        limited_apart=("send", "edit", "delete", "react"),  # each is a method
     )
 
     def __init__(self, settings: Settings, http: aiohttp.ClientSession) -> None:
@@ -54,14 +52,11 @@ class Slack(Adapter):
     async def listen(self, intake: Intake) -> None:
         me, _ = await remote.retry_forever(self._api.identity, intake)
         self._parser = parser = EventParser(self._settings, self._api, intake, me["user_id"])
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                feed = MessageFeed(self._api, parser, intake, tasks)
-                session_once = functools.partial(run_session, self._http, self._api, intake, feed)
-                while True:
-                    await remote.retry_forever(session_once, intake)
-        except* errors.Misconfigured as group:
-            raise group.exceptions[0] from None
+        async with remote.listening_tasks() as tasks:
+            feed = MessageFeed(self._api, parser, intake, tasks)
+            session = functools.partial(run_session, self._http, self._api, intake, feed)
+            while True:
+                await remote.retry_forever(session, intake)
 
     def render(self, markdown: str) -> list[Chunk]:
         from adapters.slack.render import render
@@ -103,10 +98,6 @@ class Slack(Adapter):
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         return await files.download(self._http, self._settings, attachment, limit)
-
-    async def open_thread(self, inbound: Inbound, name: str) -> Place:
-        """A thread has no name, and exists as soon as someone replies in it."""
-        return Place(inbound.place.chat, inbound.ref, private=False)
 
     async def direct_chat(self, user: str) -> Place:
         return Place((await self._api.call("conversations.open", users=user))["channel"]["id"])

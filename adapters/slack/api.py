@@ -12,7 +12,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters import errors, remote
-from adapters.remote import Json
+from adapters.payloads import MALFORMED, JsonObject
 from adapters.slack import Settings
 
 OPEN_SOCKET = "apps.connections.open"
@@ -82,10 +82,10 @@ class WebApi:
         self._recent: defaultdict[str, deque[float]] = defaultdict(deque)  # each method's calls
         self._blocked_until: dict[str, float] = {}
 
-    async def call(self, method: str, **arguments: Any) -> Json:
+    async def call(self, method: str, **arguments: Any) -> JsonObject:
         return dict((await self._request(method, arguments)).data)  # type: ignore[arg-type]
 
-    async def call_or_none(self, method: str, **arguments: Any) -> Json | None:
+    async def call_or_none(self, method: str, **arguments: Any) -> JsonObject | None:
         """Like `call`, but wait out rate limits, and return None for a refusal that is final."""
         while True:
             try:
@@ -98,7 +98,7 @@ class WebApi:
                 log.warning("a request to Slack came to nothing", reason=str(error))
                 return None
 
-    async def identity(self) -> tuple[Json, list[str] | None]:
+    async def identity(self) -> tuple[JsonObject, list[str] | None]:
         """Return who the bot is, and its scopes if the answer names them."""
         answer = await self._request("auth.test", {})
         if not answer.get("bot_id"):  # with a person's token, it would answer as that person
@@ -118,7 +118,7 @@ class WebApi:
         free_at = recent[-allowed] + 60 if 0 < allowed <= len(recent) else now
         return max(free_at, self._blocked_until.get(method, now), now) - now
 
-    async def _request(self, method: str, arguments: Json) -> AsyncSlackResponse:
+    async def _request(self, method: str, arguments: JsonObject) -> AsyncSlackResponse:
         if seconds := self.delay(method):
             raise errors.RateLimited(seconds)
         if method in PER_MINUTE:
@@ -130,7 +130,7 @@ class WebApi:
                     answer: AsyncSlackResponse = await request(**arguments)
         except SlackApiError as refused:
             error = _error(method, refused.response)
-        except remote.MALFORMED:  # as the client raises when an answer is not a JSON object
+        except MALFORMED:  # as the client raises when an answer is not a JSON object
             error = errors.Transient("the answer is not Slack's", maybe_sent=True)
         else:
             return answer

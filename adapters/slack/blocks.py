@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 from adapters.render.document import Run, text_of, text_with_addresses
 from adapters.types import Button, Chunk, SendRequest
 
@@ -23,7 +23,7 @@ class StyledChunk(Chunk, frozen=True):
     runs: tuple[Run, ...] = ()
 
 
-def body(request: SendRequest) -> Json:
+def body(request: SendRequest) -> JsonObject:
     """Return the arguments that posting and editing have in common."""
     chunk = request.chunk
     blocks = [rich_text(chunk), *([_actions(request.buttons)] if request.buttons else [])]
@@ -31,7 +31,7 @@ def body(request: SendRequest) -> Json:
     return {"blocks": blocks, "text": fallback(chunk), "parse": "none", "link_names": False}
 
 
-def metadata(key: str) -> Json:
+def metadata(key: str) -> JsonObject:
     return {"event_type": "sluice_message", "event_payload": {"key": key}}
 
 
@@ -44,7 +44,7 @@ def fallback(chunk: Chunk) -> str:
     return html.escape(plain_text(chunk), quote=False)
 
 
-def rich_text(chunk: Chunk) -> Json:
+def rich_text(chunk: Chunk) -> JsonObject:
     """Return the chunk as a block. Only one with runs has its addresses made into links."""
     parts = []
     boxes = [(box, list(runs)) for box, runs in groupby(_runs(chunk), key=_box)]
@@ -65,13 +65,13 @@ def _runs(chunk: Chunk) -> list[Run]:
     return [*runs, *([Run(added)] if added else [])]
 
 
-def _box(run: Run) -> Json:
+def _box(run: Run) -> JsonObject:
     if (language := run.style.block) is not None:
         return {"type": "rich_text_preformatted"} | ({"language": language} if language else {})
     return {"type": "rich_text_quote" if run.style.quote else "rich_text_section"}
 
 
-def _elements(run: Run, *, links: bool) -> Iterator[Json]:
+def _elements(run: Run, *, links: bool) -> Iterator[JsonObject]:
     text, style = run
     marks = {name: True for name in _EMPHASIS if getattr(style, name)}
     styled = {"style": marks} if marks else {}
@@ -84,7 +84,7 @@ def _elements(run: Run, *, links: bool) -> Iterator[Json]:
             yield kind | {"text": piece} | styled
 
 
-def _actions(buttons: Sequence[Button]) -> Json:
+def _actions(buttons: Sequence[Button]) -> JsonObject:
     keys = [
         {
             "type": "button",

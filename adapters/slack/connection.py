@@ -7,7 +7,6 @@ telling anyone, and keeps a session of its own. This runs on the shared one.
 import asyncio
 import contextlib
 import functools
-import json
 import time
 
 import aiohttp
@@ -15,13 +14,12 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 
 from adapters import remote
 from adapters.base import Intake
-from adapters.errors import Misconfigured, Transient
-from adapters.remote import Json
+from adapters.errors import Misconfigured
+from adapters.payloads import json_or_none
 from adapters.slack.api import WebApi
 from adapters.slack.feed import MessageFeed
 
 HEARTBEAT_SECONDS = 15
-STEADY_SECONDS = 60
 SOCKET_MODE_OFF = "Socket Mode is off. Switch it on in the Slack app's settings, and restart."
 
 Socket = aiohttp.ClientWebSocketResponse[bool]
@@ -48,8 +46,7 @@ async def run_session(
             reason = await _read(socket, intake, feed)
     if reason == "link_disabled":
         raise Misconfigured(SOCKET_MODE_OFF)
-    if time.monotonic() - began < STEADY_SECONDS:
-        raise Transient(f"lost the connection to Slack ({reason})")
+    remote.raise_if_brief("Slack", began, reason)
 
 
 async def _read(socket: Socket, intake: Intake, feed: MessageFeed) -> str:
@@ -61,7 +58,7 @@ async def _read(socket: Socket, intake: Intake, feed: MessageFeed) -> str:
         if frame.type is aiohttp.WSMsgType.PING:
             await socket.pong(frame.data)
         elif frame.type is aiohttp.WSMsgType.TEXT:
-            match _decode(frame.data):
+            match json_or_none(frame.data):
                 case {"type": "disconnect"} as notice:
                     return str(notice.get("reason"))
                 case {"envelope_id": envelope_id} as envelope:
@@ -69,13 +66,6 @@ async def _read(socket: Socket, intake: Intake, feed: MessageFeed) -> str:
                     if not feed.push(envelope.get("payload"), confirm):
                         await confirm()
     return "closed"
-
-
-def _decode(text: str) -> Json:
-    try:
-        return dict(json.loads(text))
-    except remote.MALFORMED:
-        return {}
 
 
 async def _confirm(socket: Socket, envelope_id: str) -> None:

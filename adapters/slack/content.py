@@ -6,11 +6,11 @@ the previews of links are both under `attachments`, and its files are under `fil
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from adapters.remote import Json, classify_attachment
+from adapters.payloads import JsonObject, classify_attachment, join_parts
 from adapters.types import Attachment, Forward
 
 MAX_PEOPLE = 20  # whose names are looked up for one message
@@ -21,23 +21,23 @@ _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _PERSON = re.compile(r'(?:<@|"user_id": ")([UW][A-Z0-9]+)')
 
 
-def people_in(message: Json) -> set[str]:
+def people_in(message: JsonObject) -> set[str]:
     """Return the ids of its author and of the first people that it mentions."""
     ids = dict.fromkeys([message.get("user"), *_PERSON.findall(json.dumps(message))])
     return set([*filter(None, ids)][:MAX_PEOPLE])
 
 
-def mentions(message: Json, user: str) -> bool:
+def mentions(message: JsonObject, user: str) -> bool:
     """Tell whether the author's own words mention the user, which what they share cannot."""
     return bool(re.search(rf"<@{user}[|>]", message.get("text") or ""))
 
 
-class Content:
+class ContentReader:
     """Reads one message, or one of its `attachments`. `names` has people's names by their id."""
 
-    def __init__(self, message: Json, names: Mapping[str, str]) -> None:
+    def __init__(self, message: JsonObject, names: Mapping[str, str]) -> None:
         self._message, self._names = message, names
-        self._cards: list[Json] = message.get("attachments") or []
+        self._cards: list[JsonObject] = message.get("attachments") or []
 
     def author(self) -> str:
         message = self._message
@@ -49,24 +49,24 @@ class Content:
         message = self._message
         shared = (it["message"].get("blocks", ()) for it in message.get("message_blocks", ()))
         blocks = [*(message.get("blocks") or ()), *(block for its in shared for block in its)]
-        text = _lines(map(self._block, blocks)) or self._mrkdwn(message.get("text") or "")
+        text = join_parts(map(self._block, blocks)) or self._mrkdwn(message.get("text") or "")
         tables = (block for card in self._cards if _is_table(card) for block in card["blocks"])
-        return _lines([text, *map(self._block, tables)])
+        return join_parts([text, *map(self._block, tables)])
 
     def words_without(self, user: str) -> str:
         """Return `words` with the mentions of one user left out."""
-        marked = Content(self._message, {**self._names, user: "\0"}).words()
+        marked = ContentReader(self._message, {**self._names, user: "\0"}).words()
         return re.sub("@\0 ?", "", marked).strip() if "@\0" in marked else marked
 
     def embeds(self) -> str:
         """Return the text of its previews and cards, which come from a website or an app."""
         cards = [it for it in self._cards if not (it.get("is_share") or _is_table(it))]
         outside = (it for it in self._message.get("files") or () if it.get("is_external"))
-        links = (_lines([it.get("title"), it.get("url_private")]) for it in outside)
-        return _lines([*map(self._card, cards), *links], "\n\n")
+        links = (join_parts([it.get("title"), it.get("url_private")]) for it in outside)
+        return join_parts([*map(self._card, cards), *links], "\n\n")
 
     def forwards(self) -> tuple[Forward, ...]:
-        shared = ((Content(it, self._names), it) for it in self._cards if it.get("is_share"))
+        shared = ((ContentReader(it, self._names), it) for it in self._cards if it.get("is_share"))
         return tuple(
             Forward(it.author(), it.whole_text(), it.all_files(), str(card.get("author_id", "")))
             for it, card in shared
@@ -76,24 +76,26 @@ class Content:
         return tuple(map(_attachment, self._message.get("files") or ()))
 
     def whole_text(self) -> str:
-        shared = (_lines([it.author and f"{it.author}:", it.text]) for it in self.forwards())
-        return _lines([self.words(), *shared, self.embeds()], "\n\n")
+        shared = (join_parts([it.author and f"{it.author}:", it.text]) for it in self.forwards())
+        return join_parts([self.words(), *shared, self.embeds()], "\n\n")
 
     def all_files(self) -> tuple[Attachment, ...]:
         return (*self.files(), *(file for it in self.forwards() for file in it.attachments))
 
-    def _card(self, card: Json) -> str:
-        fields = (_lines(map(it.get, ("title", "value")), ": ") for it in card.get("fields") or ())
-        heading = self._mrkdwn(_lines(dict.fromkeys(map(card.get, CARD_TEXTS))))
-        rest = self._mrkdwn(_lines([*fields, card.get("image_url"), card.get("footer")]))
-        text = _lines([heading, Content(card, self._names).words(), rest])
+    def _card(self, card: JsonObject) -> str:
+        fields = (
+            join_parts(map(it.get, ("title", "value")), ": ") for it in card.get("fields") or ()
+        )
+        heading = self._mrkdwn(join_parts(dict.fromkeys(map(card.get, CARD_TEXTS))))
+        rest = self._mrkdwn(join_parts([*fields, card.get("image_url"), card.get("footer")]))
+        text = join_parts([heading, ContentReader(card, self._names).words(), rest])
         return text or self._mrkdwn(card.get("fallback", ""))
 
     def _block(self, block: Any) -> str:
         """Return the text of a block, of one of its parts, or of a list of them."""
         match block:
             case list():
-                return _lines(map(self._block, block))
+                return join_parts(map(self._block, block))
             case {"type": "rich_text_section", "elements": elements}:
                 return self._inline(elements).removesuffix("\n")
             case {"type": "rich_text_quote", "elements": elements}:
@@ -111,12 +113,12 @@ class Content:
                 return self._block([*map(block.get, (*BLOCK_TEXTS, "url", "image_url"))])
         return "" if block is None else str(block)
 
-    def _items(self, listing: Json) -> Iterator[str]:
+    def _items(self, listing: JsonObject) -> Iterator[str]:
         for number, item in enumerate(listing["elements"], listing.get("offset", 0) + 1):
             marker = f"{number}." if listing.get("style") == "ordered" else "-"
             yield f"{'    ' * listing.get('indent', 0)}{marker} {self._block(item)}"
 
-    def _inline(self, elements: list[Json]) -> str:
+    def _inline(self, elements: list[JsonObject]) -> str:
         parts = []
         for style, group in groupby(elements, key=lambda it: it.get("style") or {}):
             text = "".join(map(self._element, group))
@@ -125,7 +127,7 @@ class Content:
             parts.append(text.replace(core, f"{marks[::-1]}{core}{marks}", 1))
         return "".join(parts)
 
-    def _element(self, element: Json) -> str:
+    def _element(self, element: JsonObject) -> str:
         match element:
             case {"type": "user", "user_id": user}:
                 return self._person(user)
@@ -160,11 +162,7 @@ class Content:
         return f"@{self._names.get(user) or user}"
 
 
-def _lines(parts: Iterable[str | None], between: str = "\n") -> str:
-    return between.join(filter(None, parts))
-
-
-def _is_table(card: Json) -> bool:
+def _is_table(card: JsonObject) -> bool:
     """Tell a table that the sender pasted, which Slack attaches as if it were a preview."""
     is_bare = not card.keys() & {"app_id", "from_url", "is_app_unfurl", "is_share"}
     return is_bare and [it.get("type") for it in card.get("blocks") or ()] == ["table"]
@@ -177,7 +175,7 @@ def _link(url: str, label: str) -> str:
     return f"[{label}]({url})" if label else url
 
 
-def _attachment(file: Json) -> Attachment:
+def _attachment(file: JsonObject) -> Attachment:
     if file.get("is_external"):
         return Attachment("other", "", "a file that is kept outside Slack")
     if not (url := file.get("url_private_download") or file.get("url_private")):

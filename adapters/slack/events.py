@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from msgspec.structs import replace
@@ -13,14 +13,11 @@ from msgspec.structs import replace
 from adapters import remote
 from adapters.base import Intake
 from adapters.errors import PlatformError
-from adapters.remote import Json
+from adapters.payloads import MALFORMED, QUOTE_GONE, BoundedDict, JsonObject
 from adapters.slack import Settings, history
 from adapters.slack.api import WebApi
-from adapters.slack.content import Content, mentions, people_in
+from adapters.slack.content import ContentReader, mentions, people_in
 from adapters.types import Inbound, Place
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 COMMAND_PREFIX = "!"
 # The other subtypes are Slack's own notices, and the messages of apps.
@@ -29,7 +26,6 @@ PRESS = "block_actions"
 CACHE_SIZE = 2000
 NAME_SECONDS = 1  # an envelope is to be confirmed within three
 UNFURL_SECONDS = 60
-GONE = "(That message was deleted, or cannot be read.)"
 
 log = structlog.get_logger()
 
@@ -39,11 +35,11 @@ def is_direct(channel: str) -> bool:
     return channel.startswith("D")
 
 
-def is_new_message(event: Json) -> bool:
+def is_new_message(event: JsonObject) -> bool:
     return event["type"] != PRESS and "message" not in event
 
 
-def event_in(payload: Any) -> Json | None:
+def event_in(payload: Any) -> JsonObject | None:
     """Return what a person did, with its `type`, `channel` and `ts`, or None for other payloads.
 
     An edit or a press has the message that it concerns under `message`.
@@ -62,7 +58,7 @@ def event_in(payload: Any) -> Json | None:
     return None
 
 
-def _change(event: Json) -> Json | None:
+def _change(event: JsonObject) -> JsonObject | None:
     """Keep an edit, or the unfurling of a new message's link. A reply changes a message too."""
     message = event["message"]
     is_new = float(event["ts"]) - float(message["ts"]) < UNFURL_SECONDS
@@ -70,7 +66,7 @@ def _change(event: Json) -> Json | None:
     return event if matters and _by_a_person(message) else None
 
 
-def _by_a_person(message: Json) -> bool:
+def _by_a_person(message: JsonObject) -> bool:
     is_automatic = message.get("bot_id") or message.get("user") in (None, "USLACKBOT")
     return not is_automatic and message.get("subtype") in WRITTEN
 
@@ -81,26 +77,27 @@ class EventParser:
     def __init__(self, settings: Settings, api: WebApi, intake: Intake, bot: str) -> None:
         self.bot = bot  # its user id
         self._settings, self._api, self._intake = settings, api, intake
-        self._names: dict[str, str] = {}
-        self._parents: dict[Place, Json] = {}
-        self._quoted_for: dict[tuple[Place, str], str] = {}  # each sender's first message there
+        self._names = BoundedDict[str, str](CACHE_SIZE)
+        self._parents = BoundedDict[Place, JsonObject](CACHE_SIZE)
+        # Each sender's first message in a thread.
+        self._quoted_for = BoundedDict[tuple[Place, str], str](CACHE_SIZE)
 
     def clear_caches(self) -> None:
         self._names.clear()
         self._parents.clear()
 
-    async def parse(self, events: Sequence[Json], position: str) -> list[Inbound]:
+    async def parse(self, events: Sequence[JsonObject], position: str) -> list[Inbound]:
         """Convert one channel's events, skipping what is not a person's or cannot be read."""
         batch: dict[str, Inbound] = {}
         for event in events:
             try:
                 if inbound := await self._event(event, position):
                     batch.setdefault(inbound.id, inbound)
-            except remote.MALFORMED as error:
+            except MALFORMED as error:
                 log.warning("unreadable message skipped", error=type(error).__name__)
         return list(batch.values())
 
-    async def _event(self, event: Json, position: str) -> Inbound | None:
+    async def _event(self, event: JsonObject, position: str) -> Inbound | None:
         if event["type"] == PRESS:
             return await self._press(event)
         if not is_new_message(event):
@@ -114,7 +111,7 @@ class EventParser:
         is_edit = event.get("edited") and inbound.text.lstrip().startswith("/")
         return _as_edit(inbound, event) if is_edit else inbound
 
-    async def _press(self, event: Json) -> Inbound:
+    async def _press(self, event: JsonObject) -> Inbound:
         user, message = event["user"], event["message"]
         await self._learn_names({user})
         return Inbound(
@@ -127,7 +124,7 @@ class EventParser:
             ref=message["ts"],
         )
 
-    async def _message(self, message: Json, position: str) -> Inbound:
+    async def _message(self, message: JsonObject, position: str) -> Inbound:
         place, sender = _place(message), message["user"]
         content = await self._content(message)
         words, forwards = content.words_without(self.bot), content.forwards()
@@ -174,7 +171,7 @@ class EventParser:
         if starter not in (None, me) and not (auto_thread or self._is_for_bot(inbound)):
             return inbound
         if place not in self._parents:
-            _remember(self._parents, place, await history.thread_parent(self._api, place))
+            self._parents[place] = await history.thread_parent(self._api, place)
         parent = self._parents[place]
         author = parent.get("user", starter)
         is_opened = auto_thread and not place.private and mentions(parent, me)
@@ -185,14 +182,14 @@ class EventParser:
             return inbound
         if not self._is_for_bot(inbound) or (is_opened and author == inbound.sender):
             return inbound
-        if _remember(self._quoted_for, speaker, inbound.id) != inbound.id:
+        if self._quoted_for.setdefault(speaker, inbound.id) != inbound.id:
             return inbound
         content = await self._content(parent)
         is_a_persons = author not in (None, me) and _by_a_person(parent)
         is_own_words = author in (me, inbound.sender) and not parent.get("attachments")
         return replace(
             inbound,
-            quote=content.whole_text() if parent else GONE,
+            quote=content.whole_text() if parent else QUOTE_GONE,
             quote_author=content.author(),
             quote_sender=author if is_a_persons and not content.forwards() else "",
             quote_attachments=content.all_files(),
@@ -208,7 +205,7 @@ class EventParser:
         others = set(parent.get("reply_users", ())) - {author, self.bot, command.sender}
         return "" if others else str(author)
 
-    async def _content(self, message: Json) -> Content:
+    async def _content(self, message: JsonObject) -> ContentReader:
         await self._learn_names(people_in(message))
         files = []
         for file in message.get("files", ()):
@@ -216,7 +213,7 @@ class EventParser:
                 answer = await self._api.call_or_none("files.info", file=file["id"])
                 file = answer["file"] if answer else file
             files.append(file)
-        return Content(message | {"files": files}, self._names)
+        return ContentReader(message | {"files": files}, self._names)
 
     async def _learn_names(self, users: set[str]) -> None:
         """Look up those that can be had quickly. For the others, their id will do."""
@@ -225,27 +222,20 @@ class EventParser:
                 await asyncio.gather(*map(self._learn_name, users - self._names.keys()))
 
     async def _learn_name(self, user: str) -> None:
-        with contextlib.suppress(PlatformError, *remote.MALFORMED):
+        with contextlib.suppress(PlatformError, *MALFORMED):
             found = (await self._api.call("users.info", user=user))["user"]
             profile = found.get("profile", {})
             name = profile.get("display_name") or profile.get("real_name") or found.get("name", "")
-            _remember(self._names, user, name)
+            self._names[user] = name
 
 
-def _place(message: Json) -> Place:
+def _place(message: JsonObject) -> Place:
     channel, thread = message["channel"], message.get("thread_ts") or ""
     return Place(channel, "" if thread == message["ts"] else thread, is_direct(channel))
 
 
-def _as_edit(inbound: Inbound, message: Json) -> Inbound:
+def _as_edit(inbound: Inbound, message: JsonObject) -> Inbound:
     """Slack dates an edit to the second and an unfurl not at all, so the id has the content too."""
     version = message.get("edited", {}).get("ts"), message.get("text"), inbound.embeds
     digest = hashlib.blake2b(ascii(version).encode(), digest_size=8).hexdigest()
     return replace(inbound, id=f"edit:{inbound.id}:{digest}", corrects=inbound.id, cursor=None)
-
-
-def _remember(cache: dict[K, V], key: K, value: V) -> V:
-    """Like `setdefault`, but the oldest entry makes room."""
-    if key not in cache and len(cache) >= CACHE_SIZE:
-        del cache[next(iter(cache))]
-    return cache.setdefault(key, value)

@@ -19,7 +19,9 @@ from typing import Any, NamedTuple
 import structlog
 
 from adapters.base import Intake
-from adapters.remote import MALFORMED, Json, retry_forever
+from adapters.channel_feed import ChannelFeed
+from adapters.payloads import MALFORMED, JsonObject
+from adapters.remote import retry_forever
 from adapters.slack import history
 from adapters.slack.api import WebApi
 from adapters.slack.events import EventParser, event_in, is_direct, is_new_message
@@ -37,31 +39,22 @@ log = structlog.get_logger()
 
 class _Waiting(NamedTuple):
     at: Decimal
-    event: Json
+    event: JsonObject
     confirm: Callable[[], Awaitable[None]] | None = None  # history needs no confirming
 
 
-class MessageFeed:
-    """Runs one task for each channel that has buffered events or a gap."""
+class MessageFeed(ChannelFeed[_Waiting]):
+    """Keeps each channel's position, and confirms an envelope once its event is stored."""
 
-    def __init__(self, api: WebApi, parser: EventParser, intake: Intake, tasks: asyncio.TaskGroup):
-        self._api, self._parser, self._intake, self._tasks = api, parser, intake, tasks
-        self._buffers: dict[str, list[_Waiting]] = {}  # has a channel while its task runs
-        self._drains: dict[str, asyncio.Task[None]] = {}
-        self._buffered = 0
+    def __init__(
+        self, api: WebApi, parser: EventParser, intake: Intake, tasks: asyncio.TaskGroup
+    ) -> None:
+        super().__init__(intake, tasks)
+        self._api, self._parser = api, parser
         self._gaps: set[str] = set()
         self._positions: dict[str, Decimal] = {}
         self._threads: dict[str, list[str]] = {}
         self._start = _now()  # the position of a channel that has no cursor
-        self._gaps_noted = asyncio.Event()
-        self._sweep: asyncio.Task[None] | None = None
-
-    def begin_session(self) -> None:
-        """Note a gap in every channel, since a new connection may replay nothing."""
-        self._gaps_noted.clear()
-        if self._sweep:
-            self._sweep.cancel()
-        self._sweep = self._tasks.create_task(self._sweep_channels())
 
     def push(self, payload: Any, confirm: Callable[[], Awaitable[None]]) -> bool:
         """Take an envelope, to confirm it once it is stored. False if it has nothing to store."""
@@ -79,7 +72,7 @@ class MessageFeed:
             self._gaps.add(event["channel"])
         return True
 
-    async def _sweep_channels(self) -> None:
+    async def _sweep(self) -> None:
         began = _now()
         await retry_forever(self._note_gaps, self._intake)
         for channel in sorted(self._gaps, key=self._position, reverse=True):  # lately active first
@@ -109,27 +102,16 @@ class MessageFeed:
     def _position(self, channel: str) -> Decimal:
         return self._positions.get(channel, self._start)
 
-    def _wake(self, channel: str) -> list[_Waiting]:
-        """Return the channel's buffer, and start its task if none runs."""
-        if channel not in self._buffers:
-            self._buffers[channel] = []
-            self._drains[channel] = self._tasks.create_task(self._drain(channel))
-        return self._buffers[channel]
-
-    async def _drain(self, channel: str) -> None:
-        while channel in self._gaps or self._buffers[channel]:
-            await retry_forever(functools.partial(self._step, channel), self._intake)
-        del self._buffers[channel], self._drains[channel]
+    def _has_gap(self, channel: str) -> bool:
+        return channel in self._gaps
 
     async def _step(self, channel: str) -> None:
-        buffer = self._buffers[channel]
         if self._has_lone_mention(channel):
             await asyncio.sleep(TWIN_SECONDS)
-        while not self._gaps_noted.is_set():
-            await self._gaps_noted.wait()
-        if channel in self._gaps:
-            await self._fill(channel)
-            return
+        await super()._step(channel)
+
+    async def _store_buffered(self, channel: str) -> None:
+        buffer = self._buffers[channel]
         buffer.sort(key=lambda it: (it.at, it.event["type"] == "app_mention"))
         batch = buffer[:BATCH]
         await self._store(channel, batch)

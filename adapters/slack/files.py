@@ -8,6 +8,7 @@ from yarl import URL
 
 from adapters import remote
 from adapters.errors import PlatformError, Transient
+from adapters.payloads import MALFORMED
 from adapters.slack import Settings
 from adapters.slack.api import SCOPE_FIX, WebApi
 from adapters.types import Attachment, Place
@@ -69,9 +70,7 @@ async def upload(
 
 async def _wait_for_message(api: WebApi, file: str, channel: str) -> str | None:
     """Slack posts a file only after scanning it, so the next message could overtake it."""
-    with contextlib.suppress(
-        PlatformError, *remote.MALFORMED
-    ):  # the file is on its way in any case
+    with contextlib.suppress(PlatformError, *MALFORMED):  # it is on its way in any case
         for pause in SHARING_PAUSES:
             await asyncio.sleep(pause)
             shares = (await api.call("files.info", file=file))["file"].get("shares") or {}

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from adapters.errors import ThreadGone
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 from adapters.slack.api import WebApi
 from adapters.slack.blocks import metadata
 from adapters.types import Place
@@ -19,7 +19,7 @@ PAGE = 200
 CLOCK_SKEW = 600  # seconds by which this machine's clock may be ahead of Slack's
 
 
-def moment(message: Json) -> Decimal:
+def moment(message: JsonObject) -> Decimal:
     """Return a message's `ts` as a number. A float cannot be trusted with all its digits."""
     return Decimal(message["ts"])
 
@@ -33,12 +33,12 @@ async def conversations(api: WebApi) -> list[str]:
 
 async def written_after(
     api: WebApi, channel: str, after: Decimal, known_threads: Iterable[str], bot: str
-) -> list[Json]:
+) -> list[JsonObject]:
     """Return the channel's messages and replies after that `ts`, and since the bot last joined.
 
     Replies are found in `known_threads`, and under at least the latest `PAGE` messages.
     """
-    messages: list[Json] = []
+    messages: list[JsonObject] = []
     threads = dict.fromkeys(known_threads, True)  # whether each may have news
     async for page in _pages(api.call_or_none, HISTORY, channel=channel):
         found = _messages(page)
@@ -55,10 +55,10 @@ async def written_after(
     return [it | {"channel": channel} for it in messages if moment(it) > after]
 
 
-async def thread_parent(api: WebApi, place: Place) -> Json:
+async def thread_parent(api: WebApi, place: Place) -> JsonObject:
     """Return the message that a thread starts at, or {} if that cannot be read."""
     page = await api.call_or_none(REPLIES, channel=place.chat, ts=place.thread, limit=1) or {}
-    first: Json = next(iter(page.get("messages", ())), {})
+    first: JsonObject = next(iter(page.get("messages", ())), {})
     return {} if first.get("subtype") == "tombstone" else first
 
 
@@ -75,14 +75,14 @@ async def find_sent(api: WebApi, place: Place, key: str, since: float) -> str | 
     return None
 
 
-def _messages(page: Json) -> list[Json]:
+def _messages(page: JsonObject) -> list[JsonObject]:
     """Return a page's messages as events. One odd entry must not stop all catching up."""
     return [{"type": "message"} | it for it in page.get("messages", ()) if "ts" in it]
 
 
 async def _pages(
-    call: Callable[..., Awaitable[Json | None]], method: str, **arguments: Any
-) -> AsyncIterator[Json]:
+    call: Callable[..., Awaitable[JsonObject | None]], method: str, **arguments: Any
+) -> AsyncIterator[JsonObject]:
     cursor = None
     while page := await call(method, limit=PAGE, cursor=cursor, **arguments):
         yield page

@@ -3,8 +3,7 @@
 import json
 
 from adapters.render.document import Run, text_of
-from adapters.render.markdown import parse
-from adapters.render.split import split
+from adapters.render.split import split_markdown
 from adapters.slack.blocks import LENGTH, StyledChunk, fallback, rich_text
 from adapters.types import Chunk
 
@@ -14,7 +13,7 @@ _MAX_BLOCK_CHARS = 11_000
 
 def render(markdown: str) -> list[Chunk]:
     """Return the messages that show `markdown`: at least one, unless it is blank."""
-    return split(parse(markdown), _write, LENGTH)
+    return split_markdown(markdown, _write, LENGTH)
 
 
 def _write(runs: list[Run]) -> Chunk | None:

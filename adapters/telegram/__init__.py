@@ -1,15 +1,14 @@
 """Telegram, through python-telegram-bot.
 
 `receiving` polls or serves the webhook, and `updates` turns each update into an `Inbound`, with
-`content` and `rich` to read what a message holds. `adapter` sends, and `api` makes the calls and
-translates their errors. An update is confirmed, by the next poll's offset or the webhook's 200,
-only once it is stored. Telegram cannot recognise a repeated send, so a failure must say whether
-the message may have arrived.
+`content` and `rich` to read what a message holds. `adapter` sends what `render` has written, and
+`api` makes the calls and translates their errors. An update is confirmed, by the next poll's offset
+or the webhook's 200, only once it is stored. Telegram cannot recognise a repeated send, so a
+failure must say whether the message may have arrived.
 """
 
 from __future__ import annotations
 
-import logging
 import re
 from typing import TYPE_CHECKING
 
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     import aiohttp
 
     from adapters.base import Adapter
+
+LENGTH = 4096  # of a message, in UTF-16 units
 
 
 class Settings(BotSettings, kw_only=True):
@@ -44,7 +45,6 @@ class Settings(BotSettings, kw_only=True):
 
 
 def create(settings: Settings, http: aiohttp.ClientSession) -> Adapter:
-    logging.getLogger("telegram").setLevel(logging.WARNING)  # below that, it logs whole messages
     import_library()
     from adapters.telegram.adapter import Telegram
 

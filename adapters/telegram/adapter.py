@@ -13,13 +13,13 @@ from telegram import InputFile
 
 from adapters.base import Abilities, Adapter, Intake, Rate
 from adapters.errors import MessageGone, PlatformError, Unsupported
-from adapters.remote import Json, failed_check, publishing_menu
-from adapters.telegram import Settings
+from adapters.payloads import JsonObject
+from adapters.remote import failed_check, publishing_menu
+from adapters.telegram import LENGTH, Settings
 from adapters.telegram.api import BotApi
 from adapters.telegram.receiving import Receiver
-from adapters.types import Attachment, Chunk, Finding, MenuItem, Place, SendRequest
+from adapters.types import Attachment, Chunk, Finding, MenuItem, Place, SendRequest, utf16_length
 
-LENGTH = 4096
 MENTION = re.compile(r"(?<![\w/])@(?=\w{3})", re.ASCII)
 PHOTO_BYTES = 10 * 2**20
 PRIVACY_FIX = (
@@ -38,7 +38,6 @@ class Telegram(Adapter):
         live="edit",
         drafts=True,
         reactions=True,
-        read_by_person=True,
         typing_seconds=4.5,
         upload_bytes=50 * 2**20,
         download_bytes=20 * 2**20,
@@ -61,7 +60,7 @@ class Telegram(Adapter):
         return [web.post(urlsplit(url).path or "/", receiver.handle)] if url else []
 
     def render(self, markdown: str) -> list[Chunk]:
-        from adapters.render.telegram import render
+        from adapters.telegram.render import render
 
         return render(markdown)
 
@@ -69,14 +68,14 @@ class Telegram(Adapter):
         """Drop the entities, and list the addresses of links after the text if there is room."""
         links = dict.fromkeys(e.url for e in chunk.entities if e.url and e.url not in chunk.text)
         text = "\n".join([chunk.text, *links])
-        return Chunk(text if len(text.encode("utf-16-le")) <= 2 * LENGTH else chunk.text)
+        return Chunk(text if utf16_length(text) <= LENGTH else chunk.text)
 
     async def send(self, place: Place, request: SendRequest) -> str:
         parameters = _address(place) | self._content(place, request)
         if request.reply_to and not place.private:
             reply = {"message_id": int(request.reply_to), "allow_sending_without_reply": True}
             parameters["reply_parameters"] = reply
-        if request.surface == "progress" and not request.buttons:
+        if request.is_silent:
             parameters["disable_notification"] = True
         return str((await self._api.call("sendMessage", **parameters))["message_id"])
 
@@ -138,7 +137,7 @@ class Telegram(Adapter):
         )
         return [token, Finding("warning", hidden, PRIVACY_FIX)]
 
-    def _content(self, place: Place, request: SendRequest) -> Json:
+    def _content(self, place: Place, request: SendRequest) -> JsonObject:
         content = _text(request.chunk)
         if not (place.private or request.chunk.entities):
             # Rendering sets each @name as code, so that it pings nobody. Plain text cannot.
@@ -159,10 +158,10 @@ class Telegram(Adapter):
         await self._api.call("setMyCommands", commands=commands[:100])
 
 
-def _address(place: Place) -> Json:
+def _address(place: Place) -> JsonObject:
     return {"chat_id": place.chat, "message_thread_id": place.thread or None}
 
 
-def _text(chunk: Chunk) -> Json:
+def _text(chunk: Chunk) -> JsonObject:
     entities = [{k: v for k, v in asdict(e).items() if v is not None} for e in chunk.entities]
     return {"text": chunk.text, "entities": entities or None}

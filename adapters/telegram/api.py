@@ -13,7 +13,7 @@ from telegram import error as library_errors
 from telegram.request import BaseRequest, RequestData
 
 from adapters import errors, remote
-from adapters.remote import Json
+from adapters.payloads import JsonObject
 from adapters.telegram import Settings
 from adapters.upload import Upload
 
@@ -29,7 +29,7 @@ ERROR_PATTERNS: list[tuple[type[errors.PlatformError], str]] = [
     (errors.Unreachable, "chat not found|rights|chat_write_forbidden|chat_restricted"),
 ]
 
-logging.getLogger("telegram").setLevel(logging.INFO)  # its debug lines hold the token
+logging.getLogger("telegram").setLevel(logging.WARNING)  # its debug lines hold the token
 # The library will give a timedelta in place of a number, and either is read here.
 warnings.filterwarnings("ignore", ".*`retry_after` will be")
 
@@ -75,7 +75,7 @@ class _Transport(BaseRequest):
         return response.status, payload
 
     @staticmethod
-    def parse_json_payload(payload: bytes) -> Json:
+    def parse_json_payload(payload: bytes) -> JsonObject:
         """Parse a response. The library's own method logs a bad one, which may quote the token."""
         try:
             return {"result": None, **json.loads(payload.decode(errors="replace"))}
@@ -92,7 +92,7 @@ class BotApi:
         token, base = settings.token.strip(), settings.base_url.rstrip("/")
         transport = _Transport(http)
         self._bot = telegram.Bot(token, f"{base}/bot", f"{base}/file/bot", transport, transport)
-        self._me: Json | None = None
+        self._me: JsonObject | None = None
 
     async def call(self, method: str, **parameters: Any) -> Any:
         """Return the method's result as plain JSON. Parameters that are None are left out."""
@@ -114,7 +114,7 @@ class BotApi:
             raise errors.Transient("Telegram's answer has no result", maybe_sent=True)
         return result
 
-    async def me(self) -> Json:
+    async def me(self) -> JsonObject:
         """Return the bot's own user, which is fetched once."""
         if self._me is None:
             self._me = await self.call("getMe")

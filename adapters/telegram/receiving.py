@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hmac
-import json
 import time
 from typing import Any
 
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from adapters.base import Intake, IntakeError
 from adapters.errors import PlatformError, Transient
+from adapters.payloads import json_or_none
 from adapters.remote import retry_forever
 from adapters.telegram import Settings
 from adapters.telegram.api import BotApi, WebhookActive
@@ -54,7 +54,8 @@ class Receiver:
             # This only stops the button's spinner, so it may fail and must not hold up the rest.
             answers = (api.call("answerCallbackQuery", callback_query_id=id) for id in presses)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.gather(*answers, return_exceptions=True), 2)
+                async with asyncio.timeout(2):
+                    await asyncio.gather(*answers, return_exceptions=True)
 
     async def _with_original_chat_ids(self, batch: list[Inbound]) -> list[Inbound]:
         """Give messages from a migrated group the id that the group had before.
@@ -105,9 +106,7 @@ class Receiver:
         given = request.headers.get(SECRET_HEADER, "").encode(errors="replace")
         if not hmac.compare_digest(given, self._settings.webhook_secret.encode()):
             return web.Response(status=403)
-        try:
-            update = json.loads(await request.read())
-        except (RecursionError, ValueError):
+        if (update := json_or_none(await request.read())) is None:
             return web.Response(status=400)
         try:
             await self._accept([update])

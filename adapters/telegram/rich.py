@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from adapters.remote import Json
+from adapters.payloads import JsonObject, join_parts
 
 MARKS = {"bold": "**", "italic": "*", "strikethrough": "~~", "code": "`", "spoiler": "||"}
 PREFIXES = {"superscript": "^", "subscript": "_"}
@@ -20,22 +20,21 @@ class RichReader:
     Given `me`, it takes the bot's name out of the text.
     """
 
-    def __init__(self, me: Json | None) -> None:
+    def __init__(self, me: JsonObject | None) -> None:
         self._me = me
         self.mentions_bot = False
-        self.media: list[Json] = []  # each in the shape of a message that holds only this
+        self.media: list[JsonObject] = []  # each in the shape of a message that holds only this
 
-    def blocks(self, blocks: list[Json], between: str = "\n\n") -> str:
-        return between.join(filter(None, map(self._block, blocks)))
+    def blocks(self, blocks: list[JsonObject], between: str = "\n\n") -> str:
+        return join_parts(map(self._block, blocks), between)
 
-    def _block(self, block: Json) -> str:
+    def _block(self, block: JsonObject) -> str:
         caption = block.get("caption")
         credit = self._inline((caption if isinstance(caption, dict) else block).get("credit"))
-        lines = (self._body(block), self._inline(caption), credit and f"— {credit}")
-        text = "\n".join(filter(None, lines))
+        text = join_parts([self._body(block), self._inline(caption), credit and f"— {credit}"])
         return textwrap.indent(text, "> ") if block.get("type") in QUOTATIONS else text
 
-    def _body(self, block: Json) -> str:
+    def _body(self, block: JsonObject) -> str:
         match block.get("type"):
             case "heading":
                 return f"{'#' * min(block.get('size', 1), 6)} {self._inline(block['text'])}"
@@ -57,20 +56,20 @@ class RichReader:
                 self.media.append({MEDIA[kind]: block[kind]})
                 return ""
         own = self._inline(block.get("summary") or block.get("text"))
-        return "\n".join(filter(None, (own, self.blocks(block.get("blocks", [])))))
+        return join_parts([own, self.blocks(block.get("blocks", []))])
 
-    def _item(self, item: Json) -> str:
+    def _item(self, item: JsonObject) -> str:
         box = ("[x] " if item.get("is_checked") else "[ ] ") if item.get("has_checkbox") else ""
         body = self.blocks(item.get("blocks", []), "\n").replace("\n", "\n  ")
         return f"{item.get('label') or '-'} {box}{body}"
 
-    def _table(self, rows: list[list[Json]]) -> str:
+    def _table(self, rows: list[list[JsonObject]]) -> str:
         lines = [f"| {' | '.join(map(self._cell, row))} |" for row in rows]
         if rows and any(cell.get("is_header") for cell in rows[0]):
             lines.insert(1, "|" + "---|" * sum(map(_width, rows[0])))
         return "\n".join(lines)
 
-    def _cell(self, cell: Json) -> str:
+    def _cell(self, cell: JsonObject) -> str:
         text = self._inline(cell.get("text")).replace("|", "\\|").replace("\n", " ")
         return text + " |" * (_width(cell) - 1)
 
@@ -93,7 +92,7 @@ class RichReader:
         return f"{text} ({target})" if target != text else text or node.get("alternative_text", "")
 
 
-def names_bot(entity: Json, covered: str, me: Json) -> bool:
+def names_bot(entity: JsonObject, covered: str, me: JsonObject) -> bool:
     """Return whether an entity, or a piece of rich text, is a mention of the bot."""
     handle = f"@{me['username']}".lower()
     match entity.get("type"):
@@ -106,10 +105,10 @@ def names_bot(entity: Json, covered: str, me: Json) -> bool:
     return False
 
 
-def location_text(location: Json) -> str:
+def location_text(location: JsonObject) -> str:
     what = "Live location" if location.get("live_period") else "Location"
     return f"{what}: latitude {location['latitude']}, longitude {location['longitude']}"
 
 
-def _width(cell: Json) -> int:
+def _width(cell: JsonObject) -> int:
     return min(int(cell.get("colspan", 1)), 20)  # no table has more columns

@@ -5,9 +5,9 @@ import time
 import structlog
 from msgspec.structs import replace
 
-from adapters.remote import MALFORMED, Json
-from adapters.telegram.content import Content, name_of, read_content, utf16
-from adapters.types import Forward, Inbound, Place
+from adapters.payloads import MALFORMED, JsonObject, join_parts
+from adapters.telegram.content import MessageContent, name_of, read_content
+from adapters.types import Forward, Inbound, Place, utf16_length
 
 MESSAGES = ("message", "channel_post")
 EDITS = ("edited_message", "edited_channel_post")
@@ -20,7 +20,7 @@ ELSEWHERE = "(It is in another chat, so Telegram shows no more of it.)"
 log = structlog.get_logger()
 
 
-def parse_update(update: Json, me: Json) -> Inbound | None:
+def parse_update(update: JsonObject, me: JsonObject) -> Inbound | None:
     """Convert an update, or return None if it is of no use or cannot be read."""
     try:
         match update:
@@ -39,7 +39,7 @@ def parse_update(update: Json, me: Json) -> Inbound | None:
     return None
 
 
-def _message(message: Json, me: Json) -> Inbound | None:
+def _message(message: JsonObject, me: JsonObject) -> Inbound | None:
     sender = _sender(message)
     # A channel's posts are copied into its discussion group, where nobody has sent them.
     if not sender or sender.get("is_bot") or message.get("is_automatic_forward"):
@@ -51,9 +51,9 @@ def _message(message: Json, me: Json) -> Inbound | None:
     own, forwards = content, tuple[Forward, ...]()
     if author is not None:
         forward = Forward(author, content.as_text(), content.attachments, _original_id(message))
-        own, forwards = Content(), (forward,)
+        own, forwards = MessageContent(), (forward,)
     place, reply = _place(message), _reply(message)
-    was_split = len(utf16(message.get("text", ""))) // 2 >= SPLIT_LENGTH
+    was_split = utf16_length(message.get("text", "")) >= SPLIT_LENGTH
     inbound = Inbound(
         # Update ids start again after an idle week, and message ids with another bot's token.
         id=f"{place.chat}:{message['message_id']}:{message['date']}",
@@ -72,7 +72,7 @@ def _message(message: Json, me: Json) -> Inbound | None:
     return _with_quote(inbound, message, me)
 
 
-def _edit(message: Json, me: Json, version: str) -> Inbound | None:
+def _edit(message: JsonObject, me: JsonObject, version: str) -> Inbound | None:
     """Convert an edit. A forward cannot be edited, so a change in one is not its sender's doing."""
     inbound = _message(message, me)
     if inbound is None or inbound.forwards:
@@ -80,14 +80,14 @@ def _edit(message: Json, me: Json, version: str) -> Inbound | None:
     return replace(inbound, id=f"edit:{inbound.id}:{version}", corrects=inbound.id)
 
 
-def _with_quote(inbound: Inbound, message: Json, me: Json) -> Inbound:
+def _with_quote(inbound: Inbound, message: JsonObject, me: JsonObject) -> Inbound:
     """Add all that is known of the message that `message` answers."""
     marked = read_content(message.get("quote", {})).text
     if external := message.get("external_reply"):
         content = read_content(external)
         return replace(
             inbound,
-            quote="\n".join(filter(None, (marked, content.as_text(), ELSEWHERE))),
+            quote=join_parts([marked, content.as_text(), ELSEWHERE]),
             quote_author=_origin_name(external.get("origin", {})),
             quote_attachments=content.attachments,
         )
@@ -109,7 +109,7 @@ def _with_quote(inbound: Inbound, message: Json, me: Json) -> Inbound:
     )
 
 
-def _sender(message: Json) -> Json:
+def _sender(message: JsonObject) -> JsonObject:
     """Return who sent it, as a user. For an anonymous admin or a channel that is a chat.
 
     Such a sender's id is no number, so that it cannot be listed as an owner's.
@@ -120,7 +120,7 @@ def _sender(message: Json) -> Json:
     return message.get("from") or {}
 
 
-def _original_author(message: Json) -> str | None:
+def _original_author(message: JsonObject) -> str | None:
     """Name who wrote a message that its sender only passed on, or return None if it is theirs."""
     if "forward_origin" in message:
         return _origin_name(message["forward_origin"])
@@ -130,7 +130,7 @@ def _original_author(message: Json) -> str | None:
     return name_of(message["via_bot"]) if "via_bot" in message else None
 
 
-def _original_id(message: Json) -> str:
+def _original_id(message: JsonObject) -> str:
     """Return the id of a forward's author, in the form of `_sender`, unless they hide it."""
     origin = message.get("forward_origin", {})
     chat = origin.get("sender_chat") or origin.get("chat") or message.get("forward_from_chat")
@@ -138,12 +138,12 @@ def _original_id(message: Json) -> str:
     return f"chat{chat['id']}" if chat and "id" in chat else str(user.get("id", ""))
 
 
-def _origin_name(origin: Json) -> str:
+def _origin_name(origin: JsonObject) -> str:
     author = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat")
     return _signed(author, origin) if author else str(origin.get("sender_user_name", ""))
 
 
-def _signed(author: Json, message: Json) -> str:
+def _signed(author: JsonObject, message: JsonObject) -> str:
     signature = message.get("author_signature")
     return f"{name_of(author)} ({signature})" if signature else name_of(author)
 
@@ -156,7 +156,7 @@ def _migration(old: str, new: str) -> Inbound:
     )
 
 
-def _press(query: Json) -> Inbound:
+def _press(query: JsonObject) -> Inbound:
     return Inbound(
         id=f"{PRESS_PREFIX}{query['id']}",
         place=_place(query["message"]),
@@ -168,15 +168,15 @@ def _press(query: Json) -> Inbound:
     )
 
 
-def _place(message: Json) -> Place:
+def _place(message: JsonObject) -> Place:
     # A plain chain of replies has a thread id too, and sending to that fails.
     topic = message.get("message_thread_id") if message.get("is_topic_message") else None
     thread = "" if topic in (None, GENERAL_TOPIC) else str(topic)
     return Place(str(message["chat"]["id"]), thread, message["chat"]["type"] == "private")
 
 
-def _reply(message: Json) -> Json:
+def _reply(message: JsonObject) -> JsonObject:
     """Return the message that this one answers, but never a topic's root, which is the default."""
-    reply: Json = message.get("reply_to_message") or {}
+    reply: JsonObject = message.get("reply_to_message") or {}
     root = message.get("message_thread_id") if message.get("is_topic_message") else 0
     return {} if "forum_topic_created" in reply or reply.get("message_id") == root else reply

@@ -3,7 +3,8 @@
 The node that holds a route runs a `RouteSender` for it, which keeps a `ChatQueue` for each chat
 that has news. A queue delivers its outbox rows one at a time, and shows `Previews` while it has
 none. For either, the `Exit` renders a `DeliveryPlan`, and then sends, edits or deletes until the
-chat matches it, each call waiting for the `Pacer`.
+chat matches it. Every call goes through the `HeldRoute`, which waits for the `Pacer` and checks the
+lease.
 
 These must always hold:
 

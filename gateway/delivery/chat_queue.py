@@ -37,10 +37,9 @@ class ChatQueue:
     short or put others ahead of it.
     """
 
-    def __init__(
-        self, services: Services, route: str, chat: str, exit_: Exit, previews: Previews
-    ) -> None:
-        self._services, self._route, self._chat, self._exit = services, route, chat, exit_
+    def __init__(self, services: Services, chat: str, exit_: Exit, previews: Previews) -> None:
+        self._services, self._chat, self._exit, self._route = services, chat, exit_, exit_.route
+        self._platform = platform_of(self._route.name)
         self.previews = previews
         self.wake = asyncio.Event()
         self.outbox_changed = False  # the outbox may hold something that was not seen yet
@@ -74,12 +73,12 @@ class ChatQueue:
             log.error("dropped a notice that was being cleared in every crash", chat=self._chat)
             await self._commit_and_fetch(lambda tx: outbox.remove(tx, head.id))
             return
-        services, options, platform = self._services, head.message.options, platform_of(self._route)
+        services, options, platform = self._services, head.message.options, self._platform
         config = services.node.config
         chat = config.chat(platform, options.place)
         model = config.model(notice.model or chat.model, services.http).name
         ids = {"session_id": notice.conversation, "turn_id": notice.turn, "model": model}
-        origin = config.origin(platform, chat, self._exit.abilities, **ids)
+        origin = config.origin(platform, chat, self._route.abilities, **ids)
         text = await config.pipeline.clear_notice(notice.text, origin)
         if options.end:
             options = replace(options, end=replace(options.end, error=text.text))
@@ -135,7 +134,7 @@ class ChatQueue:
         if not plan.requests:
             await self.previews.withdraw_draft(message.options.place, message.key)
         if end := message.options.end:
-            await self._exit.end_turn(message.options.place, end)
+            await self._route.end_turn(message.options.place, end)
         return True
 
     def _guest_delay(self, head: Head) -> float:
@@ -143,7 +142,7 @@ class ChatQueue:
         if head.for_owner or not favours_owners(self._services.node.config.settings):
             return 0
         now = time.monotonic()
-        self._booked = self._booked or self._exit.pacer.book_for_guest(now, GUESTS_SHARE)
+        self._booked = self._booked or self._route.pacer.book_for_guest(now, GUESTS_SHARE)
         return max(self._booked - now, 0)
 
     async def _retry_later(self, row: int, message: OutboxMessage, error: Exception) -> None:
@@ -163,11 +162,11 @@ class ChatQueue:
                 await self._exit.send_aside(message, await self._exit.clear_notice(STUCK))
                 self._give_up_at = self._failures + LAST_TRIES
         seconds = min(FIRST_BACKOFF * 2 ** min(self._failures - 1, 10), LONGEST_BACKOFF)
-        self._exit.pacer.block(message.options.place, seconds, time.monotonic())
+        self._route.pacer.block(message.options.place, seconds, time.monotonic())
 
     async def _handle_refusal(self, row: int, message: OutboxMessage, error: Exception) -> None:
         """Send the message another way if there is one, and else give it up."""
-        place, route, now = message.options.place, self._route, self._services.clock.now()
+        place, route, now = message.options.place, self._route.name, self._services.clock.now()
         log.warning("the platform refused a message", chat=self._chat, reason=str(error))
         notice = await self._failure_notice(message, error)
         failure = self._services.node.config.pipeline.filters.redact(str(error) or repr(error))
@@ -219,12 +218,12 @@ class ChatQueue:
         def then_fetch(tx: Tx) -> Head | None:
             if change:
                 change(tx)
-            return outbox.take_head(tx, self._route, self._chat, known)
+            return outbox.take_head(tx, self._route.name, self._chat, known)
 
         self.outbox_changed = False
-        self._head = await self._exit.write(then_fetch)
+        self._head = await self._route.write(then_fetch)
         if not (known and self._head and known.id == self._head.id):
             self._plan, self._failures, self._give_up_at = None, 0, None
 
     def _count(self, outcome: str) -> None:
-        self._services.metrics.count("deliveries", platform_of(self._route), outcome)
+        self._services.metrics.count("deliveries", self._platform, outcome)

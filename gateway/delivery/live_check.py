@@ -49,7 +49,7 @@ class LiveCheckRun:
 
     def __init__(self, services: Services, exit_: Exit, check: LiveCheck) -> None:
         self._services, self._exit, self._check = services, exit_, check
-        self._abilities, self._owner = exit_.abilities, parse_address(check.person).id
+        self._abilities, self._owner = exit_.route.abilities, parse_address(check.person).id
         self._place, self._first = Place(self._owner), _Shown()
         self._texts = [self._first]
 
@@ -57,7 +57,7 @@ class LiveCheckRun:
         with contextlib.suppress(StoreError, Superseded):  # the command says that it got no further
             findings = await self._try_each_step()
             for shown in self._texts:
-                await self._exit.write(outbox.forget_sent, shown.key)
+                await self._exit.route.write(outbox.forget_sent, shown.key)
             await self._services.db.write(live_checks.report, self._check.id, findings, done=True)
 
     async def _try_each_step(self) -> list[Finding]:
@@ -182,11 +182,8 @@ class LiveCheckRun:
         buttons: tuple[Button, ...] = (),
         file: bytes | None = None,
     ) -> DeliveryPlan:
-        cleared, options = (
-            await self._exit.clear_notice(text),
-            SendOptions(self._place, "", buttons),
-        )
-        message = OutboxMessage(shown.key, cleared, options, file)
+        cleared = await self._exit.clear_notice(text)
+        message = OutboxMessage(shown.key, cleared, SendOptions(self._place, "", buttons), file)
         return await self._exit.prepare(message, shown.sent, finished=finished)
 
     async def _show(self, shown: _Shown, text: str, **how: Any) -> None:

@@ -70,14 +70,15 @@ class Pacer:
     def blocked(self, place: Place, now: float, kind: CallKind = "send") -> float:
         """Return what is left of the waits that hold back this kind of call to the chat."""
         until = self._chat(place, now).blocked_until
-        return max(until.get(None, now), until.get(kind, now), self._blocked_until, now) - now
+        own = until.get("typing" if kind == "draft" else kind, now)  # the two share a limit
+        return max(until.get(None, now), own, self._blocked_until, now) - now
 
     def block(
         self, place: Place | None, seconds: float, now: float, kind: CallKind | None = None
     ) -> None:
         """Hold back all calls to a chat or, without a place, all calls of the bot.
 
-        If the platform limits `kind` apart from other calls, only its own group is held back.
+        If the platform limits `kind` apart from other calls, only that kind is held back.
         """
         if place is None:
             self._blocked_until = max(self._blocked_until, now + seconds)
@@ -85,8 +86,8 @@ class Pacer:
                 self._assumed.empty(now)
             return
         until = self._chat(place, now).blocked_until
-        for held in next((it for it in self._abilities.separate_limits if it[0] == kind), (None,)):
-            until[held] = max(until.get(held, now), now + seconds)
+        held = kind if kind in self._abilities.limited_apart else None
+        until[held] = max(until.get(held, now), now + seconds)
 
     def delay(self, place: Place, now: float, kind: CallKind, spare: int = 0) -> float:
         """Return how long it is until the chat can take a call, with `spare` tokens left."""

@@ -46,9 +46,9 @@ class Previews:
     """The previews of one chat. It is true while it has anything left to do there."""
 
     def __init__(self, exit_: Exit, rivals: Sized) -> None:
-        self._exit = exit_
+        self._exit, self._route = exit_, exit_.route
         self._rivals = rivals  # the active chats, which compete for the bot's rate budget
-        self.reactions = Reactions(exit_)
+        self.reactions = Reactions(exit_.route)
         self._turns: dict[str, _LiveTurn] = {}
         self._sent: dict[str, SentMessages] = {}
         self._drafted_keys: deque[str] = deque(maxlen=32)  # those that a draft may be showing
@@ -63,7 +63,7 @@ class Previews:
         """Take in a turn's newest text, which replaces any that was not shown yet."""
         now, place = time.monotonic(), running.place
         refused = place.chat in self._exit.chats_without_drafts
-        drafts = self._exit.abilities.drafts and place.private and not refused
+        drafts = self._route.abilities.drafts and place.private and not refused
         turn = self._turns.setdefault(running.turn, _LiveTurn(running, now, drafts))
         if running.key != turn.running.key:
             turn.shown, turn.preview_at = "", 0
@@ -84,10 +84,10 @@ class Previews:
         """
         if key not in self._drafted_keys:
             return
-        if self._exit.pacer.blocked(place, time.monotonic(), "draft"):
+        if self._route.pacer.blocked(place, time.monotonic(), "draft"):
             self._stale_drafts[key] = place
         else:
-            await self._exit.withdraw_draft(place, key)
+            await self._route.withdraw_draft(place, key)
         self._drafted_keys.remove(key)
 
     def message_arrived(self) -> None:
@@ -102,7 +102,7 @@ class Previews:
         }
         turns = sorted(self._turns.values(), key=lambda turn: turn.shown_at)
         options: list[tuple[float, Callable[[], Awaitable[None]]]] = [
-            (self._exit.pacer.delay(place, now, "draft"), partial(self._withdraw_stale, key))
+            (self._route.pacer.delay(place, now, "draft"), partial(self._withdraw_stale, key))
             for key, place in self._stale_drafts.items()
         ]
         if self.reactions:
@@ -116,7 +116,14 @@ class Previews:
         delay, show = min(options, key=lambda option: option[0])
         if delay > 0:
             return min(delay, FORGET_AFTER)
-        await show()
+        try:
+            await show()
+        except PlatformError as error:
+            log.debug("a preview, an indicator or a reaction was refused", reason=str(error))
+        except (StoreError, Superseded):
+            raise
+        except Exception:  # a fault in the adapter must not cost the messages behind this
+            log.exception("could not show a preview, an indicator or a reaction")
         return 0
 
     def _preview_delay(self, turn: _LiveTurn, now: float) -> float:
@@ -128,13 +135,13 @@ class Previews:
         kinds: list[CallKind] = ["draft" if turn.drafts else "send"]
         if (sent := self._sent.get(running.key)) and sent.messages:
             kinds += ["edit", "delete"]  # which of them it needs is known only once it is rendered
-        delay = partial(self._exit.pacer.preview_delay, running.place, now, first=not turn.shown)
+        delay = partial(self._route.pacer.preview_delay, running.place, now, first=not turn.shown)
         return max(due - now, self._spread(max(map(delay, kinds))))
 
     def _typing_delay(self, place: Place, now: float) -> float:
-        if self._exit.abilities.typing_seconds is None:
+        if self._route.abilities.typing_seconds is None:
             return NEVER
-        paced = self._exit.pacer.preview_delay(place, now, "typing")
+        paced = self._route.pacer.preview_delay(place, now, "typing")
         return max(self._typing_at - now, self._spread(paced))
 
     def _spread(self, delay: float) -> float:
@@ -142,21 +149,15 @@ class Previews:
         return delay and delay + random.uniform(0, len(self._rivals) / 25)
 
     async def _type(self, place: Place) -> None:
-        self._typing_at = time.monotonic() + (self._exit.abilities.typing_seconds or NEVER)
-        try:
-            await self._exit.typing(place)
-        except PlatformError as error:
-            log.debug("no typing indicator", reason=str(error))
+        self._typing_at = time.monotonic() + (self._route.abilities.typing_seconds or NEVER)
+        await self._route.typing(place)
 
     async def _withdraw_stale(self, key: str) -> None:
         """Try once more. After that the draft is left to expire."""
-        try:
-            await self._exit.withdraw_draft(self._stale_drafts.pop(key), key)
-        except PlatformError as error:
-            log.debug("a draft was not withdrawn", reason=str(error))
+        await self._route.withdraw_draft(self._stale_drafts.pop(key), key)
 
     async def _preview(self, turn: _LiveTurn) -> None:
-        running, rate = turn.running, self._exit.abilities.chat_rate
+        running, rate = turn.running, self._route.abilities.chat_rate
         try:
             if await self._show(running, as_draft=turn.drafts) and turn.running.key == running.key:
                 turn.shown, turn.shown_at = running.text, time.monotonic()
@@ -165,8 +166,9 @@ class Previews:
             pass  # the pacer knows
         except Transient:
             turn.preview_at = time.monotonic() + RETRY_SECONDS
-        except PlatformError as error:
-            log.debug("no preview", reason=str(error))
+        except (StoreError, Superseded):
+            raise
+        except Exception as error:
             if isinstance(error, Unsupported) and turn.drafts:
                 turn.drafts = False
                 if not turn.shown:  # no draft of this key ever got through
@@ -174,11 +176,7 @@ class Previews:
                 self._exit.chats_without_drafts.append(running.place.chat)
             else:
                 self._closed_keys.append(running.key)  # the finished text meets the same refusal
-        except (StoreError, Superseded):
             raise
-        except Exception:  # a fault in a preview must not cost the messages behind it
-            log.exception("could not show a preview")
-            self._closed_keys.append(running.key)
 
     async def _show(self, running: TurnRunning, *, as_draft: bool) -> bool:
         """Make one call towards showing the text, and tell whether all of it is now on show."""
@@ -190,8 +188,8 @@ class Previews:
             await self._exit.draft(plan)
             return True
         if running.key not in self._sent:
-            self._sent[running.key] = await self._exit.write(outbox.sent_messages, running.key)
-        if self._sent[running.key].in_doubt and not self._exit.abilities.idempotent:
+            self._sent[running.key] = await self._route.write(outbox.sent_messages, running.key)
+        if self._sent[running.key].in_doubt and not self._route.abilities.idempotent:
             return True  # one more could leave a second copy
         plan = await self._exit.prepare(message, self._sent[running.key], finished=False)
         await self._exit.advance(plan)

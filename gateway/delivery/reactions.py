@@ -7,26 +7,23 @@ budgets have to spare, and is tried once.
 import time
 from collections import deque
 
-import structlog
 from msgspec.structs import replace
 
-from adapters.errors import PlatformError
-from gateway.delivery.exit import Exit
+from gateway.delivery.held_route import HeldRoute
 from gateway.store import inbox
 from gateway.store.database import Tx
 from gateway.store.signals import MessageWaits
 
-log = structlog.get_logger()
 LONG_TURN_SECONDS = 2  # a message that waits less behind any one turn needs no acknowledgement
 GAP_SECONDS = 0.5  # between two in a chat, since platforms ration them more tightly than messages
 MAX_WAITING = 20  # of a flood, only the newest messages get one
 
 
 class Reactions:
-    """It is true while a message may yet need one."""
+    """The messages of one chat that may yet need a reaction. It is true while there are any."""
 
-    def __init__(self, exit_: Exit) -> None:
-        self._exit = exit_
+    def __init__(self, route: HeldRoute) -> None:
+        self._route = route
         self._waiting: deque[tuple[float, MessageWaits]] = deque(maxlen=MAX_WAITING)
         self._last_at = float("-inf")
 
@@ -40,18 +37,17 @@ class Reactions:
         """Return how long it is until `show_next` may be called."""
         due, waits = self._waiting[0]
         due = max(due, self._last_at + GAP_SECONDS)
-        return max(due - now, self._exit.pacer.preview_delay(waits.place, now, "react"))
+        return max(due - now, self._route.pacer.preview_delay(waits.place, now, "react"))
 
     async def show_next(self) -> None:
         """React to the oldest message, if the turn that was ahead of it still is."""
         _, waits = self._waiting.popleft()
-        ahead = await self._exit.write(_turn_ahead, waits)
+        ahead = await self._route.write(_turn_ahead, waits)
         if ahead == waits.behind:
             try:
-                await self._exit.react(waits.place, waits.ref)
-            except PlatformError as error:
-                log.debug("no reaction", reason=str(error))
-            self._last_at = time.monotonic()
+                await self._route.react(waits.place, waits.ref)
+            finally:
+                self._last_at = time.monotonic()
         elif ahead:
             self.add(replace(waits, behind=ahead))
 

@@ -5,6 +5,7 @@ from weakref import WeakValueDictionary
 
 from gateway.delivery.chat_queue import ChatQueue
 from gateway.delivery.exit import Exit
+from gateway.delivery.held_route import HeldRoute
 from gateway.delivery.previews import Previews
 from gateway.services import Services
 from gateway.store import live_checks, outbox
@@ -25,7 +26,7 @@ class RouteSender:
 
     def __init__(self, services: Services, route: str, fence: int) -> None:
         self._services, self._route = services, route
-        self._exit = Exit(services, route, fence)
+        self._exit = Exit(services, HeldRoute(services, route, fence))
         self._queues: dict[str, ChatQueue] = {}
         self._queue_of_turn = WeakValueDictionary[str, ChatQueue]()
         self._swept: dict[str, str] = {}  # what the last sweep found in the outbox
@@ -64,14 +65,14 @@ class RouteSender:
         A call that was cut off would have to be repeated.
         """
         await self._tasks.wait(seconds / 2)
-        self._exit.closed = True
+        self._exit.route.closed = True
         await self._tasks.finish(seconds / 2)
 
     def _queue(self, chat: str) -> ChatQueue:
         """Wake the chat's queue and return it, starting one if there is none."""
         if chat not in self._queues:
             previews = Previews(self._exit, rivals=self._queues)
-            self._queues[chat] = ChatQueue(self._services, self._route, chat, self._exit, previews)
+            self._queues[chat] = ChatQueue(self._services, chat, self._exit, previews)
             self._tasks.start(self._serve(chat))
         self._queues[chat].wake.set()
         return self._queues[chat]
@@ -79,9 +80,8 @@ class RouteSender:
     async def _run_live_checks(self) -> None:
         services = self._services
         with contextlib.suppress(StoreError):
-            for check in await services.db.write(
-                live_checks.take, self._route, services.clock.now()
-            ):
+            checks = await services.db.write(live_checks.take, self._route, services.clock.now())
+            for check in checks:
                 from gateway.delivery.live_check import LiveCheckRun
 
                 self._tasks.start(LiveCheckRun(services, self._exit, check).run())

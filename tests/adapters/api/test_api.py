@@ -11,7 +11,9 @@ import pytest
 from aiohttp import test_utils, web
 
 from adapters.api import ApiKey, Settings, adapter, create
+from adapters.api.completion import Completion
 from adapters.errors import PlatformError, Unreachable
+from adapters.types import Chunk, SendRequest
 from gateway.config import load_config
 from tests.adapters.api.asking import PICTURE, PICTURE_URL, ask, image, text_of, user
 from tests.adapters.standin import FAILURE, StandIn
@@ -208,3 +210,17 @@ def test_the_manuals_config_gives_a_guest_and_an_owner(tmp_path):
     with mock.patch.dict(os.environ, {"WEBUI_KEY": GUEST, "SCRIPT_KEY": OWNER}, clear=True):
         keys = load_config(tmp_path).settings.platforms["api"].keys
     assert keys == [ApiKey(key=GUEST, role="guest"), ApiKey(key=OWNER, role="owner")]
+
+
+@pytest.mark.parametrize("steps", range(4))
+async def test_a_client_that_leaves_just_as_text_arrives_is_noticed(steps):
+    completion = Completion(None, None, "key", "owner")
+    completion.pending.message_sent()
+    responding = asyncio.create_task(completion.respond())
+    await asyncio.sleep(0)
+    completion.show("first", SendRequest(chunk=Chunk("Working"), key="first", finished=False))
+    for _ in range(steps):  # of the event loop
+        await asyncio.sleep(0)
+    responding.cancel()
+    await until(responding.done)
+    assert responding.cancelled()

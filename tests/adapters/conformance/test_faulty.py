@@ -12,7 +12,7 @@ from adapters import errors, remote
 from adapters.base import IntakeError, Rate
 from adapters.conformance import PROMISES, BrokenPromise, verify
 from adapters.conformance.probe import unique
-from adapters.types import Chunk, Inbound, Place
+from adapters.types import Chunk, Entity, Inbound, Place
 from tests.adapters.conformance.drivers import driving
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.telegram import FakeTelegram
@@ -113,8 +113,7 @@ def logging_the_token(send, *arguments):
 
 
 def unescaped(adapter):
-    adapter.render = lambda markdown: [Chunk(markdown)]
-    adapter._content = lambda place, request: {"text": request.chunk.text}
+    adapter.render = lambda markdown: [Chunk(markdown, (Entity("bold", 0, 1),))]
 
 
 T, D = FakeTelegram, FakeDiscord

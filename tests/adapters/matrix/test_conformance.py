@@ -9,7 +9,7 @@ import pytest
 
 from adapters import matrix as package
 from adapters import remote
-from adapters.conformance import PROMISES, Driver, Message, Screen, verify
+from adapters.conformance import PROMISES, Driver, Screen, ShownMessage, verify
 from tests.adapters.matrix.people import messages_in
 from tests.adapters.matrix.talking import eventually
 from tests.fakes.chat import Fault
@@ -63,7 +63,7 @@ class MatrixDriver(Driver):
     async def _read(self, shown):
         content = shown.content
         file = "filename" in content and (content["filename"], await self._ann.download(content))
-        return Message(
+        return ShownMessage(
             id=shown.id,
             text=shown.text,
             buttons=list(shown.buttons),

@@ -8,11 +8,12 @@ from itertools import combinations
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
+from adapters.discord import render as discord
 from adapters.matrix import render as matrix
-from adapters.render import discord, telegram
 from adapters.render.markdown import parse
 from adapters.slack import blocks
 from adapters.slack import render as slack
+from adapters.telegram import render as telegram
 from adapters.types import Chunk, Entity, SendRequest
 from tests.fakes import slack_rules
 

@@ -10,7 +10,7 @@ from rich.console import Console
 
 import adapters.render.emphasis
 import hooks.emphasis
-from adapters.render import telegram
+from adapters.telegram import render as telegram
 from adapters.terminal.markdown import styled
 from hooks.visible import visible_text
 from tests.adapters.render.readers import PLATFORMS, covered, shown

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.render import discord
+from adapters.discord import render as discord
 from adapters.render.document import VISIBLE, Document
 from adapters.render.layout import lay_out
 from adapters.render.markdown import parse

@@ -2,7 +2,7 @@
 
 import pytest
 
-from adapters.conformance import PROMISES, Message, Screen, verify
+from adapters.conformance import PROMISES, Screen, ShownMessage, verify
 from tests.adapters.conformance.drivers import USER, FakeDriver
 from tests.fakes.server import serving
 from tests.fakes.slack import FakeSlack
@@ -16,7 +16,7 @@ class SlackDriver(FakeDriver):
     async def look(self, place):
         chat, thread = int(place.chat[1:]), self.fake.thread_number(place.thread)
         messages = [
-            Message(
+            ShownMessage(
                 id=ts_of(it.id),
                 text=" ".join([it.text, *self.fake.hidden.get(it.id, ())]),
                 buttons=list(it.buttons),

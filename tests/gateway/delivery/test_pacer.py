@@ -91,7 +91,8 @@ def test_typing_counts_towards_discords_limit_for_the_whole_bot():
         (Telegram, "typing", {"typing", "draft"}),
         (Telegram, "draft", set(get_args(CallKind))),
         (Telegram, "edit", set(get_args(CallKind))),
-        *((Discord, kind, {kind}) for kind in ("send", "edit", "delete", "typing")),
+        *((Discord, kind, {kind}) for kind in ("send", "edit", "delete", "react")),
+        (Discord, "typing", {"typing", "draft"}),
     ],
 )
 def test_a_wait_holds_only_the_calls_that_share_its_limit(adapter, refused, held):

@@ -9,7 +9,7 @@ from gateway.delivery import chat_queue
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
-from tests.gateway.chatting import ends, heard, mid_answer, requests, without_drafts
+from tests.gateway.chatting import ends, heard, mid_answer, requests, shows, without_drafts
 from tests.gateway.world import GUEST, OTHER_OWNER, OWNER
 
 SUPERGROUP = -1001000000002
@@ -182,3 +182,24 @@ async def test_a_long_answer_arrives_whole_through_scattered_errors(each, monkey
     each.model.replies("\n\n".join(parts))
     said = " ".join(await each.ask("all of it"))
     assert [word for word in said.split() if word != "word"] == [f"part{n}" for n in range(12)]
+
+
+async def test_a_fault_in_an_adapters_typing_is_tried_once_and_costs_no_preview(world, monkeypatch):
+    tries = []
+
+    async def broken(adapter, place):
+        tries.append(place)
+        raise RuntimeError("a fault in the adapter")
+
+    monkeypatch.setattr("adapters.telegram.adapter.Telegram.typing", broken)
+    await world.start()
+    steps = [asyncio.Event() for _ in range(3)]
+    world.model.replies(Reply(pieces=[steps[0], "One, ", steps[1], "two, ", steps[2], "three."]))
+    await world.say("hello")
+    await until(lambda: tries)
+    for step, word in zip(steps, ("One", "two"), strict=False):
+        step.set()
+        await shows(world, word)
+    assert len(tries) == 1
+    await ends(world, steps[2])
+    assert world.chat().texts == ["One, two, three."]

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from gateway.work.live import LiveText
 from tests.adapters.bots import on
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
@@ -74,12 +75,21 @@ async def test_a_short_answer_behind_the_stopped_one_still_arrives(each):
 
 
 @pytest.mark.parametrize("drafts", [True, False])
-async def test_a_runaway_that_is_stopped_while_it_streams_is_not_sent_whole(world, drafts):
-    world.platform.drafts = drafts
+async def test_a_runaway_that_is_stopped_while_it_streams_is_not_sent_whole(
+    world, monkeypatch, drafts
+):
+    world.platform.drafts, read, add = drafts, [], LiveText.add
+
+    def noting(live, key, piece):
+        read.append(piece.text)
+        add(live, key, piece)
+
+    monkeypatch.setattr(LiveText, "add", noting)
     await world.start()
     world.model.replies(Reply(pieces=[RUNAWAY + " and on and on ", asyncio.Event()]))
     await world.say("go")
     await shows(world, "again")
+    await until(lambda: "THE END" in "".join(read))  # a preview can show long before that
     await world.ask("/stop")
     assert 4 <= parts(world) <= 5
     assert "Stopped." in world.chat().texts and "not sent" in world.chat().texts[-1]
