@@ -10,8 +10,9 @@ admitted, so during that work it is the present one.
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
+from adapters.types import Role
 from gateway.store.database import Tx, marks
 
 _OF_PERSON = "FROM links WHERE person = (SELECT person FROM links WHERE id = ?)"
@@ -23,6 +24,8 @@ class Account(Struct, frozen=True):
     name: str  # as it was shown when the link was confirmed
     role: str  # in its private chat, and empty if it has no access
     timezone: str | None = None  # the one that was chosen through it
+    paired: Role | None = None  # the role that pairing gave it
+    blocked: bool = False
 
 
 def of_person(tx: Tx, account: str) -> list[Account]:
@@ -31,13 +34,14 @@ def of_person(tx: Tx, account: str) -> list[Account]:
     One that is not linked comes alone, without a name or a role.
     """
     rows = tx.rows(
-        "SELECT a.id, coalesce(name, '') AS name, coalesce(role, '') AS role, timezone"
-        f" FROM {ACCOUNTS} a"
-        " LEFT JOIN links ON links.id = a.id LEFT JOIN people ON people.id = a.id"
+        "SELECT a.id, coalesce(l.name, '') AS name, coalesce(l.role, '') AS role, timezone,"
+        f" paired.role AS paired, blocks.id IS NOT NULL AS blocked FROM {ACCOUNTS} a"
+        " LEFT JOIN links l ON l.id = a.id LEFT JOIN people ON people.id = a.id"
+        " LEFT JOIN paired ON paired.id = a.id LEFT JOIN blocks ON blocks.id = a.id"
         " ORDER BY position",
         *(account, account),
     )
-    return [Account(**row) for row in rows]
+    return convert(rows, list[Account], strict=False)
 
 
 def sharing(accounts: Sequence[Account], own: str) -> list[Account]:
