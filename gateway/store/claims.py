@@ -5,11 +5,10 @@ So a node that has lost the row cannot write, and no step is written twice. Ther
 code: a row whose node has died is claimed again like any other.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from gateway.store import inbox, leases, line, sessions
+from gateway.store import claim_order, inbox, leases, sessions
 from gateway.store.database import Row, Superseded, Tx
 from gateway.store.sessions import Session
 from gateway.store.signals import WorkChanged
@@ -39,6 +38,28 @@ class Claimed:
     look_again: bool  # at once, since a line goes on past what was read of it
 
 
+@dataclass(slots=True)
+class _Capacity:
+    """What a node can still take on, as a claim goes through the rows."""
+
+    room: int
+    kept_from_tasks: int
+    guest_room: int
+    runs_suspect: bool
+
+    def allows(self, row: Row) -> bool:
+        if row["is_suspect"] and self.runs_suspect:
+            return False
+        if row["is_guest"] and self.guest_room <= 0:
+            return False
+        return bool(row["urgent"]) or self.room > (self.kept_from_tasks if row["task"] else 0)
+
+    def use(self, row: Row) -> None:
+        self.room -= not row["urgent"]
+        self.guest_room -= row["is_guest"]
+        self.runs_suspect |= row["is_suspect"]
+
+
 def claim(
     tx: Tx,
     node: str,
@@ -56,50 +77,67 @@ def claim(
     of unknown outcome, and is taken again. Tasks leave the last `kept_from_tasks` of the room to
     the chats. With `guests`, their sessions come last and fill only their share of the slots.
     """
-
-    def is_guests(it: Row) -> bool:
-        return bool(guests and not it["urgent"] and guests.is_guest(it["route"], it["sender"]))
-
     length, with_tasks = max(room, 0) + SPARE_ROWS, room > kept_from_tasks
-    rows = line.front(tx, node, routes, now, length, with_tasks=with_tasks)
-    read = Counter((it["urgent"], it["guest"]) for it in rows if it["node"] is None)
-    closed = {_lane(it) for it in rows if it["behind"]}
-    moved = sum(line.set_aside(tx, *lane, now) for lane in closed)
+    rows = claim_order.front(tx, node, routes, now, length, with_tasks=with_tasks)
+    for row in rows:
+        _classify(row, node, guests)
     ours = [it for it in rows if it["id"] in running]
-    suspect_runs = any(it["crashes"] >= SUSPECT_CRASHES for it in ours)
-    guest_room = guests.slots - sum(map(is_guests, ours)) if guests else 0
-    with_urgent_work = {it["session"] for it in rows if it["urgent"] and not it["behind"]}
-    if read[1, 0] == length:  # any session may have urgent work that was not read
-        room = 0
-    free = [it for it in rows if not (it["behind"] or it["id"] in running)]
-    free.sort(key=lambda it: (it["place"], bool(it["task"]), it["id"]))
-    free.sort(key=lambda it: (not it["urgent"], is_guests(it)))
-    claimed, tried = [], set()
-    for it in free:
-        is_turn = not it["urgent"]
-        suspect = it["crashes"] + (it["node"] not in (None, node)) >= SUSPECT_CRASHES
-        is_elsewhere = it["node"] not in (None, node) and not it["orphaned"]
-        if is_elsewhere or _lane(it) in tried or (suspect and suspect_runs):
-            continue
-        if (is_turn and room <= 0) or (is_guests(it) and guest_room <= 0):
-            break
-        if is_turn and it["session"] in with_urgent_work:
-            continue
-        if it["task"] and room <= kept_from_tasks:
-            continue
-        tried.add(_lane(it))
-        if head := claim_head(tx, node, it["session"], it["urgent"], now, it["task"], running):
+    free = sorted((it for it in rows if not (it["behind"] or it["id"] in running)), key=_rank)
+    cut_lines = claim_order.cut_lines(rows, length)
+    capacity = _Capacity(
+        # If the urgent line was cut, any session may have urgent work that was not read.
+        room=0 if claim_order.URGENT in cut_lines else room,
+        kept_from_tasks=kept_from_tasks,
+        guest_room=guests.slots - sum(it["is_guest"] for it in ours) if guests else 0,
+        runs_suspect=any(it["is_suspect"] for it in ours),
+    )
+
+    claimed = []
+    for row in _candidates(free, rows):
+        if capacity.allows(row) and (
+            head := claim_head(tx, node, row["session"], row["urgent"], now, row["task"], running)
+        ):
             claimed.append(head)
-            room -= is_turn
-            guest_room -= is_guests(it)
-            suspect_runs |= suspect
+            capacity.use(row)
+
     taken = {work.id for _, work in claimed}
     left = [it for it in free if it["id"] not in taken]
-    moved += line.move_to_guests(tx, [it["id"] for it in left if is_guests(it) and not it["guest"]])
-    is_cut = length in read.values()
+    moved = _clear_the_way(tx, rows, left, now)
     # A row can be parked and woken while its worker is still ending.
-    left_some = bool(left) or is_cut or not with_tasks or any(not it["node"] for it in ours)
-    return Claimed(claimed, left_some, look_again=is_cut and bool(moved or claimed))
+    left_some = bool(left or cut_lines) or not with_tasks or any(not it["node"] for it in ours)
+    return Claimed(claimed, left_some, look_again=bool(cut_lines and (moved or claimed)))
+
+
+def _classify(row: Row, node: str, guests: GuestShare | None) -> None:
+    """Add what follows for this node from a row of `claim_order.front`."""
+    is_anothers = row["node"] not in (None, node)
+    row["is_elsewhere"] = is_anothers and not row["orphaned"]
+    row["is_suspect"] = row["crashes"] + is_anothers >= SUSPECT_CRASHES
+    row["is_guest"] = bool(
+        guests and not row["urgent"] and guests.is_guest(row["route"], row["sender"])
+    )
+
+
+def _rank(row: Row) -> tuple[object, ...]:
+    return not row["urgent"], row["is_guest"], row["place"], bool(row["task"]), row["id"]
+
+
+def _candidates(free: list[Row], rows: list[Row]) -> Iterable[Row]:
+    """Return the first free row of each lane, but no turn of a session that has urgent work."""
+    with_urgent_work = {it["session"] for it in rows if it["urgent"] and not it["behind"]}
+    firsts: dict[tuple[str, int, str], Row] = {}
+    for row in free:
+        if not row["is_elsewhere"] and (row["urgent"] or row["session"] not in with_urgent_work):
+            firsts.setdefault(_lane(row), row)
+    return firsts.values()
+
+
+def _clear_the_way(tx: Tx, rows: list[Row], left: list[Row], now: float) -> bool:
+    """Move what could not be taken out of the next claim's way, and tell whether any has moved."""
+    closed = {_lane(it) for it in rows if it["behind"]}
+    moved = [claim_order.set_aside(tx, *lane, now) for lane in closed]
+    guests = [it["id"] for it in left if it["is_guest"] and not it["guest"]]
+    return claim_order.move_to_guests(tx, guests) or any(moved)
 
 
 def _lane(row: Row) -> tuple[str, int, str]:

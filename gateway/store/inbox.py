@@ -1,8 +1,8 @@
 """Work that was accepted and is not finished.
 
 A session has two lanes, one for turns and an urgent one for commands such as /stop, and each of its
-tasks has one more. A lane runs one row at a time, in order. `claims` hands rows to nodes in the
-order of `line`, and `parking` sets them aside to wait.
+tasks has one more. A lane runs one row at a time, in order. `claims` hands rows to nodes as
+`claim_order` sorts them, and `parking` sets them aside to wait.
 """
 
 from collections.abc import Collection

@@ -9,11 +9,13 @@ guests' line. One that is behind started work gets a place in the future, and `i
 it back.
 """
 
+from collections import Counter
 from collections.abc import Collection
 
 from gateway.store import leases
 from gateway.store.database import Row, Tx, marks
 
+URGENT, TURNS, GUESTS = (1, 0), (0, 0), (0, 1)  # each line's values of `urgent` and `guest`
 RECHECK_SECONDS = 60  # of a row behind running work, should nothing bring it back
 _PLACE = "CASE WHEN due > ready_at THEN due ELSE ready_at END"  # spelled as in the index
 _COLUMNS = f"id, session, route, sender, urgent, task, guest, node, crashes, {_PLACE} AS place"
@@ -36,7 +38,7 @@ def front(
         f"SELECT {_COLUMNS}, {orphaned} AS orphaned, FALSE AS behind FROM inbox"
         f" WHERE node IS NOT NULL AND {ours} AND (node = ? OR urgent = 1 OR {orphaned})"
     ]
-    for urgent, guest in ((1, 0), (0, 0), (0, 1)):
+    for urgent, guest in (URGENT, TURNS, GUESTS):
         kinds = "" if with_tasks or urgent else "AND task = ''"
         parts.append(
             f"SELECT * FROM (SELECT {_COLUMNS}, FALSE AS orphaned, {_IS_BEHIND} AS behind"
@@ -44,6 +46,12 @@ def front(
             f" AND {ours} AND {_PLACE} <= ? ORDER BY {_PLACE}, id LIMIT ?) AS line"
         )
     return tx.rows(" UNION ALL ".join(parts), *routes, node, *(*routes, float(now), length) * 3)
+
+
+def cut_lines(rows: list[Row], length: int) -> list[tuple[int, int]]:
+    """Return the lines that may go on past the `length` rows that `front` has read of each."""
+    read = Counter((it["urgent"], it["guest"]) for it in rows if it["node"] is None)
+    return [line for line, count in read.items() if count == length]
 
 
 def set_aside(tx: Tx, session: str, urgent: int, task: str, now: float) -> bool:

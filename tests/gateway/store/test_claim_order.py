@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from gateway.store import claims, inbox, leases, line, parking
+from gateway.store import claim_order, claims, inbox, leases, parking
 from gateway.store.sqlite import SqliteTx
 from gateway.store.work import GoalJudgement
 from tests.gateway.store.conftest import NOW, ROUTE, claim, queue, texts
@@ -108,4 +108,4 @@ async def test_work_that_nothing_brought_back_is_looked_at_again(db):
     await db.write(queue, "behind")
     assert await db.write(claim, running={head.id}) == []
     await db.write(lambda tx: tx.execute("DELETE FROM inbox WHERE id = ?", head.id))
-    assert texts(await db.write(claim, now=NOW + line.RECHECK_SECONDS)) == ["behind"]
+    assert texts(await db.write(claim, now=NOW + claim_order.RECHECK_SECONDS)) == ["behind"]
