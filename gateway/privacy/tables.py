@@ -87,7 +87,7 @@ TABLES = {
     "jobs": _both("person = $account", "session, inbound, schedule, due, paused"),
     "speakers": _both("person = $account", "session, name, at"),
     "overheard": Treatment(Rows("person = $account"), "Their lines are taken from `messages`."),
-    "people": _both("id = $account", "timezone"),
+    "time_zones": _both("id = $account", "timezone"),
     "pairing_codes": _both("id = $account", "name, at"),
     "link_requests": Treatment(
         Rows("code IN (SELECT code FROM link_requests WHERE account = $account)"),

@@ -108,9 +108,10 @@ class _Key(Struct, frozen=True):
 
 AMOUNTS = Spent.__struct_fields__
 SUMS = ", ".join(f"sum({it}) AS {it}" for it in AMOUNTS)
+_WHOSE = ("person", "chat", "private", "conversation", "turn")  # the stored fields of a `Payer`
 _INSERT_CALL = (
-    f"INSERT INTO ledger (id, at, model, {', '.join(Payer.__struct_fields__ + AMOUNTS)})"
-    f" VALUES (?, ?, ?, {marks(Payer.__struct_fields__ + AMOUNTS)}) ON CONFLICT (id) DO NOTHING"
+    f"INSERT INTO ledger (id, at, model, {', '.join(_WHOSE + AMOUNTS)})"
+    f" VALUES (?, ?, ?, {marks(_WHOSE + AMOUNTS)}) ON CONFLICT (id) DO NOTHING"
 )
 _SUM_COLUMNS = ("id", *_Key.__struct_fields__, *AMOUNTS)
 _ADD = ", ".join(f"{it} = ledger_sums.{it} + excluded.{it}" for it in AMOUNTS)
@@ -134,8 +135,9 @@ def record(tx: Tx, payer: Payer, entries: Iterable[Entry]) -> None:
     It locks rows that other sessions use too, so it comes last in its transaction.
     """
     sums: list[tuple[_Key, Spent]] = []
+    whose = [getattr(payer, it) for it in _WHOSE]
     for it in entries:
-        if tx.execute(_INSERT_CALL, it.id, it.at, it.model, *astuple(payer), *astuple(it.spent)):
+        if tx.execute(_INSERT_CALL, it.id, it.at, it.model, *whose, *astuple(it.spent)):
             day = it.at // DAY * DAY
             keys = [
                 _Key("hour", it.at // HOUR * HOUR, model=it.model),

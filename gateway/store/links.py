@@ -36,7 +36,7 @@ def of_person(tx: Tx, account: str) -> list[Account]:
     rows = tx.rows(
         "SELECT a.id, coalesce(l.name, '') AS name, coalesce(l.role, '') AS role, timezone,"
         f" paired.role AS paired, blocks.id IS NOT NULL AS blocked FROM {ACCOUNTS} a"
-        " LEFT JOIN links l ON l.id = a.id LEFT JOIN people ON people.id = a.id"
+        " LEFT JOIN links l ON l.id = a.id LEFT JOIN time_zones z ON z.id = a.id"
         " LEFT JOIN paired ON paired.id = a.id LEFT JOIN blocks ON blocks.id = a.id"
         " ORDER BY position",
         *(account, account),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gateway.store import conversions, ledger_conversion, search_schema
+from gateway.store import migration_2_ledger, migration_2_work, search_schema
 from gateway.store.database import Row, StoreError, Tx, marks
 
 MIGRATIONS = [
@@ -122,7 +122,8 @@ MIGRATIONS = [
     INSERT INTO sent_messages SELECT * FROM bubbles;
     DROP TABLE bubbles;
 
-    CREATE TABLE people (id TEXT PRIMARY KEY, timezone TEXT NOT NULL);
+    CREATE INDEX sessions_by_member ON sessions (member);
+    CREATE TABLE time_zones (id TEXT PRIMARY KEY, timezone TEXT NOT NULL);
     CREATE TABLE blocks (id TEXT PRIMARY KEY);
     CREATE TABLE links (
         id TEXT PRIMARY KEY, person TEXT NOT NULL, position BIGINT NOT NULL, name TEXT NOT NULL,
@@ -169,8 +170,7 @@ MIGRATIONS = [
     CREATE TABLE ledger (
         id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, model TEXT NOT NULL,
         person TEXT NOT NULL, chat TEXT NOT NULL, private BIGINT NOT NULL,
-        conversation TEXT NOT NULL, turn TEXT NOT NULL, guest BIGINT NOT NULL DEFAULT 0,
-        calls BIGINT NOT NULL,
+        conversation TEXT NOT NULL, turn TEXT NOT NULL, calls BIGINT NOT NULL,
         input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL,
         cache_write_tokens BIGINT NOT NULL, cost BIGINT NOT NULL, unpriced BIGINT NOT NULL);
     CREATE INDEX ledger_by_age ON ledger (at);
@@ -219,12 +219,13 @@ MIGRATIONS = [
 ]
 VERSION = len(MIGRATIONS)
 # What the SQL of a format cannot say in one form for both databases. It runs after that SQL.
-_STEPS = {2: (conversions.to_format_2, ledger_conversion.carry_over, search_schema.create)}
-_OF_THE_MOMENT = {"schema_version", "nodes", "holders", "probes"}
+_STEPS = {2: (migration_2_work.convert, migration_2_ledger.carry_over, search_schema.create)}
+_NOT_COPIED = {"schema_version", "nodes", "holders", "probes"}
 _PAGE = 500
 
 
 def known(version: object) -> int:
+    """Return a store's format, or raise `StoreError` if this release cannot read it."""
     if not isinstance(version, int):
         raise StoreError("the store is damaged: it does not say which format it has")
     if version > VERSION:
@@ -245,10 +246,10 @@ def migrate(tx: Tx, current: int, target: int) -> None:
 
 
 def tables(version: int = VERSION) -> dict[str, bool]:
-    """Those that a copy carries, and whether each numbers its own rows. All have an `id`."""
+    """Return the tables that a copy carries, and whether each numbers its rows in its `id`."""
     sql = "".join(MIGRATIONS[:version])
     found = re.findall(r"CREATE TABLE (\w+) \(\s*(id \{id\})?", sql)
-    left_out = {*_OF_THE_MOMENT, *re.findall(r"DROP TABLE (\w+)", sql)}
+    left_out = {*_NOT_COPIED, *re.findall(r"DROP TABLE (\w+)", sql)}
     return {name: bool(numbered) for name, numbered in found if name not in left_out}
 
 

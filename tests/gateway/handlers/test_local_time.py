@@ -53,7 +53,7 @@ async def test_a_zone_is_ones_own_and_lasts_until_it_is_taken_back(world):
     await world.ask("hello", OTHER_OWNER)
     assert oslo in newest_line(world)
     assert oslo in (await world.ask("/timezone default"))[0]
-    assert await world.query("SELECT * FROM people") == []
+    assert await world.query("SELECT * FROM time_zones") == []
 
 
 async def test_only_the_model_sees_the_time_and_a_retry_gets_a_new_one(world):

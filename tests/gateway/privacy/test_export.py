@@ -51,7 +51,7 @@ async def test_it_has_all_that_is_theirs_and_nothing_of_others(world, storage): 
     ]
     assert data["jobs"][0]["sent"][0]["text"] == "stretch"
     assert data["group_talk"][-1]["sent"][0]["text"] == "idle talk"
-    assert data["people"][0]["timezone"] == "Europe/Paris"
+    assert data["time_zones"][0]["timezone"] == "Europe/Paris"
     assert "a reply, ναι" in data["quoted"][0]["text"]
     assert all(it["input_tokens"] == 100 for it in data["ledger"]) and data["ledger"]
     attached, written = data["files"]

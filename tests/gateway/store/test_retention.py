@@ -22,7 +22,7 @@ CAPPED = {
     "jobs": "schedules.max_jobs for each user",
     "notes": "4,000 characters for each keeper",
     "paired": "the operator admits each",
-    "people": "one row for each who has set a zone",
+    "time_zones": "one row for each who has set a zone",
     "blocks": "an owner blocks each",
     "links": "one row for each linked account",
     "pairing_codes": "20",
@@ -31,7 +31,7 @@ AGED = """
     INSERT INTO sent_messages VALUES ('b', '', {at});
     INSERT INTO approvals VALUES ('a', '', '', NULL, {at}, '');
     INSERT INTO outbox_files (key, session, data, at) VALUES ('k', '', '', {at});
-    INSERT INTO ledger VALUES ('l', {at}, '', '', '', 0, '', '', 0, 1, 0, 0, 0, 0, 0, 0);
+    INSERT INTO ledger VALUES ('l', {at}, '', '', '', 0, '', '', 1, 0, 0, 0, 0, 0, 0);
     INSERT INTO ledger_sums VALUES ('s', 'day', {at}, '', '', 0, '', 1, 0, 0, 0, 0, 0, 0);
     INSERT INTO grants VALUES ('g', '', {at});
     INSERT INTO edits VALUES ('e', '', '', '', {at});

@@ -19,6 +19,9 @@ _INSERT_SUM = (
 )
 _SUMS = "count(*), sum(input_tokens), sum(output_tokens), 0, 0, 0, count(*)"
 
+# PostgreSQL rounds where SQLite cuts off, which would move a call into the next hour or day.
+_WHOLE_SECONDS = "(CAST(at AS BIGINT) - CASE WHEN CAST(at AS BIGINT) > at THEN 1 ELSE 0 END)"
+
 
 def carry_over(tx: Tx) -> None:
     for platform, is_local in _platforms(tx):
@@ -33,7 +36,7 @@ def carry_over(tx: Tx) -> None:
     _carry_unfinished_turns(tx)
     for scope, seconds, whose in (("hour", 3600, ""), ("day", 86_400, "person, chat, private, ")):
         columns = whose or "'', '', 0, "
-        start = f"CAST(at AS BIGINT) / {seconds} * {seconds}"
+        start = f"{_WHOLE_SECONDS} / {seconds} * {seconds}"
         tx.execute(
             f"{_INSERT_SUM} SELECT '{scope}:' || min(id), '{scope}', {start},"
             f" {columns}model, {_SUMS} FROM ledger GROUP BY {start}, {whose}model"
@@ -42,7 +45,7 @@ def carry_over(tx: Tx) -> None:
 
 
 def _platforms(tx: Tx) -> list[tuple[str, bool]]:
-    """Each that has a session, and whether its readers are local."""
+    """Return each platform that has a session, and whether its readers are local."""
     routes = (row["route"] for row in tx.rows("SELECT DISTINCT route FROM sessions"))
     return list({route.partition("@")[0]: "@" in route for route in routes}.items())
 

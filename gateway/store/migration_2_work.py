@@ -1,17 +1,14 @@
-"""The parts of migrations that rewrite JSON, which SQL cannot do in one form for both databases.
+"""Rewrites the JSON of format 1's waiting work, as a step of the migration to format 2.
 
-They work on plain data and import no type, since the types go on changing and they must not.
+It works on plain data and imports no type, since the types go on changing and it must not.
 """
 
 import json
-from typing import Any
 
 from gateway.store.database import Row, Tx
 
-Json = dict[str, Any]
 
-
-def to_format_2(tx: Tx) -> None:
+def convert(tx: Tx) -> None:
     """Give each piece of work its type, and move notices on to the outbox."""
     for row in tx.rows(
         "SELECT i.*, s.conversation, s.model FROM inbox i JOIN sessions s ON s.id = i.session"
@@ -61,9 +58,9 @@ def _list_speakers(tx: Tx) -> None:
         )
 
 
-def _item(row: Row) -> Json:
+def _item(row: Row) -> Row:
     inbound, about = json.loads(row["inbound"]), row["about"]
-    fields: Json = {"inbound": inbound}
+    fields: Row = {"inbound": inbound}
     match row["kind"]:
         case "goal":
             fields = {"creator": inbound, "missing": about}
