@@ -1,8 +1,8 @@
 """Exports and erases all that is kept about one person.
 
 `tables` says of every table which rows are a person's, and what becomes of them. Their own sessions
-go whole. From a session that others go on using, `others` takes their turns, and `redaction` takes
-them out of the texts that stay.
+go whole. From a session that others go on using, `other_sessions` takes their turns, and
+`redaction` takes them out of the texts that stay.
 
 What must always hold:
 

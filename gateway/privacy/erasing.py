@@ -1,6 +1,7 @@
 """Carries an erasure out, step by step."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from gateway.config.settings import Config, Settings
-from gateway.privacy import finding, mentions, others, tables, withdrawing
+from gateway.privacy import finding, mentions, other_sessions, tables, withdrawing
 from gateway.privacy.redaction import Subject
 from gateway.privacy.tables import ON_PLATFORM, OWN_SESSION, SENT, TABLES, TALKED, Rows
 from gateway.store import blocks, erasures, ledger, links, search_sources, sessions
@@ -60,10 +61,8 @@ async def erase_rows(
     db: Database, config: Config, erasure: Erasure, wake: Callable[[], object] = lambda: None
 ) -> None:
     """Delete what is left of the person, in the store and in the workspace."""
-    try:
+    with contextlib.suppress(Superseded):  # another process has finished it
         await _Run(db, config, erasure.id).run(wake)
-    except Superseded:  # another process has finished it
-        return
 
 
 async def compact(db: Database) -> None:
@@ -119,8 +118,8 @@ class _Run:
 
     async def _in_session(self, session: str, change: Callable[[Tx, Session], T]) -> T | None:
         def locked(tx: Tx) -> T | None:
-            row = tx.row("SELECT * FROM sessions WHERE id = ? {lock}", session)
-            return change(tx, sessions.from_row(row)) if row else None
+            found = sessions.lock_if_there(tx, session)
+            return change(tx, found) if found else None
 
         return await self._step(locked)
 
@@ -140,7 +139,7 @@ class _Run:
             sql = f"DELETE FROM group_talk WHERE {TALKED} RETURNING chat"
             for chat in {row["chat"] for row in tables.select(tx, sql, account)}:
                 for row in tables.select(tx, _HEARING, account, chat=chat):
-                    others.interrupt(tx, row["session"], "urgent = 0 AND progress IS NULL")
+                    other_sessions.interrupt(tx, row["session"], "urgent = 0 AND progress IS NULL")
 
         await self._step(stop)
 
@@ -155,7 +154,7 @@ class _Run:
 
     async def _clean_others(self, plan: Plan) -> None:
         def clean_audit(tx: Tx, it: Session) -> None:
-            others.clean_late_audit(tx, it, _subject(plan, it), began - SKEW_SECONDS)
+            other_sessions.clean_late_audit(tx, it, _subject(plan, it), began - SKEW_SECONDS)
 
         began = time.time()
         for session in plan.present_in:
@@ -168,18 +167,18 @@ class _Run:
         """Take them out of one session of other people's."""
 
         def clean(tx: Tx, it: Session, turns: Sequence[str]) -> None:
-            others.clean_turns(tx, it, replace(_subject(plan, it), said=said), turns)
+            other_sessions.clean_turns(tx, it, replace(_subject(plan, it), said=said), turns)
 
         def finish(tx: Tx, it: Session, *, patient: bool) -> bool:
-            if patient and others.runs_a_tool(tx, session):
+            if patient and other_sessions.runs_a_tool(tx, session):
                 return False
             _withdraw(tx, it, plan)
             newest = max(written.values(), default=since) - SKEW_SECONDS
-            others.finish(tx, it, replace(_subject(plan, it), said=said), since, newest)
+            other_sessions.finish(tx, it, replace(_subject(plan, it), said=said), since, newest)
             return True
 
         since = plan.present_in[session].since - SKEW_SECONDS
-        written = await self.db.read(others.turns_since, session, since)
+        written = await self.db.read(other_sessions.turns_since, session, since)
         theirs = await self.db.read(finding.own_turns, session, plan)
         said = tuple(line for lines in theirs.values() for line in lines)
         # Their own turns go last, so that what they said is still known after a crash.

@@ -14,7 +14,7 @@ from agent.messages import calls_of
 from agent.tools.results import ToolError
 from gateway.config.settings import Config
 from gateway.privacy import finding, tables
-from gateway.privacy.others import LISTING_COMMANDS, RECALLING_TOOLS
+from gateway.privacy.other_sessions import LISTING_COMMANDS, RECALLING_TOOLS
 from gateway.privacy.redaction import Subject, inbounds_in, split_quotes, talk_of
 from gateway.privacy.tables import IS_TALK, TABLES, Rows
 from gateway.store import history, links
@@ -66,9 +66,10 @@ class _Reader:
         self._anyone = re.compile(rf"\b(?:{'|'.join(map(re.escape, platforms))}):[^\s`]*\w")
 
     def page(
-        self, tx: Tx, table: str, columns: str, ids: Sequence[object], account: str
+        self, tx: Tx, table: str, rows: Rows, ids: Sequence[object], account: str
     ) -> list[str]:
-        sql = f"SELECT {columns} FROM {table} WHERE id IN ({marks(ids)}) ORDER BY id"
+        among = f"id IN ({marks(ids)})"
+        sql = f"SELECT {rows.columns} FROM {table} WHERE {among} ORDER BY {_order(rows)}"
         shown = (self._shown(tx, table, row, account) for row in tx.rows(sql, *ids))
         return [self.written({"account": account, **it}) for it in shown if it is not None]
 
@@ -129,7 +130,7 @@ async def _rows(db: Database, reader: _Reader, table: str, rows: Rows) -> AsyncI
         ids = await db.read(tables.ids, table, rows.where, account, _order(rows))
         for start in range(0, len(ids), PAGE):
             page = ids[start : start + PAGE]
-            for item in await db.read(reader.page, table, rows.columns, page, account):
+            for item in await db.read(reader.page, table, rows, page, account):
                 yield item
 
 

@@ -16,11 +16,11 @@ from gateway.store.erasures import Plan, Presence
 from gateway.store.history import like
 from gateway.store.sessions import parse_address
 
-# Each table whose JSON holds messages: what names a row's turn, its time, and that JSON.
+# Each table whose JSON holds messages: what names a row's turn, and that JSON.
 _HOLDERS = {
-    "turns": ("id", "at", "'[' || inbound || ',' || steered || ']'"),
-    "inbox": ("turn", "at", "'[' || item || ',' || coalesce(progress, 'null') || ']'"),
-    "edits": ("''", "at", "inbound"),
+    "turns": ("id", "'[' || inbound || ',' || steered || ']'"),
+    "inbox": ("turn", "'[' || item || ',' || coalesce(progress, 'null') || ']'"),
+    "edits": ("''", "inbound"),
 }
 _OTHERS = f"session IN {PLATFORM_SESSIONS} AND session NOT IN {OWN}"
 _NAMES = (
@@ -93,11 +93,11 @@ def quoting(tx: Tx, account: str, subject: Subject) -> Iterator[Row]:
     clues = [f'"quote_sender":{dump(sender)}', f'"sender":{dump(sender)}', dump(account)[1:-1]]
     clues += [f'author":{dump(name)}' for name in {*subject.names, sender}]
     patterns = {f"clue{number}": like(it) for number, it in enumerate(clues)}
-    for table, (turn, at, data) in _HOLDERS.items():
+    for table, (turn, data) in _HOLDERS.items():
         matches = " OR ".join(f"{data} LIKE ${it} ESCAPE '!'" for it in patterns)
-        # The other tables are small, and the first release's work is in another form of JSON.
+        # The other tables are small, and migrated work has spaces in its JSON.
         where = f"sender <> $sender AND ({matches})" if table == "turns" else "1 = 1"
-        sql = f"SELECT session, {turn} AS turn, {at} AS at, {data} AS data FROM {table}"
+        sql = f"SELECT session, {turn} AS turn, at, {data} AS data FROM {table}"
         for row in select(tx, f"{sql} WHERE {where} AND {_OTHERS}", account, **patterns):
             yield row | {"data": msgspec.json.decode(row["data"])}
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gateway.privacy import others
+from gateway.privacy import other_sessions
 from gateway.privacy.redaction import NOTICE, Redactor, Subject, any_word_of
 from gateway.store import transcript
 from gateway.store.database import Row, Tx, marks
@@ -44,12 +44,12 @@ def remove(tx: Tx, plan: Plan, table: str, ids: Sequence[str | int]) -> None:
         return NOTICE if by_id.search(text) else text
 
     for row in tx.rows(f"SELECT * FROM {table} WHERE id IN ({marks(ids)}) {{lock}}", *ids):
-        rewrite = partial(others.rewrite, tx, table, row)
+        rewrite = partial(other_sessions.rewrite, tx, table, row)
         match table:
             case "transcript":
                 rewrite(text=notice if row["kind"] == "notice" else without_id)
             case "outbox":
-                waiting = others.as_json(lambda it: it | {"text": notice(it["text"])})
+                waiting = other_sessions.as_json(lambda it: it | {"text": notice(it["text"])})
                 rewrite(text=notice, notice=waiting)
             case "audit" if row["stage"] != "review":
                 rewrite(detail=notice, before_text=notice, after_text=notice)
@@ -62,7 +62,7 @@ def remove(tx: Tx, plan: Plan, table: str, ids: Sequence[str | int]) -> None:
             case "group_talk":
                 redactor = Redactor(Subject(plan.accounts, row["route"], plan.names), set())
                 if redactor.subject.senders:
-                    rewrite(inbound=others.as_json(redactor.data))
+                    rewrite(inbound=other_sessions.as_json(redactor.data))
 
 
 def _leave_decision(tx: Tx, row: Row, plan: Plan) -> None:
@@ -72,5 +72,5 @@ def _leave_decision(tx: Tx, row: Row, plan: Plan) -> None:
         is_theirs = item["ruling"].get("by") in plan.accounts
         return item | {"ruling": item["ruling"] | {"by": ERASED}} if is_theirs else item
 
-    if others.rewrite(tx, "inbox", row, item=others.as_json(anonymous)):
-        others.interrupt(tx, row["session"], "id = ?", row["id"])
+    if other_sessions.rewrite(tx, "inbox", row, item=other_sessions.as_json(anonymous)):
+        other_sessions.interrupt(tx, row["session"], "id = ?", row["id"])

@@ -53,7 +53,7 @@ def interrupt(tx: Tx, session: str, where: str, *values: object) -> None:
 def clean_turns(tx: Tx, session: Session, subject: Subject, turns: Iterable[str]) -> None:
     """Delete those of the turns that are theirs, and redact the others."""
     sql = "SELECT name FROM speakers WHERE session = ? AND sender NOT IN"
-    others = tx.rows(f"{sql} ({marks([*subject.senders])})", session.id, *subject.senders)
+    others = tx.rows(f"{sql} ({marks(subject.senders)})", session.id, *subject.senders)
     unshared = replace(subject, names=subject.names - {row["name"] for row in others})
     taken = [it for turn in turns for it in _clean_turn(tx, session, subject, unshared, turn)]
     _forget_masks(tx, session, "\n".join(taken))

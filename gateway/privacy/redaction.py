@@ -12,10 +12,10 @@ from typing import Any
 
 from agent.messages import Message
 from gateway.handlers.prompt import label_name
+from gateway.store.database import Row
 from gateway.store.ledger import ERASED
 from gateway.store.sessions import parse_address
 
-Json = dict[str, Any]
 GAP = "[Erased at its author's request.]"
 NOTICE = "A notice about someone whose data has been erased was here."
 SHORTEST_NAME, SHORTEST_LINE = 3, 8  # bytes; shorter ones would match by chance
@@ -33,7 +33,7 @@ def any_word_of(words: Iterable[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<!{_LETTER})(?:{either})(?!{_LETTER})")
 
 
-def inbounds_in(data: Any) -> Iterator[Json]:
+def inbounds_in(data: Any) -> Iterator[Row]:
     """Yield every `Inbound` in decoded JSON, with those that it was joined from."""
     if _is_inbound(data):
         yield data
@@ -104,7 +104,7 @@ class Subject:
     def said_before(self, at: float) -> list[str]:
         return [line for when, line in self.said if when <= at]
 
-    def wrote_quote(self, inbound: Json) -> bool:
+    def wrote_quote(self, inbound: Row) -> bool:
         """A name counts only where the platform gave no id, since anyone can choose any name."""
         if sender := inbound.get("quote_sender"):
             return sender in self.senders
@@ -112,7 +112,7 @@ class Subject:
             return True  # a notice about them, such as a request for a review
         return not inbound.get("quote_is_ours") and self._is_named(inbound.get("quote_author"))
 
-    def wrote_forward(self, forward: Json) -> bool:
+    def wrote_forward(self, forward: Row) -> bool:
         sender = forward.get("sender")
         return sender in self.senders if sender else self._is_named(forward["author"])
 
@@ -207,7 +207,7 @@ class Redactor:
         )
         return self.answer(data) if is_bots else self.message(data)
 
-    def _inbound(self, inbound: Json) -> Json:
+    def _inbound(self, inbound: Row) -> Row:
         subject, inbound = self.subject, dict(inbound)
         if subject.wrote_quote(inbound):
             self.taken += (inbound.get("quote_whole") or inbound.get("quote", "")).splitlines()

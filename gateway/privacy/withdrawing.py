@@ -16,7 +16,7 @@ _TURN_CHARS = 16  # with which the key of a turn's message begins
 
 def withdraw(tx: Tx, session: Session, senders: Collection[str], now: float) -> None:
     """Delete what these senders have under way or planned. A running turn can commit no more."""
-    listed = marks([*senders]) or "NULL"
+    listed = marks(senders)
     tx.execute(
         f"DELETE FROM jobs WHERE session = ? AND person IN ({listed})",
         *(session.id, *(person(session.route, it) for it in senders)),
@@ -37,9 +37,7 @@ def withdraw(tx: Tx, session: Session, senders: Collection[str], now: float) -> 
     if rows and session.route != session.platform:  # a local reader is waiting for the end
         end = SendOptions(session.place, end=TurnEnd(error=WITHDRAWN))
         outbox.post(tx, session.route, "", OutboxMessage(new_id(), None, end), now)
-    for edit in edits.pending(tx, session):
-        if edit.sender in senders:
-            edits.forget(tx, session, edit)
+    edits.forget_all_by(tx, session, senders)
     tx.signal(WorkChanged(session.id))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gateway.search import cues, dates, indexing, splitting, terms
 from gateway.store import search_backlog, search_sources
 from gateway.store.database import Database, Row, Tx
-from gateway.store.search_sources import NewPassage, Origin, Source
+from gateway.store.search_sources import IndexedSource, NewPassage, SourceOrigin
 from gateway.store.sessions import Session, person
 
 GAP = 8  # positions left empty between sittings, so that none lends another its words
@@ -20,7 +20,7 @@ async def add_messages(
 ) -> bool:
     """Index a session's new messages. Return False if `go_on` ended that early."""
     owner = person(session.route, session.member) if session.place.private else session.id
-    origin = Origin("conversation", owner, session.id, session=session.id)
+    origin = SourceOrigin("conversation", owner, session.id, session=session.id)
     while await go_on():
         source, rows = await db.read(_next_messages, session, except_turn)
         if source is None:
@@ -38,7 +38,9 @@ async def add_messages(
     return False
 
 
-def _next_messages(tx: Tx, session: Session, except_turn: str) -> tuple[Source | None, list[Row]]:
+def _next_messages(
+    tx: Tx, session: Session, except_turn: str
+) -> tuple[IndexedSource | None, list[Row]]:
     """The rows begin with the last that is indexed, which shows whether a sitting goes on."""
     for source in search_sources.of_sessions(tx, [session.id]):
         rows = search_backlog.messages_from(tx, session, source.last_message, BATCH_MESSAGES)
@@ -49,7 +51,7 @@ def _next_messages(tx: Tx, session: Session, except_turn: str) -> tuple[Source |
     return None, []
 
 
-def _passages(source: Source, rows: Sequence[Row]) -> tuple[list[NewPassage], int]:
+def _passages(source: IndexedSource, rows: Sequence[Row]) -> tuple[list[NewPassage], int]:
     """Return one commit's worth of passages, and the id of the last message that they cover."""
     passages: list[NewPassage] = []
     position, previous = source.next_position, rows[0]
@@ -83,7 +85,7 @@ def add_notes(tx: Tx, keepers: Sequence[str], now: float) -> bool:
     """
     room = indexing.BATCH_PASSAGES
     for row in search_backlog.notes(tx, keepers, room, locking=True):
-        origin = Origin("note", row["keeper"], f"note {row['id']}", note=row["id"])
+        origin = SourceOrigin("note", row["keeper"], f"note {row['id']}", note=row["id"])
         if source := search_sources.begin(tx, origin, now):
             texts = [row["text"][start:end] for start, end in splitting.spans(row["text"])]
             pieces = enumerate(splitting.Piece("", "", text) for text in texts)

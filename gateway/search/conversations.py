@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from gateway.search import conversation_index, dates, indexing, question, ranking, selection
 from gateway.search.conversation_index import GAP
-from gateway.search.selection import Entry, Run
+from gateway.search.selection import PassageRun, ResultEntry
 from gateway.store import conversation_marks, notes, search_backlog, search_sources
 from gateway.store.database import Database, Tx
 
@@ -36,7 +36,7 @@ class Scope:
 class Recalled:
     """What a search found, and what in it is untrusted."""
 
-    result: Entry
+    result: ResultEntry
     is_marked: bool  # some of it is from a marked conversation
     has_notes: bool
 
@@ -70,7 +70,7 @@ def _search(
     ranked = [it for it in ranked if it.passage.turn != scope.turn]
     saved = notes.dates(tx, [n for it in ranked if (n := sources[it.passage.source].note)])
 
-    def entry(run: Run) -> Entry:
+    def entry(run: PassageRun) -> ResultEntry:
         if number := sources[run[0].passage.source].note:
             text = "".join(it.passage.text for it in run)
             return {"when": _when(saved[number], zone), "note": number, "text": text}
@@ -84,7 +84,7 @@ def _search(
     return Recalled(result, is_marked, any(source.note for source, _ in shown))
 
 
-def _transcript(run: Run) -> str:
+def _transcript(run: PassageRun) -> str:
     messages = [
         [it.passage for it in same] for _, same in groupby(run, lambda it: it.passage.message)
     ]

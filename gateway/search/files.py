@@ -12,10 +12,10 @@ from gateway.config.settings import Config
 from gateway.schedule import DAY
 from gateway.search import indexing, question, ranking, selection
 from gateway.search.folders import Folders, Listing
-from gateway.search.selection import Entry, Run
+from gateway.search.selection import PassageRun, ResultEntry
 from gateway.store import search_sources
 from gateway.store.database import Database, Tx
-from gateway.store.search_sources import NewPassage, Origin, Source
+from gateway.store.search_sources import IndexedSource, NewPassage, SourceOrigin
 from gateway.store.sessions import folder_name
 
 log = structlog.get_logger()
@@ -30,13 +30,13 @@ async def search(
     sessions: Sequence[str],
     text: str,
     now: float,
-) -> Entry:
+) -> ResultEntry:
     """Search `documents/` as it is now, and what `people` sent in `sessions`."""
     asked = question.parse(text)
     go_on = indexing.within(config.settings.tools.timeout)
     folders = await asyncio.to_thread(Folders, config)
 
-    def indexed(tx: Tx) -> list[Source]:
+    def indexed(tx: Tx) -> list[IndexedSource]:
         sent = search_sources.owned_by(tx, "attachment", [*map(folder_name, people)])
         documents = search_sources.owned_by(tx, "document", [folders.documents_owner])
         return [*documents, *(it for it in sent if it.session in sessions)]
@@ -69,20 +69,26 @@ async def follow(db: Database, config: Config, now: float, go_on: indexing.GoOn)
     return listing
 
 
-def _identity(origin: Origin) -> tuple[str, str, str]:
+def _identity(origin: SourceOrigin) -> tuple[str, str, str]:
     return origin.owner, origin.name, origin.version
 
 
-def _current(sources: Iterable[Source], files: Iterable[Origin]) -> list[Source]:
+def _current(
+    sources: Iterable[IndexedSource], files: Iterable[SourceOrigin]
+) -> list[IndexedSource]:
     present = set(map(_identity, files))
     return [it for it in sources if _identity(it) in present]
 
 
-def _outdated(sources: Sequence[Source], files: Iterable[Origin]) -> set[Source]:
+def _outdated(
+    sources: Sequence[IndexedSource], files: Iterable[SourceOrigin]
+) -> set[IndexedSource]:
     return set(sources).difference(_current(sources, files))
 
 
-def _due(files: Iterable[Origin], sources: Sequence[Source], now: float) -> list[Origin]:
+def _due(
+    files: Iterable[SourceOrigin], sources: Sequence[IndexedSource], now: float
+) -> list[SourceOrigin]:
     """Return the files to index, with those that failed a while ago, perhaps for want of time."""
     done = {
         _identity(it)
@@ -93,7 +99,12 @@ def _due(files: Iterable[Origin], sources: Sequence[Source], now: float) -> list
 
 
 async def _index(
-    db: Database, folders: Folders, origin: Origin, path: Path, now: float, go_on: indexing.GoOn
+    db: Database,
+    folders: Folders,
+    origin: SourceOrigin,
+    path: Path,
+    now: float,
+    go_on: indexing.GoOn,
 ) -> bool:
     """Index a file from where it was left. Return False if `go_on` ended that early."""
     if not await go_on():
@@ -119,7 +130,7 @@ async def _index(
     return True
 
 
-async def _remove(db: Database, sources: Iterable[Source], go_on: indexing.GoOn) -> None:
+async def _remove(db: Database, sources: Iterable[IndexedSource], go_on: indexing.GoOn) -> None:
     for source in sources:
         while await go_on() and await db.write(search_sources.remove_some, source):
             pass
@@ -129,10 +140,12 @@ def report_unreadable(name: str, why: str) -> None:
     log.warning("a document cannot be searched", file=f"documents/{name}", reason=why)
 
 
-def _search(tx: Tx, sources: Sequence[Source], asked: question.Question, is_whole: bool) -> Entry:
+def _search(
+    tx: Tx, sources: Sequence[IndexedSource], asked: question.Question, is_whole: bool
+) -> ResultEntry:
     by_id = {it.id: it for it in sources}
 
-    def entry(run: Run) -> Entry:
+    def entry(run: PassageRun) -> ResultEntry:
         first = run[0].passage
         source = by_id[first.source]
         text = "".join(it.passage.text for it in run).strip()
@@ -146,6 +159,6 @@ def _search(tx: Tx, sources: Sequence[Source], asked: question.Question, is_whol
     return selection.select(ranking.rank(tx, sources, asked, SPREAD), entry, is_whole)[1]
 
 
-def _name(source: Source) -> str:
+def _name(source: IndexedSource) -> str:
     """An attachment's name in the index begins with its session's folder."""
     return source.name if source.kind == "document" else PurePath(source.name).name

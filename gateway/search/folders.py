@@ -15,7 +15,7 @@ from agent.tools.results import ToolError
 from gateway.config.settings import Config
 from gateway.search import places, splitting
 from gateway.search.splitting import Piece
-from gateway.store.search_sources import Origin
+from gateway.store.search_sources import SourceOrigin
 from gateway.store.sessions import folder_name
 from hooks.surrogates import repair_surrogates
 
@@ -24,7 +24,7 @@ from hooks.surrogates import repair_surrogates
 class Listing:
     """The files that are there just now, each with its path, and why any others are left out."""
 
-    files: dict[Origin, Path] = field(default_factory=dict)
+    files: dict[SourceOrigin, Path] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
 
 
@@ -60,7 +60,9 @@ class Folders:
                     name = repair_surrogates(str(path.relative_to(root)))
                     # A copy can keep its size and its time, but not the time of its inode.
                     version = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-                    listing.files[Origin("document", self.documents_owner, name, version)] = real
+                    listing.files[SourceOrigin("document", self.documents_owner, name, version)] = (
+                        real
+                    )
                 elif real not in entered:
                     entered.add(real)
                     pending += sorted(it for it in path.iterdir() if not it.name.startswith("."))
@@ -75,22 +77,24 @@ class Folders:
             return "it is the workspace or the home, which hold people's own files"
         return ""
 
-    def attachments(self, people: Iterable[str], sessions: Iterable[str]) -> dict[Origin, Path]:
+    def attachments(
+        self, people: Iterable[str], sessions: Iterable[str]
+    ) -> dict[SourceOrigin, Path]:
         """List what these people sent in these sessions."""
         files, wanted = {}, set(sessions)
         for owner in map(folder_name, people):
             for path in (self._workspace.attachments_root / owner).glob("*/[!.]*"):
                 if (session := path.parent.name) in wanted and (version := _version(path)):
                     name = f"{session}/{path.name}"
-                    files[Origin("attachment", owner, name, version, session)] = path
+                    files[SourceOrigin("attachment", owner, name, version, session)] = path
         return files
 
-    def still_kept(self, attachments: Iterable[Origin]) -> dict[Origin, Path]:
+    def still_kept(self, attachments: Iterable[SourceOrigin]) -> dict[SourceOrigin, Path]:
         """Return those whose file is still there as it was indexed."""
         paths = {it: self._workspace.attachments_root / it.owner / it.name for it in attachments}
         return {it: path for it, path in paths.items() if _version(path) == it.version}
 
-    def read(self, origin: Origin, path: Path) -> Iterator[Piece]:
+    def read(self, origin: SourceOrigin, path: Path) -> Iterator[Piece]:
         """Yield a listed file's passages. Raises `Unreadable`."""
         root = self._documents if origin.kind == "document" else self._workspace.attachments_root
         try:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from gateway.search import terms
 from gateway.search.splitting import Piece
-from gateway.store.search_sources import NewPassage, Source
+from gateway.store.search_sources import IndexedSource, NewPassage
 
 PATIENCE = 0.75  # of a tool's time, which a search may spend on indexing before it answers
 BATCH_PASSAGES = 40
@@ -24,7 +24,7 @@ def within(timeout: float) -> GoOn:
 
 
 def passages(
-    source: Source, numbered: Iterable[tuple[int, Piece]], title: str = ""
+    source: IndexedSource, numbered: Iterable[tuple[int, Piece]], title: str = ""
 ) -> list[NewPassage]:
     """Make entries of a note's or file's pieces. The words of `title` count as part of each."""
     made = []

@@ -17,7 +17,7 @@ from gateway.search.question import Question
 from gateway.store import search_index
 from gateway.store.database import Tx
 from gateway.store.search_index import Passage
-from gateway.store.search_sources import POSITION_BITS, Source
+from gateway.store.search_sources import POSITION_BITS, IndexedSource
 
 K1, B = 1.2, 0.3  # BM25's saturation, and its discount for length
 CANDIDATES = 200
@@ -55,7 +55,7 @@ class _Match:
 class _Postings:
     """The passages of some sources that hold each of a question's terms."""
 
-    def __init__(self, tx: Tx, sources: Sequence[Source], question: Question) -> None:
+    def __init__(self, tx: Tx, sources: Sequence[IndexedSource], question: Question) -> None:
         words = {term for clue in question.clues for term in clue.terms}
         wanted = {*words, *map(terms.repeated, words), *question.dates}
         if any(source.kind == "conversation" for source in sources):
@@ -75,7 +75,9 @@ class _Postings:
         return set[int]().union(*(self._ids[term] for term in wanted))
 
 
-def rank(tx: Tx, sources: Sequence[Source], question: Question, spread: Spread) -> list[Ranked]:
+def rank(
+    tx: Tx, sources: Sequence[IndexedSource], question: Question, spread: Spread
+) -> list[Ranked]:
     """Return the best passages of `sources`, best first."""
     if not sources:
         return []
@@ -122,7 +124,7 @@ def _named_roles(postings: _Postings, question: Question) -> Iterator[tuple[str,
 
 
 def _inside_words(
-    tx: Tx, sources: Sequence[Source], postings: _Postings, question: Question
+    tx: Tx, sources: Sequence[IndexedSource], postings: _Postings, question: Question
 ) -> Iterator[_Match]:
     """Look through the text itself for the fragments that are no word of the index."""
     missing = [

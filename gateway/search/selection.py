@@ -9,17 +9,19 @@ RESULT_CHARS = 6000
 WEAKEST_CONTEXT = 0.15  # of the best score
 INCOMPLETE = "Some text is not indexed yet and was not searched. Searching again goes on with it."
 
-Run = list[Ranked]  # passages that follow each other in their source
-Entry = dict[str, object]
+PassageRun = list[Ranked]  # passages that follow each other in their source
+ResultEntry = dict[str, object]
 
 
 def select(
-    ranked: Sequence[Ranked], entry: Callable[[Run], Entry], is_whole: bool
-) -> tuple[list[Run], Entry]:
+    ranked: Sequence[Ranked], entry: Callable[[PassageRun], ResultEntry], is_whole: bool
+) -> tuple[list[PassageRun], ResultEntry]:
     """Return the runs that fit, the best first, and the result that has an `entry` for each."""
-    remark: Entry = {} if is_whole else {"incomplete": INCOMPLETE}
+    remark: ResultEntry = {} if is_whole else {"incomplete": INCOMPLETE}
     room = RESULT_CHARS - len(dump(remark | {"found": []}))
-    taken: dict[int, tuple[Run, int]] = {}  # each run and its size, by its first passage's id
+    taken: dict[
+        int, tuple[PassageRun, int]
+    ] = {}  # each run and its size, by its first passage's id
     for it in _worth_showing(ranked):
         if len(it.passage.text) > room:
             continue

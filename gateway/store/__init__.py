@@ -4,6 +4,20 @@ Each module holds the queries of one or two tables, as plain functions of a tran
 composes them inside `Database.write`, so that several tables change together or not at all. One
 set of SQL serves both databases.
 
+| Subject | Modules |
+|---|---|
+| The databases | `database`, `sqlite`, `postgres`, `opening`, `signals`, `room`, `copies` |
+| The tables | `schema`, `migration_2_*`, `retention` |
+| Accepting work | `arrivals`, `counters`, `edits`, `group_talk`, `posts` |
+| Running it | `work`, `inbox`, `claims`, `claim_order`, `parking`, `leases`, `ending` |
+| Work for later | `goals`, `jobs`, `job_runs`, `tasks` |
+| Waiting for an owner | `approvals`, `reviews`, `held`, `deciding` |
+| Conversations | `sessions`, `history`, `conversations`, `conversation_marks`, `masks` |
+| What is remembered | `notes`, `attachments`, `search_*` |
+| Sending | `outbox`, `outbox_files`, `unsent`, `transcript`, `live_checks` |
+| People | `pairing`, `blocks`, `links`, `link_requests`, `people`, `directory` |
+| Records | `audit`, `ledger`, `erasures`, `reports`, `audit_reports`, `ledger_reports` |
+
 What must always hold:
 
 - A session's row is the lock for everything that belongs to it, and is taken first.

@@ -36,13 +36,13 @@ def ask(tx: Tx, approval: Approval, work: Work, now: float) -> None:
 
 
 def of_turn(tx: Tx, work: Work) -> Approval | None:
-    """A turn asks one question at a time, so that a bare /approve has one meaning."""
+    """Return a turn's question. It asks one at a time, so a bare /approve has one meaning."""
     found = _select(tx, "turn = ?", work.turn)
     return found[0] if found else None
 
 
 def answerable(tx: Tx, session: Session, command: Work, named: str = "") -> list[Approval]:
-    """The open questions in this session's chat, whoever's turn it is, that `command` can answer.
+    """Return the open questions in this session's chat, anyone's, that `command` can answer.
 
     That is the one `named` by a button, or else those that were shown before the command came.
     """
@@ -61,7 +61,7 @@ def answerable(tx: Tx, session: Session, command: Work, named: str = "") -> list
 
 
 def unanswered(tx: Tx, now: float) -> list[Approval]:
-    """The open questions of every chat."""
+    """Return the open questions of every chat."""
     return [it for it in _questions(tx, "1 = 1") if it.expires > now]
 
 
@@ -83,12 +83,12 @@ def remove(tx: Tx, approval: Approval) -> None:
 
 
 def grant_id(scope: str, rule: str) -> str:
-    """A digest, since a rule can hold a command and a command can hold a secret."""
+    """Return a digest, since a rule can hold a command and a command can hold a secret."""
     return hashlib.sha256(f"{scope}\n{rule}".encode()).hexdigest()
 
 
 def grant(tx: Tx, grant_id: str, scope: str, now: float) -> None:
-    """`scope` is a conversation or a person."""
+    """Record a lasting approval for `scope`, which is a conversation or a person."""
     tx.execute("INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING", grant_id, scope, now)
 
 

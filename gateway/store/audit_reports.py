@@ -63,7 +63,7 @@ def totals(tx: Tx, selection: Selection) -> list[Row]:
 
 def _causes(tx: Tx, turns: list[str]) -> dict[str, _Cause]:
     """Work is in the inbox until it ends, and then among the turns or in the transcript."""
-    among, causes = f"IN ({marks(turns) or 'NULL'})", {}
+    among, causes = f"IN ({marks(turns)})", {}
     for row in tx.rows(
         "SELECT turn, session, sender, CASE WHEN kind = ? THEN text ELSE '' END AS asked"
         f" FROM transcript WHERE turn {among} ORDER BY kind = ?",  # so that a command's line wins
@@ -83,7 +83,7 @@ def _causes(tx: Tx, turns: list[str]) -> dict[str, _Cause]:
 
 def _owners(tx: Tx, conversations: list[str]) -> dict[str, _Cause]:
     """Whose each conversation is, for a text that belongs to no work on record."""
-    among = f"conversation IN ({marks(conversations) or 'NULL'})"
+    among = f"conversation IN ({marks(conversations)})"
     rows = tx.rows(f"SELECT id, member, conversation FROM sessions WHERE {among}", *conversations)
     return {row["conversation"]: _Cause(row["id"], row["member"]) for row in rows}
 

@@ -32,5 +32,5 @@ def add(tx: Tx, account: str) -> None:
 
 
 def remove(tx: Tx, accounts: Collection[str]) -> bool:
-    """False if none of them was blocked."""
-    return bool(tx.execute(f"DELETE FROM blocks WHERE id IN ({marks([*accounts])})", *accounts))
+    """Unblock the accounts, and tell whether any of them was blocked."""
+    return bool(tx.execute(f"DELETE FROM blocks WHERE id IN ({marks(accounts)})", *accounts))

@@ -33,7 +33,7 @@ def front(
     Those are this node's, all urgent ones, and those of dead nodes, which are `orphaned`. A
     waiting row is `behind` if other work of its lane has started.
     """
-    ours, orphaned = f"route IN ({marks([*routes])})", f"node NOT IN ({leases.ALIVE})"
+    ours, orphaned = f"route IN ({marks(routes)})", f"node NOT IN ({leases.ALIVE})"
     parts = [
         f"SELECT {_COLUMNS}, {orphaned} AS orphaned, FALSE AS behind FROM inbox"
         f" WHERE node IS NOT NULL AND {ours} AND (node = ? OR urgent = 1 OR {orphaned})"

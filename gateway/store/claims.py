@@ -175,7 +175,10 @@ def claim_head(
 
 
 def next_due(tx: Tx, now: float) -> float | None:
-    """Of any route, since asking for some would let PostgreSQL read all that is parked."""
+    """Return when the next row becomes due.
+
+    That is on any route, since asking for some would let PostgreSQL read all that is parked.
+    """
     sql = "SELECT due FROM inbox WHERE due > ? ORDER BY due LIMIT 1"
     due: float | None = tx.value(sql, float(now))
     return due
@@ -211,5 +214,5 @@ def undisturbed(tx: Tx, node: str) -> dict[int, int]:
 
 
 def not_running(tx: Tx, turns: set[str]) -> set[str]:
-    """Those of `turns` that have ended or are parked."""
+    """Return those of `turns` that have ended or are parked."""
     return turns - {row["turn"] for row in tx.rows("SELECT turn FROM inbox WHERE node IS NOT NULL")}

@@ -40,12 +40,12 @@ def find(tx: Tx, conversation: str) -> Mark | None:
 
 
 def covers(tx: Tx, session: str, turn: str) -> bool:
-    """Whether a turn's conversation is marked. One that has no record yet is in the present one."""
+    """Tell whether a turn's conversation is marked. An unfinished turn is in the present one."""
     return covers_any(tx, [(session, turn)])
 
 
 def covers_any(tx: Tx, turns: Collection[tuple[str, str]]) -> bool:
-    """`covers` for several pairs of a session and a turn, in one query."""
+    """Do as `covers` for several pairs of a session and a turn, in one query."""
     return bool(turns) and bool(
         tx.value(
             f"SELECT 1 FROM (VALUES {', '.join(['(?, ?)'] * len(turns))}) asked JOIN marks ON id ="

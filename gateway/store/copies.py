@@ -14,7 +14,7 @@ from gateway.store.sqlite import SqliteTx, connected
 
 @contextlib.contextmanager
 def draft(folder: Path) -> Iterator[Path]:
-    """A private place for a copy in the making, which is gone afterwards unless it is published."""
+    """Yield a private path for a copy, which is gone afterwards unless it is published."""
     try:
         with tempfile.TemporaryDirectory(prefix=".sluice-", dir=folder) as private:
             yield Path(private, "copy.db")
@@ -23,7 +23,7 @@ def draft(folder: Path) -> Iterator[Path]:
 
 
 def verify(copy: Path, name: object) -> int:
-    """Return its format. `name` is what the operator knows it by."""
+    """Check a copy, and return its format. `name` is what the operator knows it by."""
     try:
         with connected(copy) as connection:
             tx = SqliteTx(connection)
@@ -38,7 +38,7 @@ def verify(copy: Path, name: object) -> int:
 
 
 def publish(copy: Path, path: Path) -> None:
-    """Whole or not at all, across a power cut too."""
+    """Move a copy to `path`, whole or not at all, across a power cut too."""
     _sync(copy)
     copy.replace(path)
     _sync(path.parent)
@@ -81,7 +81,7 @@ async def load(copy: Path, target: Database, *, replace: bool) -> int:
 
 
 def _contents(tx: Tx) -> dict[str, tuple[int, int]]:
-    """Each table's size and digest. It is a sum, since the dialects sort text differently."""
+    """Return each table's size and digest, which is a sum, as the dialects sort differently."""
     contents = {}
     for table in schema.tables():
         rows = digest = 0

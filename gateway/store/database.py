@@ -1,7 +1,7 @@
 """The interface that both dialects offer to the queries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -68,7 +68,7 @@ class Tx(ABC):
         self.execute(f"INSERT INTO {table} ({names}) VALUES ({marks(columns)})", *columns.values())
 
     def signal(self, signal: Signal) -> None:
-        """Sent to every node if the transaction commits."""
+        """Have a signal sent to every node if the transaction commits."""
         if signal not in self.signals:
             self.signals.append(signal)
 
@@ -86,7 +86,10 @@ class Database(ABC):
     async def write(
         self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Return once it is durable. Cancelling the caller does not call the transaction off."""
+        """Run a query as one transaction, and return its result once that is durable.
+
+        Cancelling the caller does not call the transaction off.
+        """
         try:
             result = await self._write(partial(_apply, query, args, kwargs))
         except StoreError as error:
@@ -102,14 +105,14 @@ class Database(ABC):
     async def read(
         self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Sees one snapshot, and holds up no write however long it takes."""
+        """Run a query on one snapshot. It holds up no write, however long it takes."""
         return await self._read(partial(_apply, query, args, kwargs))
 
     def subscribe(self, subscriber: Callable[[Signal], None]) -> None:
         self._subscribers.append(subscriber)
 
     def dispatch(self, signal: Signal) -> None:
-        """Tell this node alone."""
+        """Give a signal to this node's subscribers alone."""
         for subscriber in self._subscribers:
             subscriber(signal)
 
@@ -121,7 +124,7 @@ class Database(ABC):
 
     @abstractmethod
     def schema_version(self, tx: Tx) -> int:
-        """0 for an empty store. Keeps other nodes from migrating until `tx` ends."""
+        """Return the format, or 0 for an empty store. No other node migrates until `tx` ends."""
 
     @abstractmethod
     def reset_ids(self, tx: Tx, table: str) -> None:
@@ -151,12 +154,13 @@ class Database(ABC):
     async def close(self) -> None: ...
 
 
-def marks(values: Sequence[object] | dict[str, object]) -> str:
-    return ", ".join("?" * len(values))
+def marks(values: Sized) -> str:
+    """Return a question mark for each value. For none it is NULL, since `IN ()` is not SQL."""
+    return ", ".join("?" * len(values)) or "NULL"
 
 
 def dump(value: object) -> str:
-    """JSON for a column."""
+    """Return the value as JSON, for a column."""
     return msgspec.json.encode(value).decode()
 
 

@@ -10,7 +10,7 @@ from gateway.store.approvals import Approval
 from gateway.store.database import Row, Tx
 from gateway.store.held import HeldCall, Ruling
 from gateway.store.reports import Exact
-from gateway.store.work import Review, tag_of
+from gateway.store.work import Review
 from hooks.filters import REDACTED
 
 NO_EDITING_CALLS = "A call cannot be edited. Approve it or reject it."
@@ -22,7 +22,7 @@ class CannotDecide(Exception):
 
 def is_awaited(tx: Tx) -> bool:
     """Tell whether anything waits for an owner."""
-    held = f"SELECT 1 FROM inbox WHERE kind = '{tag_of(Review)}'"  # spelled as in its index
+    held = f"SELECT 1 FROM inbox WHERE {reviews.IS_REVIEW}"
     return bool(tx.value(f"{held} UNION ALL SELECT 1 FROM approvals LIMIT 1"))
 
 

@@ -4,7 +4,7 @@ Only the newest edit of a message is kept. It stays until a turn's record shows 
 had it, so a turn that crashes or is refused does not use it up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 
@@ -36,6 +36,12 @@ def pending(tx: Tx, session: Session) -> list[Inbound]:
 def forget(tx: Tx, session: Session, edit: Inbound) -> None:
     """Remove this edit, but not a newer one that has just taken its place."""
     tx.execute("DELETE FROM edits WHERE id = ? AND inbound = ?", _key(session, edit), dump(edit))
+
+
+def forget_all_by(tx: Tx, session: Session, senders: Collection[str]) -> None:
+    for edit in pending(tx, session):
+        if edit.sender in senders:
+            forget(tx, session, edit)
 
 
 def recorded(tx: Tx, session: Session, edit: Inbound) -> Iterator[tuple[list[Inbound], bool]]:

@@ -33,8 +33,8 @@ def end_work(tx: Tx, route: str, senders: Sequence[str], now: float) -> None:
             *(route, *batch, route, *batch, *people, route, *batch),
         )
         for session_id in sorted(row["session"] for row in busy):
-            if row := tx.row("SELECT * FROM sessions WHERE id = ? {lock}", session_id):
-                end_in_session(tx, sessions.from_row(row), set(batch), now)
+            if session := sessions.lock_if_there(tx, session_id):
+                end_in_session(tx, session, set(batch), now)
         tx.execute(f"DELETE FROM pairing_codes WHERE id {listed}", *people)
         tx.execute(f"DELETE FROM group_talk WHERE {theirs}", route, *batch)
 
@@ -58,9 +58,7 @@ def end_in_session(tx: Tx, session: Session, senders: Collection[str], now: floa
             case _:
                 inbox.remove(tx, work, now)
                 tx.signal(WorkChanged(session.id))
-    for edit in edits.pending(tx, session):
-        if edit.sender in senders:
-            edits.forget(tx, session, edit)
+    edits.forget_all_by(tx, session, senders)
     _withhold(tx, session, senders)
 
 
@@ -74,7 +72,7 @@ def _withhold(tx: Tx, session: Session, senders: Collection[str]) -> None:
     queue = outbox.queue_of(session.place)
     if tx.execute(
         "UPDATE outbox SET max_messages = 0, ahead = 1 WHERE route = ? AND chat = ? AND session = ?"
-        f" AND max_messages IS NULL AND sender IN ({marks([*senders])})",
+        f" AND max_messages IS NULL AND sender IN ({marks(senders)})",
         *(session.route, queue, session.id, *senders),
     ):
         tx.signal(OutboxChanged(session.route, queue))

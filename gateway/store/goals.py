@@ -13,7 +13,7 @@ from gateway.store.work import GoalJudgement, GoalStep
 
 
 def as_creator(inbound: Inbound, text: str = "") -> Inbound:
-    """Enough of a message to act in its sender's name later."""
+    """Return enough of a message to act in its sender's name later."""
     return Inbound(
         id="",
         place=inbound.place,
@@ -50,7 +50,7 @@ def apply_move(
 
 
 def pause_goal(tx: Tx, session: Session, reason: str, now: float) -> bool:
-    """False if there was no active goal."""
+    """Pause the session's goal, and tell whether it had an active one."""
     if session.goal is None or session.goal.status != "active":
         return False
     apply_move(tx, session, goals.pause(session.goal, reason), now)

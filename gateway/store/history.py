@@ -63,7 +63,7 @@ def live_rows(session: str, task: str = "") -> tuple[str, tuple[str, ...]]:
 
 
 def live(tx: Tx, session: str, task: str = "") -> list[Message]:
-    """The history that the model reads.
+    """Return the history that the model reads.
 
     The loop removes old images from it. A history from before it did so may have any number, so
     only a few more are loaded than a request takes, and the loop then saves it without the rest.
@@ -80,7 +80,7 @@ def live(tx: Tx, session: str, task: str = "") -> list[Message]:
 
 
 def of_turn(tx: Tx, turn: str) -> list[Entry]:
-    """The record of a turn, without its images."""
+    """Return the record of a turn, without its images."""
     return [
         Entry(without_key(message_of(row), "images"), row["outcome"], row["seconds"])
         for row in _newest_first(tx, "turn = ? AND original = 1", [turn], "outcome", "seconds")
@@ -102,7 +102,7 @@ def _newest_first(tx: Tx, where: str, values: Sequence[str], *more: str) -> Iter
 
 
 def answered_calls(entries: Iterable[Entry]) -> Iterator[tuple[ToolCall, Entry]]:
-    """Each call that has a result, with it. One that waited for approval has its result late."""
+    """Yield each call that has a result, with it. One that waited for approval has it late."""
     calls: dict[str, ToolCall] = {}
     for entry in entries:
         calls |= {call.id: call for call in calls_of(entry.message)}
@@ -111,7 +111,7 @@ def answered_calls(entries: Iterable[Entry]) -> Iterator[tuple[ToolCall, Entry]]
 
 
 def evidence(entries: Iterable[Entry]) -> tuple[CallEvidence, ...]:
-    """The calls among `entries` that have a result, for a gate or a judge."""
+    """Return the calls among `entries` that have a result, for a gate or a judge."""
     return tuple(
         CallEvidence(call.name, call.arguments, result.outcome or "", result.message["content"])
         for call, result in answered_calls(entries)
@@ -158,7 +158,7 @@ def last_turn(tx: Tx, session: Session) -> PastTurn | None:
 
 
 def undo(tx: Tx, session: str, turn: str) -> bool:
-    """False if the turn has gone into a summary, where it cannot be told from the rest."""
+    """Take a turn out of the history. Return False if it has gone into a summary."""
     first = tx.row(
         "SELECT id, live, text FROM messages WHERE turn = ? AND original = 1 ORDER BY id", turn
     )

@@ -85,7 +85,7 @@ def reopen(tx: Tx, session: str) -> None:
 
 
 def lane(tx: Tx, session: str, *, urgent: bool = False, limit: int = 100) -> list[Work]:
-    """The lane's work in the order that it will run, beginning with what has started."""
+    """Return the lane's work in the order that it will run, beginning with what has started."""
     sql = f"SELECT * FROM inbox WHERE session = ? AND urgent = ? AND task = '' {LANE_ORDER} LIMIT ?"
     return [from_row(row) for row in tx.rows(sql, session, urgent, limit)]
 
@@ -109,7 +109,7 @@ def newest(tx: Tx, session: str) -> Work | None:
 
 
 def commands_before(tx: Tx, command: Work) -> tuple[str, ...]:
-    """The turn ids of the waiting commands that were sent before the urgent `command`.
+    """Return the turn ids of the waiting commands that were sent before the urgent `command`.
 
     One that was put back has a newer id, but it has been through the urgent lane already.
     """
@@ -119,7 +119,7 @@ def commands_before(tx: Tx, command: Work) -> tuple[str, ...]:
 
 
 def is_followed_up(tx: Tx, work: Work) -> bool:
-    """Whether its author has sent another message that is waiting."""
+    """Tell whether its author has sent another message that is waiting."""
     sql = "SELECT 1 FROM inbox WHERE session = ? AND kind = ? AND sender = ? AND id <> ? LIMIT 1"
     return bool(tx.value(sql, work.session, tag_of(UserMessage), work.item.author.sender, work.id))
 
@@ -220,10 +220,10 @@ def drop_goal_steps(tx: Tx, session: str) -> None:
 
 
 def backlog(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:
-    """How much work is due, and the age of the oldest."""
+    """Return how much work is due, and the age of the oldest."""
     row = tx.rows(
         "SELECT count(*) AS depth, min(CASE WHEN due > at THEN due ELSE at END) AS since"
-        f" FROM inbox WHERE route IN ({marks([*routes])}) AND due <= ?",
+        f" FROM inbox WHERE route IN ({marks(routes)}) AND due <= ?",
         *routes,
         now,
     )[0]

@@ -85,7 +85,7 @@ def pause_session(tx: Tx, session: str) -> None:
 
 
 def resume(tx: Tx, job: Job, now: float) -> Job:
-    """Runs that fell in the pause are skipped, except a one-off job's only one."""
+    """Resume a job. Runs that fell in the pause are skipped, except a one-off job's."""
     if not job.paused:
         return job
     due = job.schedule.next_after(now) or job.due
@@ -100,7 +100,7 @@ def set_failures(tx: Tx, job: Job, failures: int) -> None:
 
 def fire_due(tx: Tx, routes: Collection[str], now: float) -> float | None:
     """Put due jobs in the inbox, and return when the next one is due."""
-    ours = f"FROM jobs WHERE paused = 0 AND route IN ({marks([*routes])})"
+    ours = f"FROM jobs WHERE paused = 0 AND route IN ({marks(routes)})"
     first = f"SELECT due {ours} AND due IS NOT NULL ORDER BY due LIMIT 1"
     due: float | None = tx.value(first, *routes)
     if due is None or due > now:

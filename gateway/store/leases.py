@@ -9,7 +9,10 @@ ALIVE = "SELECT id FROM nodes WHERE expires > {now}"
 
 
 def renew(tx: Tx, node: str, seat: str, hooks: str, seconds: float) -> None:
-    """`seat` is what one process at a time can hold, so an earlier node in it is known dead."""
+    """Extend a node's lease.
+
+    Only one process at a time can hold `seat`, so an earlier node in it is known to be dead.
+    """
     tx.execute("DELETE FROM nodes WHERE seat = ? AND id <> ?", seat, node)
     tx.execute(
         "INSERT INTO nodes VALUES (?, ?, ?, {now} + ?)"
@@ -45,7 +48,7 @@ def is_held(tx: Tx, route: str) -> bool:
 
 
 def check_held(tx: Tx, route: str, fence: int) -> None:
-    """No other node can take the route until `tx` ends."""
+    """Raise `Superseded` unless the route is still ours. It then stays so until `tx` ends."""
     if tx.value("SELECT fence FROM holders WHERE route = ? {share}", route) != fence:
         raise Superseded
 

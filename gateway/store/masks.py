@@ -44,7 +44,7 @@ def save(
         batch = {_fingerprint(keeper, it.value): it for it in values[start : start + _BATCH]}
         earlier = tx.rows(
             "SELECT fingerprint, min(placeholder) AS placeholder FROM masks"
-            f" WHERE fingerprint IN ({marks([*batch])}) GROUP BY fingerprint",
+            f" WHERE fingerprint IN ({marks(batch)}) GROUP BY fingerprint",
             *batch,
         )
         for row in earlier:

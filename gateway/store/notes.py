@@ -14,7 +14,7 @@ def of(tx: Tx, *keepers: str) -> dict[int, str]:
 
 def dates(tx: Tx, numbers: Sequence[int]) -> dict[int, float]:
     """Return when each of these notes was saved."""
-    rows = tx.rows(f"SELECT id, at FROM notes WHERE id IN ({marks(numbers) or 'NULL'})", *numbers)
+    rows = tx.rows(f"SELECT id, at FROM notes WHERE id IN ({marks(numbers)})", *numbers)
     return {row["id"]: row["at"] for row in rows}
 
 
@@ -37,7 +37,7 @@ def settled(
 
 
 def first_marked(tx: Tx, keepers: Sequence[str]) -> int | None:
-    """The number of the oldest note that was saved, unapproved, in a marked conversation."""
+    """Return the number of the oldest note that was saved, unapproved, in a marked conversation."""
     number: int | None = tx.value(
         f"SELECT min(id) FROM notes WHERE keeper IN ({marks(keepers)}) AND mark <> ''", *keepers
     )
@@ -47,7 +47,7 @@ def first_marked(tx: Tx, keepers: Sequence[str]) -> int | None:
 def add(
     tx: Tx, keeper: str, text: str, now: float, mark: str = "", author: str = "", saved_in: str = ""
 ) -> None:
-    """`author` is the account in whose turn it is saved, and with which it is erased."""
+    """Save a note. `author` is the account whose turn saves it, and with which it is erased."""
     tx.insert(
         "notes", keeper=keeper, text=text, at=now, mark=mark, author=author, conversation=saved_in
     )

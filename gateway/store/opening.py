@@ -22,7 +22,7 @@ PATIENCE_SECONDS = 15
 async def open_store(
     home: Path, url: str | None = None, *, patient: bool = False
 ) -> AsyncIterator[Database]:
-    """`patient` allows for a database server that is starting at the same time."""
+    """Open and migrate the store. `patient` waits for a database server that is starting."""
     async with as_it_is(home, url) as database:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while patient and url and time.monotonic() < deadline:
@@ -36,7 +36,7 @@ async def open_store(
 
 @contextlib.asynccontextmanager
 async def as_it_is(home: Path, url: str | None) -> AsyncIterator[Database]:
-    """Without migrating, since an older release may be running on it."""
+    """Open the store without migrating it, since an older release may be running on it."""
     database = _postgres(url) if url else _sqlite(home / FILE)
     try:
         yield database
@@ -45,7 +45,7 @@ async def as_it_is(home: Path, url: str | None) -> AsyncIterator[Database]:
 
 
 def read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:
-    """An ordinary connection may create the file, rewrite it, or move its log into it."""
+    """Connect without creating the file, rewriting it, or moving its log into it."""
     how = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
     return contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True))
 

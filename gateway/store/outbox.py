@@ -77,7 +77,7 @@ class Head(Struct, frozen=True):
 
 
 def queue_of(place: Place) -> str:
-    """What the column `chat` holds. Each thread has its own order, so none waits for another."""
+    """Return a place's value for the column `chat`. No thread waits for another's messages."""
     return f"{place.chat}/{place.thread}" if place.thread else place.chat
 
 
@@ -110,7 +110,7 @@ def post_notice(
     buttons: tuple[Button, ...] = (),
     end: TurnEnd | None = None,
 ) -> None:
-    """With `end`, the notice stands in for an answer, and becomes that end's error."""
+    """Queue a notice. With `end`, it stands in for an answer, and becomes that end's error."""
     message = OutboxMessage(new_id(), None, SendOptions(session.place, reply_to, buttons, end=end))
     notice = Notice(text, session.conversation, turn, session.model)
     _insert(tx, session.route, session.id, message, notice, now, turn, sender)
@@ -153,7 +153,7 @@ def _insert(
 
 
 def restored(text: str, surface: Surface) -> Cleared:
-    """A text that was cleared before it was stored."""
+    """Return a text that was cleared before it was stored as `Cleared` again."""
     return seal(text, surface)
 
 
@@ -261,7 +261,7 @@ def forget_sent(tx: Tx, key: str) -> None:
 
 
 def backlog(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:
-    """How many rows wait, and the age of the oldest."""
-    where = f"route IN ({marks([*routes])})"
+    """Return how many rows wait, and the age of the oldest."""
+    where = f"route IN ({marks(routes)})"
     row = tx.rows(f"SELECT count(*) AS depth, min(at) AS since FROM outbox WHERE {where}", *routes)
     return row[0]["depth"], now - (row[0]["since"] or now)

@@ -17,7 +17,7 @@ def role(tx: Tx, who: str) -> Role | None:
 
 
 def ask(tx: Tx, who: str, name: str, now: float) -> str | None:
-    """The code to tell them, or None if they were told lately or too many are waiting."""
+    """Return the code to tell them, or None if they were told lately or too many are waiting."""
     tx.execute("DELETE FROM pairing_codes WHERE at < ?", now - CODE_SECONDS)
     if row := tx.row("SELECT code, told FROM pairing_codes WHERE id = ?", who):
         if now - row["told"] < REPEAT_SECONDS:

@@ -13,7 +13,7 @@ from gateway.store.work import Work
 
 
 def park(tx: Tx, work: Work, until: float) -> None:
-    """Work that has been stopped meanwhile stays due, so that its handler can end it."""
+    """Set work aside until then. If it has been stopped it stays due, for its handler to end."""
     sql = "UPDATE inbox SET node = NULL, due = CASE WHEN stopped = 1 THEN 0 ELSE ? END WHERE id = ?"
     tx.execute(sql, float(until), work.id)
     tx.signal(WorkChanged(work.session))
@@ -68,7 +68,7 @@ def pass_on_model_wait(tx: Tx, work: Work, now: float) -> None:
 
 
 def chat_waits_for_model(tx: Tx, session: Session) -> bool:
-    """Whether any work in this session's chat does, whoever's it is."""
+    """Tell whether anyone's work in this session's chat waits for a model."""
     return bool(
         tx.value(
             "SELECT 1 FROM sessions s JOIN inbox i ON i.session = s.id WHERE s.route = ?"
@@ -79,10 +79,10 @@ def chat_waits_for_model(tx: Tx, session: Session) -> bool:
 
 
 def model_waits(tx: Tx, routes: Collection[str], now: float) -> tuple[int, float]:
-    """How many sessions wait for a model, and for how long the first of them has."""
+    """Return how many sessions wait for a model, and for how long the first of them has."""
     row = tx.rows(
         "SELECT count(DISTINCT session) AS sessions, min(waiting_since) AS since FROM inbox"
-        f" WHERE waiting_since IS NOT NULL AND route IN ({marks([*routes])})",
+        f" WHERE waiting_since IS NOT NULL AND route IN ({marks(routes)})",
         *routes,
     )[0]
     return row["sessions"], now - (row["since"] or now)

@@ -16,7 +16,7 @@ import structlog
 
 from gateway.store import schema
 from gateway.store.database import Database, Row, StoreError, StoreFull, T, Tx, dump
-from gateway.store.postgres_connection import OPTIONS, Connection
+from gateway.store.postgres_connection import OPTIONS, PostgresConnection
 from gateway.store.signals import EVERY_SESSION, Signal, WorkChanged
 from gateway.store.sqlite import SqliteTx, connected
 
@@ -30,7 +30,7 @@ _Request = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
 
 
 class PostgresTx(Tx):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: PostgresConnection) -> None:
         super().__init__()
         self._connection = connection
 
@@ -42,7 +42,10 @@ class PostgresTx(Tx):
 
 
 def _payloads(signals: list[Signal]) -> Iterator[str]:
-    """Each begins with how many follow it. Those of one transaction arrive together, in order."""
+    """Cut signals into notifications, each of which begins with how many follow it.
+
+    Those of one transaction arrive together and in order.
+    """
     text = dump(signals)
     starts = range(0, len(text), NOTIFY_CHARS)
     for number, start in enumerate(starts, 1):
@@ -54,7 +57,7 @@ class _Pool:
 
     def __init__(
         self,
-        connect: Callable[[], Connection],
+        connect: Callable[[], PostgresConnection],
         size: int,
         committed: Callable[[list[Signal]], None],
     ) -> None:
@@ -113,7 +116,9 @@ def _store_error(error: psycopg.Error) -> StoreError:
     return kind("PostgreSQL: " + str(error).partition("\n")[0])
 
 
-def _unless_lost(connection: Connection, query: Callable[[Tx], T]) -> tuple[T, list[Signal]] | None:
+def _unless_lost(
+    connection: PostgresConnection, query: Callable[[Tx], T]
+) -> tuple[T, list[Signal]] | None:
     """Return None for a connection that was lost while it was idle, which must fail no query."""
     try:
         return _transact(connection, query)
@@ -124,7 +129,7 @@ def _unless_lost(connection: Connection, query: Callable[[Tx], T]) -> tuple[T, l
         return None
 
 
-def _transact(connection: Connection, query: Callable[[Tx], T]) -> tuple[T, list[Signal]]:
+def _transact(connection: PostgresConnection, query: Callable[[Tx], T]) -> tuple[T, list[Signal]]:
     with connection.transaction():
         result = query(tx := PostgresTx(connection))
         for payload in _payloads(tx.signals) if tx.signals else ():
@@ -139,8 +144,12 @@ class Postgres(Database):
         super().__init__()
         self._url = url
         self._is_listening = False
-        self._writers = _Pool(partial(Connection, url, writes=True), WRITERS, self._tell_own_node)
-        self._readers = _Pool(partial(Connection, url, writes=False), READERS, self._tell_own_node)
+        self._writers = _Pool(
+            partial(PostgresConnection, url, writes=True), WRITERS, self._tell_own_node
+        )
+        self._readers = _Pool(
+            partial(PostgresConnection, url, writes=False), READERS, self._tell_own_node
+        )
 
     async def _write(self, query: Callable[[Tx], T]) -> T:
         if self.closed:
@@ -187,7 +196,7 @@ class Postgres(Database):
             async with await psycopg.AsyncConnection.connect(self._url, **OPTIONS) as connection:
                 await connection.execute(f"VACUUM (ANALYZE, TRUNCATE false) {tables}")
         except psycopg.Error as error:
-            raise StoreError(f"PostgreSQL: {str(error).partition(chr(10))[0]}") from error
+            raise _store_error(error) from error
 
     async def carries_signals(self) -> bool:
         """A pooler in transaction mode does not pass them on, which only a trial shows."""
@@ -218,7 +227,10 @@ class Postgres(Database):
             await asyncio.sleep(LOOK_SECONDS)
 
     def _tell_own_node(self, signals: list[Signal]) -> None:
-        """One that listens hears them when the others do, which keeps the race for work fair."""
+        """Dispatch the signals of our own commit, unless this node listens.
+
+        One that listens hears them when the others do, which keeps the race for work fair.
+        """
         for signal in () if self._is_listening else signals:
             self.dispatch(signal)
 

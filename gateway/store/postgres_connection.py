@@ -43,7 +43,7 @@ MAX_STATEMENTS = 500  # that are counted or prepared, after which all are forgot
 _SUCCESS = (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK)
 
 
-class Connection:
+class PostgresConnection:
     """Each method raises `psycopg.Error`. Only one thread at a time may use it."""
 
     def __init__(self, url: str, *, writes: bool) -> None:

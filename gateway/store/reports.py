@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from agent.context import without_key
 from agent.messages import calls_of
 from gateway.store.database import Row, Tx, marks
 from gateway.store.history import Entry, message_of
@@ -26,7 +27,7 @@ class Exact(str):
 
 
 def filtered(filters: Filters, value: object) -> Any:
-    """For data whose keys and numbers are Sluice's own."""
+    """Redact the texts in a report. Its keys and numbers are Sluice's own, and stay."""
     if isinstance(value, dict):
         return {key: it if key in _OWN else filtered(filters, it) for key, it in value.items()}
     if isinstance(value, list | tuple):
@@ -36,7 +37,7 @@ def filtered(filters: Filters, value: object) -> Any:
 
 
 def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:
-    """Those whose id begins with `prefix`, the most recently served first."""
+    """Return the sessions whose id begins with `prefix`, the most recently served first."""
     rows = tx.rows(
         "SELECT id, route, chat, thread, member, served AS at,"
         " (SELECT count(*) FROM turns WHERE session = s.id) AS turns,"
@@ -50,13 +51,13 @@ def sessions(tx: Tx, limit: int, prefix: str = "") -> list[Row]:
 
 
 def transcript(tx: Tx, last: Row | None, session: str) -> list[Row]:
-    """All that was said in a session, oldest first, across /new, /undo and compaction."""
+    """Return what was said in a session, oldest first, across /new, /undo and compaction."""
     page = f"session = ? AND id > ? ORDER BY id LIMIT {PAGE}"
     return messages(tx, page, session, last["id"] if last else 0)
 
 
 def messages(tx: Tx, where: str, *values: object) -> list[Row]:
-    """A tool's result has the `call` that it answers. Images are only counted."""
+    """Return recorded messages. A tool's result has its `call`, and images are only counted."""
     columns = "id, at, turn, role, text, rest, outcome, seconds"
     rows = tx.rows(f"SELECT {columns} FROM messages WHERE original = 1 AND {where}", *values)
     for row in rows:
@@ -74,7 +75,7 @@ def count_turns(tx: Tx, since: float) -> int:
 
 
 def turns(tx: Tx, last: Row | None, since: float) -> list[Row]:
-    """Finished turns, oldest first, each with its `entries` of history."""
+    """Return finished turns, oldest first, each with its `entries` of history."""
     rows = tx.rows(
         "SELECT t.id, t.at, t.session, t.conversation, t.model, t.sender, t.inbound, s.route,"
         " s.chat FROM turns t JOIN sessions s ON s.id = t.session"
@@ -84,11 +85,10 @@ def turns(tx: Tx, last: Row | None, since: float) -> list[Row]:
     entries: dict[str, list[Entry]] = {row["id"]: [] for row in rows}
     for it in tx.rows(
         "SELECT turn, role, text, rest, outcome FROM messages"
-        f" WHERE turn IN ({marks(rows) or 'NULL'}) AND original = 1 ORDER BY id",
+        f" WHERE turn IN ({marks(rows)}) AND original = 1 ORDER BY id",
         *entries,
     ):
-        message = {key: value for key, value in message_of(it).items() if key != "images"}
-        entries[it["turn"]].append(Entry(message, it["outcome"]))
+        entries[it["turn"]].append(Entry(without_key(message_of(it), "images"), it["outcome"]))
     for row in rows:
         row["user_message"] = msgspec.json.decode(row.pop("inbound")).get("text", "")
         row["platform"], row["entries"] = platform_of(row.pop("route")), entries[row["id"]]

@@ -16,6 +16,8 @@ from gateway.store.held import HeldCall, Ruling
 from gateway.store.sessions import Session
 from gateway.store.work import DecidedReview, Review, tag_of
 
+# Spelled as in the index of these rows, which a prepared statement would not use for a parameter.
+IS_REVIEW = f"kind = '{tag_of(Review)}'"
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # which spell no word, and match no filter's pattern for digits
 
 
@@ -43,19 +45,19 @@ def of_session(tx: Tx, session: str) -> list[Review]:
 
 def count_for(tx: Tx, route: str, sender: str) -> int:
     """Count what one person has waiting, in all their chats."""
-    sql = "SELECT count(*) FROM inbox WHERE kind = ? AND route = ? AND sender = ?"
-    return int(tx.value(sql, tag_of(Review), route, sender))
+    sql = f"SELECT count(*) FROM inbox WHERE {IS_REVIEW} AND route = ? AND sender = ?"
+    return int(tx.value(sql, route, sender))
 
 
 def end(tx: Tx, review_id: str, ruling: Ruling, now: float) -> bool:
     """Hand the review to the work that carries out `ruling`. False if it had ended already."""
-    this = "FROM inbox WHERE kind = ? AND turn = ?"
-    if not (session_id := tx.value(f"SELECT session {this}", tag_of(Review), review_id)):
+    this = f"FROM inbox WHERE {IS_REVIEW} AND turn = ?"
+    if not (session_id := tx.value(f"SELECT session {this}", review_id)):
         return False
     session = sessions.lock(tx, session_id)
     if (review := find(tx, review_id)) is None:  # read again, now that nobody else can end it
         return False
-    tx.execute(f"DELETE {this}", tag_of(Review), review_id)
+    tx.execute(f"DELETE {this}", review_id)
     if review.task:
         approvals.answer_by_review(tx, review_id, approved=ruling.releases)
     decided = DecidedReview(review.creator, review, ruling)
@@ -78,6 +80,6 @@ def withdraw_calls(tx: Tx, session: Session, now: float) -> None:
 
 
 def _select(tx: Tx, where: str, *values: object) -> list[Review]:
-    rows = tx.rows(f"SELECT item FROM inbox WHERE kind = ? AND {where}", tag_of(Review), *values)
+    rows = tx.rows(f"SELECT item FROM inbox WHERE {IS_REVIEW} AND {where}", *values)
     found = (msgspec.json.decode(row["item"], type=Review) for row in rows)
     return sorted(found, key=lambda it: it.at)

@@ -31,7 +31,7 @@ class Room:
         self._next_probe = time.monotonic() + PROBE_SECONDS
 
     async def takes(self, size: int = 0) -> bool:
-        """Whether the store takes a write of this many bytes. The write is removed again."""
+        """Tell whether the store takes a write of this many bytes. The write is removed again."""
         try:
             await self._db.write(_fill, size)
         except StoreError:
@@ -42,7 +42,7 @@ class Room:
         return True
 
     async def shortage(self) -> int:
-        """The size of the write that still does not fit, or 0. It is tried again now and then."""
+        """Return the size of the write that still does not fit, or 0. It is retried at times."""
         if (wanted := self._wanted) and time.monotonic() >= self._next_probe:
             self._next_probe = time.monotonic() + PROBE_SECONDS
             if await self.takes(wanted) and self._wanted == wanted:

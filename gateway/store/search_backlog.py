@@ -41,11 +41,10 @@ def far_behind(tx: Tx, messages: int, after: str, limit: int) -> list[Session]:
 
 def notes(tx: Tx, keepers: Sequence[str], limit: int, *, locking: bool = False) -> list[Row]:
     """Return notes that are not indexed. `locking` keeps them unchanged until the commit."""
+    lock = "{share}" if locking else ""
     return tx.rows(
         f"SELECT id, keeper, text FROM notes n WHERE keeper IN ({marks(keepers)}) AND NOT EXISTS"
-        " (SELECT 1 FROM search_sources WHERE note = n.id) ORDER BY id LIMIT ?"
-        + " {share}"
-        * locking,
+        f" (SELECT 1 FROM search_sources WHERE note = n.id) ORDER BY id LIMIT ? {lock}",
         *(*keepers, limit),
     )
 

@@ -19,7 +19,7 @@ POSITION_BITS = 32
 DELETE_BATCH = 100
 
 
-class Origin(Struct, frozen=True):
+class SourceOrigin(Struct, frozen=True):
     """What a source is made from. It is deleted with its `session` or `note`."""
 
     kind: Kind
@@ -30,7 +30,7 @@ class Origin(Struct, frozen=True):
     note: int | None = None
 
 
-class Source(Origin, frozen=True, kw_only=True):
+class IndexedSource(SourceOrigin, frozen=True, kw_only=True):
     id: int
     salt: str  # of its tokens; an owner's sources share one, so that one look-up serves them all
     next_position: int
@@ -53,20 +53,21 @@ class NewPassage(Struct, frozen=True):
     text: str = ""
 
 
-def _sources(rows: list[Row]) -> list[Source]:
-    return msgspec.convert(rows, list[Source])
+def _sources(rows: list[Row]) -> list[IndexedSource]:
+    return msgspec.convert(rows, list[IndexedSource])
 
 
-def owned_by(tx: Tx, kind: Kind, owners: Sequence[str]) -> list[Source]:
-    sql = f"SELECT * FROM search_sources WHERE owner IN ({marks(owners) or 'NULL'}) AND kind = ?"
+def owned_by(tx: Tx, kind: Kind, owners: Sequence[str]) -> list[IndexedSource]:
+    sql = f"SELECT * FROM search_sources WHERE owner IN ({marks(owners)}) AND kind = ?"
     return _sources(tx.rows(sql, *owners, kind))
 
 
-def of_sessions(tx: Tx, sessions: Sequence[str]) -> list[Source]:
+def of_sessions(tx: Tx, sessions: Sequence[str]) -> list[IndexedSource]:
     """Return the sources of these sessions' messages."""
+    start = f"(s.id << {POSITION_BITS})"
     rows = tx.rows(
-        "SELECT *, (SELECT id FROM search_passages WHERE source = s.id AND id >= (s.id << 32)"
-        " ORDER BY id LIMIT 1) - (s.id << 32) AS first FROM search_sources s"
+        f"SELECT *, (SELECT id FROM search_passages WHERE source = s.id AND id >= {start}"
+        f" ORDER BY id LIMIT 1) - {start} AS first FROM search_sources s"
         f" WHERE session IN ({marks(sessions)}) AND kind = 'conversation'",
         *sessions,
     )
@@ -76,12 +77,12 @@ def of_sessions(tx: Tx, sessions: Sequence[str]) -> list[Source]:
     return _sources(rows)
 
 
-def from_session(tx: Tx, session: str) -> list[Source]:
+def from_session(tx: Tx, session: str) -> list[IndexedSource]:
     """Return the sources of a session's messages and of all the files that were sent in it."""
     return _sources(tx.rows("SELECT * FROM search_sources WHERE session = ?", session))
 
 
-def attachments(tx: Tx) -> list[Source]:
+def attachments(tx: Tx) -> list[IndexedSource]:
     return _sources(tx.rows("SELECT * FROM search_sources WHERE kind = 'attachment'"))
 
 
@@ -90,7 +91,7 @@ def has_files(tx: Tx) -> bool:
     return bool(tx.value(sql))
 
 
-def begin(tx: Tx, origin: Origin, now: float) -> Source | None:
+def begin(tx: Tx, origin: SourceOrigin, now: float) -> IndexedSource | None:
     """Return the source, making it if it is new, or None if its session or note has gone."""
     for table, parent in (("sessions", origin.session), ("notes", origin.note)):
         if parent and not tx.value(f"SELECT 1 FROM {table} WHERE id = ? {{share}}", parent):
@@ -106,14 +107,14 @@ def begin(tx: Tx, origin: Origin, now: float) -> Source | None:
     return _sources(rows)[0]
 
 
-def _lock(tx: Tx, source: Source) -> Source | None:
+def _lock(tx: Tx, source: IndexedSource) -> IndexedSource | None:
     if source.session:
         tx.rows("SELECT 1 FROM sessions WHERE id = ? {share}", source.session)
     rows = tx.rows("SELECT * FROM search_sources WHERE id = ? {lock}", source.id)
     return next(iter(_sources(rows)), None)
 
 
-def add_text(tx: Tx, source: Source, passages: Sequence[NewPassage]) -> bool:
+def add_text(tx: Tx, source: IndexedSource, passages: Sequence[NewPassage]) -> bool:
     """Add those of a note's or file's passages that no other node has. False if it has gone."""
     if (present := _lock(tx, source)) is None:
         return False
@@ -121,20 +122,20 @@ def add_text(tx: Tx, source: Source, passages: Sequence[NewPassage]) -> bool:
     return True
 
 
-def add_messages(tx: Tx, source: Source, passages: Sequence[NewPassage], last: int) -> bool:
+def add_messages(tx: Tx, source: IndexedSource, passages: Sequence[NewPassage], last: int) -> bool:
     """Index the messages up to `last`, unless another node has gone on since `source` was read."""
     present = _lock(tx, source)
     if present is None or present.last_message != source.last_message:
         return False
     ids = [*{it.message for it in passages}]
-    kept = tx.rows(f"SELECT id FROM messages WHERE id IN ({marks(ids) or 'NULL'}) {{share}}", *ids)
+    kept = tx.rows(f"SELECT id FROM messages WHERE id IN ({marks(ids)}) {{share}}", *ids)
     remaining = {row["id"] for row in kept}  # retention may have taken some meanwhile
     _insert(tx, source, [it for it in passages if it.message in remaining])
     tx.execute("UPDATE search_sources SET last_message = ? WHERE id = ?", last, source.id)
     return True
 
 
-def _insert(tx: Tx, source: Source, passages: Sequence[NewPassage]) -> None:
+def _insert(tx: Tx, source: IndexedSource, passages: Sequence[NewPassage]) -> None:
     if not passages:
         return
     first = source.id << POSITION_BITS
@@ -151,12 +152,12 @@ def _insert(tx: Tx, source: Source, passages: Sequence[NewPassage]) -> None:
     )
 
 
-def finish(tx: Tx, source: Source, problem: str, now: float) -> None:
+def finish(tx: Tx, source: IndexedSource, problem: str, now: float) -> None:
     sql = "UPDATE search_sources SET finished = ?, problem = ? WHERE id = ?"
     tx.execute(sql, now, problem, source.id)
 
 
-def remove_some(tx: Tx, source: Source) -> bool:
+def remove_some(tx: Tx, source: IndexedSource) -> bool:
     """Delete a source, a little at a time so that no turn waits. Return whether more is left.
 
     Its end goes first, so that if the file comes back meanwhile, indexing goes on from there.
@@ -177,7 +178,7 @@ def remove_some(tx: Tx, source: Source) -> bool:
     return True
 
 
-def abandoned(tx: Tx, own: str, now: float, unseen: float) -> list[Source]:
+def abandoned(tx: Tx, own: str, now: float, unseen: float) -> list[IndexedSource]:
     """Note that the `own` documents are still served, and return those that no node serves."""
     sql = "UPDATE search_sources SET seen = ? WHERE owner = ? AND seen < ?"
     tx.execute(sql, now, own, now - unseen / 2)

@@ -39,7 +39,7 @@ class Session(Struct, frozen=True):
         return platform_of(self.route)
 
 
-class Address(NamedTuple):
+class PlatformId(NamedTuple):
     """The two parts of `PLATFORM:ID`, which is how a person's account or a chat is written."""
 
     platform: str
@@ -55,10 +55,10 @@ def person(route: str, sender: str) -> str:
     return f"{platform_of(route)}:{sender}"
 
 
-def parse_address(written: str) -> Address:
+def parse_address(written: str) -> PlatformId:
     """Undo `person`. Only the first colon ends the platform, since an id may hold more."""
     platform, _, rest = written.partition(":")
-    return Address(platform, rest)
+    return PlatformId(platform, rest)
 
 
 def folder_name(person: str) -> str:
@@ -106,10 +106,15 @@ def _enter(tx: Tx, route: str, place: Place, member: str, sender: str, now: floa
 
 
 def lock(tx: Tx, session: str) -> Session:
-    row = tx.row("SELECT * FROM sessions WHERE id = ? {lock}", session)
-    if row is None:
+    """Lock a session and return it. Raises `Superseded` if it has been deleted."""
+    if (locked := lock_if_there(tx, session)) is None:
         raise Superseded
-    return from_row(row)
+    return locked
+
+
+def lock_if_there(tx: Tx, session: str) -> Session | None:
+    row = tx.row("SELECT * FROM sessions WHERE id = ? {lock}", session)
+    return from_row(row) if row else None
 
 
 def at_place(tx: Tx, route: str, place: Place) -> list[Session]:
@@ -119,8 +124,8 @@ def at_place(tx: Tx, route: str, place: Place) -> list[Session]:
 
 
 def recent(tx: Tx, routes: list[str]) -> list[Session]:
-    """Private ones first."""
-    where = f"route IN ({marks(routes) or 'NULL'}) ORDER BY private DESC, served DESC LIMIT 5000"
+    """Return the sessions of these routes that were served last, the private ones first."""
+    where = f"route IN ({marks(routes)}) ORDER BY private DESC, served DESC LIMIT 5000"
     return [from_row(row) for row in tx.rows(f"SELECT * FROM sessions WHERE {where}", *routes)]
 
 
@@ -130,7 +135,7 @@ def missing(tx: Tx, ids: Iterable[str]) -> list[str]:
 
 
 def alike(tx: Tx, session: Session) -> list[str]:
-    """The sessions whose past this one may read: all of a person's private ones, or just itself.
+    """Return the sessions whose past this one may read: a person's private ones, or just itself.
 
     A person's include those of their linked accounts.
     """
@@ -173,7 +178,7 @@ def start_over(tx: Tx, session: Session) -> None:
 
 
 def delete(tx: Tx, session: Session) -> None:
-    """Remove it with all its text. A turn that is running can commit no more.
+    """Remove a session with all its text. A turn that is running can commit no more.
 
     Its attachments are files, which `AttachmentFiles.erase_sessions` deletes after the commit.
     """

@@ -190,7 +190,7 @@ Item = (
 
 
 def tag_of(kind: type[Item]) -> str:
-    """How the `kind` columns spell a type."""
+    """Return how the `kind` columns spell a type."""
     return str(kind.__struct_config__.tag)
 
 

@@ -44,7 +44,10 @@ async def test_it_has_all_that_is_theirs_and_nothing_of_others(world, storage): 
     assert {it["name"] for it in data["speakers"]} == {NAME}
     assert [it["text"] for it in data["notes"]] == ["shared", "private"]
     assert "re I am ‹redacted›" in [it["text"] for it in data["messages"]]
-    assert "rude words" in [it["sent"][0]["text"] for it in data["turns"]]
+    asked = [it["sent"][0]["text"] for it in data["turns"]]
+    in_order = ["I am ann@example.com", "note: private", "remind: stretch", "write: mine"]
+    assert "rude words" in asked and [it for it in asked if it in in_order] == in_order
+    assert (times := [it["at"] for it in data["turns"]]) == sorted(times)
     assert {"block", "review"} <= {it["verdict"] for it in data["audit"]}
     assert [(it["kind"], it["sent"][0]["text"]) for it in data["inbox"]] == [
         ("review", "doubt this")
