@@ -1,4 +1,4 @@
-"""An erasure beside running work, on another node, and after a crash."""
+"""An erasure beside running work, and after a crash."""
 
 import asyncio
 import itertools
@@ -18,15 +18,16 @@ from tests.fakes.model import Reply
 from tests.gateway.chatting import in_group
 from tests.gateway.either_store import storage  # noqa: F401
 from tests.gateway.outside import sql
-from tests.gateway.privacy import traces as shared
 from tests.gateway.privacy.traces import (
     ANN,
     BOB,
     NAME,
     WORD,
     erase,
+    hanging,
     history_of,
     in_files,
+    rows_become,
     said_in_group,
     start,
     traces,
@@ -34,25 +35,6 @@ from tests.gateway.privacy.traces import (
 from tests.gateway.store.make_store import STORES
 from tests.gateway.world import OTHER_OWNER, OWNER
 from tests.postgres import fresh
-
-
-def hanging(world):
-    """Have the model wait, halfway through an answer, on each message that ends in "slow"."""
-    go = asyncio.Event()
-
-    def script(ask):
-        known = WORD if WORD in str(ask.messages) else "nothing"
-        slow = Reply(pieces=["I know of ", go, f"{known}."])
-        return slow if ask.last_user.endswith("slow") else shared.script(ask)
-
-    world.model.script = script
-    return go
-
-
-async def rows_become(world, query, count):
-    async with asyncio.timeout(30):
-        while len(await world.query(query)) != count:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 @pytest.mark.parametrize("is_shared", [False, True], ids=["private", "shared"])

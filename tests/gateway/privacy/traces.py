@@ -1,5 +1,6 @@
 """What the tests of erasure share: a guest with marked words, and a search for what is left."""
 
+import asyncio
 import re
 import subprocess
 
@@ -37,6 +38,10 @@ def script(ask):
 
 
 async def start(world, config=None, **platform):
+    await world.start(*setup(world, config, **platform))
+
+
+def setup(world, config=None, **platform):
     """A public bot, with a gate that blocks "rude" and holds "doubt" for review."""
     verdict = "'review' if 'doubt' in response else 'block'"
     gated, files = gate(
@@ -50,7 +55,26 @@ async def start(world, config=None, **platform):
     }
     platform = PUBLIC | open_group(world) | platform
     world.model.script = script
-    await world.start(merged(merged(gated, base), config or {}), files, platform)
+    return merged(merged(gated, base), config or {}), files, platform
+
+
+def hanging(world):
+    """Have the model wait, halfway through an answer, on each message that ends in "slow"."""
+    go = asyncio.Event()
+
+    def slowly(ask):
+        known = WORD if WORD in str(ask.messages) else "nothing"
+        slow = Reply(pieces=["I know of ", go, f"{known}."])
+        return slow if ask.last_user.endswith("slow") else script(ask)
+
+    world.model.script = slowly
+    return go
+
+
+async def rows_become(world, query, count):
+    async with asyncio.timeout(30):
+        while len(await world.query(query)) != count:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
 
 async def erase(world, user=ANN):
