@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 
 from gateway.config.settings import StorageSettings
-from gateway.store import ledger, retention
+from gateway.store import ledger, retention, schema
 from gateway.store.ledger import DOLLAR, ERASED, WHOLE_BOT, Entry, Payer, Spent
 from gateway.store.ledger_reports import series, totals
-from gateway.store.opening import open_store
+from gateway.store.opening import as_it_is, open_store
 from gateway.store.retention import DAY
 from gateway.store.sessions import new_id
 from tests.gateway.outside import sql
@@ -108,3 +108,19 @@ async def test_the_first_releases_tokens_carry_over_at_an_unknown_cost(tmp_path,
         people = await db.read(totals, ["person", "chat", "day"])
         assert sum(people.values(), Spent()) == whole
         assert ("telegram:101", "telegram:101") in {group[:2] for group in people}
+
+
+async def test_a_turn_of_the_first_release_stays_in_its_own_day(tmp_path, url):
+    def fill(tx):
+        schema.migrate(tx, 0, 1)
+        tx.execute(
+            "INSERT INTO sessions VALUES ('s', 'telegram', '1', '', '1', 1, 'c', '', NULL, 0)"
+        )
+        turn = "'t', 's', 'c', 'message', '1', '{{}}', 'answered', 'model', 5, 1"
+        tx.execute(f"INSERT INTO turns VALUES ({turn}, ?, 0)", DAY - 0.25)
+
+    async with as_it_is(tmp_path, url) as db:
+        await db.write(fill)
+    async with open_store(tmp_path, url) as db:
+        for by in (["day"], ["day", "person"]):
+            assert [group[0] for group in await db.read(totals, by)] == ["1970-01-01"]

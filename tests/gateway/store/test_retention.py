@@ -20,34 +20,17 @@ CAPPED = {
     "schema_version": "one row",
     "probes": "one row",
     "jobs": "schedules.max_jobs for each user",
-    "notes": "4,000 characters for each keeper",
+    "notes": "the memory tool bounds each keeper's",
     "paired": "the operator admits each",
     "time_zones": "one row for each who has set a zone",
     "blocks": "an owner blocks each",
     "links": "one row for each linked account",
     "pairing_codes": "20",
 }
-AGED = """
-    INSERT INTO sent_messages VALUES ('b', '', {at});
-    INSERT INTO approvals VALUES ('a', '', '', NULL, {at}, '');
-    INSERT INTO outbox_files (key, session, data, at) VALUES ('k', '', '', {at});
-    INSERT INTO ledger VALUES ('l', {at}, '', '', '', 0, '', '', 1, 0, 0, 0, 0, 0, 0);
-    INSERT INTO ledger_sums VALUES ('s', 'day', {at}, '', '', 0, '', 1, 0, 0, 0, 0, 0, 0);
-    INSERT INTO grants VALUES ('g', '', {at});
-    INSERT INTO edits VALUES ('e', '', '', '', {at});
-    INSERT INTO masks VALUES (999, '', '', '', '', '', '', {at});
-    INSERT INTO marks VALUES ('m', '', '', '', 0, {at});
-    INSERT INTO live_checks VALUES ('l', '', '', '', '', '', {at});
-    INSERT INTO link_requests VALUES ('l', '', '', '', '', '', 0, {at});
-    INSERT INTO conversations VALUES ('c', '', NULL, 0, {at});
-    INSERT INTO group_talk VALUES (999, '', '', '', '', '', '', 0, {at});
-    INSERT INTO transcript VALUES ('t', '', '', '', '', '', {at}, 0, '', '', '', '');
-    INSERT INTO cursors VALUES ('c', '', '', '', {at});
+# A copy carries neither of these tables.
+DEAD_NODE = """
     INSERT INTO nodes VALUES ('dead', '', '', {at});
-    INSERT INTO holders VALUES ('api@1', 'dead', 1);
-    INSERT INTO overheard VALUES ('o', '', '', '', {at});
-    INSERT INTO erasures VALUES ('e', '', 'null', 'null', '[]', 1, 0, {at});
-    INSERT INTO audit VALUES (999, '', '', '', '', '', '', '', 0, 0, '', '', '', {at}, '')
+    INSERT INTO holders VALUES ('api@1', 'dead', 1)
 """
 
 
@@ -69,7 +52,7 @@ async def after(request, tmp_path):
 
     async with open_store(tmp_path, fresh().url if request.param == "postgres" else None) as db:
         await copies.load(copy, db, replace=False)
-        await db.write(lambda tx: [tx.execute(it) for it in AGED.format(at=made).split(";")])
+        await db.write(lambda tx: [tx.execute(it) for it in DEAD_NODE.format(at=made).split(";")])
         prune.db = db
         yield prune
 
@@ -78,7 +61,7 @@ async def test_every_table_empties_with_time_or_has_a_cap(after):
     assert {table for table, size in (await after(0)).items() if not size} <= set(CAPPED)
     left = await after(400)
     assert {table for table, size in left.items() if size} - set(CAPPED) == {"sessions"}
-    assert left["sessions"] == left["jobs"] == 1  # the session that the job reports to
+    assert left["sessions"] == left["jobs"] > 0  # the sessions that the jobs report to
 
 
 async def test_history_and_the_audit_trail_follow_their_settings(after):
@@ -97,16 +80,16 @@ async def test_a_short_history_costs_no_work_no_letter_and_no_place_to_catch_up_
 
 async def test_a_parked_turn_keeps_its_history(after):
     await after(3, history_days=1)
-    kept = "SELECT count(*) FROM messages WHERE session IN (SELECT session FROM inbox)"
-    assert await after.db.read(lambda tx: tx.value(kept)) == 3
+    kept = "SELECT count(*) FROM messages WHERE session IN (SELECT id FROM sessions WHERE chat = ?)"
+    assert await after.db.read(lambda tx: tx.value(kept, str(OTHER_OWNER))) == 3
 
 
 async def test_a_session_in_use_keeps_its_live_history_however_old(after):
-    whole = await after(0)
+    whole = await after.db.read(lambda tx: tx.value("SELECT count(*) FROM messages WHERE live = 1"))
     await after.db.write(
         lambda tx: tx.execute("UPDATE sessions SET served = served + ?", 399 * DAY)
     )
-    assert (await after(400))["messages"] == whole["messages"]
+    assert 0 < whole == (await after(400))["messages"]
 
 
 async def test_a_running_gateway_prunes_in_batches_until_all_is_gone(world, monkeypatch):
