@@ -196,6 +196,7 @@ async def test_previews_keep_within_synapses_default_limit_and_leave_room_for_an
         await room.say("hello")
     answers = [await room.sees("Word 99.") for room in rooms]
     assert any(len(it.versions) > 1 for it in answers)
+    await matrix.settled()  # the room can show a message before its sender hears back
     assert {it.status for it in requests(matrix, "send")} == {200}
 
 

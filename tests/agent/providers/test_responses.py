@@ -53,8 +53,8 @@ async def test_the_sdk_reads_the_fake(bench):
 def test_each_event_of_the_fake_has_the_type_that_the_sdk_declares(ending):
     from openai.types.responses import ResponseStreamEvent
 
-    reply = Reply(calls=CLOCK, reasoning="hm", commentary=["Looking."], **ending)
-    events = list(responses.events(reply, ["Noon."], lambda _: ["{", "}"]))
+    reply = Reply("Noon.", CLOCK, reasoning="hm", commentary=["Looking."], **ending)
+    events = list(responses.events(None, reply, None))
     declared = TypeAdapter(ResponseStreamEvent)
     assert [declared.validate_python(it).type for it in events] == [it["type"] for it in events]
 
@@ -151,7 +151,7 @@ async def test_a_final_answer_beside_a_call_is_checked_as_final_and_ends_the_tur
 
 @only_responses
 async def test_a_response_that_comes_whole_is_read(bench):
-    *_, end = responses.events(Reply(commentary=["Hm."]), ["Noon."], None)
+    *_, end = responses.events(None, Reply("Noon.", commentary=["Hm."]), None)
     body = [json.dumps(end["response"]).encode()]
     bench.fake.replies(Reply(raw=body, headers={"Content-Type": "application/json"}))
     assert [it.content for it in (await bench.say()).content_segments] == ["Hm.", "Noon."]
