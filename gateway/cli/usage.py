@@ -38,6 +38,9 @@ def usage(
     filters: tuple[Literal["person", "chat", "model"], ...] = ("person", "chat", "model")
     only = {it: value for it in filters if (value := wanted[it]) is not None}
     groups = read(config, ledger_reports.totals, by, since, until, only)
+    for name in ("person", "chat"):
+        if not groups and (who := wanted[name]) and ":" not in who:
+            raise click.ClickException(f"--{name} is written PLATFORM:ID, such as telegram:1234")
     rows = [dict(zip(by, group, strict=True)) | it.as_row() for group, it in groups.items()]
     total = sum(groups.values(), Spent())
     if rows and not form:
