@@ -49,7 +49,6 @@ def configure_logging(level: str, redact: Callable[[str], str]) -> None:
     context: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
-        structlog.processors.TimeStamper("%H:%M:%S" if terminal else "iso", utc=not terminal),
         structlog.processors.format_exc_info,
     ]
     formatter = structlog.stdlib.ProcessorFormatter(
@@ -57,6 +56,7 @@ def configure_logging(level: str, redact: Callable[[str], str]) -> None:
         processors=[
             structlog.stdlib.ProcessorFormatter.remove_processors_meta,
             lambda _logger, _method, event: _redacted(event, redact),
+            structlog.processors.TimeStamper("%H:%M:%S" if terminal else "iso", utc=not terminal),
             structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
             if terminal
             else structlog.processors.JSONRenderer(),

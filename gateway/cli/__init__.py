@@ -5,13 +5,16 @@ A command works beside a running gateway, through the store, unless it would rep
 Wrong input gets one line that names the cause, and stored text is filtered before it is printed.
 """
 
-import gc
 import importlib
 import importlib.util
 import sys
+from types import ModuleType
 from typing import Any
 
-import gateway.logs  # noqa: F401 - first, as it decides how structlog is imported
+from gateway.cli.importing import certificates_in_background
+
+# isort: split
+import gateway.logs  # noqa: F401 - early, as it decides how structlog is imported
 
 # isort: split
 import click
@@ -59,6 +62,11 @@ def _repair_text_parameters(command: click.Command) -> None:
             _repair_text_parameters(subcommand)
 
 
+def _import(name: str) -> ModuleType:
+    with certificates_in_background():
+        return importlib.import_module(f"{__name__}.{name}")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -66,8 +74,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        gc.set_threshold(20_000)  # imports make many objects and no garbage
-        module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        module = _import(COMMANDS[cmd_name])
         command: click.Command = getattr(module, cmd_name)
         _repair_text_parameters(command)
         return command
@@ -95,8 +102,7 @@ def main(ctx: click.Context) -> None:
             err=True,
         )
     if ctx.invoked_subcommand is None:
-        from gateway.cli import running
-
+        running = _import("running")
         if running.has_platform(config := load_config()):
             ctx.invoke(running.run)
         else:

@@ -113,6 +113,7 @@ async def _talk(config: Config, seat: str, query: str | None, as_json: bool) -> 
         asyncio.get_running_loop().add_signal_handler(each, terminal.interrupted.set)
     async with app.attached(config, f"terminal@{seat}", terminal) as running:
         running.on_config = partial(set_up_logging, level="error")
+        tune_collector()
         await running.leaving.wait()
     return 130 if terminal.interrupted.is_set() else int(terminal.failed or running.broken)
 
