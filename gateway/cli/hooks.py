@@ -159,7 +159,11 @@ def _load(name: str) -> tuple[Config, Output, Pipeline]:
         plugins=settings.plugins,
         filters=settings.filters,
         credentials=config.credentials,
+        allow_limited=True,
     )
+    for hook in pipeline.hooks:
+        if hook.fault:
+            out.aside(hook.describe_fault())
     meter = lend_models(config, pipeline)
 
     @click.get_current_context().call_on_close

@@ -102,7 +102,8 @@ async def _sign_in(config: Config, server: McpServer, out: Output) -> None:
         # Not filtered: the filters would take the address's random parts for secrets.
         out.line(INSTRUCTIONS.format(url=request.url))
         try:
-            address = await asyncio.wait_for(receiver.wait(request.state), SIGN_IN_MINUTES * 60)
+            async with asyncio.timeout(SIGN_IN_MINUTES * 60):
+                address = await receiver.wait(request.state)
         except TimeoutError:
             raise click.ClickException(f"nobody signed in for {SIGN_IN_MINUTES} minutes") from None
     await auth.finish_authorization(address, session_id=session)

@@ -46,7 +46,8 @@ async def status(services: Services, _: object) -> Row:
 
     counts: Row = {}
     with contextlib.suppress(StoreError, TimeoutError):  # the Overview must open to say so
-        counts = await asyncio.wait_for(services.db.read(waiting), health.STORE_SECONDS)
+        async with asyncio.timeout(health.STORE_SECONDS):
+            counts = await services.db.read(waiting)
     return counts | {"zone": {"id": services.node.config.settings.schedules.timezone}}
 
 

@@ -21,8 +21,8 @@ FLUSH_SECONDS = 0.25
 MAX_WAITING = 10_000
 RETELL_SECONDS = 60
 FAILING = (
-    "⚠ The hook `{}` keeps failing, so text is going out without its check. "
-    "The log has the cause, and `on_error: block` would withhold the text instead."
+    "⚠ The hook `{}` keeps failing, so text or tool calls go on without its check. "
+    "The log has the cause, and `on_error: block` would stop them instead."
 )
 
 

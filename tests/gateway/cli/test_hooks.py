@@ -57,6 +57,15 @@ async def test_new_refuses_a_name_that_would_not_load_as_itself(world):
         assert "is taken" in await refusal(world, kind, "new", name)
 
 
+async def test_a_limited_plugin_is_tried_as_the_gateway_runs_it(world):
+    files = plugin("loud", "response_text.upper()")
+    files["plugins/loud/__init__.py"] += "    ctx.register_hook('no_such_hook', print)\n"
+    world.write(files)
+    result = await sluice(world, "hooks", "test", "loud", "hello")
+    assert "HELLO" in result.stdout
+    assert "no_such_hook" in result.stderr and "limited" in result.stderr
+
+
 async def test_the_list_of_hooks_tells_their_states(world):
     entries = [{"module": "b", "shadow": True}, {"module": "a"}, {"module": "gone"}]
     world.configure(
