@@ -13,7 +13,7 @@ from adapters.terminal.view import escape_controls
 from agent.tools.registry import Variable, declared_variables
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
-from gateway.cli.model_check import SampleTurn
+from gateway.cli.doctor import SampleTurn
 from gateway.cli.setup.connection import ask_connection, is_worth_asking
 from gateway.cli.setup.editing import Edit, is_written
 from gateway.cli.setup.hermes import finish_import, offer_import
