@@ -9,8 +9,8 @@ import re
 from dataclasses import replace
 
 from adapters.types import Button
-from agent.goals import timestamp
 from gateway.config.active import ActiveConfig
+from gateway.schedule import short_time
 from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, Ruling
 from gateway.store.work import Review
 from hooks.cleared import Cleared
@@ -100,7 +100,8 @@ def _request(config: ActiveConfig, review: Review) -> str:
         f"`{SLASH}{it.command[1:]}{' TEXT' * (it.label == 'Edit')}`"
         for it in buttons(config, review, True)
     )
-    parts.append(f"Answer {' or '.join(typed)} by {timestamp(review.expires)}.")
+    expires = short_time(review.expires, config.settings.schedules.timezone)
+    parts.append(f"Answer {' or '.join(typed)} by {expires}.")
     return "\n\n".join(filter(None, parts))
 
 

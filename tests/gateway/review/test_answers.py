@@ -40,6 +40,12 @@ async def test_an_answer_waits_while_its_sender_chats_on_and_arrives_once_approv
     assert (await history(each))[-1] == DRAFT
 
 
+async def test_a_request_gives_its_expiry_in_the_bots_time_zone(world):
+    await start(world, {"schedules": {"timezone": "Asia/Tokyo"}})
+    await held(world)
+    assert world.chat().text.endswith("Asia/Tokyo.")
+
+
 async def test_the_question_is_what_the_model_read_and_not_only_what_was_typed(each):
     await start(each, {"transcription": {"base_url": f"{each.url}/v1"}})
     each.model.transcript = "I want my money back"
