@@ -3,27 +3,35 @@
 A block comes before every way in, and holds for all of a person's linked accounts.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from adapters.base import Adapter
 from adapters.settings import BotSettings
 from adapters.types import Inbound, Place, Role
 from gateway.config.platforms import bots_of
 from gateway.config.settings import Settings
-from gateway.store import blocks, pairing
-from gateway.store.blocks import Admission
+from gateway.store import links, pairing
 from gateway.store.database import Tx
+from gateway.store.links import Account
 from gateway.store.posts import trigger_of
 from gateway.store.sessions import parse_address, person, platform_of
 
 
 def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | None:
     """Return the sender's role there, or None for a stranger and for someone who is blocked."""
+    account = person(route, inbound.sender)
+    accounts = links.of_person(tx, account) if bot_of(settings, account) else []
+    return role_among(accounts, settings, route, inbound)
+
+
+def role_among(
+    accounts: Sequence[Account], settings: Settings, route: str, inbound: Inbound
+) -> Role | None:
+    """Do as `role_of`, with all of the sender's accounts read already."""
     bot = settings.platforms[platform_of(route)]
     if not isinstance(bot, BotSettings) or trigger_of(inbound.sender):
         return inbound.role
     account, place = person(route, inbound.sender), inbound.place
-    accounts = blocks.of_person(tx, account)
     if _any_blocked(settings, accounts):
         return None
     paired = next(it.paired for it in accounts if it.id == account)
@@ -39,7 +47,15 @@ def role_of(tx: Tx, settings: Settings, route: str, inbound: Inbound) -> Role | 
 
 def role_in(tx: Tx, settings: Settings, route: str, sender: str, place: Place) -> Role | None:
     """Return the role that a message from this sender would have there, if no platform vouched."""
-    return role_of(tx, settings, route, Inbound(id="", place=place, sender=sender, text="", at=0))
+    return role_of(tx, settings, route, _blank_message(sender, place))
+
+
+def private_role(accounts: Sequence[Account], settings: Settings, account: str) -> str:
+    """Return the role that one of a person's accounts has in private, or "" if it has none."""
+    platform, sender = parse_address(account)
+    if platform not in settings.platforms:
+        return ""
+    return role_among(accounts, settings, platform, _blank_message(sender, Place(""))) or ""
 
 
 def trigger_behind(adapter: Adapter, author: Inbound) -> str:
@@ -51,7 +67,7 @@ def trigger_behind(adapter: Adapter, author: Inbound) -> str:
 
 
 def is_blocked(tx: Tx, settings: Settings, account: str) -> bool:
-    return bool(bot_of(settings, account)) and _any_blocked(settings, blocks.of_person(tx, account))
+    return bool(bot_of(settings, account)) and _any_blocked(settings, links.of_person(tx, account))
 
 
 def is_blocked_by_config(settings: Settings, account: str) -> bool:
@@ -83,5 +99,9 @@ def owners(tx: Tx, settings: Settings) -> list[str]:
     return [it for it in named if not is_blocked(tx, settings, it)]
 
 
-def _any_blocked(settings: Settings, accounts: Iterable[Admission]) -> bool:
+def _blank_message(sender: str, place: Place) -> Inbound:
+    return Inbound(id="", place=place, sender=sender, text="", at=0)
+
+
+def _any_blocked(settings: Settings, accounts: Sequence[Account]) -> bool:
     return any(it.blocked or is_blocked_by_config(settings, it.id) for it in accounts)

@@ -20,12 +20,12 @@ from gateway.store.database import Tx
 from gateway.store.sessions import Session
 from gateway.store.work import Item, JobRun, Reminder, Written
 from gateway.work import refusals, spending
-from gateway.work.access import role_of, trigger_behind
+from gateway.work.access import trigger_behind
 from gateway.work.asking import ask_for_work
 from gateway.work.claim import Claim
 from gateway.work.context import WorkContext
 from gateway.work.handler import EarlyEnd, Handler
-from gateway.work.linked import sharing_accounts
+from gateway.work.linked import role_and_accounts
 
 log = structlog.get_logger()
 
@@ -38,10 +38,9 @@ async def open_context(
     session, now = tasks.session_for(work, session), services.clock.now()
     author = await _vouched_author(settings, adapter, work.item)
     account = sessions.person(session.route, author.sender)
-    role, linked, spent_today = await claim.query(
+    (role, linked), spent_today = await claim.query(
         lambda tx: (
-            role_of(tx, settings, session.route, author),
-            sharing_accounts(tx, config, account),
+            role_and_accounts(tx, settings, session.route, author),
             spending.spent_today(tx, account, now),
         )
     )
@@ -139,23 +138,24 @@ class RightsWatch:
 
     def __init__(self, context: WorkContext) -> None:
         self._context = context
-        self._role: Role | None = None
+        self._at_first: tuple[Role | None, tuple[str, ...]] | None = None
 
     async def begin(self) -> None:
-        self._role = await self._context.query(self._present_role)
+        role, _ = await self._context.query(self._rights)
+        self._at_first = role, self._context.accounts
 
     async def have_changed(self) -> bool:
         context = self._context
 
         def look(tx: Tx) -> bool:
-            accounts = tuple(it.id for it in sharing_accounts(tx, context.config, context.person))
-            is_same = self._present_role(tx) == self._role and accounts == context.accounts
             today = spending.spent_today(tx, context.person, context.now)
-            return not is_same or bool(spending.limit_reached(context.allowances, today))
+            is_over_limit = bool(spending.limit_reached(context.allowances, today))
+            return is_over_limit or self._rights(tx) != self._at_first
 
         return context.services.node.config is not context.config or await context.query(look)
 
-    def _present_role(self, tx: Tx) -> Role | None:
+    def _rights(self, tx: Tx) -> tuple[Role | None, tuple[str, ...]]:
         """It leaves out what only the platform knows, which would cost a call at every step."""
-        context, session = self._context, self._context.session
-        return role_of(tx, context.config.settings, session.route, context.author)
+        context, settings = self._context, self._context.config.settings
+        role, linked = role_and_accounts(tx, settings, context.session.route, context.author)
+        return role, tuple(it.id for it in linked)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from gateway.config.platforms import bots_of
 from gateway.config.settings import Settings
-from gateway.store import blocks, ending, pairing
+from gateway.store import blocks, ending, links, pairing
 from gateway.store.database import Tx
 from gateway.store.posts import trigger_of
 from gateway.store.sessions import parse_address
@@ -75,7 +75,7 @@ def enforce_config(tx: Tx, settings: Settings, now: float) -> None:
 
 def _accounts(tx: Tx, settings: Settings, who: str) -> list[str]:
     """Return a person's accounts on chat platforms, beginning with `who`."""
-    linked = sorted(it.id for it in blocks.of_person(tx, who))
+    linked = sorted(it.id for it in links.of_person(tx, who))
     return [it for it in dict.fromkeys((who, *linked)) if access.bot_of(settings, it)]
 
 

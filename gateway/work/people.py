@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from adapters.types import Place
 from gateway.config.settings import Settings
-from gateway.store import blocks, directory, jobs, ledger_reports, reviews, tasks
+from gateway.store import directory, jobs, ledger_reports, links, reviews, tasks
 from gateway.store.database import Row, Tx
 from gateway.store.ledger import Spent
 from gateway.store.sessions import parse_address
@@ -57,7 +57,7 @@ def search(
 
 def find(tx: Tx, settings: Settings, who: str, now: float) -> Person:
     """Describe an account, which need not be known."""
-    accounts, (name, places, last_seen) = blocks.of_person(tx, who), directory.seen(tx, who)
+    accounts, (name, places, last_seen) = links.of_person(tx, who), directory.seen(tx, who)
     return Person(
         id=who,
         name=name,

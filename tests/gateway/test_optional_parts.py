@@ -49,10 +49,10 @@ OPTIONAL = {
 }
 # All that an ordinary turn may touch. Masks, talk, the audit trail and the index are not here.
 ORDINARY_TABLES = """
-    seen sessions speakers counters inbox nodes holders jobs paired blocks links people edits notes
-    messages turns outbox sent_messages ledger ledger_sums
+    seen sessions speakers counters inbox nodes holders jobs paired blocks links time_zones edits
+    notes messages turns outbox sent_messages ledger ledger_sums
 """
-MAX_TRANSACTIONS, MAX_STATEMENTS = 11, 42
+MAX_TRANSACTIONS, MAX_STATEMENTS = 9, 40
 
 
 async def test_a_default_gateway_imports_nothing_that_is_off(world):

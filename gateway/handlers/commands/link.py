@@ -16,9 +16,10 @@ from gateway.handlers.prompt import excerpt
 from gateway.store import link_requests, links, outbox, sessions
 from gateway.store.link_requests import Side
 from gateway.store.links import Account
+from gateway.work.access import private_role
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
-from gateway.work.linked import present_accounts, private_role
+from gateway.work.linked import present_accounts
 from hooks.command_names import SLASH
 
 MAX_ACCOUNTS = 10
@@ -177,12 +178,12 @@ class _Linking:
 
     def _people(self, sides: Sequence[Side]) -> list[list[Account]]:
         """Return each side's accounts, or raise `CommandError` if the two may not be joined."""
-        tx, config = self._tx, self._context.config
+        tx, settings = self._tx, self._context.config.settings
         people = []
         for side in sides:
             links.lock(tx, side.account)
-            now = Account(side.account, side.name, private_role(tx, config, side.account))
-            accounts = present_accounts(tx, config, side.account)
+            accounts = present_accounts(tx, settings, side.account)
+            now = Account(side.account, side.name, private_role(accounts, settings, side.account))
             people.append([now if it.id == now.id else it for it in accounts])
         everyone = [it for accounts in people for it in accounts]
         if len({it.id for it in everyone}) < len(everyone):
