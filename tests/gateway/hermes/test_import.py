@@ -307,3 +307,13 @@ async def test_a_matrix_bot_answers_its_owner_and_runs_its_job(tmp_path, hermes)
         world.model.replies("The tea is made.")
         world.clock.skip(3601)
         await room.sees("The tea is made.")
+
+
+async def test_a_word_in_a_plugin_does_not_hide_what_stays_behind(world, hermes):
+    world.configure()
+    head = "from hermes_cli.config import load_config\nSKIPS = 'hooks', 'sessions', 'tidy'"
+    config = "tidy: {days: 1}\nsessions: {days: 2}\nmcp_servers: {a.b: {command: 'true'}}"
+    save(hermes, plugin("p", "pass", head) | {"config.yaml": config, "sessions/a.json": ""})
+    done, left = await imported(world)
+    assert "the section tidy" in done and "sessions" not in done
+    assert "sessions: Sluice does not read" in left and "a.b: its name has a dot" in left

@@ -154,3 +154,9 @@ async def test_a_plugins_skills_and_those_in_categories_are_listed_and_open(worl
     listed = world.model.asks[0].body["messages"][0]["content"].partition("first.\n")[2]
     assert listed == "- memo: Does memos.\n- p:deep: Does deep things.\n- p:top: At the top."
     assert "the skill lost has no file" in (await world.ask("/status"))[0]
+
+
+async def test_what_only_its_docs_and_tests_use_does_not_limit_a_plugin(world):
+    files = plugin("p", "ctx.register_command('c', print)", "'It needs no ctx.llm.'")
+    world.configure(enabled("p"), files | {"plugins/p/tests/test_p.py": "ctx.dispatch_tool"})
+    assert [it["state"] for it in await data(world, "hooks", "list")] == ["on"]
