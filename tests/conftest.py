@@ -4,17 +4,21 @@ Both lift the rate budgets, in the adapter and in the fake, so that no test wait
 A test marked `paced` keeps them, and a gateway in a process of its own always does.
 """
 
+import asyncio
 import contextlib
 import dataclasses
 import gc
 import os
+import time
 
 import pytest
 import structlog
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from adapters.discord.adapter import Discord
 from adapters.telegram.adapter import Telegram
+from gateway.schedule import DAY
 from tests.fakes import pigeon
 from tests.fakes.server import serving
 from tests.gateway.world import PLATFORMS, World
@@ -27,11 +31,26 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules are loaded. The examples would then depend
+# on the tests that ran earlier in the process, and a seed would not repeat them.
+assert providers.is_local_module_file
+providers.is_local_module_file = lambda path: False
 # By default structlog prints to stdout, where a test may be reading a command's output.
 structlog.configure(
     processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
     logger_factory=structlog.stdlib.LoggerFactory(),
 )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make many objects and little garbage, so the collector rests meanwhile."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -43,6 +62,7 @@ def short_collections():
 
 @pytest.fixture
 async def make_world(request, tmp_path, monkeypatch):
+    await clear_of_midnight()
     paced = request.node.get_closest_marker("paced")
     for adapter in () if paced else (Telegram, Discord):
         unpaced = dict.fromkeys(("chat_rate", "group_rate", "bot_rate", "typing_rate"))
@@ -62,6 +82,12 @@ async def make_world(request, tmp_path, monkeypatch):
             return world
 
         yield make
+
+
+async def clear_of_midnight():
+    """Wait for the new day if it is about to begin, or daily totals would restart in mid-test."""
+    if (left := DAY - time.time() % DAY) < 10:
+        await asyncio.sleep(left)
 
 
 def nothing_was_refused(world):

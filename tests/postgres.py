@@ -6,6 +6,7 @@ async def test_something(world, postgres):
     world.storage = postgres.url
 """
 
+import asyncio
 import atexit
 import contextlib
 import functools
@@ -17,12 +18,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
+from gateway.store.opening import open_store
 from tests.ports import reserved_port
 
 ABSENT = "PostgreSQL is not installed: no pg_ctl in /usr/lib/postgresql/*/bin or on the PATH"
@@ -55,7 +58,7 @@ class Server:
         with (self._folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
-                f"unix_socket_directories = ''\nfsync = {durable}\n"
+                f"unix_socket_directories = ''\nfsync = {durable}\nautovacuum = {durable}\n"
             )
         atexit.register(self.remove)
         self.start()
@@ -87,15 +90,30 @@ class Server:
         self.stop("immediate")
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def new_database(self):
-        """Return the URL of an empty one."""
+    def new_database(self, template="template1"):
+        """Return the URL of a copy of a database, which by default is an empty one."""
         import psycopg
 
         name = next(self._names)
         address = f"postgresql://sluice@127.0.0.1:{self.port}"
         with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            # From version 15 on, the default copies each page through the log, which is slower.
+            how = "STRATEGY FILE_COPY" if connection.info.server_version >= 150_000 else ""
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} {how}")
         return f"{address}/{name}"
+
+    @functools.cached_property
+    def store_template(self):
+        """The name of a database that has a store's tables and no rows."""
+
+        async def migrate():
+            async with open_store(self._folder, url):
+                pass
+
+        url = self.new_database()
+        with ThreadPoolExecutor() as thread:  # since the caller's thread may be running a loop
+            thread.submit(asyncio.run, migrate()).result()
+        return url.rpartition("/")[2]
 
     def _run(self, program, *arguments):
         done = subprocess.run(
@@ -152,13 +170,24 @@ class Postgres:
 _server = functools.cache(Server)
 
 
+def migrated():
+    """Return a new database that has a store's tables, which is quicker than making them."""
+    server = _running_server()
+    return Postgres(server, server.new_database(server.store_template))
+
+
 def fresh():
-    """What the fixture gives, for one that wants PostgreSQL for only some of its parameters."""
+    """Return a new database that has no tables."""
+    server = _running_server()
+    return Postgres(server, server.new_database())
+
+
+def _running_server():
     if not programs():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(ABSENT)
     server = _server()
     server.start()  # an earlier test may have left it stopped
-    return Postgres(server, server.new_database())
+    return server
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def storage(request):
-    return fresh().url if request.param == "postgres" else None
+    return migrated().url if request.param == "postgres" else None

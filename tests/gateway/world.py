@@ -17,6 +17,7 @@ from tests.fakes.chat import until
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import NAME, FakeModel
 from tests.fakes.telegram import FakeTelegram
+from tests.new_stores import put_store_in
 
 OWNER, OTHER_OWNER, GUEST, STRANGER = 101, 102, 201, 301
 PLATFORMS = {"telegram": FakeTelegram, "discord": FakeDiscord}
@@ -179,8 +180,10 @@ class World:
 
     async def enter(self):
         """`start`, without waiting for it to connect."""
-        gateway = app.gateway(load_config(self.home), self.clock)
-        self.node = await self._running.enter_async_context(gateway)
+        config = load_config(self.home)
+        if not config.settings.storage.url and self.node is None:
+            put_store_in(self.home)
+        self.node = await self._running.enter_async_context(app.gateway(config, self.clock))
 
     async def _connecting(self, begin, config, files, platform):
         if config or files or platform or not (self.home / "config.yaml").exists():

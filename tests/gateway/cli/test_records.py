@@ -16,7 +16,7 @@ from tests.fakes.model import Reply
 from tests.gateway.chatting import audited
 from tests.gateway.cli.shell import data, gate, printed, refusal, sluice
 from tests.gateway.world import GUEST, OTHER_OWNER, SLUICE, STRANGER
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 PARROT = """
 from agent.tools import registry, tool_result
@@ -29,7 +29,7 @@ NO = {"hooks/no.py": gate("return HookResult('bad' not in response, 'block', 'No
 @pytest.fixture(params=["sqlite", "postgres"])
 async def stored(request, world, monkeypatch):
     monkeypatch.setattr(reports, "PAGE", 2)
-    world.storage = fresh().url if request.param == "postgres" else None
+    world.storage = migrated().url if request.param == "postgres" else None
     return world
 
 

@@ -9,7 +9,7 @@ from tests.fakes.model import Reply
 from tests.gateway.chatting import TOOLS
 from tests.gateway.cli.shell import data, gate, plugin, printed, refusal
 from tests.gateway.world import OTHER_OWNER
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 POLICY = """\
 if "crash" in response: sys.exit(3)
@@ -40,7 +40,7 @@ async def test_each_response_is_replayed_in_its_context_and_nothing_changes(
     world, store, monkeypatch
 ):
     monkeypatch.setattr(reports, "PAGE", 1)
-    world.storage = fresh().url if store == "postgres" else None
+    world.storage = migrated().url if store == "postgres" else None
     files = TOOLS | {"hooks/tells.py": gate(TELLS)}
     await world.start(files=files, platform={"chats": {OTHER_OWNER: {"streaming": False}}})
     world.model.script = lambda ask: (

@@ -128,7 +128,7 @@ async def signed_in(world):
 @pytest.fixture
 async def console(request, world):
     if getattr(request, "param", "") == "postgres":
-        world.storage = postgres.fresh().url
+        world.storage = postgres.migrated().url
     await world.start(CONFIG, FILES)
     async with signed_in(world) as console:
         yield console

@@ -20,7 +20,7 @@ def short_waits(monkeypatch):
 @pytest.mark.paced
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 async def test_each_waiting_message_is_acknowledged_without_a_message(each, store):
-    each.storage = postgres.fresh().url if store == "postgres" else None
+    each.storage = postgres.migrated().url if store == "postgres" else None
     await each.start()
     go = await mid_answer(each)
     waiting = [await each.say("and this"), await each.say("/usage")]

@@ -9,7 +9,7 @@ from tests.fakes.model import Reply
 from tests.fakes.shapes import edit
 from tests.gateway.chatting import ends, heard, in_group, mid_answer, plugin, requests
 from tests.gateway.world import OWNER, STRANGER
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 CORRECTION = "[Edited an earlier message, which said]\n> for two\n\n[Edited version]\n\nfor six"
 
@@ -42,7 +42,7 @@ async def test_a_message_that_waits_is_corrected_in_place(each):
 
 @pytest.mark.parametrize("on_postgres", [False, True])
 async def test_an_edit_goes_with_the_next_turn_once_and_outlives_a_restart(each, on_postgres):
-    each.storage = fresh().url if on_postgres else None
+    each.storage = migrated().url if on_postgres else None
     await each.start()
     message = await say_and_settle(each, "for two")
     await edited(each, message, "for five")

@@ -10,7 +10,7 @@ from tests.fakes.model import Reply
 from tests.fakes.shapes import forward
 from tests.gateway.chatting import TOOLS, calling, heard, mid_answer
 from tests.gateway.world import GUEST, OWNER, STRANGER
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 ONE = "[Forwarded from User201]\n> Lunch at one?"
 TWO = "[Forwarded from User301]\n> Make it two."
@@ -71,7 +71,7 @@ async def test_forwards_and_their_comment_are_one_turn(each, in_group, comment_f
 
 @pytest.mark.parametrize("on_postgres", [False, True])
 async def test_a_forward_joins_a_comment_whose_answer_has_begun_to_show(each, on_postgres):
-    each.storage = fresh().url if on_postgres else None
+    each.storage = migrated().url if on_postgres else None
     await each.start()
     await mid_answer(each)
     await forward(each.platform, OWNER, GUEST, "Lunch at one?")

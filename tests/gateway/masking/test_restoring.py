@@ -25,14 +25,14 @@ from tests.gateway.masking.planted import (
 )
 from tests.gateway.world import OTHER_OWNER, merged
 from tests.hooks.filters.samples import PRIVATE_KEY, noise
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 CARD = "4111111111111111"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 async def stored(request, world):
-    world.storage = fresh().url if request.param == "postgres" else None
+    world.storage = migrated().url if request.param == "postgres" else None
     world.model.script = repeating
     return await world.start(MASKING | WITH_API)
 

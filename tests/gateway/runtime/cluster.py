@@ -37,8 +37,8 @@ WITH_GATE = {"agent": {"post_response_hooks": [{"module": "veto"}]}}
 class Cluster:
     def __init__(self, world, monkeypatch):
         self.world, self._monkeypatch = world, monkeypatch
-        fresh = postgres.fresh()
-        self.server, world.storage = fresh.server, fresh.url
+        made = postgres.migrated()
+        self.server, world.storage = made.server, made.url
         self._running = {}
         self._pinned = {}
         claim_head = claims.claim_head

@@ -30,7 +30,7 @@ def spying(owner, name):
 
 async def test_a_killed_nodes_platforms_and_sessions_move_within_15_seconds(make_world):
     world = await make_world("telegram", "discord")
-    world.storage = postgres.fresh().url
+    world.storage = postgres.migrated().url
     world.model.replies(Reply(pieces=["Half ", asyncio.Event()]))
     doomed = await world.spawn()
     for platform, user in zip(world.platforms, (OWNER, OTHER_OWNER), strict=True):

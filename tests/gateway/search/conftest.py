@@ -1,6 +1,6 @@
 import pytest
 
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -8,5 +8,5 @@ async def either(request, make_world):
     """Runs a test on Telegram with SQLite, and on Discord with PostgreSQL."""
     on_postgres = request.param == "postgres"
     world = await make_world("discord" if on_postgres else "telegram")
-    world.storage = fresh().url if on_postgres else None
+    world.storage = migrated().url if on_postgres else None
     return world

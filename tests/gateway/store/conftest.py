@@ -13,6 +13,7 @@ from gateway.store.opening import open_store
 from gateway.store.work import UserMessage
 from tests import postgres
 from tests.fakes.chat import until
+from tests.new_stores import put_store_in
 
 NOW = time.time() // 60 * 60  # near the database's own clock, which leases go by
 ROUTE = "telegram"
@@ -20,20 +21,22 @@ ROUTE = "telegram"
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request):
-    return postgres.fresh().url if request.param == "postgres" else None
+    return postgres.migrated().url if request.param == "postgres" else None
 
 
 @pytest.fixture
 async def db(tmp_path, url):
+    if not url:
+        put_store_in(tmp_path)
     async with opened(tmp_path, url) as database:
         yield database
 
 
 @pytest.fixture
 async def shared(tmp_path):
-    fresh = postgres.fresh()
-    async with opened(tmp_path, fresh.url) as database:
-        database.server, database.url = fresh.server, fresh.url
+    made = postgres.migrated()
+    async with opened(tmp_path, made.url) as database:
+        database.server, database.url = made.server, made.url
         yield database
 
 

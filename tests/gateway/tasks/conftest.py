@@ -18,5 +18,5 @@ async def either(request, make_world):
 async def _world(make_world, name):
     platform, _, store = name.partition("-")
     world = await make_world(platform)
-    world.storage = postgres.fresh().url if store else None
+    world.storage = postgres.migrated().url if store else None
     return world

@@ -10,7 +10,7 @@ from tests.gateway.world import OWNER
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 async def test_send_posts_with_or_without_a_gateway_and_says_which(each, store):
-    each.storage = postgres.fresh().url if store == "postgres" else None
+    each.storage = postgres.migrated().url if store == "postgres" else None
     to = f"{each.platform.name}:{OWNER}"
     each.configure()
     assert "No gateway is running" in await printed(each, "send", to, "-5", "degrees")

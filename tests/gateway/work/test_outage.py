@@ -9,7 +9,7 @@ import pytest
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
 from tests.gateway.chatting import ECHO, TOOLS, blocking, echo, use
-from tests.postgres import fresh
+from tests.postgres import migrated
 
 ONCE = {"model": {"retries": 0}}
 DOWN = Reply("Overloaded", status=503)
@@ -41,7 +41,7 @@ async def health(world):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 async def test_messages_are_answered_in_order_when_the_model_is_back(each, database):
-    each.storage = fresh().url if database == "postgres" else None
+    each.storage = migrated().url if database == "postgres" else None
     await each.start(ONCE)
     await waiting(each, "one", "two", "three")
     await each.restart()
