@@ -41,15 +41,18 @@ def _note_overtaken_commands(tx: Tx) -> None:
 
 
 def _list_speakers(tx: Tx) -> None:
-    """Format 1 has people's names only in their turns. Each gets that of their latest."""
-    for row in tx.rows(
+    """Format 1 has people's names only in their turns and their work. Each gets the latest."""
+    finished = tx.rows(
         "SELECT l.*, s.route, (SELECT inbound FROM turns WHERE session = l.session AND at = l.at"
         " AND sender = l.sender LIMIT 1) AS inbound FROM (SELECT session, sender, max(at) AS at"
         " FROM turns GROUP BY session, sender) l JOIN sessions s ON s.id = l.session"
-    ):
+    )
+    waiting = tx.rows("SELECT session, sender, at, route, inbound FROM inbox ORDER BY id")
+    latest = {f"{row['session']}:{row['sender']}": row for row in (*finished, *waiting)}
+    for speaker, row in latest.items():
         tx.insert(
             "speakers",
-            id=f"{row['session']}:{row['sender']}",
+            id=speaker,
             session=row["session"],
             sender=row["sender"],
             person=f"{row['route'].partition('@')[0]}:{row['sender']}",

@@ -114,6 +114,8 @@ async def test_every_kind_of_work_goes_on_once_and_in_order(world, place):
     assert since(killed.REMINDED) == ["⏰ Stretch."]
     assert since(killed.UNSENT) == ["Old answer to one.", "Old answer to two."]
 
+    names = {row["name"] for row in await world.query("SELECT name FROM speakers")}
+    assert names == {f"User{user}" for user in killed.USERS}  # though some had finished no turn
     assert await world.ask("/retry", killed.UNSENT) == ["re two"]
     assert await world.query("SELECT id FROM jobs") == [{"id": 3}]
     world.clock.skip(86_400)
