@@ -22,6 +22,7 @@ from gateway.store.attachments import AttachmentFiles
 from gateway.store.database import Database, Row, Tx, marks
 from gateway.store.ledger import DOLLAR
 from gateway.store.sessions import parse_address
+from gateway.store.work import KINDS, JobRun, Reminder, Task
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
 
@@ -90,7 +91,7 @@ class _Reader:
                 return _message(tx, row)
             case "edits" if not row["sent"]:
                 return None
-            case "inbox" if row["kind"] in ("task", "job", "reminder"):
+            case "inbox" if KINDS[row["kind"]] in (Task, JobRun, Reminder):
                 row["text"] = data[0]["text"]
             case "transcript" | "outbox":
                 if notice := row.pop("notice", None):

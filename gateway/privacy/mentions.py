@@ -10,13 +10,14 @@ from gateway.store.database import Row, Tx, marks
 from gateway.store.erasures import Plan
 from gateway.store.history import like
 from gateway.store.ledger import ERASED
+from gateway.store.work import DecidedReview, tag_of
 
 # For each table, the text in which an account may stand, and the rows to look in.
 _PLACES = {
     "transcript": ("text", f"kind NOT IN ('{transcript.COMMAND}', '{transcript.MESSAGE}')"),
     "outbox": ("text || coalesce(notice, '')", "surface IN ('', 'notice')"),
     "audit": ("detail || before_text || after_text", "(stage = 'review' OR surface = 'notice')"),
-    "inbox": ("item", "kind = 'decided'"),
+    "inbox": ("item", f"kind = '{tag_of(DecidedReview)}'"),
 }
 
 

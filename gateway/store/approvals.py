@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from gateway.store import outbox, parking
-from gateway.store.database import Tx
+from gateway.store.database import Tx, dump
 from gateway.store.sessions import Session
 from gateway.store.work import Work
 
@@ -29,7 +29,7 @@ class Approval(Struct, frozen=True):
 
 
 def ask(tx: Tx, approval: Approval, work: Work, now: float) -> None:
-    details = msgspec.json.encode(approval).decode()
+    details = dump(approval)
     tx.insert(
         "approvals", id=approval.id, session=work.session, turn=work.turn, details=details, at=now
     )

@@ -1,8 +1,9 @@
 """The interface that both dialects offer to the queries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Sequence, Sized
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -15,6 +16,7 @@ log = structlog.get_logger()
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = dict[str, Any]
+ROWS_AT_ONCE = 500  # since either database limits the parameters of a statement
 LARGE_WRITE = 32 * 1024  # bytes; where a smaller one does not fit, no notice would either
 
 
@@ -66,6 +68,16 @@ class Tx(ABC):
     def insert(self, table: str, **columns: object) -> None:
         names = ", ".join(columns)
         self.execute(f"INSERT INTO {table} ({names}) VALUES ({marks(columns)})", *columns.values())
+
+    def insert_many(
+        self, table: str, columns: Collection[str], rows: Sequence[Iterable[object]], then: str = ""
+    ) -> None:
+        """Insert rows in few statements, each of which ends with the clause `then`."""
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            batch = rows[start : start + ROWS_AT_ONCE]
+            values = ", ".join([f"({marks(columns)})"] * len(batch))
+            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values} {then}"
+            self.execute(sql, *chain.from_iterable(batch))
 
     def signal(self, signal: Signal) -> None:
         """Have a signal sent to every node if the transaction commits."""

@@ -190,13 +190,7 @@ def _add(tx: Tx, amounts: Iterable[tuple[_Key, Spent]]) -> None:
     for key, spent in amounts:
         sums[key] = sums[key] + spent if key in sums else spent
     rows = sorted((_id(key, shard), *astuple(key), *astuple(it)) for key, it in sums.items())
-    if rows:
-        values = ", ".join([f"({marks(_SUM_COLUMNS)})"] * len(rows))
-        tx.execute(
-            f"INSERT INTO ledger_sums ({', '.join(_SUM_COLUMNS)}) VALUES {values}"
-            f" ON CONFLICT (id) DO UPDATE SET {_ADD}",
-            *(cell for row in rows for cell in row),
-        )
+    tx.insert_many("ledger_sums", _SUM_COLUMNS, rows, f"ON CONFLICT (id) DO UPDATE SET {_ADD}")
 
 
 def _id(key: _Key, shard: int) -> str:

@@ -15,6 +15,10 @@ from hooks.masking.mask import MaskedValue
 RENEW_SECONDS = 3600
 _BATCH = 500
 _COLUMNS = ("session", "person", "fingerprint", "kind", "value", "placeholder", "at")
+_RENEW = (
+    "ON CONFLICT (session, fingerprint)"
+    " DO UPDATE SET placeholder = excluded.placeholder, at = excluded.at"
+)
 
 
 def load(tx: Tx, session: Session, now: float) -> list[MaskedValue]:
@@ -50,18 +54,11 @@ def save(
         for row in earlier:
             key = row["fingerprint"]
             batch[key] = batch[key]._replace(placeholder=row["placeholder"])
-        cells = [
-            cell
+        rows = [
+            (session, person, key, it.kind, it.value, it.placeholder, now)
             for key, it in batch.items()
-            for cell in (session, person, key, it.kind, it.value, it.placeholder, now)
         ]
-        rows = ", ".join([f"({marks(_COLUMNS)})"] * len(batch))
-        tx.execute(
-            f"INSERT INTO masks ({', '.join(_COLUMNS)}) VALUES {rows}"
-            " ON CONFLICT (session, fingerprint)"
-            " DO UPDATE SET placeholder = excluded.placeholder, at = excluded.at",
-            *cells,
-        )
+        tx.insert_many("masks", _COLUMNS, rows, _RENEW)
         saved += batch.values()
     return saved
 

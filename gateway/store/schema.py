@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gateway.store import migration_2_ledger, migration_2_work, search_schema
-from gateway.store.database import Row, StoreError, Tx, marks
+from gateway.store.database import Row, StoreError, Tx
 
 MIGRATIONS = [
     """
@@ -264,6 +264,4 @@ def pages(tx: Tx, table: str) -> Iterator[list[Row]]:
 def copy(source: Tx, target: Tx, version: int = VERSION) -> None:
     for table in tables(version):
         for page in pages(source, table):
-            values = ", ".join([f"({marks(page[0])})"] * len(page))
-            cells = [cell for row in page for cell in row.values()]
-            target.execute(f"INSERT INTO {table} ({', '.join(page[0])}) VALUES {values}", *cells)
+            target.insert_many(table, page[0].keys(), [row.values() for row in page])

@@ -53,6 +53,9 @@ class NewPassage(Struct, frozen=True):
     text: str = ""
 
 
+_PASSAGE_COLUMNS = ("source", "id", *NewPassage.__struct_fields__[1:])
+
+
 def _sources(rows: list[Row]) -> list[IndexedSource]:
     return msgspec.convert(rows, list[IndexedSource])
 
@@ -140,12 +143,7 @@ def _insert(tx: Tx, source: IndexedSource, passages: Sequence[NewPassage]) -> No
         return
     first = source.id << POSITION_BITS
     rows = [(source.id, first + it.position, *msgspec.structs.astuple(it)[1:]) for it in passages]
-    # One statement, since SQLite's index writes a segment for each.
-    tx.execute(
-        "INSERT INTO search_passages (source, id, tokens, chars, message, start, label, header,"
-        f" text) VALUES {', '.join([f'({marks(rows[0])})'] * len(rows))}",
-        *(cell for row in rows for cell in row),
-    )
+    tx.insert_many("search_passages", _PASSAGE_COLUMNS, rows)
     tx.execute(
         "UPDATE search_sources SET next_position = ?, passages = passages + ? WHERE id = ?",
         *(passages[-1].position + 1, len(passages), source.id),

@@ -21,6 +21,7 @@ from gateway.store import (
     reports,
     retention,
     schema,
+    search_sources,
     sessions,
 )
 from gateway.store.approvals import Approval
@@ -232,3 +233,11 @@ async def test_retention_spares_an_idle_session_that_is_getting_a_message(shared
     async with midway(shared, lambda tx: queue(tx, now=later)):
         await shared.write(retention.prune, StorageSettings(), later)
     assert len(await shared.write(claim, now=later)) == 1
+
+
+async def test_a_text_of_more_passages_than_one_statement_takes_is_indexed(db):
+    passages = [search_sources.NewPassage(number, "token", 1) for number in range(8000)]
+    origin = search_sources.SourceOrigin("document", "home", "long.txt")
+    source = await db.write(search_sources.begin, origin, NOW)
+    await db.write(search_sources.add_text, source, passages)
+    assert await db.read(count, "search_passages") == len(passages)
