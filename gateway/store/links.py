@@ -16,7 +16,7 @@ from adapters.types import Role
 from gateway.store.database import Tx, marks
 
 _OF_PERSON = "FROM links WHERE person = (SELECT person FROM links WHERE id = ?)"
-ACCOUNTS = f"(SELECT CAST(? AS TEXT) AS id UNION SELECT id {_OF_PERSON})"  # takes one id twice
+_ACCOUNTS = f"(SELECT CAST(? AS TEXT) AS id UNION SELECT id {_OF_PERSON})"  # takes one id twice
 
 
 class Account(Struct, frozen=True):
@@ -35,7 +35,7 @@ def of_person(tx: Tx, account: str) -> list[Account]:
     """
     rows = tx.rows(
         "SELECT a.id, coalesce(l.name, '') AS name, coalesce(l.role, '') AS role, timezone,"
-        f" paired.role AS paired, blocks.id IS NOT NULL AS blocked FROM {ACCOUNTS} a"
+        f" paired.role AS paired, blocks.id IS NOT NULL AS blocked FROM {_ACCOUNTS} a"
         " LEFT JOIN links l ON l.id = a.id LEFT JOIN time_zones z ON z.id = a.id"
         " LEFT JOIN paired ON paired.id = a.id LEFT JOIN blocks ON blocks.id = a.id"
         " ORDER BY position",
