@@ -1,30 +1,47 @@
-"""Imports python-telegram-bot without two optional parts that double its cost.
+"""Imports python-telegram-bot without two parts that Sluice never uses, which double its cost.
 
-It loads cryptography for Telegram Passport, and httpx loads rich and click for its command line.
-Both carry on when the import fails.
+It loads cryptography for Telegram Passport, and carries on when that import fails. It also loads
+httpx for its own transport, which `api` replaces.
 """
 
 import importlib
 import sys
 import threading
+from types import ModuleType
+from typing import Any
 
 
 class _ImportBlocker:
-    """Makes those two imports fail, in this thread only, since another may need them."""
+    """Makes the import of cryptography fail, in this thread only, since another may need it."""
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        # httpx has no switch for its private `_main`. A test notices if it is loaded after all.
-        if name in ("cryptography", "httpx._main") and threading.get_ident() == self._thread:
+        if name == "cryptography" and threading.get_ident() == self._thread:
             raise ModuleNotFoundError(name=name)
 
 
+class _DeferredHttpx(ModuleType):
+    """Stands for httpx in the library, and imports it if a plugin uses the library's transport."""
+
+    def __getattr__(self, name: str) -> Any:
+        if sys.modules.get("httpx") is self and name in ("AsyncClient", "Proxy", "URL"):
+            return object  # the library's annotations name these while it is being imported
+        self.step_aside()
+        return getattr(importlib.import_module("httpx"), name)
+
+    def step_aside(self) -> None:
+        if sys.modules.get("httpx") is self:
+            del sys.modules["httpx"]
+
+
 def import_library() -> None:
-    blocker = _ImportBlocker()
+    blocker, httpx = _ImportBlocker(), _DeferredHttpx("httpx")
     sys.meta_path = [blocker, *sys.meta_path]
+    sys.modules.setdefault("httpx", httpx)
     try:
         importlib.import_module("telegram")
     finally:
+        httpx.step_aside()
         sys.meta_path = [finder for finder in sys.meta_path if finder is not blocker]

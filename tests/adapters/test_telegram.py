@@ -232,8 +232,9 @@ async def test_the_library_loads_without_its_unused_parts():
     code = (
         "import sys, adapters.telegram as t; assert 'telegram' not in sys.modules;"
         "t.create(t.Settings(token='1:a'), None);"
-        "print({'cryptography', 'httpx._main', 'telegram.ext'} & set(sys.modules));"
-        "import httpx._main"
+        "print({'cryptography', 'httpx', 'telegram.ext'} & set(sys.modules));"
+        "import telegram; client = telegram.request.HTTPXRequest()._client;"  # as a plugin may
+        "import httpx, telegram.ext; assert isinstance(client, httpx.AsyncClient)"
     )
     output = await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", code])
     assert output.strip() == b"set()"
