@@ -25,19 +25,24 @@ class _ImportBlocker:
 class _DeferredHttpx(ModuleType):
     """Stands for httpx in the library, and imports it if a plugin uses the library's transport."""
 
+    def __init__(self) -> None:
+        super().__init__("httpx")
+        self._thread = threading.get_ident()  # any other that finds this gets the real names
+
     def __getattr__(self, name: str) -> Any:
-        if sys.modules.get("httpx") is self and name in ("AsyncClient", "Proxy", "URL"):
+        is_importing = sys.modules.get("httpx") is self and threading.get_ident() == self._thread
+        if is_importing and name in ("AsyncClient", "Proxy", "URL"):
             return object  # the library's annotations name these while it is being imported
         self.step_aside()
         return getattr(importlib.import_module("httpx"), name)
 
     def step_aside(self) -> None:
         if sys.modules.get("httpx") is self:
-            del sys.modules["httpx"]
+            sys.modules.pop("httpx", None)
 
 
 def import_library() -> None:
-    blocker, httpx = _ImportBlocker(), _DeferredHttpx("httpx")
+    blocker, httpx = _ImportBlocker(), _DeferredHttpx()
     sys.meta_path = [blocker, *sys.meta_path]
     sys.modules.setdefault("httpx", httpx)
     try:

@@ -238,3 +238,23 @@ async def test_the_library_loads_without_its_unused_parts():
     )
     output = await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", code])
     assert output.strip() == b"set()"
+
+
+async def test_a_thread_that_imports_httpx_while_the_library_loads_gets_the_real_one():
+    code = """
+import concurrent.futures, sys
+from adapters.telegram.importing import import_library
+
+def plugin():
+    from httpx import AsyncClient
+    return AsyncClient.__name__
+
+def meanwhile(event, arguments):
+    if event == "import" and arguments[0] == "telegram._bot":
+        print(concurrent.futures.ThreadPoolExecutor().submit(plugin).result())
+
+sys.addaudithook(meanwhile)
+import_library()
+"""
+    output = await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", code])
+    assert output.strip() == b"AsyncClient"

@@ -112,6 +112,14 @@ def logging_the_token(send, *arguments):
     return send(*arguments)
 
 
+def opening_a_new_thread_each_time(adapter):
+    async def open_thread(inbound, name):
+        return Place(inbound.place.chat, unique(), private=False)
+
+    claiming(opens_threads=True)(adapter)
+    adapter.open_thread = open_thread
+
+
 def unescaped(adapter):
     adapter.render = lambda markdown: [Chunk(markdown, (Entity("bold", 0, 1),))]
 
@@ -139,7 +147,7 @@ FAULTS = [
     ("stated_length", D, claiming(chat_rate=Rate(1, 30)), "RateLimited"),
     ("notifies", T, unescaped, "notified someone"),
     ("its_thread", T, around("send", lambda f, at, it: f(Place(at.chat), it)), "no message with"),
-    ("opened_once", T, claiming(opens_threads=True), "Unsupported"),
+    ("opened_once", T, opening_a_new_thread_each_time, "and then"),
     ("by_their_id", T, doing_nothing("direct_chat", Place("5", private=False)), "not private"),
     ("an_edit", T, doing_nothing("edit"), "no message with"),
     ("deleted", T, doing_nothing("delete"), "stayed"),
