@@ -10,7 +10,8 @@ import sqlite3
 import sys
 import time
 
-from adapters.render import discord, telegram
+from adapters.discord import render as discord
+from adapters.telegram import render as telegram
 from checks.console import console
 from checks.crowds import chats, parked
 from checks.everything_on import everything
