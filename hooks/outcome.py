@@ -1,7 +1,7 @@
 """The pipeline's input and output: where a text comes from, and what became of it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from hooks.cleared import Cleared
@@ -43,6 +43,7 @@ class Origin:
     segments: tuple[str, ...] = ()  # of this turn so far, as cleared
     live: Live = "none"
     hooks: frozenset[str] | None = None  # the gates and plugins that this chat uses; None is all
+    _: KW_ONLY
     in_chat: bool = False  # a person reads it, so LaTeX becomes symbols and silence sends nothing
     sender: str = ""  # this and `chat` are written PLATFORM:ID
     chat: str = ""

@@ -31,6 +31,8 @@ IMPORTS = {
         r"(?m)^\| `((?:adapters|agent|hooks)[\w.]*)` \| (.+?) \|", REFERENCE
     )
 }
+# Members of public classes that only Sluice itself uses, and that may change.
+INTERNAL = re.compile(r"Origin[.(](command_prefix|in_chat|preceding)\b|ModelSettings\.named\b")
 
 
 def parameters(name, function):
@@ -93,7 +95,7 @@ def present():
     bots = bot_variables(section_types())
     variables = {config.API_KEY, *config.OVERRIDES, *bots, *vendors.VARIABLES}
     return {
-        *(f"python {name}" for name in python_names()),
+        *(f"python {name}" for name in python_names() if not INTERNAL.search(name)),
         *(f"setting {name}" for name, _, section in fields_of(Settings) if not section),
         *(f"variable {name}" for name in variables),
         *(f"command /{name}" for name in commands.BUILT_IN),
