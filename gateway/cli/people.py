@@ -205,6 +205,6 @@ def _shown(value: object) -> str:
         case list():
             return ", ".join(value)
         case {"input_tokens": tokens_in, "output_tokens": tokens_out, "cost": cost}:
-            return f"{tokens_in + tokens_out:,} tokens, {cost}"
+            return f"{tokens_in + tokens_out:,} tokens, cost {cost}"
         case _:
             return "" if value is None else " ".join(str(value).split())

@@ -17,10 +17,10 @@ from gateway.cli.doctor.chats import check_review_chat, check_triggers
 from gateway.cli.doctor.config import check_config
 from gateway.cli.doctor.examining import Examination, error, examine, show
 from gateway.cli.doctor.hooks import activate_despite_faults, check_hooks_and_tools
+from gateway.cli.doctor.model import SampleTurn, check_model
 from gateway.cli.doctor.platforms import check_bot
 from gateway.cli.doctor.prices import check_prices
 from gateway.cli.doctor.store import check_store
-from gateway.cli.model_check import SampleTurn, check_model
 from gateway.cli.platforms import adapter_for, bots
 from gateway.config import ConfigError, default_home, load_config
 from gateway.config.platforms import connected_bots

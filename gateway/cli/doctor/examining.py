@@ -11,7 +11,6 @@ from adapters.errors import Misconfigured
 from adapters.terminal.view import escape_controls
 from adapters.types import Finding
 from gateway.cli.common import set_up_logging
-from gateway.cli.model_check import NETWORK_FIX
 from gateway.config.settings import Config
 from hooks.filters import Filters
 from hooks.settings import FilterSettings
@@ -21,6 +20,7 @@ Examination = Callable[[Config], AsyncIterator[Finding]]
 ok, warning, error = (partial(Finding, level) for level in ("ok", "warning", "error"))
 
 SECONDS = 20.0  # for each finding of a check
+NETWORK_FIX = "Check that the server is up, and the network, HTTPS_PROXY and its address."
 COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 

@@ -9,7 +9,7 @@ from adapters.errors import Misconfigured
 from adapters.types import Finding, Place
 from agent.tools.builtin import sandbox
 from gateway.cli.doctor.examining import error, ok, warning
-from gateway.cli.model_check import SampleTurn
+from gateway.cli.doctor.model import SampleTurn
 from gateway.cli.platforms import adapter_for
 from gateway.config.active import ActiveConfig
 from gateway.config.platforms import connected_bots

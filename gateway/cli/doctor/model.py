@@ -13,12 +13,12 @@ from agent.providers.endpoint import Endpoint
 from agent.providers.errors import ModelError
 from agent.settings import ModelEntry
 from agent.tools.caller import Caller
+from gateway.cli.doctor.examining import NETWORK_FIX, error, ok, warning
 from gateway.config.active import ActiveConfig
 from gateway.config.chat import profiles
 from gateway.runtime.http_client import client_session
 from hooks.command_names import spell_commands
 
-NETWORK_FIX = "Check that the server is up, and the network, HTTPS_PROXY and its address."
 MODEL_FIX = "Check its name, key, base_url and account. `sluice setup` changes the main model."
 PROTOCOLS = {"chat": "chat completions", "responses": "Responses", "anthropic": "Messages"}
 
@@ -52,34 +52,33 @@ async def check_model(entry: ModelEntry, sample: SampleTurn) -> AsyncIterator[Fi
             answered = await trial.try_model(endpoint, sample.system, sample.tools)
         except ModelError as failure:
             said = f" It said: {failure.reason[:2000]}" if failure.reason else ""
-            yield Finding("error", f"{model}: {failure}{said}", await _fix(failure, entry, http))
+            yield error(f"{model}: {failure}{said}", await _fix(failure, entry, http))
             return
     if not answered:
         fix = "Raise its max_tokens if it thinks at length, or choose another model."
-        yield Finding("error", f"{model} gave an empty answer", fix)
+        yield error(f"{model} gave an empty answer", fix)
         return
     server = endpoint.server
     tools = len(sample.tools) * server.takes_tools
-    yield Finding(
-        "ok",
+    yield ok(
         f"{model} answers over {PROTOCOLS[endpoint.protocol]}, with {tools} tools "
         f"and a context of {server.context_tokens:,} tokens{_context_source(endpoint)}",
     )
     for note in filter(None, (*server.take_notes(), server.context_advice())):
-        yield Finding("warning", note.what, spell_commands(note.fix))
+        yield warning(note.what, spell_commands(note.fix))
 
 
 def _obstacle(entry: ModelEntry) -> Finding | None:
     """Say why the model cannot be tried, if it cannot."""
     if entry.provider != "local":
         fix = "Run `sluice setup`, or set SLUICE_MODEL or model.name."
-        return None if entry.name else Finding("error", "No model is named", fix)
+        return None if entry.name else error("No model is named", fix)
     if not local.is_installed():
         fix = "Install sluice-gateway[local], or choose a hosted model with `sluice setup`."
-        return Finding("error", "The embedded model is not installed", fix)
+        return error("The embedded model is not installed", fix)
     if not local.is_downloaded(name := entry.name or local.DEFAULT):
         what = f"The embedded model {name} is not downloaded yet, so it was not tried"
-        return Finding("warning", what, "Run `sluice chat`, which downloads it.")
+        return warning(what, "Run `sluice chat`, which downloads it.")
     return None
 
 
