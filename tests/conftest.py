@@ -74,6 +74,7 @@ async def make_world(request, tmp_path, monkeypatch):
         async def make(*platforms):
             world = World(tmp_path / "home", platforms or ["telegram"])
             world.home.mkdir(exist_ok=True)
+            world.forks = True
             world.url = await stack.enter_async_context(serving(*world.platforms, world.model))
             for platform in world.platforms:
                 platform.enforce_rates = bool(paced)

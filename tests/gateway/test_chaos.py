@@ -66,15 +66,17 @@ Delegator.settle = settle_all
 SET_ASIDE = "I crashed 4 times while working on that, so I have set it aside."
 
 
-async def short(plan, files=None):
+async def short(plan, files=None, forks=True):
     async with staged("telegram", "discord") as world:
         world.write(files or {})
+        world.forks = forks
         return await chaos(plan, world)
 
 
 async def test_the_promises_hold_through_kills_and_faults():
     report = await short(
-        Plan(messages=50, chats=10, cases={"reviews": 12}, kills=3, pause=0.3, hang=0.5)
+        Plan(messages=50, chats=10, cases={"reviews": 12}, kills=3, pause=0.3, hang=0.5),
+        forks=False,
     )
     assert not report.failures, str(report)
     assert report.counts["answered"] == 50

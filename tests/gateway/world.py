@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import signal
 import sys
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import yaml
 
@@ -17,6 +19,7 @@ from tests.fakes.chat import until
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import NAME, FakeModel
 from tests.fakes.telegram import FakeTelegram
+from tests.gateway.forking import fork_sluice
 from tests.new_stores import put_store_in
 
 OWNER, OTHER_OWNER, GUEST, STRANGER = 101, 102, 201, 301
@@ -63,6 +66,7 @@ class World:
         self.storage = None  # a PostgreSQL URL
         self.node = None
         self.processes = []
+        self.forks = False  # see `forking.py`; whatever measures a process needs a cold start
         self._running = contextlib.AsyncExitStack()
 
     def configure(self, config=None, files=None, platform=None):
@@ -105,10 +109,13 @@ class World:
     async def launch(self):
         """The same, without waiting for it to connect."""
         with (self.home / "output.log").open("ab") as log:
-            process = await asyncio.create_subprocess_exec(
-                SLUICE, "run", env=self.env, stdin=asyncio.subprocess.DEVNULL, stdout=log,
-                stderr=log, start_new_session=True,
-            )  # fmt: skip
+            return await self.begin("run", stdin=DEVNULL, output=log)
+
+    async def begin(self, *arguments, stdin=PIPE, output=PIPE):
+        """Start a command in a process of its own, which ends with the world at the latest."""
+        cold = functools.partial(asyncio.create_subprocess_exec, SLUICE, start_new_session=True)
+        start = fork_sluice if self.forks else cold
+        process = await start(*arguments, env=self.env, stdin=stdin, stdout=output, stderr=output)
         self.processes.append(process)
         return process
 
@@ -120,11 +127,7 @@ class World:
 
     async def sluice(self, *arguments, stdin=b""):
         """Run a command to its end, and return its exit status, stdout and stderr."""
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            SLUICE, *arguments, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
-        )
-        self.processes.append(process)
+        process = await self.begin(*arguments)
         out, err = await process.communicate(stdin)
         self.processes.remove(process)
         return process.returncode, out.decode(), err.decode()

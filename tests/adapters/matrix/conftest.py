@@ -21,6 +21,7 @@ async def matrix(request, tmp_path, monkeypatch):
         monkeypatch.setattr(Matrix, "abilities", unpaced)
     monkeypatch.setattr(os, "environ", dict(os.environ))  # a home's .env is exported
     async with matrix_world(server, tmp_path / "home", limited=paced, world=MatrixWorld) as world:
+        world.forks = True
         world.owner = await world.platform.person("Ann")
         yield world
     assert world.platform.refused == []

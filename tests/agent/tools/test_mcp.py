@@ -5,13 +5,13 @@ import sys
 
 import psutil
 import pytest
-from aiohttp.test_utils import unused_port
 
 from agent.messages import ToolCall, assistant_message
 from agent.tools.mcp.content import tool_name
 from tests.agent.tools.processes import SERVER, STDIO
 from tests.agent.tools.registrations import simple
 from tests.fakes.chat import until
+from tests.ports import reserved_port
 
 
 async def working(bench, name):
@@ -47,7 +47,7 @@ async def test_a_stdio_server_is_a_toolset_that_outlives_its_faults(bench, monke
 
 async def test_an_http_server_is_found_when_it_starts_and_when_it_restarts(bench, monkeypatch):
     monkeypatch.setattr("agent.tools.mcp.connection.MAX_RETRY_SECONDS", 0.2)
-    port = unused_port()
+    port = reserved_port()
     settings = {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Given": "yes"}}
     bench.load(servers={"files": {**settings, "needs_approval": True}})
     assert "refused the connection; start the server" in await bench.why_not("mcp_files")

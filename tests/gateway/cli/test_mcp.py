@@ -9,14 +9,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import aiohttp
 import pytest
-from aiohttp.test_utils import unused_port
 
 from hooks.filters import REDACTED
 from tests.fakes.chat import until
 from tests.fakes.mcp import Authority, FakeMcp
 from tests.gateway.chatting import calling, last_result, use
 from tests.gateway.cli.shell import data, printed, refusal, sluice
-from tests.gateway.world import SLUICE
+from tests.ports import reserved_port
 
 PIPE = asyncio.subprocess.PIPE
 SUM = '{"a": 1, "b": 2}'
@@ -50,10 +49,7 @@ async def visit(url):
 async def login(world, *, paste=True, status=0):
     """Run `sluice mcp login calc`, play the browser, and return all that the command printed."""
     stdin = PIPE if paste else asyncio.subprocess.DEVNULL
-    process = await asyncio.create_subprocess_exec(
-        SLUICE, "mcp", "login", "calc", env=world.env, stdin=stdin, stdout=PIPE, stderr=PIPE
-    )
-    world.processes.append(process)
+    process = await world.begin("mcp", "login", "calc", stdin=stdin)
     while not (line := (await process.stdout.readline()).decode()).startswith("http"):
         assert line, await process.stderr.read()
     assert parse_qs(urlsplit(line).query)["code_challenge_method"] == ["S256"]
@@ -172,7 +168,7 @@ async def test_a_server_without_registration_takes_a_client_id(world, serve, con
     server = await serve(registers=False)
     assert "set `oauth.client_id`" in (await sluice(world, "mcp", "login", "calc", status=1)).stderr
     secret = secrets.token_hex() if confidential else None
-    redirect_uri = f"http://localhost:{unused_port()}/back"
+    redirect_uri = f"http://localhost:{reserved_port()}/back"
     server.authority.add_client("mine", secret, redirect_uri)
     oauth = {"client_id": "mine", "client_secret": secret, "redirect_uri": redirect_uri}
     configure(world, server, oauth=oauth)
@@ -210,7 +206,7 @@ async def test_a_declined_sign_in_leaves_the_earlier_one(world, serve):
 
 
 async def test_a_sign_in_that_cannot_start_gets_one_line(world):
-    closed = f"http://127.0.0.1:{unused_port()}/mcp"
+    closed = f"http://127.0.0.1:{reserved_port()}/mcp"
     keyed = {"url": closed, "headers": {"Authorization": "Bearer key"}}
     servers = {"local": {"command": "true"}, "closed": {"url": closed}, "keyed": keyed}
     world.configure({"mcp_servers": servers})

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import aiohttp
 import psycopg
-from aiohttp.test_utils import unused_port
 
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway import outside
+from tests.ports import reserved_port
 from tests.postgres import fresh
 
 LINES = "a line of the log\n" * 200_000
@@ -31,7 +31,7 @@ async def test_a_file_that_does_not_fit_gets_a_notice_and_fails_health_until_the
                         return (await response.json())["checks"]["store"]
                 await asyncio.sleep(0.1)
 
-    port, world.model.script = unused_port(), script
+    port, world.model.script = reserved_port(), script
     gateway = await world.spawn({"http": {"port": port}}, {"workspace/app.log": LINES})
     _, hard = resource.prlimit(gateway.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(gateway.pid, resource.RLIMIT_FSIZE, (2**21, hard))
