@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import gc
 import os
+import signal
 import time
 
 import pytest
@@ -35,6 +36,8 @@ settings.load_profile("seeded")
 # on the tests that ran earlier in the process, and a seed would not repeat them.
 assert providers.is_local_module_file
 providers.is_local_module_file = lambda path: False
+# A shell starts a background job with SIGINT ignored, and children that are sent Ctrl-C inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # By default structlog prints to stdout, where a test may be reading a command's output.
 structlog.configure(
     processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
