@@ -20,9 +20,11 @@ async def test_a_broken_attempt_counts_beside_its_retry(bench, how):
 
 
 async def test_a_call_that_stalls_counts_and_one_that_is_refused_does_not(bench):
-    bench.configure(timeout=0.2, retries=0)
+    bench.configure(retries=0)
     bench.fake.replies(Reply(status=503), Reply(pieces=[asyncio.Event()]))
-    refused, stalled = await bench.say(), await bench.say()
+    refused = await bench.say()
+    bench.configure(timeout=0.2, retries=0)
+    stalled = await bench.say()
     assert refused.stop_reason == stalled.stop_reason == "failed"
     assert refused.usage.total_tokens == 0 < stalled.usage.input_tokens
 

@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import re
 
-from adapters.conformance import Driver, Message, Screen
+from adapters.conformance import Driver, Screen, ShownMessage
 from tests.fakes.chat import Fault
 from tests.fakes.discord_rules import as_read
 from tests.fakes.server import serving
@@ -63,7 +63,9 @@ class FakeDriver(Driver):
             notifies = any(map(_mentions, sent))
             text += "".join(f" {entity['url']}" for entity in entities if "url" in entity)
         buttons, file = list(message.buttons), message.file
-        return Message(id=str(message.id), text=text, buttons=buttons, file=file, notifies=notifies)
+        return ShownMessage(
+            id=str(message.id), text=text, buttons=buttons, file=file, notifies=notifies
+        )
 
     async def press(self, place, message, label):
         await self.fake.press(USER, int(place.chat), label)

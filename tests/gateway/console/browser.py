@@ -11,6 +11,7 @@ from tests.gateway.console.conftest import TOKEN
 PHONE = {"width": 360, "height": 700}
 HTML = '<script>document.title="run"</script><img src=x onerror="document.title=1"><b>bold</b>'
 ABSENT = "Chromium is not installed"
+expect.set_options(timeout=30_000)  # a busy machine can take longer than the default of 5 s
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ class Settings(BotSettings, kw_only=True):
 
 
 class Pigeon(Adapter):
-    abilities = Abilities(length=LENGTH, read_by_person=True, command_prefix="!")
+    abilities = Abilities(length=LENGTH, command_prefix="!")
 
     async def listen(self, intake):
         FakePigeon.current.connected = True
