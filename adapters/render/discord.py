@@ -1,3 +1,0 @@
-from adapters.discord.render import render
-
-__all__ = ["render"]

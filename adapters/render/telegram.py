@@ -1,3 +1,0 @@
-from adapters.telegram.render import render
-
-__all__ = ["render"]
