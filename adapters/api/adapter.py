@@ -43,7 +43,8 @@ class ApiAdapter(LocalAdapter):
             model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "sluice"}
             match request.method, request.match_info["path"].rstrip("/").split("/"):
                 case "POST", ["chat", "completions"]:
-                    chat_request = parse(await _read(request))
+                    # In a thread, since the images of a full body take a tenth of a second.
+                    chat_request = await asyncio.to_thread(parse, await _read(request))
                     return await self._answer(request, Completion(intake, chat_request, *who))
                 case "GET", ["models"]:
                     return web.json_response({"object": "list", "data": [model]})
