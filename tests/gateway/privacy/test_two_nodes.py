@@ -60,8 +60,8 @@ async def test_work_on_the_other_node_writes_nothing_back(cluster, world):
     await world.say(f"/background {WORD} slow", ANN)
     await world.say(f"{WORD}@example.com slow", ANN)
     await world.say("slow", BOB, reply_to=said, **in_group(world))
-    await until(lambda: len(world.model.asks) == asked + 3)
-    assert other.dispatcher.running == 3 and await traces_on_all(cluster)
+    await until(lambda: len(world.model.asks) == asked + 3 and other.dispatcher.running == 3)
+    assert await traces_on_all(cluster)
 
     await erasing.erase(holder.services.db, holder.config.config, f"telegram:{ANN}")
     go.set()
