@@ -15,6 +15,7 @@ from gateway.store.retention import DAY
 from gateway.store.sessions import new_id
 from tests.gateway.outside import sql
 from tests.gateway.store.make_store import STORES
+from tests.postgres import fresh
 
 SUNDAY = datetime(2030, 3, 31, 23, 30, tzinfo=UTC).timestamp()
 ANN = Payer("discord:ann", "discord:dm-with-her", True)
@@ -110,7 +111,10 @@ async def test_the_first_releases_tokens_carry_over_at_an_unknown_cost(tmp_path,
         assert ("telegram:101", "telegram:101") in {group[:2] for group in people}
 
 
-async def test_a_turn_of_the_first_release_stays_in_its_own_day(tmp_path, url):
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+async def test_a_turn_of_the_first_release_stays_in_its_own_day(tmp_path, store):
+    url = fresh().url if store == "postgres" else None
+
     def fill(tx):
         schema.migrate(tx, 0, 1)
         tx.execute(
