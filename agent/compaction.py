@@ -59,10 +59,14 @@ class SummaryFailed(Exception):
 
 @dataclass(slots=True)
 class Compaction:
-    """A history on its way to a smaller size. `budget` is the size to aim for, in tokens."""
+    """A history on its way to a smaller size. `budget` is the size to aim for, in tokens.
+
+    A summary leaves the newest messages that fill half of that, or else the number in `keep`.
+    """
 
     messages: list[Message]
     budget: int
+    keep: int | None = None
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -127,7 +131,8 @@ class Compaction:
         cut, size = len(history), 0
         for index in reversed(range(len(history))):
             size += estimate_tokens([history[index]])
-            if size > self.budget // 2 and cut < len(history):
+            is_full = len(history) - index > self.keep if self.keep else size > self.budget // 2
+            if is_full and cut < len(history):
                 break
             role = history[index]["role"]
             if role == "user" or (role == "assistant" and index > asked):

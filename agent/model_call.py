@@ -103,7 +103,9 @@ class ModelCaller:
         self._history = await with_newest_images(self._history)
         size, room = estimate_tokens(self._history), self._room(SUMMARISE_AT)
         if size > room or self._has_grown_long():
-            await self._shrink(min(size, room // 2), cut_above=self._room(FULL_AT), cut_to=room)
+            # A history that fits is halved by count, so a few long messages push out no others.
+            keep = None if size > room else SUMMARISE_AT_MESSAGES // 2
+            await self._shrink(min(size, room // 2), self._room(FULL_AT), cut_to=room, keep=keep)
 
     def _has_grown_long(self) -> bool:
         """Tell whether a chat's history has passed a multiple of the limit since the last request.
@@ -129,10 +131,13 @@ class ModelCaller:
         budget, limit = min(size // 3, room // 2), min(size // 2, room)
         return self._shrinks <= MAX_SHRINKS and await self._shrink(budget, limit, limit)
 
-    async def _shrink(self, budget: int, cut_above: int, cut_to: int) -> bool:
+    async def _shrink(
+        self, budget: int, cut_above: int, cut_to: int, keep: int | None = None
+    ) -> bool:
         """Summarise towards `budget`, and cut if that leaves too much. Tell whether it helped."""
-        model, compaction = self._turn.model, Compaction(self._history, budget)
-        model.note_small_context()
+        model, compaction = self._turn.model, Compaction(self._history, budget, keep)
+        if keep is None:
+            model.note_small_context()
         if not self.summary_failed and compaction.is_worth_a_summary:
             try:
                 await compaction.summarise(model)

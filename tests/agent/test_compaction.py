@@ -138,6 +138,17 @@ async def test_a_chat_of_many_messages_is_summarised_though_it_fits(bench, in_ch
 
 
 @only_openai
+async def test_a_long_recent_message_costs_such_a_chat_none_of_its_newer_half(bench):
+    past, half = chatter(SUMMARISE_AT_MESSAGES // 2), SUMMARISE_AT_MESSAGES // 2
+    past[-2]["content"] = "A pasted report. " * 8000
+    bench.history = list(past)
+    bench.fake.script = lambda ask: Reply("The gist." if is_summary(ask) else "ok")
+    result = await bench.say(origin=Origin(in_chat=True))
+    assert len(summaries(bench)) == 1
+    assert result.messages[2:-2] == past[half + 2 :]
+
+
+@only_openai
 async def test_a_summary_that_was_not_needed_is_not_tried_again_at_each_turn(bench):
     bench.history = past = chatter(SUMMARISE_AT_MESSAGES // 2)
     bench.fake.script = lambda ask: Reply(status=401) if is_summary(ask) else Reply("ok")
