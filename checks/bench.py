@@ -86,6 +86,10 @@ async def length():
 
 
 async def gates():
+    """It compares wall times, so it needs a quiet machine.
+
+    On a busy one a turn mostly waits for a core, and two like gateways can differ by 2 ms.
+    """
     names = [f"gate{number}" for number in range(10)]
     config = {"agent": {"post_response_hooks": [{"module": name} for name in names]}}
     async with (
@@ -94,7 +98,8 @@ async def gates():
     ):
         without, with_gates = await median_latencies(bare, gated)
     added = (with_gates - without) * 1000
-    yield "Time that ten trivial gates add to a turn", f"{added:.2f} ms", added < 2
+    figure = f"{added:.2f} ms ({with_gates * 1000:.1f} ms against {without * 1000:.1f} ms)"
+    yield "Time that ten trivial gates add to a turn", figure, added < 2
 
 
 async def idle():

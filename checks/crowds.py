@@ -59,4 +59,9 @@ async def parked():
         figure = f"{full.megabytes:.1f} MB against {empty.megabytes:.1f} MB"
         yield f"Memory, {what}", figure, full.megabytes - empty.megabytes <= NOISE_MEGABYTES
         base, seconds = await in_turns(lambda it, _: it.steadily(400), empty, full, rounds=7)
+        async with open_store(full.world.home) as db:
+            left = await db.read(
+                lambda tx: tx.value("SELECT count(*) FROM inbox WHERE due > {now}")
+            )
+        assert left == PARKED, "the work did not stay parked"
         yield at_most(NOISE_RATIO, f"CPU for a turn, {what}", seconds, base)

@@ -14,8 +14,14 @@ from tests.gateway.world import merged
 MARKS = {True: "ok  ", False: "MISS", None: "    "}  # the last is for a figure without a target
 END = "The end."
 SHORT = Reply(pieces=["A short answer. ", END])
-_TEXT = SENTENCE * 27
-STREAMED = Reply(pieces=[_TEXT[at : at + 12] for at in range(0, 99 * 12, 12)] + [END], gap=0.02)
+
+
+def streamed(text):
+    """Return an answer of 100 deltas over two seconds, made from the start of a long text."""
+    return Reply(pieces=[text[at : at + 12] for at in range(0, 99 * 12, 12)] + [END], gap=0.02)
+
+
+STREAMED = streamed(SENTENCE * 27)
 
 
 class Subject:
