@@ -27,7 +27,7 @@ KEEP_ALIVE_PATIENCE = 5  # times the timeout, for a server that sends only signs
 STALE_SOCKETS, STALE_SECONDS = 3, 2
 _LAST_EVENTS = (DONE, "message_stop", "response.completed", "response.incomplete")
 # From so many open streams on, each is read once in so many seconds. A preview needs no more.
-BEATS = ((64, 0.25), (16, 0.125))
+BEATS = ((64, 0.5), (32, 0.25), (16, 0.125))
 
 _open: set[aiohttp.ClientResponse] = set()
 
