@@ -14,8 +14,8 @@ _STATED = re.compile(
     rf" ?\(?{_SIZE}|(?:>|with) {_SIZE} maximum|\bLimit {_SIZE}, Requested",
     re.IGNORECASE,
 )
-# No tokenizer in use takes more than one of these at a time.
-_PIECES = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_\u3040-\ud7af]+|\d{1,3}")
+# No tokenizer in use takes more than one of these at a time. It is slow to compile and rarely used.
+_PIECES = r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_\u3040-\ud7af]+|\d{1,3}"
 
 
 def stated_size(overflow: str) -> int | None:
@@ -36,7 +36,7 @@ def seems_cut(request: Request, usage: Usage, size: int) -> bool:
 def surely_longer(request: Request, tokens: int) -> bool:
     """Whether the request has clearly more than `tokens`, by any tokenizer."""
     text = _text(request)
-    least = min(len(_PIECES.findall(text)), len(text.encode()) // 5)
+    least = min(len(re.findall(_PIECES, text)), len(text.encode()) // 5)
     return least * 0.85 > tokens
 
 

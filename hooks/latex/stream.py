@@ -1,16 +1,19 @@
 """Converts the formulas in a text that arrives in deltas. A whole text is a stream of one delta.
 
 Only a `$` or a backslash can start a formula. So all that comes before the next one is released at
-once, and is not even scanned until one turns up.
+once, and is not even scanned until one turns up. Nor is the parser imported before then.
 """
+
+from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from hooks.latex.blocks import Blocks
-from hooks.latex.escaping import escape
-from hooks.latex.formula import Malformed, to_unicode
-from hooks.latex.spans import CONTEXT, FormulaSpan, Undecided, find_span
+
+if TYPE_CHECKING:
+    from hooks.latex.spans import FormulaSpan
 
 _INITIAL = re.compile(r"[$\\]")
 _LINE_START = re.compile(r"[^\n$\\]*[$\\]?")
@@ -73,6 +76,11 @@ class MathStream:
             self._unscanned.append(delta)
             self._last = delta[-1:] or self._last
             return delta
+        return self._scan(delta, final)
+
+    def _scan(self, delta: str, final: bool) -> str:
+        from hooks.latex.spans import CONTEXT, Undecided
+
         self._released += sum(map(len, self._unscanned))
         self._text = "".join([self._text, *self._unscanned, delta])
         self._unscanned.clear()
@@ -103,12 +111,14 @@ class MathStream:
 
     def _step(self, final: bool) -> list[str]:
         """Scan one token. There is one, since a `$` or a backslash lies ahead."""
+        from hooks.latex import spans
+
         token = _TOKEN.search(self._text, self._scanned)
         assert token
         # In case of a wait. The character before may turn out to be the colon of `C:\`.
         self._scanned = max(self._scanned, token.start() - 1)
         if token.end() == len(self._text) and not final:
-            raise Undecided
+            raise spans.Undecided
         end, kind = token.end(), token.lastgroup
         if kind == "line":
             self._enter_line(end)
@@ -120,7 +130,7 @@ class MathStream:
             if token[0] == "\\`":  # code has no escapes
                 end -= 1
         elif kind == "opener":
-            if span := find_span(self._text, token.start(), token[0], final=final):
+            if span := spans.find_span(self._text, token.start(), token[0], final=final):
                 return self._convert(token.start(), span)
             self._budget -= _COST_OF_A_MISS
         self._scanned = end
@@ -142,6 +152,9 @@ class MathStream:
 
     def _convert(self, start: int, span: FormulaSpan) -> list[str]:
         """The text up to the end of a formula, or nothing yet if that stays as written."""
+        from hooks.latex.escaping import escape
+        from hooks.latex.formula import Malformed, to_unicode
+
         self._scanned = span.end
         self._budget -= max(span.end - start, _LEAST_COST)
         quotes = self._blocks.indent.count(">")

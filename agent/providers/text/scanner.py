@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from agent.providers.base import PartialCall
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     import regex
 
 _TAGS = {*REASONING_CLOSERS, *REASONING_CLOSERS.values(), *CONTROL_TOKENS, *call_markup.CLOSERS}
-_TAG = re.compile("|".join(map(re.escape, sorted(_TAGS, key=len, reverse=True))))
 # What follows an opener helps to tell what it is, so a whole one waits for a character too.
 _UNDECIDED = {tag[:n] for tag in _TAGS for n in range(1, len(tag))} | {*REASONING_CLOSERS}
 _LONGEST = max(map(len, _TAGS)) + 1
@@ -34,6 +34,12 @@ _LAST_TOKEN = re.compile(rf"(?:{'|'.join(map(re.escape, CONTROL_TOKENS))})\s*\Z"
 _SPACE_AT_END = 100  # characters; a control token that so many follow has ended the response
 _ONLY_SPACE = re.compile(rf"\s{{0,{_SPACE_AT_END}}}\Z")
 MAX_CALLS = 100  # one without a closer has the rest read again; only a stuck model writes more
+
+
+@cache
+def _any_tag() -> re.Pattern[str]:
+    """It is compiled on first use, since that is slow and the start does not need it."""
+    return re.compile("|".join(map(re.escape, sorted(_TAGS, key=len, reverse=True))))
 
 
 class TextScanner:
@@ -94,7 +100,7 @@ class TextScanner:
         text, kept = self._pending, 0
         for at in (found.start() for found in _MARKUP_START.finditer(text)):
             call = None if self._tools is None else call_markup.match_start(text, at)
-            tag = _TAG.match(text, at)
+            tag = _any_tag().match(text, at)
             undecided = (
                 text[at : at + _LONGEST] in _UNDECIDED
                 or (call and call.partial)
