@@ -4,8 +4,9 @@ import codecs
 import io
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import AnyStr
+
+from msgspec import Struct
 
 PIECE_BYTES = 2**18
 # What Windows and its console save text in. Each further code page is one more way to misread a
@@ -25,8 +26,7 @@ _CHARACTERS_PER_STRAY_BYTE = 2  # a code page's bytes form far fewer UTF-8 chara
 _detecting = threading.Lock()
 
 
-@dataclass(frozen=True, slots=True)
-class DecodedText:
+class DecodedText(Struct, frozen=True):
     """A text, and how it was stored."""
 
     text: str  # without the byte-order mark

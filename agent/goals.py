@@ -4,7 +4,6 @@ An active goal always has exactly one next step, and no other goal has any. A tr
 replaces whatever step was waiting.
 """
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -48,8 +47,7 @@ class Goal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     judge_failures: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class JudgeVerdict:
+class JudgeVerdict(Struct, frozen=True):
     """What the judge made of a turn, or why it gave no verdict."""
 
     kind: Literal["done", "continue", "blocked", "wait", "unreadable", "failed"]
@@ -57,23 +55,20 @@ class JudgeVerdict:
     until: float = 0
 
 
-@dataclass(frozen=True, slots=True)
-class NextTurn:
+class NextTurn(Struct, frozen=True):
     """Take a turn, not before `due`. Its message is written when it starts, to be current."""
 
     missing: str = ""  # what the judge found wanting
     due: float = 0
 
 
-@dataclass(frozen=True, slots=True)
-class NextJudging:
+class NextJudging(Struct, frozen=True):
     """Have the judge assess a turn."""
 
     turn: str
 
 
-@dataclass(frozen=True, slots=True)
-class GoalTransition:
+class GoalTransition(Struct, frozen=True):
     """A goal's new state, its next step if it has one, and what to tell the chat."""
 
     goal: Goal

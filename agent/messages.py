@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec import Struct
 
 # A message in OpenAI's chat format, as plain JSON data. Two keys are Sluice's own and never reach
 # a model as they are: `native` holds what only the model may see again (reasoning, signatures,
@@ -66,8 +67,7 @@ class Usage(Keyed):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class ModelCall:
+class ModelCall(Struct, frozen=True):
     """One request that a server began to work on, and what it took."""
 
     url: str  # empty for the embedded model

@@ -6,11 +6,12 @@ caller's list of decisions, and `report` hands that list on.
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import structlog
+from msgspec import Struct
 
 from hooks.cleared import Cleared, seal
 from hooks.filters import Filters
@@ -44,8 +45,7 @@ def effect_of(verdict: Verdict, surface: Surface) -> Verdict:
     return verdict
 
 
-@dataclass(frozen=True, slots=True)
-class Stages:
+class Stages(Struct, frozen=True):
     """Runs a pipeline's steps and filters. It keeps nothing between texts."""
 
     steps: Sequence[PipelineStep]

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 import structlog
 import yaml
+from msgspec import Struct
 
 from hooks.filters import Filters
 from hooks.gates import GateAdapter, instantiate_gate
@@ -61,8 +62,7 @@ class PluginFolder:
         return settings.entries.get(self.key) or settings.entries.get(self.name) or PluginEntry()
 
 
-@dataclass(frozen=True, slots=True)
-class LoadedHooks:
+class LoadedHooks(Struct, frozen=True):
     """A pipeline, and what its plugins offer besides hooks."""
 
     pipeline: Pipeline

@@ -1,8 +1,9 @@
 """What a reader gives: a document's parts, or the reason why it has none."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 TOO_LARGE = "it holds too much data"
 DAMAGED = "it is damaged"
@@ -21,8 +22,7 @@ class Part(NamedTuple):
     text: str  # empty for a page or slide that has none, such as a scan
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """Some of a document's text, and what is known of the whole."""
 
     text: str
@@ -30,8 +30,7 @@ class Excerpt:
     without_text: list[str]  # the labels of the parts that have no text
 
 
-@dataclass(frozen=True, slots=True)
-class DocumentText:
+class DocumentText(Struct, frozen=True):
     """A file's text. `parts` can be read once, and may raise `Unreadable` on the way."""
 
     parts: Iterable[Part]

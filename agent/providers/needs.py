@@ -7,8 +7,9 @@ To meet a new need, add it to `Need`, list the server's words in `NEED_PATTERNS`
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 MINUTE, HOUR = 60, 3600
 # A bad key or a rate limit is no fault of the request's form, whatever parameters its text names.
@@ -40,8 +41,7 @@ class Need(Enum):
 Needs = Mapping[Need, int]  # the number is the cap for `TOKEN_CAP`, and otherwise 0
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
+class Note(Struct, frozen=True):
     """A limit of a model that its owner should know of."""
 
     what: str
@@ -51,8 +51,7 @@ class Note:
         return f"{self.what} {self.fix}"
 
 
-@dataclass(frozen=True, slots=True)
-class NeedPattern:
+class NeedPattern(Struct, frozen=True):
     """The words by which a refusal states a need."""
 
     need: Need

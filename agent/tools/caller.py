@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from agent.messages import ToolOutcome
 from agent.tools.guard import GuardedConversation
 from agent.tools.registry import Arguments, Tool
@@ -14,8 +16,7 @@ from hooks.plugins import blocks_call
 from hooks.surrogates import repair_surrogates
 
 
-@dataclass(frozen=True, slots=True)
-class Doubt:
+class Doubt(Struct, frozen=True):
     """Why a gate or the guard wants an owner to decide on a call."""
 
     source: str  # the same each time that it doubts this call, as a grant remembers it
@@ -23,8 +24,7 @@ class Doubt:
     message: str = ""  # for the sender, if the gate gave one
 
 
-@dataclass(frozen=True, slots=True)
-class PluginQuestion:
+class PluginQuestion(Struct, frozen=True):
     """A plugin's wish that an owner be asked about a call."""
 
     message: str

@@ -19,10 +19,10 @@ import html
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 import msgspec
+from msgspec import Struct
 from yarl import URL
 
 from agent.messages import Message, ToolCall, calls_of, parse_arguments
@@ -36,8 +36,7 @@ _WORD = re.compile(r"[^\W_]+")
 _END = r"(?=[.,;:!?*_]*(?:[\s\"'`<>()\[\]|#\\\u2018-\u201f\u00bb\u3001-\u3011\uff01-\uff1f]|\Z))"
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedMessage:
+class RecordedMessage(Struct, frozen=True):
     """A message as it was first recorded."""
 
     message: Message

@@ -4,10 +4,11 @@ import json
 import time
 import traceback
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import structlog
+from msgspec import Struct
 
 from agent.messages import ToolCall, parse_arguments
 from agent.tools import running
@@ -33,8 +34,7 @@ from hooks.pipeline import Pipeline
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     """A call, and all that decides whether and how it runs."""
 
     call: ToolCall
