@@ -37,6 +37,7 @@ async def test_a_new_token_signs_everyone_out(console, world):
 async def test_a_gateway_without_a_token_never_imports_the_console(world, monkeypatch):
     environment = world.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     monkeypatch.setattr(type(world), "env", environment)
+    world.forks = False
     await world.spawn()
     assert "gateway.runtime.health" in world.log
     assert "gateway.console" not in world.log
