@@ -58,6 +58,7 @@ MAX_TRANSACTIONS, MAX_STATEMENTS = 9, 40
 async def test_a_default_gateway_imports_nothing_that_is_off(world):
     names = " ".join(OPTIONAL.values()).split()
     assert [name for name in names if not find_spec(name)] == []
+    world.forks = False  # a forked process has libraries loaded already
     await world.spawn(files={"tools/modules.py": MODULES_TOOL})
     calling(world, "loaded", names=[*names, "telegram"])
     await world.say("What is loaded?")
