@@ -19,7 +19,10 @@ from hypothesis.internal.conjecture import providers
 
 from adapters.discord.adapter import Discord
 from adapters.telegram.adapter import Telegram
+from gateway.runtime import node
 from gateway.schedule import DAY
+from gateway.store import sqlite
+from gateway.work.dispatcher import Dispatcher
 from tests.fakes import pigeon
 from tests.fakes.server import serving
 from tests.gateway.world import PLATFORMS, World
@@ -71,6 +74,7 @@ async def make_world(request, tmp_path, monkeypatch):
         unpaced = dict.fromkeys(("chat_rate", "group_rate", "bot_rate", "typing_rate"))
         monkeypatch.setattr(adapter, "abilities", dataclasses.replace(adapter.abilities, **unpaced))
     monkeypatch.setattr(os, "environ", dict(os.environ))  # a home's .env is exported
+    without_syncing(monkeypatch)
 
     async with contextlib.AsyncExitStack() as stack:
 
@@ -86,6 +90,25 @@ async def make_world(request, tmp_path, monkeypatch):
             return world
 
         yield make
+        cut_graces(monkeypatch)
+
+
+def without_syncing(monkeypatch):
+    """A commit need not wait for the disk, since no test cuts the power."""
+    connect = sqlite._connect
+
+    def unsynced(path):
+        (connection := connect(path)).execute("PRAGMA synchronous=OFF")
+        return connection
+
+    monkeypatch.setattr(sqlite, "_connect", unsynced)
+
+
+def cut_graces(monkeypatch):
+    """Once a test is over, its gateway need not wait for a turn or a send that it left hanging."""
+    stop = Dispatcher.stop
+    monkeypatch.setattr(Dispatcher, "stop", lambda dispatcher, _: stop(dispatcher, 0.05))
+    monkeypatch.setattr(node, "DELIVERY_GRACE", 0.05)
 
 
 async def clear_of_midnight():

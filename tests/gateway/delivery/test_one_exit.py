@@ -10,12 +10,14 @@ from gateway.delivery.exit import open_thread
 ROOT = Path(__file__).parents[3]
 
 
-def modules_with(matches):
+def modules_with(word, matches):
+    """Return the modules that have a node which matches. Only those with the word are parsed."""
     return {
         path.relative_to(ROOT).as_posix()
         for package in ("adapters", "agent", "gateway", "hooks")
         for path in (ROOT / package).rglob("*.py")
-        if any(map(matches, ast.walk(ast.parse(path.read_text()))))
+        if word in (source := path.read_text()).lower()
+        and any(map(matches, ast.walk(ast.parse(source))))
     }
 
 
@@ -24,7 +26,7 @@ def test_only_the_pipeline_and_the_outbox_seal_text():
         name = node.name if isinstance(node, ast.alias) else getattr(node, "attr", None)
         return name in ("seal", "_SEAL")
 
-    assert modules_with(seals) == {
+    assert modules_with("seal", seals) == {
         "hooks/clearing.py",
         "hooks/stream.py",
         "gateway/store/outbox.py",
@@ -37,7 +39,9 @@ def test_only_the_exit_hands_text_to_an_adapter():
         return sending and "adapter" in ast.unparse(node.value).lower()
 
     # The conformance suite stands in for the gateway, and is never imported by one.
-    senders = {it for it in modules_with(sends) if not it.startswith("adapters/conformance/")}
+    senders = {
+        it for it in modules_with("adapter", sends) if not it.startswith("adapters/conformance/")
+    }
     assert senders == {"gateway/delivery/exit.py"}
 
 
