@@ -1,6 +1,7 @@
 """Finds the platforms: the packages beside this module, and those of other distributions."""
 
 import contextlib
+import functools
 import importlib
 import os
 import pkgutil
@@ -19,8 +20,7 @@ _NOT_PLATFORMS = ("conformance", "render")
 
 
 def built_in() -> list[str]:
-    packages = (it.name for it in pkgutil.iter_modules(adapters.__path__) if it.ispkg)
-    return [name for name in packages if name not in _NOT_PLATFORMS]
+    return [name for name in _packages(*adapters.__path__) if name not in _NOT_PLATFORMS]
 
 
 def installed() -> dict[str, list[str]]:
@@ -71,6 +71,11 @@ def blaming(name: str) -> Iterator[None]:
                 f"{name.title()} needs an extra ({error}): install sluice-gateway[{name}]"
             ) from error
         raise
+
+
+@functools.cache
+def _packages(*folders: str) -> tuple[str, ...]:
+    return tuple(it.name for it in pkgutil.iter_modules(folders) if it.ispkg)
 
 
 def _entry_point_files() -> Iterator[bytes]:

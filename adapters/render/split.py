@@ -90,11 +90,12 @@ def _room(fits: Callable[[int], bool], guess: int, max_length: int) -> int:
     """Return nearly the greatest length that fits.
 
     Each try formats a whole chunk. The search goes outwards from `guess`, which is what the last
-    chunk had room for, so evenly dense markup takes two tries.
+    chunk had room for, so evenly dense markup takes two tries. Where there is no better guess than
+    `max_length`, the result is exact, so that the chunks after it start from a true figure.
     """
     fitting, too_long = 0, max_length + 1
     length, step = guess, max(guess // (_PRECISION + 1), 1)
-    while too_long - fitting > max(fitting // _PRECISION, 1):
+    while too_long - fitting > (1 if guess == max_length else max(fitting // _PRECISION, 1)):
         if fits(length):
             fitting, length = length, min(length + step, max_length)
         else:

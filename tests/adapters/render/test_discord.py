@@ -63,8 +63,7 @@ def test_emphasis_is_closed_and_reopened_across_a_split():
 
 
 def test_escapes_count_towards_the_limit():
-    first, second = texts("a" + "|" * 1500)
-    assert 1800 < len(first) <= 2000 and len(first + second) == 3001
+    assert [len(text) for text in texts("a" + "|" * 1500)] == [1999, 1002]
 
 
 def test_a_split_does_not_turn_the_next_words_into_a_heading():
