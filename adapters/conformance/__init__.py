@@ -17,8 +17,6 @@ from adapters.conformance.driver import Driver, Screen, ShownMessage
 from adapters.conformance.probe import BrokenPromise, probing
 
 __all__ = ["PROMISES", "BrokenPromise", "Driver", "Screen", "ShownMessage", "verify"]
-Message = ShownMessage
-
 _CHECKS = {
     name: check
     for module in (receiving, sending, failing)

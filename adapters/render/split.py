@@ -35,11 +35,7 @@ def split_markdown(markdown: str, write: Writer, max_length: int) -> list[Chunk]
     offered more than `max_length` characters. A link whose address leaves no room for its label
     comes as text.
     """
-    return _split(parse(markdown), write, max_length)
-
-
-def _split(document: Document, write: Writer, max_length: int) -> list[Chunk]:
-    chunks = []
+    document, chunks = parse(markdown), []
     end, room = 0, max_length
     while (start := _next_start(document, end)) is not None:
         if taken := _take(document, start, write, room, max_length):
@@ -140,7 +136,3 @@ def _cut(document: Document, start: int, reach: int) -> int:
                 return start + match.start()
     graphemes = (match.end() for match in regex.finditer(r"\X", window))
     return start + max((end for end in graphemes if end <= room), default=room)
-
-
-def split(document: Document, write: Writer, max_length: int) -> list[Chunk]:
-    return _split(document, write, max_length)
