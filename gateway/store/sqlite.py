@@ -225,17 +225,29 @@ class Sqlite(Database):
         return batch
 
     def _commit(self, connection: sqlite3.Connection, batch: list[_Write]) -> None:
+        """Run the writes in one transaction, and undo each that raises.
+
+        A savepoint copies the pages that change under it, and past 64 KB of copies SQLite takes a
+        temporary file. So each is released at once, and a write that is alone gets none.
+        """
+        is_shared = len(batch) > 1
         connection.execute("BEGIN IMMEDIATE")
         for write in batch:
             tx = _RoomCheckingTx(connection, self._path)
-            connection.execute("SAVEPOINT one")
+            if is_shared:
+                connection.execute("SAVEPOINT one")
             try:
                 write.result, write.signals, write.error = write.query(tx), tx.signals, None
             except Exception as error:
                 if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
                     raise  # the disk or the file, which fails the whole batch
                 write.error = error
+                if not is_shared:
+                    connection.execute("ROLLBACK")
+                    return
                 connection.execute("ROLLBACK TO one")
+            if is_shared:
+                connection.execute("RELEASE one")
         connection.execute("COMMIT")
 
     def _settle(self, batch: list[_Write]) -> None:

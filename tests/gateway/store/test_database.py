@@ -24,6 +24,8 @@ async def test_a_failed_write_leaves_no_row_or_signal_and_spares_its_neighbours(
     writes = (db.write(note, text) for text in ("first", "bad", "last"))
     _, error, _ = await asyncio.gather(*writes, return_exceptions=True)
     assert isinstance(error, ValueError)
+    with pytest.raises(ValueError, match="bad"):  # now with no neighbour
+        await db.write(note, "bad")
     assert sorted((await db.read(notes.of, "me")).values()) == ["first", "last"]
     await until(lambda: len(db.heard) == 2)
     assert set(db.heard) == {WorkChanged("first"), WorkChanged("last")}
