@@ -2,7 +2,8 @@
 
 import mimetypes
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from adapters.payloads import JsonObject, classify_attachment, join_parts
 from adapters.telegram.rich import RichReader, location_text, names_bot
@@ -25,8 +26,7 @@ RECORDINGS = {
 ENDINGS = {"audio/ogg": ".ogg", "audio/mp4": ".m4a"}
 
 
-@dataclass(frozen=True, slots=True)
-class MessageContent:
+class MessageContent(Struct, frozen=True):
     """The parts of one message. `text` is what its author wrote, and `embeds` what others did."""
 
     text: str = ""

@@ -1,10 +1,11 @@
 """Decides whether something can wait for an owner, and who is asked."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import msgspec
 import structlog
+from msgspec import Struct
 
 from adapters.settings import BotSettings
 from adapters.types import Inbound
@@ -31,8 +32,7 @@ TOO_MANY = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class ReviewChat:
+class ReviewChat(Struct, frozen=True):
     """Where owners are asked."""
 
     platform: str
@@ -108,8 +108,7 @@ async def request_review(
     )
 
 
-@dataclass(frozen=True, slots=True)
-class TurnReviews:
+class TurnReviews(Struct, frozen=True):
     """Sends a turn's answers and calls to review."""
 
     context: WorkContext

@@ -1,7 +1,8 @@
 """Turns an admitted message into work, within the limits. It all runs in one transaction."""
 
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from adapters.base import Abilities
 from adapters.types import Inbound, Limit, Role, TurnEnd
@@ -24,8 +25,7 @@ SPARE_STOPS = 3  # past the limit of a minute; each is answered, so they too mus
 UNREAD = "A command takes no file, so I have not read that one. Send it in a message of its own."
 
 
-@dataclass(frozen=True, slots=True)
-class Entrance:
+class Entrance(Struct, frozen=True):
     """Where an admitted sender's message comes in, and with what role."""
 
     config: ActiveConfig

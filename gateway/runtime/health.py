@@ -4,6 +4,8 @@ import asyncio
 import time
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from gateway.services import PlatformStatus, Services
 from gateway.store import counters, inbox, outbox, parking
 from gateway.store.database import StoreError, Tx
@@ -23,8 +25,7 @@ class Check:
     ready: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class HealthReport:
+class HealthReport(Struct, frozen=True):
     checks: list[Check]
     queues: Queues
 

@@ -10,8 +10,9 @@ import os
 import shutil
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path, PurePath
+
+from msgspec import Struct
 
 from agent.tools.builtin.folder import Folder
 from agent.tools.builtin.workspace import GUESTS, Workspace
@@ -30,8 +31,7 @@ class NotKept(Exception):
     """The file could not be saved. The message names the cause."""
 
 
-@dataclass(frozen=True, slots=True)
-class KeptFile:
+class KeptFile(Struct, frozen=True):
     path: str  # as its sender's tools open it
     evicted: int  # how many of their older files were deleted to stay within the quota
 

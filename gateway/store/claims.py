@@ -8,6 +8,8 @@ code: a row whose node has died is claimed again like any other.
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from gateway.store import claim_order, inbox, leases, sessions
 from gateway.store.database import Row, Superseded, Tx
 from gateway.store.sessions import Session
@@ -21,16 +23,14 @@ MAX_CRASHES = 4
 SPARE_ROWS = 16  # of each line, that a claim reads beyond those that it has room for
 
 
-@dataclass(frozen=True, slots=True)
-class GuestShare:
+class GuestShare(Struct, frozen=True):
     """How many turns of guests a node runs at once, and who they are, by route and sender."""
 
     slots: int
     is_guest: Callable[[str, str], bool]
 
 
-@dataclass(frozen=True, slots=True)
-class Claimed:
+class Claimed(Struct, frozen=True):
     """What a claim has taken, and what may be left."""
 
     work: list[tuple[Session, Work]]

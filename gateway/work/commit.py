@@ -1,7 +1,8 @@
 """One fenced transaction of a piece of work."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from adapters.types import Button
 from gateway.store import outbox, transcript
@@ -12,8 +13,7 @@ from gateway.store.work import Work
 from hooks.cleared import Cleared
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(Struct, frozen=True):
     """All that is done through it happens together, or not at all."""
 
     tx: Tx

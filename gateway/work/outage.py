@@ -1,7 +1,8 @@
 """How work waits for a model that is unavailable."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from agent.notices import failure, failure_cause
 from agent.providers import ModelError
@@ -25,8 +26,7 @@ def next_try(since: float, now: float, retry_after: float) -> float:
     return min(now + max(wait, retry_after), since + PATIENCE)
 
 
-@dataclass(frozen=True, slots=True)
-class ModelWait:
+class ModelWait(Struct, frozen=True):
     """One more wait of a piece of work."""
 
     context: WorkContext

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import structlog
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from agent.messages import Meter, ModelCall
@@ -78,8 +79,7 @@ def limit_reached(applicable: Iterable[Allowance], today: Mapping[str, Spent]) -
     return ""
 
 
-@dataclass(frozen=True, slots=True)
-class UnrecordedCalls:
+class UnrecordedCalls(Struct, frozen=True):
     """The calls on a meter that are not in the ledger yet.
 
     A call leaves the meter only after a commit that recorded it. One whose commit failed or is in

@@ -6,7 +6,8 @@ with only one message left is let through.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from adapters.base import Abilities
 from gateway.store import unsent
@@ -16,8 +17,7 @@ from gateway.work.commit import Commit
 PREVIEW_MESSAGES = 4  # a longer text waits for its end, so that cost stays linear
 
 
-@dataclass(frozen=True, slots=True)
-class UnsentAnswer:
+class UnsentAnswer(Struct, frozen=True):
     """What one turn has in the outbox. The first `keep` messages of each text are still sent."""
 
     turn: str
