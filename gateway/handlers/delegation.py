@@ -54,8 +54,10 @@ def new_task(tx: Tx, context: WorkContext, text: str, **fields: Any) -> Task:
 
 
 def has_room(tx: Tx, context: WorkContext) -> bool:
-    """Tell whether the work's author may start another task."""
-    return tasks.count_for(tx, context.session.route, context.author.sender) < context.limits.tasks
+    """Tell whether the work's author may start another task. Their other chats wait for `tx`."""
+    route, sender = context.session.route, context.author.sender
+    tx.lock_names(f"tasks of {route}:{sender}")
+    return tasks.count_for(tx, route, sender) < context.limits.tasks
 
 
 class Delegator:

@@ -79,6 +79,12 @@ class Tx(ABC):
             sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {values} {then}"
             self.execute(sql, *chain.from_iterable(batch))
 
+    def lock_names(self, *names: str) -> None:  # noqa: B027
+        """Lock what has no row of its own, such as a count, until the transaction ends.
+
+        A dialect whose writers take turns has nothing to do.
+        """
+
     def signal(self, signal: Signal) -> None:
         """Have a signal sent to every node if the transaction commits."""
         if signal not in self.signals:

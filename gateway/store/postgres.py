@@ -40,6 +40,10 @@ class PostgresTx(Tx):
     def _rows(self, sql: str, params: Sequence[object]) -> list[Row]:
         return self._connection.rows(sql, params)
 
+    def lock_names(self, *names: str) -> None:
+        for name in sorted(names):  # so that no two transactions wait for each other
+            self.rows("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", name)
+
 
 def _payloads(signals: list[Signal]) -> Iterator[str]:
     """Cut signals into notifications, each of which begins with how many follow it.

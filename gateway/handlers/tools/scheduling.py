@@ -97,6 +97,7 @@ async def _add(context: WorkContext, when: str, zone: str, text: str, agent: boo
     mark = await inherited_mark()  # even if it was approved, since it will run unattended
 
     def add(commit: Commit) -> str:
+        commit.tx.lock_names(*(f"jobs of {it}" for it in context.accounts))
         if len(jobs.of_person(commit.tx, *context.accounts)) >= (most := context.limits.jobs):
             raise ToolError(f"a user may have {most} jobs; remove one first")
         creator = as_creator(context.author, text)
