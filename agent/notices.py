@@ -7,6 +7,7 @@ from agent.providers import ModelError
 from hooks.clipping import is_clipped, kept_and_whole
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
+from hooks.word_breaks import between_words
 
 REASON_CHARS = 600
 
@@ -90,6 +91,6 @@ async def failure(error: ModelError, pipeline: Pipeline, origin: Origin, *, for_
     # Redacted before it is shortened, since the start of a secret no longer looks like one.
     reason = pipeline.filters.redact(error.reason[: REASON_CHARS * 10])
     if len(reason) > REASON_CHARS:
-        reason = reason[:REASON_CHARS].rpartition(" ")[0] + " …"
+        reason = reason[: between_words(reason, REASON_CHARS)].rstrip() + " …"
     cleared = await pipeline.clear_verbatim(reason, origin)
     return f"{error} It said: {reason}" if cleared else f"{error} Its reason was withheld."

@@ -18,6 +18,7 @@ GUEST = Caller(frozenset({"core"}), owner=False)
         ({"detail": [{"loc": ["body"], "msg": "x"}]}, '{"loc": ["body"], "msg": "x"}'),
         ({"error": {"message": "Error", "metadata": {"raw": '{"message": "Deep."}'}}}, "Deep."),
         ({"message": "word " * 117 + "ghp_" + "a1B2" * 9 + " unread"}, "word ‹redacted› …"),
+        ({"message": "请求无效。" * 200}, "请求无效。 …"),
     ],
 )
 async def test_an_owner_reads_the_providers_reason_filtered_and_a_guest_does_not(
