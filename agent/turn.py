@@ -77,7 +77,7 @@ async def open_turn(
             sender_id=sender,
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
-        parts = [it[: between_words(it, CONTEXT_CHARS)] for it in contexts if isinstance(it, str)]
+        parts = [_shortened(it) for it in contexts if isinstance(it, str)]
     if context := "\n\n".join(filter(None, [*parts, time_line])):
         message["native"] = {"context": context}
     return message
@@ -97,6 +97,13 @@ async def close_turn(
         )
     completed = result.stop_reason in WENT_WELL
     await pipeline.emit("on_session_end", origin, completed=completed, interrupted=interrupted)
+
+
+def _shortened(context: str) -> str:
+    """Cut a plugin's context to its limit, and tell the model how much is missing."""
+    end = between_words(context, CONTEXT_CHARS)
+    missing = len(context) - end
+    return f"{context[:end]}\n[{missing} characters cut]" if missing else context
 
 
 def _for_plugins(history: Sequence[Message]) -> list[Message]:

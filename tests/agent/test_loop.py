@@ -211,6 +211,14 @@ async def test_plugins_add_context_and_hear_how_the_turn_ended(bench):
 
 
 @only_openai
+async def test_the_model_is_told_when_a_plugins_context_is_cut(bench):
+    bench.plugin("def register(c): c.register_hook('pre_llm_call', lambda: 'rain ' * 2100)")
+    bench.history = [await open_turn(bench.pipeline, Origin(), "hi", [])]
+    await bench.resume()
+    assert bench.fake.asks[0].last_user == f"hi\n\n{'rain ' * 2000}\n[500 characters cut]"
+
+
+@only_openai
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
 async def test_a_sent_file_is_filtered_and_arrives_as_the_text_that_was_checked(bench, encoding):
     text = "Ключ для доступа к серверу отчётов: {}\n"
