@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Protocol
 import structlog
 
 from agent.decoding import decode_text
-from agent.tools.mcp.content import tool_name, tool_output
+from agent.tools.mcp.content import tool_name, tool_output, tool_prefix
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, ToolOutput, describe
 from agent.tools.running import preload
@@ -58,6 +58,7 @@ class Connection:
     def __init__(self, name: str, toolset: str, settings: McpServer, home: Path) -> None:
         self.name = name
         self.toolset = toolset
+        self.prefix = tool_prefix(name)
         self.tools: dict[str, Tool] = {}
         self.problem: str | None = "still connecting"
         self.tried = asyncio.Event()  # the first attempt has ended, either way
@@ -67,11 +68,6 @@ class Connection:
         self._task: asyncio.Task[None] | None = None
         self._relist = asyncio.Event()
         self._secrets: deque[str] = deque(maxlen=SECRETS_KEPT)
-
-    @property
-    def prefix(self) -> str:
-        """How the name of each of its tools begins."""
-        return tool_name(self.name, "")
 
     def start(self) -> None:
         self._task = self._task or asyncio.create_task(self._supervise())
@@ -85,7 +81,7 @@ class Connection:
         """The server's tools, or a stand-in that carries the problem if it has named none."""
         if self.tools or not self.problem:
             return list(self.tools.values())
-        name = self.prefix.rstrip("_")
+        name = tool_name(self.name, "").rstrip("_")
         return [Tool(name, self.toolset, {}, lambda args: "", unavailable=self.problem)]
 
     def masked(self, text: str) -> str:

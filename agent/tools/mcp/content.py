@@ -16,10 +16,19 @@ if TYPE_CHECKING:
 def tool_name(server: str, name: str) -> str:
     """A name that every provider takes. A digest keeps altered names apart."""
     whole = f"mcp_{server}_{name}"
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
-    if safe == whole and len(whole) <= 64:
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", whole):
         return whole
-    return f"{safe[:57]}_{hashlib.sha256(whole.encode()).hexdigest()[:6]}"
+    return f"{_stem(whole)}_{hashlib.sha256(whole.encode()).hexdigest()[:6]}"
+
+
+def tool_prefix(server: str) -> str:
+    """How the name of each of a server's tools begins."""
+    return _stem(f"mcp_{server}_")
+
+
+def _stem(name: str) -> str:
+    """Reduce a name to safe characters, and leave room for a digest."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:57]
 
 
 def tool_output(result: CallToolResult) -> ToolOutput:

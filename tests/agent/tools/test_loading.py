@@ -5,6 +5,7 @@ import json
 import pytest
 
 from agent.tools import registry
+from agent.tools.mcp.content import tool_name
 from tests.agent.tools.registrations import simple
 
 HERMES = """
@@ -102,3 +103,9 @@ async def test_all_built_in_schemas_fit_the_budget(bench):
     schemas = await bench.box.schemas(bench.owner, [])
     assert len(schemas) == 11
     assert len(json.dumps([{"type": "function", "function": s} for s in schemas])) < 3300
+
+
+async def test_a_mark_may_name_a_tool_of_a_server_whose_name_has_to_be_altered(bench):
+    marks = {name: {"outward": False} for name in (tool_name("my notes", "read"), "mcp_other_read")}
+    problems = bench.load(servers={"my notes": {"command": "unused"}}, marks=marks).problems
+    assert [it.split(":")[0] for it in problems if "marks" in it] == ["tools.marks.mcp_other_read"]
