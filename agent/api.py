@@ -1,6 +1,5 @@
 """The agent for use from Python, without a gateway."""
 
-import os
 import secrets
 import time
 from collections.abc import Iterable, Sequence
@@ -58,7 +57,7 @@ class Agent:
         if max_steps < 1:
             raise ValueError("max_steps must be at least 1")
         if not isinstance(model, ModelSettings):
-            model = _settings(model, provider, base_url, api_key)
+            model = vendors.from_arguments(model, provider, base_url, api_key)
         keys = [entry.api_key for entry in (model, *model.fallbacks) if entry.api_key]
         self._settings = _repaired(model)
         self._model: Model | None = None  # kept for what it learns of its server
@@ -126,19 +125,6 @@ class Agent:
         result = await self.run_conversation(text, history)
         parts = [segment.content for segment in result.content_segments]
         return "\n\n".join(filter(None, [*parts, result.notice]))
-
-
-def _settings(name: str, provider: str, base_url: str, api_key: str) -> ModelSettings:
-    """Build a model's settings from the arguments, and fill the gaps from the environment."""
-
-    def env(variable: str) -> str:
-        return os.environ.get(variable, "").strip()
-
-    given = {"name": name or env("SLUICE_MODEL"), "base_url": base_url, "api_key": api_key}
-    settings = msgspec.convert(given | {"provider": provider or "openai"}, ModelSettings)
-    vendors.complete(settings, bool(provider), env)
-    vendors.require_name(settings, env)
-    return settings
 
 
 def _repaired(entry: EntryT) -> EntryT:

@@ -4,11 +4,14 @@ Other programs share those variables, so they only fill gaps, and a key goes onl
 meant to: its vendor's host, this machine, or OPENAI_BASE_URL for OPENAI_API_KEY.
 """
 
+import os
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from agent.settings import ModelEntry
+import msgspec
+
+from agent.settings import ModelEntry, ModelSettings
 
 Lookup = Callable[[str], str]  # a variable's value, or ""
 
@@ -29,6 +32,19 @@ VENDORS = (OPENAI, ROUTER, ANTHROPIC)
 BASE_URL = "OPENAI_BASE_URL"
 VARIABLES = (BASE_URL, *(vendor.variable for vendor in VENDORS))
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def from_arguments(name: str, provider: str, base_url: str, api_key: str) -> ModelSettings:
+    """Build a model's settings from a program's arguments, with the environment for the gaps."""
+
+    def env(variable: str) -> str:
+        return os.environ.get(variable, "").strip()
+
+    given = {"name": name or env("SLUICE_MODEL"), "base_url": base_url, "api_key": api_key}
+    settings = msgspec.convert(given | {"provider": provider or "openai"}, ModelSettings)
+    complete(settings, bool(provider), env)
+    require_name(settings, env)
+    return settings
 
 
 def complete(entry: ModelEntry, chosen: bool, env: Lookup) -> None:

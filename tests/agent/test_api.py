@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agent import Agent
+from agent import Agent, vendors
 from hooks import HookResult
 from tests.agent.bench import KEY, only_openai
 from tests.fakes.model import Reply
@@ -60,9 +60,9 @@ async def test_the_proxy_is_honoured_and_a_key_stays_with_its_own_host(bench, mo
     ],
 )
 def test_a_key_in_the_environment_picks_its_vendor(monkeypatch, variable, provider, base_url):
-    assert Agent()._settings.provider == "local"
+    assert vendors.from_arguments("", "", "", "").provider == "local"
     monkeypatch.setenv(variable, KEY)
-    settings = Agent("m")._settings
+    settings = vendors.from_arguments("m", "", "", "")
     assert (settings.provider, settings.base_url, settings.api_key) == (provider, base_url, KEY)
 
 

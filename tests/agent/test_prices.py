@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime
 from itertools import product
 
+import msgspec
 import pytest
 
 from agent import price_list, prices
@@ -20,8 +21,16 @@ USED = Usage(1_000_000, 100_000)
 
 @pytest.fixture
 def no_child(monkeypatch):
-    """Reads the list in this process, which is much quicker."""
-    monkeypatch.setattr(prices, "_look_up", lambda question: price_list.look_up(*question))
+    """Reads the list in this process, which is much quicker. Its value lists the questions."""
+    asked = []
+
+    def run_module(module, *, data, timeout):
+        asked.append(question := msgspec.json.decode(data))
+        answer = msgspec.json.encode(price_list.look_up(*question))
+        return subprocess.CompletedProcess(module, 0, answer)
+
+    monkeypatch.setattr(prices, "run_module", run_module)
+    return asked
 
 
 async def price(call, own=None, book=None):
@@ -53,9 +62,8 @@ def test_every_listed_model_costs_what_the_lists_own_calculator_says():
     assert compared > 1000
 
 
-async def test_the_model_that_answered_is_priced_with_one_look_up(monkeypatch, no_child):
-    asked, look_up, book = [], prices._look_up, Prices()
-    monkeypatch.setattr(prices, "_look_up", lambda it: asked.append(it) or look_up(it))
+async def test_the_model_that_answered_is_priced_with_one_look_up(no_child):
+    asked, book = no_child, Prices()
     call = ModelCall(OPENAI, "my-alias", USED, stated="gpt-4o-2024-08-06")
     assert await asyncio.gather(*(price(call, book=book) for _ in range(5))) == [3.5] * 5
     assert await price(call, book=book) == 3.5 and len(asked) == 1

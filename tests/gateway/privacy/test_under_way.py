@@ -5,6 +5,7 @@ import itertools
 import re
 import secrets
 import shutil
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -112,7 +113,7 @@ async def test_an_erasure_that_is_cut_off_at_any_step_is_finished(world, monkeyp
     said = await said_in_group(world, f"hello {WORD} " + "word " * 500)
     await said_in_group(world, "I agree " + "word " * 500, BOB, reply_to=said)
     await world.ask("/compress", OWNER, **in_group(world))
-    db, step = world.node.services.db, erasing._Run._step
+    db = world.node.services.db
     await db.write(erasures.begin, [f"telegram:{ANN}"])
     monkeypatch.setattr(erasing, "AUDIT_SECONDS", 0)
 
@@ -120,17 +121,16 @@ async def test_an_erasure_that_is_cut_off_at_any_step_is_finished(world, monkeyp
         rows = [tx.rows(f"SELECT * FROM {it}") for it in schema.tables() if it != "erasures"]
         return rows, erasures.recent(tx)
 
-    async def crashing(self, change):
-        before, result = await db.read(contents), await step(self, change)
+    async def crashing(change):
+        before, result = await db.read(contents), await db.write(change)
         if await db.read(contents) != before:
             raise OSError("crashed")
         return result
 
-    monkeypatch.setattr(erasing._Run, "_step", crashing)
-    crashes = 0
+    fragile, crashes = SimpleNamespace(read=db.read, write=crashing), 0
     while (erasure := (await db.read(erasures.recent))[0]).plan:
         with pytest.raises(OSError, match="crashed"):
-            await erasing.erase_rows(db, world.node.config.config, erasure)
+            await erasing.erase_rows(fragile, world.node.config.config, erasure)
         crashes += 1
     await erasing.compact(db)
     assert crashes > 8 and await traces(world) == {}
@@ -143,12 +143,21 @@ async def test_a_gateway_finishes_what_a_command_began(world, storage, monkeypat
     await start(world)
     await world.ask(f"note: likes the {WORD}", ANN)
     await world.ask(f"find: {WORD}", ANN)
-    assert terms._word_terms.cache_info().currsize
+    stemmed, stem = [], terms.stem
+    monkeypatch.setattr(terms, "stem", lambda word: stemmed.append(word) or stem(word))
+
+    def is_cached():
+        stemmed.clear()
+        terms.passage_terms(WORD)
+        return WORD not in stemmed
+
+    terms.passage_terms(WORD)
+    assert is_cached()
     await world.node.services.db.write(erasures.begin, [f"telegram:{ANN}"])
     await world.restart()
     await rows_become(world, "SELECT 1 FROM erasures WHERE compacted = 1", 1)
     assert await traces(world) == {}
-    await until(lambda: not terms._word_terms.cache_info().currsize)
+    await until(lambda: not is_cached())
 
 
 async def test_no_stray_copy_of_a_row_stays_in_the_file(world):
