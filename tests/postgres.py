@@ -29,6 +29,7 @@ from gateway.store.opening import open_store
 from tests.ports import reserved_port
 
 ABSENT = "PostgreSQL is not installed: no pg_ctl in /usr/lib/postgresql/*/bin or on the PATH"
+MOST_FOR_A_TEST = 4  # databases
 
 
 def programs():
@@ -92,15 +93,16 @@ class Server:
 
     def new_database(self, template="template1"):
         """Return the URL of a copy of a database, which by default is an empty one."""
-        import psycopg
-
         name = next(self._names)
-        address = f"postgresql://sluice@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+        with self._connect() as connection:
             # From version 15 on, the default copies each page through the log, which is slower.
             how = "STRATEGY FILE_COPY" if connection.info.server_version >= 150_000 else ""
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} {how}")
-        return f"{address}/{name}"
+        return self._url(name)
+
+    def drop_database(self, url):
+        with self._connect() as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     @functools.cached_property
     def store_template(self):
@@ -114,6 +116,14 @@ class Server:
         with ThreadPoolExecutor() as thread:  # since the caller's thread may be running a loop
             thread.submit(asyncio.run, migrate()).result()
         return url.rpartition("/")[2]
+
+    def _url(self, name):
+        return f"postgresql://sluice@127.0.0.1:{self.port}/{name}"
+
+    def _connect(self):
+        import psycopg
+
+        return psycopg.connect(self._url("postgres"), autocommit=True)
 
     def _run(self, program, *arguments):
         done = subprocess.run(
@@ -168,18 +178,27 @@ class Postgres:
 
 
 _server = functools.cache(Server)
+_lent = []
 
 
 def migrated():
     """Return a new database that has a store's tables, which is quicker than making them."""
     server = _running_server()
-    return Postgres(server, server.new_database(server.store_template))
+    return _lend(server, server.new_database(server.store_template))
 
 
 def fresh():
     """Return a new database that has no tables."""
     server = _running_server()
-    return Postgres(server, server.new_database())
+    return _lend(server, server.new_database())
+
+
+def _lend(server, url):
+    """Drop the databases of earlier tests, before the system spends time on writing them out."""
+    _lent.append(url)
+    if len(_lent) > MOST_FOR_A_TEST:
+        server.drop_database(_lent.pop(0))
+    return Postgres(server, url)
 
 
 def _running_server():

@@ -105,7 +105,9 @@ class Server:
             "database": {"name": "sqlite3", "args": {"database": ":memory:"}},
             "media_store_path": str(self._folder / "media"),
             "bcrypt_rounds": 4,
-            "presence": {"enabled": False},
+            # Work that follows each event, and that no test looks at.
+            **{key: {"enabled": False} for key in ("presence", "push", "stats")},
+            **dict.fromkeys(("enable_search", "send_federation", "update_user_directory"), False),
             "rc_login": {"address": often, "account": often},
         }
 
