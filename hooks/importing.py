@@ -67,6 +67,11 @@ def restore_modules_on_failure() -> Iterator[None]:
         raise
 
 
+def is_imported_by_gates(name: str) -> bool:
+    """Tell whether the last load ran this module of the hooks/ folder, as a gate or for one."""
+    return f"{GATE_PACKAGE}.{name}" in sys.modules
+
+
 def _hook_modules() -> dict[str, ModuleType]:
     modules = sys.modules.copy()  # since other threads import too
     return {

@@ -16,6 +16,7 @@ from gateway.cli.periods import since_option
 from gateway.cli.replay import Report, check_cases, check_history, diff, is_chat
 from gateway.config.settings import Config
 from gateway.runtime.loading import activate
+from hooks.importing import is_imported_by_gates
 from hooks.loading import find_plugins
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
@@ -57,7 +58,8 @@ def list_(form: str | None) -> None:
     config = configured("critical")
     out, gates = Output(config), config.settings.agent.all_gates
     pipeline = activate(config).pipeline
-    files = sorted(path.stem for path in config.home.glob("hooks/[!_.]*.py"))
+    stems = sorted(path.stem for path in config.home.glob("hooks/[!_.]*.py"))
+    files = [it for it in stems if not is_imported_by_gates(it)]  # one that is in use is not off
     found = [("gate", name) for name in (*dict(name_gates(gates)), *files)]
     found += [("plugin", folder.key) for folder in find_plugins(config.home)]
     enabled = {(str(hook.kind), hook.key): hook for hook in pipeline.hooks}

@@ -80,6 +80,13 @@ async def test_the_list_of_hooks_tells_their_states(world):
     assert "there is no" in rows[2]["error"]
 
 
+async def test_a_file_that_an_enabled_gate_uses_is_not_listed_as_off(world):
+    files = {"hooks/a.py": f"from . import shared\n{gate('return True')}", "hooks/shared.py": ""}
+    world.configure({"agent": {"gates": [{"module": "hooks.a"}]}}, files)
+    rows = await data(world, "hooks", "list")
+    assert [(it["name"], it["state"]) for it in rows] == [("hooks.a", "on")]
+
+
 async def test_a_test_shows_each_stage_and_nothing_that_a_filter_removed(world):
     world.configure({"filters": {"patterns": ["BLUEBIRD"]}}, plugin("up", "response_text.upper()"))
     shown = await printed(world, "hooks", "test", "up", "BLUEBIRD \x1b[2Jflies")
