@@ -37,9 +37,8 @@ class Invitations:
     ) -> None:
         self._api, self._rooms, self._settings = api, rooms, settings
         self._direct_chats, self._intake, self._me = direct_chats, intake, me
-        self._waiting: dict[
-            str, JsonObject | None
-        ] = {}  # each room's invitation, or None to count heads
+        # Each room's invitation, or None to count heads.
+        self._waiting: dict[str, JsonObject | None] = {}
         self._tries: dict[str, int] = {}
         self._wake = asyncio.Event()
 

@@ -27,7 +27,7 @@ FOREVER = 1e12
 
 
 @dataclass(frozen=True, slots=True)
-class _Held:
+class _ServedRoute:
     fence: int
     sender: RouteSender
     listener: asyncio.Task[None]
@@ -36,7 +36,7 @@ class _Held:
 class Leases:
     def __init__(self, services: Services, seat: str, leave: asyncio.Event) -> None:
         self._services, self._seat, self._leave = services, seat, leave
-        self._held: dict[str, _Held] = {}
+        self._held: dict[str, _ServedRoute] = {}
         self._running_turns: dict[str, TurnIdle] = {}  # with the signal that ends each
         self._listeners = Tasks()
         self._taking = True
@@ -123,7 +123,7 @@ class Leases:
         log.debug("holding a platform", platform=platform_of(route))
         status = self.platforms[route] = PlatformStatus()
         listener = self._listeners.start(self._listen(route, status))
-        self._held[route] = _Held(fence, RouteSender(self._services, route, fence), listener)
+        self._held[route] = _ServedRoute(fence, RouteSender(self._services, route, fence), listener)
 
     async def _release(self, routes: list[str]) -> None:
         for route in routes:

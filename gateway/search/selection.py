@@ -19,9 +19,7 @@ def select(
     """Return the runs that fit, the best first, and the result that has an `entry` for each."""
     remark: ResultEntry = {} if is_whole else {"incomplete": INCOMPLETE}
     room = RESULT_CHARS - len(dump(remark | {"found": []}))
-    taken: dict[
-        int, tuple[PassageRun, int]
-    ] = {}  # each run and its size, by its first passage's id
+    taken: dict[int, tuple[PassageRun, int]] = {}  # each with its size, by its first passage's id
     for it in _worth_showing(ranked):
         if len(it.passage.text) > room:
             continue

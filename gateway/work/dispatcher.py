@@ -29,9 +29,7 @@ class Dispatcher:
         self._running: dict[int, tuple[Claim, ActiveConfig]] = {}
         self._workers = Tasks()
         self._left_some = True  # whether due work may be waiting for a worker to end
-        self._changed: set[str] = (
-            set()
-        )  # the sessions that have had news since the last claim began
+        self._changed: set[str] = set()  # the sessions with news since the last claim began
         self.wake = asyncio.Event()
         self.polls_for_decisions = False  # for a node that no other process can wake
 

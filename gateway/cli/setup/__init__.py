@@ -1,4 +1,15 @@
-"""`sluice setup`, which asks for what a home lacks, tries each answer, and saves it."""
+"""`sluice setup`, which asks for what a home lacks, tries each answer, and saves it.
+
+The steps are an import from Hermes Agent (`hermes`), the model (`model`), each bot with its owner
+(`connection` and `owner`), the variables that hooks and tools need, and the time zone (`zone`). The
+answer for a model or a bot is an `Edit`, whose config is put to doctor's checks before it is saved.
+
+What must always hold:
+
+- Each step is saved as it ends, so a run can be interrupted, and the next offers what is there.
+- The files are changed through `editing`, which keeps their other settings and their comments, and
+  refuses a change that would make the config invalid.
+"""
 
 import asyncio
 import contextlib
