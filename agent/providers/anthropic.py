@@ -37,6 +37,7 @@ class AnthropicExchange(ModelExchange):
     """One request and its response in the Messages protocol."""
 
     protocol = "anthropic"
+    token_cap_keys = ("max_tokens",)
 
     _prefix: str = ""  # the digest of this request, which its response's thinking is bound to
     _thinking: dict[int, Json] = field(default_factory=dict)
@@ -63,7 +64,7 @@ class AnthropicExchange(ModelExchange):
         for message in messages[-1::-2][:2]:
             message["content"][-1] |= _CACHED
         body |= {"max_tokens": self.token_cap(), "stream": True}
-        return body | self.entry.extra_body
+        return body | self.extra_body()
 
     def read(self, event: Json) -> Iterator[str]:
         match event.get("type"):

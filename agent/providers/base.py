@@ -89,6 +89,7 @@ class ModelExchange(ABC):
     """One request and its streamed response in one protocol. It does no I/O."""
 
     protocol: ClassVar[str]
+    token_cap_keys: ClassVar[tuple[str, ...]]  # by which `extra_body` can name one; the first wins
 
     entry: ModelEntry
     needs: Needs  # what this server's refusals have taught
@@ -119,8 +120,20 @@ class ModelExchange(ABC):
 
     def token_cap(self) -> int | None:
         """The most tokens that the response may have, if the request names a number."""
-        caps = (self.entry.max_tokens or self.default_token_cap(), self.needs.get(Need.TOKEN_CAP))
-        return min(filter(None, caps), default=None)
+        chosen = self.extra_token_cap() or self.entry.max_tokens or self.default_token_cap()
+        return min(filter(None, (chosen, self.needs.get(Need.TOKEN_CAP))), default=None)
+
+    def extra_token_cap(self) -> int | None:
+        """Return the cap that `extra_body` names. Some servers take -1 there for no cap."""
+        named = map(self.entry.extra_body.get, self.token_cap_keys)
+        return next((it for it in named if isinstance(it, int) and it > 0), None)
+
+    def extra_body(self) -> Json:
+        """Return the model's `extra_body`, with its cap lowered if a refusal has asked for that."""
+        extra = self.entry.extra_body
+        if Need.TOKEN_CAP not in self.needs:
+            return extra
+        return extra | {key: self.token_cap() for key in self.token_cap_keys if extra.get(key)}
 
     def default_token_cap(self) -> int | None:
         return None

@@ -29,6 +29,7 @@ class ChatExchange(ModelExchange):
     """One request and its response in the chat completions protocol."""
 
     protocol = "chat"
+    token_cap_keys = ("max_completion_tokens", "max_tokens")
 
     _by_index: dict[int | None, PartialCall] = field(default_factory=dict)
     _reasoning: dict[str, list[str]] = field(default_factory=dict)  # by the field that it came in
@@ -45,11 +46,11 @@ class ChatExchange(ModelExchange):
             body["stream_options"] = {"include_usage": True}
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if cap := self.token_cap():
+        if (cap := self.token_cap()) and not self.extra_token_cap():  # which keeps its own key
             official = self.address()[0].startswith(BASE_URL)
             newer = official != (Need.OTHER_TOKEN_CAP_KEY in self.needs)
             body["max_completion_tokens" if newer else "max_tokens"] = cap
-        return body | self.entry.extra_body
+        return body | self.extra_body()
 
     def read(self, event: Json) -> Iterator[str]:
         if event.get("type") == DONE:

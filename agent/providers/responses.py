@@ -19,6 +19,7 @@ class ResponsesExchange(ModelExchange):
     """One request and its response in the Responses protocol."""
 
     protocol = "responses"
+    token_cap_keys = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 
     # The response's items in order: reasoning as it came, and the type alone of any other.
     _layout: list[Json] = field(default_factory=list)
@@ -40,7 +41,7 @@ class ResponsesExchange(ModelExchange):
             body["tools"] = [{"type": "function", **it, "strict": False} for it in request.tools]
         if cap := self.token_cap():
             body["max_output_tokens"] = cap
-        return body | translated(self.entry.extra_body)
+        return body | translated(self.extra_body())
 
     def read(self, event: Json) -> Iterator[str | NextMessage]:
         match event.get("type", "").removeprefix("response."):

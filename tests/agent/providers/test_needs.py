@@ -15,7 +15,8 @@ from agent.providers.errors import refusal
 from agent.settings import ModelEntry
 from agent.tools import registry
 from agent.tools.caller import Caller
-from tests.agent.bench import only_anthropic, only_openai
+from tests.agent.bench import only_anthropic, only_openai, only_responses
+from tests.fakes import responses
 from tests.fakes.model import Reply
 
 CLOCK = [("clock", {})]
@@ -248,6 +249,31 @@ async def test_a_small_balance_gets_a_cap_that_it_affords(bench):
         assert (result.final_response, "balance" in result.notice) == ("ok", told)
     insisting(bench, lambda ask: False, AFFORD.format(12), 402)
     assert re.search("out of credit.*afford 12", (await bench.say()).notice)
+
+
+@pytest.mark.parametrize("named", [9000, -1])
+async def test_a_cap_in_extra_body_gives_way_to_a_lower_one_that_is_asked_for(bench, named):
+    bench.configure(extra_body={"max_tokens": named})
+    insisting(bench, lambda ask: 0 < cap(ask) <= 4000, AFFORD.format(4000), 402)
+    assert (await bench.say()).final_response == "ok"
+    assert [cap(ask) for ask in bench.fake.asks] == [named, 4000]
+
+
+@only_openai
+async def test_a_lowered_cap_keeps_the_key_that_extra_body_gave_it(bench):
+    bench.configure(max_tokens=1000, extra_body={"max_completion_tokens": 9000})
+    insisting(bench, lambda ask: ask.body["max_completion_tokens"] <= 4000, AFFORD.format(4000))
+    assert (await bench.say()).final_response == "ok"
+    assert not any("max_tokens" in ask.body for ask in bench.fake.asks)
+
+
+@only_responses
+@pytest.mark.parametrize("key", ["max_tokens", "max_output_tokens"])
+async def test_an_answer_that_fills_the_cap_in_extra_body_is_said_to_be_cut(bench, key):
+    """llama.cpp and Ollama call such a response complete."""
+    for room, is_cut in (1, False), (0, True):
+        bench.configure(extra_body={key: responses.USAGE["output_tokens"] + room})
+        assert ("token limit" in (await bench.say()).notice) == is_cut
 
 
 @only_anthropic
