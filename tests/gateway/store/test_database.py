@@ -149,3 +149,9 @@ async def test_a_frozen_node_loses_its_lock_and_its_waiting_writes_never_get_it(
         await spend_when_possible(awake)
     assert {type(it) for it in (frozen.exception(), *await queued)} == {StoreError}
     assert await shared.write(counters.count_message, "me", NOW, NOW) == 2
+
+
+async def test_a_commit_on_sqlite_waits_for_the_disk(tmp_path):
+    """The tests' gateways switch this off, so none of them would notice its loss."""
+    async with open_store(tmp_path) as db:
+        assert await db.write(lambda tx: tx.value("PRAGMA synchronous")) == 2  # which is FULL
