@@ -19,6 +19,7 @@ import gateway.logs  # noqa: F401 - early, as it decides how structlog is import
 # isort: split
 import click
 
+from gateway.cli.allocator import tune_allocator
 from gateway.config import ConfigError, load_config
 from gateway.config.settings import StartError
 from gateway.store.database import StoreError
@@ -63,6 +64,7 @@ def _repair_text_parameters(command: click.Command) -> None:
 
 
 def _import(name: str) -> ModuleType:
+    tune_allocator()  # here, as the import starts the first thread
     with certificates_in_background():
         return importlib.import_module(f"{__name__}.{name}")
 

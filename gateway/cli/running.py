@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import gc
 import itertools
 import os
@@ -27,7 +26,6 @@ from gateway.store.sessions import new_id
 
 log = structlog.get_logger()
 STOP_SECONDS = 7.5
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def has_platform(config: Config) -> bool:
@@ -98,7 +96,6 @@ async def _serve(config: Config) -> int:
         running.on_config = set_up_logging
         loop.add_signal_handler(signal.SIGHUP, running.reload_soon)
         tune_collector()
-        _tune_allocator()
         log.info("started", home=str(config.home), node=running.services.node.name)
         await _first(stop, running.leaving)
         log.info("stopping")
@@ -122,17 +119,6 @@ def tune_collector() -> None:
     """Collect less often: what start-up built lasts, and a turn's objects are freed by counting."""
     gc.freeze()
     gc.set_threshold(20_000)
-
-
-def _tune_allocator() -> None:
-    """Have glibc give every large buffer back to the system when it is freed.
-
-    By default it stops doing so after the first one. Each thread that has handled a large file
-    then keeps that much memory, which no other thread can use.
-    """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 2**20)
-        mallopt(M_TRIM_THRESHOLD, 2**21)  # the default would shrink the heap after each socket read
 
 
 async def _first(*events: asyncio.Event) -> None:
