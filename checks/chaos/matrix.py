@@ -19,7 +19,7 @@ from gateway.tasks import cancel
 from tests import synapse
 from tests.adapters.matrix.homeserver import Homeserver, matrix_world
 from tests.adapters.matrix.people import messages_in
-from tests.fakes.chat import Message
+from tests.fakes.chat import ChatMessage
 from tests.gateway.world import World
 
 ANSWER = re.compile(r"begin\d+p\d+")
@@ -53,7 +53,7 @@ class NumberedHomeserver(Homeserver):
         for chat, (person, room) in list(self.rooms.items()):
             self.histories[chat] = await person.history(room)
             shown = messages_in(self.histories[chat], self.bot)
-            self.chats[chat].messages = {it.id: Message(it.id, it.text) for it in shown}
+            self.chats[chat].messages = {it.id: ChatMessage(it.id, it.text) for it in shown}
 
 
 class NumberedWorld(World):

@@ -31,7 +31,7 @@ class Fault:
 
 
 @dataclass
-class Message:
+class ChatMessage:
     id: int
     text: str  # as a reader sees it
     thread: int | None = None
@@ -41,7 +41,7 @@ class Message:
 
 @dataclass
 class Chat:
-    messages: dict[int, Message] = field(default_factory=dict)  # the bot's, as they stand now
+    messages: dict[int, ChatMessage] = field(default_factory=dict)  # the bot's, as they stand now
     shown: list[str] = field(default_factory=list)  # every accepted send, edit and draft
     drafts: dict[int, str] = field(default_factory=dict)  # the latest text of each, by its id
     reactions: dict[int, str] = field(default_factory=dict)  # the bot's, by the message's id

@@ -7,7 +7,7 @@ import time
 from aiohttp import web
 
 from tests.fakes import service
-from tests.fakes.chat import Message, Request
+from tests.fakes.chat import ChatMessage, Request
 from tests.fakes.discord_guild import BOT, Guild, person
 from tests.fakes.discord_rules import Refusal, as_read, check_body
 
@@ -167,7 +167,7 @@ class FakeDiscord(Guild):
         id, channel = int(message["id"]), int(message["channel_id"])
         chat, thread = self.chats[self._chat_of(channel)], self.threads.get(channel) and channel
         file = next(iter(uploads.values()), None)
-        chat.messages[id] = Message(id, as_read(content), thread, buttons, file)
+        chat.messages[id] = ChatMessage(id, as_read(content), thread, buttons, file)
         if content:
             chat.shown.append(as_read(content))
         self._history[channel][id] = message

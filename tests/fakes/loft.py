@@ -10,7 +10,7 @@ from pathlib import Path
 from aiohttp import web
 from hatchling.builders.wheel import WheelBuilder
 
-from tests.fakes.chat import FakePlatform, Message
+from tests.fakes.chat import ChatMessage, FakePlatform
 
 PAGE = (Path(__file__).parents[2] / "docs/platforms.md").read_text()
 EXAMPLE = dict(re.findall(r"(?ms)^```\w+\n# (\S+)\n(.*?)^```", PAGE))  # each file, by its name
@@ -63,6 +63,6 @@ class FakeLoft(FakePlatform):
         if len(body["text"]) > 1000:
             return web.Response(status=400)
         messages = self.chats[body["to"]].messages
-        message = Message(str(len(messages)), body["text"])
+        message = ChatMessage(str(len(messages)), body["text"])
         messages[message.id] = message
         return web.json_response(message.id)

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import adapters
-from tests.fakes.chat import FakePlatform, Message
+from tests.fakes.chat import ChatMessage, FakePlatform
 
 ANN, BOB, ROOM = "@ann:example.org", "U012AB3CD", "!Loft:example.org"
 
@@ -34,7 +34,7 @@ class FakePigeon(FakePlatform):
         self.said.put_nowait((user, chat, text))
 
     def post(self, chat, request):
-        message = Message(f"$out{next(self._ids)}", request.chunk.text)
+        message = ChatMessage(f"$out{next(self._ids)}", request.chunk.text)
         self.chats[chat].messages[message.id] = message
         self.chats[chat].shown.append(message.text)
         return message.id

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from tests.fakes import service
 from tests.fakes import slack_rules as rules
-from tests.fakes.chat import Message, Request
+from tests.fakes.chat import ChatMessage, Request
 from tests.fakes.slack_rules import KINDS, METHODS, Refusal, is_true, require
 from tests.fakes.slack_workspace import BOT, Workspace, id_of
 
@@ -212,7 +212,7 @@ class FakeSlack(Workspace):
         def share():
             ts = self._post(chat, params.get("thread_ts"), files=[file])["ts"]
             thread = self.thread_number(params.get("thread_ts"))
-            shown = Message(id_of(ts), "", thread, file=(file["name"], data))
+            shown = ChatMessage(id_of(ts), "", thread, file=(file["name"], data))
             self.chats[chat].messages[shown.id] = shown
             file["shares"] = {"private": {params["channel_id"]: [{"ts": ts}]}}
 
@@ -241,7 +241,7 @@ class FakeSlack(Workspace):
         message |= {"text": params["text"], "blocks": params.get("blocks", [])}
         number = id_of(message["ts"])
         thread = self.thread_number("parent_user_id" in message and message["thread_ts"])
-        self.chats[chat].messages[number] = Message(number, text, thread, buttons)
+        self.chats[chat].messages[number] = ChatMessage(number, text, thread, buttons)
         self.chats[chat].shown.append(text)
         self.hidden[number] = hidden
         return message

@@ -12,7 +12,7 @@ import aiohttp
 from aiohttp import web
 
 from tests.fakes import service
-from tests.fakes.chat import FakePlatform, Message, Request
+from tests.fakes.chat import ChatMessage, FakePlatform, Request
 from tests.fakes.telegram_rules import Refusal, check_buttons, check_text, units
 
 BOT = {"id": 7000001, "is_bot": True, "first_name": "Sluice", "username": "sluice_test_bot"}
@@ -197,7 +197,7 @@ class FakeTelegram(FakePlatform):
         known = chat.messages.get(int(params.get("message_id", 0)))
         match request.kind:
             case "send":
-                return self._show(request, Message(next(self.message_ids), "", thread))
+                return self._show(request, ChatMessage(next(self.message_ids), "", thread))
             case "edit" | "delete" if not known:
                 raise Refusal(f"message to {request.kind} not found", fair=True)
             case "edit":
@@ -217,7 +217,7 @@ class FakeTelegram(FakePlatform):
                     raise Refusal("file must be non-empty and at most 50 MB")
                 if field == "photo" and not data.startswith((b"\x89PNG", b"\xff\xd8")):
                     raise Refusal("IMAGE_PROCESS_FAILED", fair=True)
-                sent = Message(next(self.message_ids), "", thread, file=(name, data))
+                sent = ChatMessage(next(self.message_ids), "", thread, file=(name, data))
                 chat.messages[sent.id] = sent
                 return self._message(request.chat, sent.id, thread)
         return True

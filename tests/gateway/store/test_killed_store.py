@@ -14,7 +14,7 @@ import pytest
 from gateway.store import schema
 from gateway.store.opening import as_it_is
 from gateway.store.sqlite import SqliteTx, connected
-from tests.fakes.chat import Message
+from tests.fakes.chat import ChatMessage
 from tests.fakes.model import Reply
 from tests.gateway.outside import sql
 from tests.gateway.store import make_killed_store as killed
@@ -73,7 +73,7 @@ async def test_every_kind_of_work_goes_on_once_and_in_order(world, place):
     await place(world, path)
     on_show = json.loads(killed.ON_SHOW.read_text())
     for user, number, text, buttons in on_show:
-        world.chat(user).messages[number] = Message(number, text, buttons=buttons)
+        world.chat(user).messages[number] = ChatMessage(number, text, buttons=buttons)
     world.platform.message_ids = itertools.count(5000)  # the store has seen the first ones
     world.platform.update_ids = itertools.count(5000)
     world.clock.skip(died + 10 - world.clock.now())
