@@ -32,7 +32,7 @@ run: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q adapters agent gateway hooks  # or each child process may do so anew
-	$(BIN)/pytest -n 4 -ra $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5 --dist worksteal -ra $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

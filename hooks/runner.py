@@ -60,7 +60,7 @@ class HookRunner:
         if not inspect.isawaitable(value):
             return value
         with asyncio.Runner(loop_factory=partial(_DaemonExecutorLoop, timeout)) as runner:
-            return runner.run(asyncio.wait_for(value, timeout))
+            return runner.run(asyncio.wait_for(value, timeout))  # noqa: TID251 - nothing cancels it
 
 
 class _DaemonExecutorLoop(asyncio.SelectorEventLoop):
