@@ -55,7 +55,7 @@ def add_spending(tx):
     sittings = "SELECT session, min(at) AS at FROM messages GROUP BY session, (id - 1) / 20"
     for number, it in enumerate(tx.rows(f"{sittings} ORDER BY 2")):
         person = f"telegram:{it['session']}"
-        entry = ledger.Entry(str(number), it["at"], "model", spent)
+        entry = ledger.LedgerEntry(str(number), it["at"], "model", spent)
         ledger.record(tx, ledger.Payer(person, person, True, it["session"]), [entry])
 
 

@@ -15,7 +15,7 @@ from gateway.clock import Clock
 from gateway.config.active import ActiveConfig
 from gateway.metrics import Metrics
 from gateway.store.database import Database
-from gateway.store.room import Room
+from gateway.store.free_space import Room
 
 
 @dataclass(slots=True)

@@ -7,8 +7,8 @@ import click
 
 from gateway.cli.common import configured, read, write
 from gateway.cli.output import Output, forms, local_time
-from gateway.store import deciding
-from gateway.store.held import Ruling
+from gateway.store import review_decisions
+from gateway.store.review_types import Ruling
 
 BY = "the command line"
 
@@ -23,7 +23,10 @@ def review() -> None:
 def list_(form: str | None) -> None:
     """Show all that waits, oldest first. A call is shown as it will run, without the filters."""
     config = configured()
-    out, rows = Output(config), read(config, deciding.listing, time.time(), config.credentials)
+    out, rows = (
+        Output(config),
+        read(config, review_decisions.listing, time.time(), config.credentials),
+    )
     for row in rows:
         row["expires"] = local_time(row["expires"])
     if form or not rows:
@@ -62,7 +65,7 @@ def _decide(review_id: str, ruling: Ruling) -> None:
     config = configured()
     limit = config.settings.limits.message_chars
     try:
-        write(config, deciding.decide, review_id.lower(), ruling, time.time(), limit)
-    except deciding.CannotDecide as error:
+        write(config, review_decisions.decide, review_id.lower(), ruling, time.time(), limit)
+    except review_decisions.CannotDecide as error:
         raise click.ClickException(f"cannot decide on {review_id!r}. {error}") from None
     click.echo(f"{review_id} is {ruling.verdict}. The gateway does the rest, now or once it runs.")

@@ -11,7 +11,7 @@ import click
 
 from gateway.cli.common import configured
 from gateway.runtime import home
-from gateway.store import copies, schema
+from gateway.store import backups, schema
 from gateway.store.database import StoreError
 from gateway.store.opening import FILE, as_it_is, open_store
 
@@ -30,13 +30,13 @@ def backup(path: str | None) -> None:
         with contextlib.suppress(OSError):  # making the draft explains it
             Path(path).mkdir(mode=0o700)
     is_folder = path.endswith("/") or os.path.isdir(path)  # noqa: PTH112 - which never raises
-    with copies.draft(Path(path) if is_folder else Path(path).parent) as copy:
+    with backups.draft(Path(path) if is_folder else Path(path).parent) as copy:
         file = _dated(Path(path), "sluice") if is_folder else Path(path)
         if os.path.lexists(file):
             raise StoreError(f"{file} exists already; name a new file")
         asyncio.run(_snapshot(config.home, config.settings.storage.url, copy))
         file.touch(0o600, exist_ok=False)  # in case it has appeared meanwhile
-        copies.publish(copy, file)
+        backups.publish(copy, file)
     click.echo(file)
 
 
@@ -45,12 +45,12 @@ def backup(path: str | None) -> None:
 def restore(path: Path) -> None:
     """Put the backup at PATH in place of the store, which is kept beside it."""
     config = configured("critical")
-    with home.store_lock(config.home, alone=True), copies.draft(config.home) as copy:
+    with home.store_lock(config.home, alone=True), backups.draft(config.home) as copy:
         for suffix in ("", "-wal"):  # a store that was set aside may have its log with it
             if (part := Path(f"{path}{suffix}")).exists():
                 shutil.copyfile(part, f"{copy}{suffix}")
         copy.chmod(0o600)
-        copies.verify(copy, path)
+        backups.verify(copy, path)
         kept = _dated(config.home, "sluice.replaced")
         if url := config.settings.storage.url:
             asyncio.run(_replace_database(config.home, url, copy, kept))
@@ -58,7 +58,7 @@ def restore(path: Path) -> None:
             for suffix in ("-shm", "-wal", ""):  # moved unread, since it may be corrupt
                 if (part := config.home / f"{FILE}{suffix}").exists():
                     part.rename(f"{kept}{suffix}")
-            copies.publish(copy, config.home / FILE)
+            backups.publish(copy, config.home / FILE)
     click.echo(f"Restored {path}." + (f" What it replaced is {kept}." if kept.exists() else ""))
 
 
@@ -73,9 +73,9 @@ def migrate(url: str) -> None:
     async def run(copy: Path) -> int:
         await _snapshot(folder, None, copy)
         async with open_store(folder, url) as target:
-            return await copies.load(copy, target, replace=False)
+            return await backups.load(copy, target, replace=False)
 
-    with home.store_lock(folder, alone=True), copies.draft(folder) as copy:
+    with home.store_lock(folder, alone=True), backups.draft(folder) as copy:
         rows = asyncio.run(run(copy))
     click.echo(f"Copied and verified {rows:,} rows. Set storage.url to use them; {FILE} stays.")
 
@@ -89,15 +89,15 @@ async def _snapshot(folder: Path, url: str | None, copy: Path) -> None:
             await store.snapshot(copy)
         except StoreError as error:  # which names the store, though either end may be at fault
             raise OSError(error) from error
-    copies.verify(copy, "the store")
+    backups.verify(copy, "the store")
 
 
 async def _replace_database(folder: Path, url: str, copy: Path, kept: Path) -> None:
     async with open_store(folder, url) as store:
-        await store.read(copies.require_unused)
+        await store.read(backups.require_unused)
         await store.snapshot(old := copy.with_name("old.db"))
-        copies.publish(old, kept)
-        await copies.load(copy, store, replace=True)
+        backups.publish(old, kept)
+        await backups.load(copy, store, replace=True)
 
 
 def _dated(folder: Path, stem: str) -> Path:

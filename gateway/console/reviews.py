@@ -6,9 +6,9 @@ from aiohttp import web
 from msgspec import Struct
 
 from gateway.services import Services
-from gateway.store import deciding
+from gateway.store import review_decisions
 from gateway.store.database import Row
-from gateway.store.held import Ruling
+from gateway.store.review_types import Ruling
 
 
 class ReviewDecision(Struct):
@@ -19,13 +19,15 @@ class ReviewDecision(Struct):
 
 async def listing(services: Services, _: object) -> list[Row]:
     credentials = services.node.config.config.credentials
-    return await services.db.read(deciding.listing, services.clock.now(), credentials)
+    return await services.db.read(review_decisions.listing, services.clock.now(), credentials)
 
 
 async def decide(services: Services, asked: ReviewDecision) -> None:
     ruling = Ruling(asked.verdict, "the console", asked.text if asked.verdict == "edited" else "")
     limit = services.node.config.settings.limits.message_chars
     try:
-        await services.db.write(deciding.decide, asked.id, ruling, services.clock.now(), limit)
-    except deciding.CannotDecide as error:
+        await services.db.write(
+            review_decisions.decide, asked.id, ruling, services.clock.now(), limit
+        )
+    except review_decisions.CannotDecide as error:
         raise web.HTTPConflict(text=str(error)) from None

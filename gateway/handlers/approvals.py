@@ -22,7 +22,7 @@ from gateway.handlers.review_text import code_block
 from gateway.store import approvals, history, outbox, reviews
 from gateway.store.approvals import Approval
 from gateway.store.database import Tx
-from gateway.store.held import HeldCall
+from gateway.store.review_types import HeldCall
 from gateway.store.sessions import new_id
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext

@@ -11,8 +11,8 @@ from adapters.types import Inbound, Limit
 from agent.messages import BYTES_PER_TOKEN, Usage, estimate_tokens
 from agent.result import ConversationResult
 from gateway.store import history, inbox
+from gateway.store.free_space import NoRoom
 from gateway.store.history import Entry, TurnRecord
-from gateway.store.room import NoRoom
 from gateway.store.work import Progress
 from gateway.work.commit import Change, Commit
 from gateway.work.context import WorkContext

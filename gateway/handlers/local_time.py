@@ -3,7 +3,7 @@
 from agent.local_time import LONG_WAIT, after_wait
 from agent.messages import Message
 from gateway.handlers.journal import Journal
-from gateway.store import time_lines
+from gateway.store import history
 from gateway.work.context import WorkContext
 
 
@@ -13,8 +13,8 @@ async def tell_time_again(context: WorkContext, journal: Journal, messages: list
     The newest user message gains a line, in `messages` now and in the store with the next commit.
     """
     asked = [index for index, message in enumerate(messages) if message["role"] == "user"]
-    active = await context.query(lambda tx: time_lines.last_written(tx, context.work))
+    active = await context.query(lambda tx: history.last_written(tx, context.work))
     if asked and context.now - active >= LONG_WAIT:
         amended = after_wait(messages[asked[-1]], context.now, context.zone)
         messages[asked[-1]] = amended
-        journal.note(lambda commit: time_lines.amend(commit.tx, commit.work, amended))
+        journal.note(lambda commit: history.amend_user_message(commit.tx, commit.work, amended))

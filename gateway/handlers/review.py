@@ -20,8 +20,15 @@ from gateway.handlers.review_request import ReviewChat, asks_own_reader, review_
 from gateway.handlers.turn_events import text_or_file
 from gateway.store import audit, inbox, outbox, posts, reviews, sessions
 from gateway.store.goals import as_creator, pause_goal
-from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, PostedRequest, Ruling
 from gateway.store.outbox import OutboxMessage, SendOptions
+from gateway.store.review_types import (
+    HeldAnswer,
+    HeldCall,
+    HeldCommand,
+    HeldMessage,
+    PostedRequest,
+    Ruling,
+)
 from gateway.store.work import (
     ApprovedCall,
     ApprovedMessage,

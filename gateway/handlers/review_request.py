@@ -13,7 +13,7 @@ from gateway.config.settings import Settings
 from gateway.handlers.journal import Journal
 from gateway.store import history, reviews
 from gateway.store.database import Tx
-from gateway.store.held import Held, HeldAnswer
+from gateway.store.review_types import Held, HeldAnswer
 from gateway.store.sessions import parse_address
 from gateway.store.work import Review
 from gateway.work import access

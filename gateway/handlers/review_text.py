@@ -11,7 +11,7 @@ from dataclasses import replace
 from adapters.types import Button
 from gateway.config.active import ActiveConfig
 from gateway.schedule import short_time
-from gateway.store.held import HeldAnswer, HeldCall, HeldCommand, HeldMessage, Ruling
+from gateway.store.review_types import HeldAnswer, HeldCall, HeldCommand, HeldMessage, Ruling
 from gateway.store.work import Review
 from hooks.cleared import Cleared
 from hooks.command_names import SLASH

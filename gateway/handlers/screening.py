@@ -9,7 +9,7 @@ from gateway.handlers.prompt import Prompt
 from gateway.handlers.review_request import request_review
 from gateway.store import reviews
 from gateway.store.attachments import AttachmentFiles
-from gateway.store.held import HeldMessage
+from gateway.store.review_types import HeldMessage
 from gateway.store.work import Review
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext

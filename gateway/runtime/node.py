@@ -24,7 +24,7 @@ from gateway.search.background import BackgroundIndexer
 from gateway.services import PlatformStatus, Services
 from gateway.store import leases, retention, signals
 from gateway.store.database import Database, StoreError
-from gateway.store.room import Room
+from gateway.store.free_space import Room
 from gateway.store.sessions import new_id, platform_of
 from gateway.tasks import Tasks, cancel
 from gateway.work import blocking

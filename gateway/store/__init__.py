@@ -6,16 +6,16 @@ set of SQL serves both databases.
 
 | Subject | Modules |
 |---|---|
-| The databases | `database`, `sqlite`, `postgres`, `opening`, `signals`, `room`, `copies` |
+| The databases | `database`, `sqlite`, `postgres`, `opening`, `signals`, `free_space`, `backups` |
 | The tables | `schema`, `migration_2_*`, `retention` |
 | Accepting work | `arrivals`, `counters`, `edits`, `group_talk`, `posts` |
-| Running it | `work`, `inbox`, `claims`, `claim_order`, `parking`, `leases`, `ending` |
+| Running it | `work`, `inbox`, `claims`, `claim_order`, `parking`, `leases`, `blocked_work` |
 | Work for later | `goals`, `jobs`, `job_runs`, `tasks` |
-| Waiting for an owner | `approvals`, `reviews`, `held`, `deciding` |
+| Waiting for an owner | `approvals`, `reviews`, `review_types`, `review_decisions` |
 | Conversations | `sessions`, `history`, `conversations`, `conversation_marks`, `masks` |
 | What is remembered | `notes`, `attachments`, `search_*` |
-| Sending | `outbox`, `outbox_files`, `unsent`, `transcript`, `live_checks` |
-| People | `pairing`, `blocks`, `links`, `link_requests`, `people`, `directory` |
+| Sending | `outbox`, `outbox_files`, `unsent_answers`, `transcript`, `live_checks` |
+| People | `pairing`, `blocks`, `links`, `link_requests`, `time_zones`, `known_people` |
 | Records | `audit`, `ledger`, `erasures`, `reports`, `audit_reports`, `ledger_reports` |
 
 What must always hold:

@@ -86,7 +86,7 @@ class Payer(Struct, frozen=True):
         return tuple(filter(None, (self.person, ALL_GUESTS if self.guest else "", WHOLE_BOT)))
 
 
-class Entry(Struct, frozen=True):
+class LedgerEntry(Struct, frozen=True):
     """One call."""
 
     id: str
@@ -129,7 +129,7 @@ def spent_of(row: Row) -> Spent:
     return Spent(*(int(row[it] or 0) for it in AMOUNTS))
 
 
-def record(tx: Tx, payer: Payer, entries: Iterable[Entry]) -> None:
+def record(tx: Tx, payer: Payer, entries: Iterable[LedgerEntry]) -> None:
     """Add the calls that are not in the ledger yet, so a write in doubt can be repeated.
 
     It locks rows that other sessions use too, so it comes last in its transaction.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from gateway.store import copies, schema
+from gateway.store import backups, schema
 from gateway.store.database import Database, StoreError, Tx
 from gateway.store.sqlite import Sqlite
 
@@ -82,9 +82,9 @@ async def _upgrade(database: Database, home: Path) -> None:
     if version == schema.VERSION:
         return
     if version:
-        with copies.draft(home) as copy:
+        with backups.draft(home) as copy:
             await database.snapshot(copy)
-            if copies.verify(copy, "the store") == version:  # else keep that other node's backup
-                copies.publish(copy, backup := home / f"sluice.format-{version}.db")
+            if backups.verify(copy, "the store") == version:  # else keep that other node's backup
+                backups.publish(copy, backup := home / f"sluice.format-{version}.db")
                 log.info("backed the store up before migrating it", backup=str(backup))
     await database.write(migrate)

@@ -12,7 +12,7 @@ import msgspec
 
 from gateway.store import approvals, inbox, sessions
 from gateway.store.database import Tx
-from gateway.store.held import HeldCall, Ruling
+from gateway.store.review_types import HeldCall, Ruling
 from gateway.store.sessions import Session
 from gateway.store.work import DecidedReview, Review, tag_of
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from adapters.types import Inbound
 from agent.messages import ContentSegment, Usage
 from agent.tools.caller import Findings
-from gateway.store.held import Held, HeldCall, PostedRequest, Ruling
+from gateway.store.review_types import Held, HeldCall, PostedRequest, Ruling
 from hooks.settings import Surface
 
 TaskOutcome = Literal["finished", "failed", "stopped"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from gateway.config.platforms import bots_of
 from gateway.config.settings import Settings
-from gateway.store import blocks, ending, links, pairing
+from gateway.store import blocked_work, blocks, links, pairing
 from gateway.store.database import Tx
 from gateway.store.posts import trigger_of
 from gateway.store.sessions import parse_address
@@ -91,4 +91,4 @@ def _end_work(tx: Tx, accounts: Iterable[str], now: float) -> None:
     for route, sender in map(parse_address, sorted(accounts)):
         by_route.setdefault(route, []).append(sender)
     for route, senders in by_route.items():
-        ending.end_work(tx, route, senders, now)
+        blocked_work.end_work(tx, route, senders, now)

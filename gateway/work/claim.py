@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from gateway.store import claims, ledger, sessions, tasks
 from gateway.store.database import LARGE_WRITE, Database, StoreError, StoreFull, Superseded, Tx
-from gateway.store.room import NoRoom, Room
+from gateway.store.free_space import NoRoom, Room
 from gateway.store.sessions import Session
 from gateway.store.signals import Signal
 from gateway.store.work import Work

@@ -15,7 +15,7 @@ from gateway.config.active import ActiveConfig
 from gateway.config.chat import ChatSettings
 from gateway.config.limits import PersonLimits, favours_owners, limits_for
 from gateway.services import Services
-from gateway.store import ending, inbox, outbox, sessions, transcript, unsent
+from gateway.store import blocked_work, inbox, outbox, sessions, transcript, unsent_answers
 from gateway.store.database import Tx
 from gateway.store.ledger import Payer, Spent
 from gateway.store.outbox import OutboxMessage, SendOptions
@@ -179,9 +179,9 @@ class WorkContext:
         may_be_blocked = self.claim.stopped or self.role is None
         if may_be_blocked and access.is_blocked(tx, settings, self.person):
             session = sessions.lock(tx, commit.session.id)
-            ending.end_in_session(tx, session, {self.author.sender}, commit.now)
+            blocked_work.end_in_session(tx, session, {self.author.sender}, commit.now)
         elif self.role == "owner" and favours_owners(settings):
-            unsent.move_ahead(tx, commit.session, self.author.sender, outbox.FOR_OWNER)
+            unsent_answers.move_ahead(tx, commit.session, self.author.sender, outbox.FOR_OWNER)
 
     def _begin(self, tx: Tx, session: Session) -> Commit:
         return Commit(tx, session, self.work, self.now)

@@ -8,7 +8,7 @@ from gateway.config.active import ActiveConfig
 from gateway.config.limits import favours_owners, share
 from gateway.config.settings import Settings
 from gateway.services import Services
-from gateway.store import claims, deciding, jobs, pairing
+from gateway.store import claims, jobs, pairing, review_decisions
 from gateway.store.database import StoreError, Tx
 from gateway.store.posts import trigger_of
 from gateway.store.sessions import Session, person
@@ -100,7 +100,7 @@ class Dispatcher:
         guests = _guest_share(tx, settings) if favours_owners(settings) else None
         claimed = claims.claim(tx, services.node.name, routes, running, room, now, kept, guests)
         times = [next_job, next_work := claims.next_due(tx, now)]
-        if self.polls_for_decisions and next_work and deciding.is_awaited(tx):
+        if self.polls_for_decisions and next_work and review_decisions.is_awaited(tx):
             times.append(now + DECISION_POLL_SECONDS)
         return claimed, min(filter(None, times), default=None)
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from adapters.types import Place
 from gateway.config.settings import Settings
-from gateway.store import directory, jobs, ledger_reports, links, reviews, tasks
+from gateway.store import jobs, known_people, ledger_reports, links, reviews, tasks
 from gateway.store.database import Row, Tx
 from gateway.store.ledger import Spent
 from gateway.store.sessions import parse_address
@@ -51,13 +51,13 @@ def search(
     words = words.strip().lower()
     named = access.listed_as_blocked(settings)
     named += [] if blocked_only else access.listed_owners(settings)
-    ids = directory.search(tx, words, after, limit, named, now, blocked_only=blocked_only)
+    ids = known_people.search(tx, words, after, limit, named, now, blocked_only=blocked_only)
     return [find(tx, settings, it, now) for it in ids]
 
 
 def find(tx: Tx, settings: Settings, who: str, now: float) -> Person:
     """Describe an account, which need not be known."""
-    accounts, (name, places, last_seen) = links.of_person(tx, who), directory.seen(tx, who)
+    accounts, (name, places, last_seen) = links.of_person(tx, who), known_people.seen(tx, who)
     return Person(
         id=who,
         name=name,
@@ -78,9 +78,9 @@ def activity(tx: Tx, who: str, now: float) -> Row:
         return total.get((), Spent()).as_row()
 
     return {
-        "chats": directory.chats(tx, who),
-        "queued": directory.count_queued(tx, route, sender),
-        "goals": directory.count_goals(tx, who),
+        "chats": known_people.chats(tx, who),
+        "queued": known_people.count_queued(tx, route, sender),
+        "goals": known_people.count_goals(tx, who),
         "jobs": len(jobs.of_person(tx, who)),
         "tasks": tasks.count_for(tx, route, sender),
         "reviews": reviews.count_for(tx, route, sender),
@@ -115,7 +115,7 @@ def resolve(tx: Tx, settings: Settings, given: str, platform: str = "") -> str:
 
 def is_known(tx: Tx, settings: Settings, who: str) -> bool:
     is_named = who in access.listed_owners(settings) or access.is_blocked_by_config(settings, who)
-    return is_named or directory.has(tx, who)
+    return is_named or known_people.has(tx, who)
 
 
 def _status(tx: Tx, settings: Settings, who: str, places: list[Place], now: float) -> Status:
@@ -127,4 +127,4 @@ def _status(tx: Tx, settings: Settings, who: str, places: list[Place], now: floa
     for place in (Place(""), *(it for it in places if not it.private)):
         if role := access.role_in(tx, settings, route, sender, place):
             return role
-    return "waiting" if directory.is_waiting(tx, who, now) else "none"
+    return "waiting" if known_people.is_waiting(tx, who, now) else "none"

@@ -16,7 +16,7 @@ from gateway.config.settings import Settings
 from gateway.services import Services
 from gateway.store import erasures, ledger
 from gateway.store.database import StoreError, Tx
-from gateway.store.ledger import ALL_GUESTS, DOLLAR, WHOLE_BOT, Entry, Payer, Spent, money
+from gateway.store.ledger import ALL_GUESTS, DOLLAR, WHOLE_BOT, LedgerEntry, Payer, Spent, money
 
 log = structlog.get_logger()
 # Of one call. A server that states more must not overflow the sums.
@@ -90,13 +90,13 @@ class UnrecordedCalls(Struct, frozen=True):
     payer: Payer
     meter: Meter
 
-    async def entries(self) -> list[Entry]:
+    async def entries(self) -> list[LedgerEntry]:
         """Return them with prices. A hosted model's first call waits here for the price list."""
         services = self.services
         settings = services.node.config.settings
         return await priced(self.meter, services.prices, settings, services.clock.now())
 
-    def note_recorded(self, entries: Sequence[Entry]) -> None:
+    def note_recorded(self, entries: Sequence[LedgerEntry]) -> None:
         """Take committed calls off the meter, and count them in the metrics."""
         count = self.services.metrics.count
         for entry in entries:
@@ -122,14 +122,14 @@ class UnrecordedCalls(Struct, frozen=True):
             self.note_recorded(entries)
 
 
-def _record_late(tx: Tx, payer: Payer, entries: Sequence[Entry]) -> None:
+def _record_late(tx: Tx, payer: Payer, entries: Sequence[LedgerEntry]) -> None:
     """The calls of work that an erasure withdrew count too, but as nobody's."""
     ledger.record(tx, payer, entries)
     if payer.person and erasures.has_taken(tx, payer.person, payer.turn):
         ledger.detach(tx, payer.person)
 
 
-async def priced(meter: Meter, prices: Prices, settings: Settings, now: float) -> list[Entry]:
+async def priced(meter: Meter, prices: Prices, settings: Settings, now: float) -> list[LedgerEntry]:
     """Return the calls on a meter as the ledger takes them."""
     entries = []
     for key, call in list(meter.calls.items()):
@@ -142,7 +142,7 @@ async def priced(meter: Meter, prices: Prices, settings: Settings, now: float) -
             spent = replace(spent, unpriced=1)
         else:
             spent = replace(spent, cost=round(dollars * DOLLAR))
-        entries.append(Entry(key, now, call.model, spent))
+        entries.append(LedgerEntry(key, now, call.model, spent))
     return entries
 
 

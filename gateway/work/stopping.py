@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from adapters.base import Abilities
-from gateway.store import unsent
-from gateway.store.unsent import Unsent
+from gateway.store import unsent_answers
+from gateway.store.unsent_answers import Unsent
 from gateway.work.commit import Commit
 
 PREVIEW_MESSAGES = 4  # a longer text waits for its end, so that cost stays linear
@@ -45,7 +45,7 @@ def long_answers(commit: Commit, abilities: Abilities, keep: int = 0) -> list[Un
     if abilities.local:  # whose reader is not paced, and takes an answer at once
         return []
     by_turn: dict[str, UnsentAnswer] = {}
-    for row in unsent.of_session(commit.tx, commit.session, abilities.length):
+    for row in unsent_answers.of_session(commit.tx, commit.session, abilities.length):
         by_turn.setdefault(row.turn, UnsentAnswer(row.turn, row.sender, [], keep)).rows.append(row)
     return [it for it in by_turn.values() if it.messages_withheld + it.files_withheld > 1]
 
@@ -56,8 +56,8 @@ def end_answers(commit: Commit, answers: Sequence[UnsentAnswer]) -> str:
     for answer in answers:
         for row in answer.rows:
             if answer.withheld(row):
-                unsent.cut(tx, session, row, answer.allowed(row))
-        unsent.record(tx, session, answer.turn, _note_for_model(answer))
+                unsent_answers.cut(tx, session, row, answer.allowed(row))
+        unsent_answers.record(tx, session, answer.turn, _note_for_model(answer))
     if not answers:
         return ""
     messages = sum(it.messages_withheld for it in answers)
@@ -79,7 +79,7 @@ def end_earlier_answers(commit: Commit, abilities: Abilities) -> None:
 
     One that came later is to a message that the command was meant to wait for.
     """
-    sent_at = unsent.accepted_at(commit.tx, commit.work.id)
+    sent_at = unsent_answers.accepted_at(commit.tx, commit.work.id)
     answers = [it for it in long_answers(commit, abilities) if it.rows[-1].at <= sent_at]
     if notice := end_answers(commit, answers):
         commit.send_notice(notice)
@@ -87,7 +87,7 @@ def end_earlier_answers(commit: Commit, abilities: Abilities) -> None:
 
 def go_ahead(commit: Commit) -> None:
     """Keep a confirmation from waiting behind someone else's long answer in the same chat."""
-    unsent.move_ahead(commit.tx, commit.session, commit.work.item.author.sender)
+    unsent_answers.move_ahead(commit.tx, commit.session, commit.work.item.author.sender)
 
 
 def _note_for_model(answer: UnsentAnswer) -> str:

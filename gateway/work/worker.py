@@ -11,7 +11,7 @@ from gateway.config.active import ActiveConfig
 from gateway.services import Services
 from gateway.store import inbox
 from gateway.store.database import Superseded
-from gateway.store.room import NoRoom
+from gateway.store.free_space import NoRoom
 from gateway.store.sessions import Session
 from gateway.store.signals import TurnIdle
 from gateway.tasks import cancel

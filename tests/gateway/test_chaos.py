@@ -41,7 +41,7 @@ async def from_the_start(services, config, claim, session, make):
 worker.run = from_the_start
 """
 LENIENT = """
-from gateway.store.held import Ruling
+from gateway.store.review_types import Ruling
 
 Ruling.releases = True
 """

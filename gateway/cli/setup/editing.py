@@ -18,7 +18,7 @@ from gateway.config import load_config
 from gateway.config.document import RESTORE_BRACES, prepare_yaml
 from gateway.config.environment import ConfigError, Environment, read_text
 from gateway.config.settings import Config
-from gateway.store.copies import publish
+from gateway.store.backups import publish
 
 MODEL_KEY = "MODEL_API_KEY"  # for a server that is none of the vendors'
 _VALUE = re.compile(r"""=(?:[ \t]*(['"])(?:\\.|(?!\1).)*\1|[^\n]*?(?=[ \t]+#|\n|$))""", re.DOTALL)

@@ -4,7 +4,7 @@ from gateway.handlers.commands.errors import CommandError
 from gateway.handlers.review_request import request_review
 from gateway.handlers.screening import screen_text
 from gateway.store import reviews
-from gateway.store.held import HeldCommand
+from gateway.store.review_types import HeldCommand
 from gateway.store.work import Command, Review
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from gateway.handlers import review_text
 from gateway.handlers.commands.errors import CommandError
-from gateway.store import deciding, reviews
-from gateway.store.deciding import CannotDecide
-from gateway.store.held import HeldCall, Ruling
+from gateway.store import review_decisions, reviews
+from gateway.store.review_decisions import CannotDecide
+from gateway.store.review_types import HeldCall, Ruling
 from gateway.store.work import Review
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
@@ -40,7 +40,7 @@ async def review(context: WorkContext, arguments: str) -> None:
 
 
 async def _find(context: WorkContext, review_id: str) -> Review:
-    return await context.query(lambda tx: deciding.open_review(tx, review_id, context.now))
+    return await context.query(lambda tx: review_decisions.open_review(tx, review_id, context.now))
 
 
 async def _list(context: WorkContext) -> None:
@@ -58,7 +58,7 @@ async def _show(context: WorkContext, waiting: Review) -> None:
 
 async def _explain_editing(context: WorkContext, waiting: Review) -> None:
     if isinstance(waiting.held, HeldCall):
-        raise CommandError(deciding.NO_EDITING_CALLS)
+        raise CommandError(review_decisions.NO_EDITING_CALLS)
     typed = f"{SLASH}{review_text.command_name(context.config)} edit {waiting.id}"
     await context.finish_with_notice(f"Send `{typed}`, followed by the text to use instead.")
 
@@ -72,10 +72,15 @@ async def _decide(context: WorkContext, review_id: str, ruling: Ruling) -> None:
             raise CommandError(f"A chat cannot show that call exactly. Read it in {where}.")
 
     def decide(commit: Commit) -> None:
-        asked, here = deciding.open_review(commit.tx, review_id, commit.now).posted, commit.session
+        asked, here = (
+            review_decisions.open_review(commit.tx, review_id, commit.now).posted,
+            commit.session,
+        )
         told = bool(asked and (asked.route, asked.place.chat) == (here.route, here.place.chat))
         limit = config.settings.limits.message_chars
-        deciding.decide(commit.tx, review_id, replace(ruling, announced=told), commit.now, limit)
+        review_decisions.decide(
+            commit.tx, review_id, replace(ruling, announced=told), commit.now, limit
+        )
         commit.send_notice(review_text.result(review_id, ruling))
 
     await context.finish(decide)

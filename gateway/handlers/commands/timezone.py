@@ -6,7 +6,7 @@ from agent.local_time import full_time
 from gateway.handlers.commands.errors import CommandError
 from gateway.handlers.tools.scheduling import own_jobs
 from gateway.schedule.zones import find_zone
-from gateway.store import people
+from gateway.store import time_zones
 from gateway.work.commit import Commit
 from gateway.work.context import WorkContext
 from hooks.command_names import SLASH
@@ -29,7 +29,9 @@ async def timezone(context: WorkContext, typed: str) -> None:
 
     def choose(commit: Commit) -> None:
         for account in context.accounts:
-            people.set_timezone(commit.tx, account, chosen if account == context.person else None)
+            time_zones.set_timezone(
+                commit.tx, account, chosen if account == context.person else None
+            )
         zone = chosen or context.config.settings.schedules.timezone
         elsewhere = any(job.schedule.zone != zone for job in own_jobs(commit.tx, context))
         remark = f" Jobs keep the zone that they were made in; {SLASH}cron lists them." * elsewhere

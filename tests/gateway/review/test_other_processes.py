@@ -5,7 +5,7 @@ import json
 
 import pexpect
 
-from gateway.store import deciding
+from gateway.store import review_decisions
 from tests.gateway.review.reviewing import DRAFT, WAIT, held, setup, shop, start
 from tests.gateway.world import GUEST, SLUICE
 
@@ -13,7 +13,7 @@ from tests.gateway.world import GUEST, SLUICE
 async def test_a_gateway_is_woken_by_a_decision_in_the_terminal_and_never_polls(world, monkeypatch):
     monkeypatch.setattr("gateway.runtime.waking.LOOK_SECONDS", 3600)
     polls = []
-    monkeypatch.setattr(deciding, "is_awaited", polls.append)
+    monkeypatch.setattr(review_decisions, "is_awaited", polls.append)
     await start(world)
     review = await held(world)
     _, said, _ = await world.sluice("chat", stdin=f"/review approve {review}\n".encode())

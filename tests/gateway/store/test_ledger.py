@@ -8,7 +8,7 @@ import pytest
 
 from gateway.config.settings import StorageSettings
 from gateway.store import ledger, retention, schema
-from gateway.store.ledger import DOLLAR, ERASED, WHOLE_BOT, Entry, Payer, Spent
+from gateway.store.ledger import DOLLAR, ERASED, WHOLE_BOT, LedgerEntry, Payer, Spent
 from gateway.store.ledger_reports import series, totals
 from gateway.store.opening import as_it_is, open_store
 from gateway.store.retention import DAY
@@ -24,7 +24,7 @@ ONE = Spent(1, 100, 10, 40, 5, DOLLAR)
 
 
 def spend(tx, payer, at=SUNDAY, spent=ONE):
-    ledger.record(tx, payer, [Entry(new_id(), at, "model", spent)])
+    ledger.record(tx, payer, [LedgerEntry(new_id(), at, "model", spent)])
 
 
 async def calls(db, *by, **how):
@@ -32,7 +32,7 @@ async def calls(db, *by, **how):
 
 
 async def test_calls_that_are_recorded_at_once_or_twice_each_count_once(db):
-    entries = [Entry(f"call-{number}", SUNDAY, "model", ONE) for number in range(30)]
+    entries = [LedgerEntry(f"call-{number}", SUNDAY, "model", ONE) for number in range(30)]
     writes = (db.write(ledger.record, ANN, [it]) for it in entries * 2)
     await asyncio.gather(*writes, *(db.write(spend, BOB) for _ in range(10)))
     today = await db.read(ledger.today, [ANN.person, WHOLE_BOT, "nobody"], SUNDAY)

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.config.settings import StorageSettings
 from gateway.runtime import node
-from gateway.store import copies, retention, schema
+from gateway.store import backups, retention, schema
 from gateway.store.opening import open_store
 from gateway.store.retention import DAY
 from tests.fakes.chat import until
@@ -51,7 +51,7 @@ async def after(request, tmp_path):
         return await db.read(lambda tx: {table: tx.value(count(table)) for table in tables})
 
     async with open_store(tmp_path, fresh().url if request.param == "postgres" else None) as db:
-        await copies.load(copy, db, replace=False)
+        await backups.load(copy, db, replace=False)
         await db.write(lambda tx: [tx.execute(it) for it in DEAD_NODE.format(at=made).split(";")])
         prune.db = db
         yield prune

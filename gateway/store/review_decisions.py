@@ -8,8 +8,8 @@ from collections.abc import Collection
 from gateway.store import approvals, outbox, reviews, sessions
 from gateway.store.approvals import Approval
 from gateway.store.database import Row, Tx
-from gateway.store.held import HeldCall, Ruling
 from gateway.store.reports import Exact
+from gateway.store.review_types import HeldCall, Ruling
 from gateway.store.work import Review
 from hooks.filters import REDACTED
 

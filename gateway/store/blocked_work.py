@@ -7,9 +7,9 @@ members of a shared session keep what is theirs.
 
 from collections.abc import Collection, Sequence
 
-from gateway.store import edits, goals, inbox, outbox, reviews, sessions, unsent
+from gateway.store import edits, goals, inbox, outbox, reviews, sessions, unsent_answers
 from gateway.store.database import Tx, marks
-from gateway.store.held import Ruling
+from gateway.store.review_types import Ruling
 from gateway.store.sessions import Session
 from gateway.store.signals import OutboxChanged, WorkChanged
 from gateway.store.work import DecidedReview, Review
@@ -64,11 +64,11 @@ def end_in_session(tx: Tx, session: Session, senders: Collection[str], now: floa
 
 def _withhold(tx: Tx, session: Session, senders: Collection[str]) -> None:
     """Send no further message. What is on show stays, and a preview of it is still corrected."""
-    answers = [it for it in unsent.of_session(tx, session, None) if it.sender in senders]
+    answers = [it for it in unsent_answers.of_session(tx, session, None) if it.sender in senders]
     for answer in answers:
-        unsent.cut(tx, session, answer, 0)
+        unsent_answers.cut(tx, session, answer, 0)
     for turn in {it.turn for it in answers}:
-        unsent.record(tx, session, turn, NOT_DELIVERED)
+        unsent_answers.record(tx, session, turn, NOT_DELIVERED)
     queue = outbox.queue_of(session.place)
     if tx.execute(
         "UPDATE outbox SET max_messages = 0, ahead = 1 WHERE route = ? AND chat = ? AND session = ?"
