@@ -13,14 +13,14 @@ from agent import vendors
 from agent.tools.registry import Tool
 from gateway import config, metrics
 from gateway.cli import main
-from gateway.config.platforms import bot_variables, section_types
+from gateway.config.platforms import bot_variables
 from gateway.config.settings import Settings
 from gateway.handlers import commands
 from hooks import plugins
 from hooks.gates import gate_context
 from hooks.outcome import Decision, Origin, Outcome
 from hooks.step import PendingText
-from tests.gateway.settings_fields import fields_of
+from tests.gateway.settings_fields import fields_of, section_types
 
 RECORD = Path(__file__).with_name("public_names.txt")
 ROOT = Path(__file__).parents[1]

@@ -40,11 +40,6 @@ def find_platforms(
     return types, broken
 
 
-def section_types() -> dict[str, type[PlatformSettings]]:
-    """Return the type of the section of every platform that loads, by the platform's name."""
-    return find_platforms(lambda _: True)[0]
-
-
 @functools.cache  # structs are equal only if their type is the same, and a reload compares them
 def _section_type(own: type[PlatformSettings]) -> type[PlatformSettings]:
     fields: list[Any] = [(it.name, it.type, None) for it in msgspec.structs.fields(Profile)]

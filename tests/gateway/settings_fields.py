@@ -4,7 +4,12 @@ from typing import get_args, get_origin
 
 import msgspec
 
-from gateway.config.platforms import section_types
+from gateway.config.platforms import find_platforms
+
+
+def section_types():
+    """Return the type of the section of every platform that loads, by the platform's name."""
+    return find_platforms(lambda _: True)[0]
 
 
 def structs_in(kind, name):

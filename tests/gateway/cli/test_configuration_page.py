@@ -15,10 +15,10 @@ from msgspec.structs import asdict
 from agent import vendors
 from gateway import config
 from gateway.config.limits import PUBLIC
-from gateway.config.platforms import bot_variables, section_types
+from gateway.config.platforms import bot_variables
 from gateway.config.settings import Settings
 from hooks.settings import GateEntry
-from tests.gateway.settings_fields import fields_of
+from tests.gateway.settings_fields import fields_of, section_types
 
 PAGE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
 
