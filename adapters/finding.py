@@ -25,7 +25,7 @@ def built_in() -> list[str]:
 
 def installed() -> dict[str, list[str]]:
     """Return the modules that other distributions offer, by the platform's name."""
-    if not any(GROUP.encode() in it for it in _entry_point_files()):
+    if not any(_may_offer_platforms(folder or ".") for folder in sys.path):
         return {}
     from importlib.metadata import entry_points
 
@@ -78,14 +78,19 @@ def _packages(*folders: str) -> tuple[str, ...]:
     return tuple(it.name for it in pkgutil.iter_modules(folders) if it.ispkg)
 
 
-def _entry_point_files() -> Iterator[bytes]:
-    """Read them unparsed, since importlib.metadata costs more than a start should pay for none."""
-    for folder in sys.path:
-        try:
-            names = os.listdir(folder or ".")  # noqa: PTH208 - it makes no object for each name
-        except OSError:
-            continue
-        for name in names:
-            if name.endswith((".dist-info", ".egg-info")):
-                with contextlib.suppress(OSError):
-                    yield Path(folder, name, "entry_points.txt").read_bytes()
+def _may_offer_platforms(folder: str) -> bool:
+    try:
+        return _names_the_group(folder, Path(folder).stat().st_mtime_ns)
+    except OSError:
+        return False
+
+
+@functools.cache
+def _names_the_group(folder: str, _changed_at: int) -> bool:
+    """Read entry points unparsed, as importlib.metadata costs more than a start should pay."""
+    for name in os.listdir(folder):  # noqa: PTH208 - it makes no object for each name
+        if name.endswith((".dist-info", ".egg-info")):
+            with contextlib.suppress(OSError):
+                if GROUP.encode() in Path(folder, name, "entry_points.txt").read_bytes():
+                    return True
+    return False
