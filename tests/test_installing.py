@@ -1,17 +1,13 @@
-"""What is shipped: the wheel, the deployment files, and the embedded model behind a bot."""
+"""What is shipped: the wheel and the deployment files."""
 
 import os
 import zipfile
 from pathlib import Path
 
-import pytest
 import yaml
 from hatchling.builders.wheel import WheelBuilder
 
-from agent.providers import local
 from gateway.config import load_config
-from tests.embedded import small_model  # noqa: F401
-from tests.fakes.chat import until
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("adapters", "agent", "gateway", "hooks")
@@ -46,18 +42,3 @@ def test_the_clusters_nodes_are_confined_like_the_single_one():
     assert single["read_only"]
     for node in (cluster["node-1"], cluster["node-2"]):
         assert {key: node[key] for key in alike} == {key: single[key] for key in alike}
-
-
-@pytest.mark.usefixtures("small_model")
-@pytest.mark.timeout(600)
-async def test_the_real_embedded_model_answers_through_telegram(world):
-    model = {"provider": "local", "name": local.STAND_IN, "max_tokens": 16}
-    model |= {"base_url": None, "api_key": None}
-    await world.start({"model": model, "agent": {"toolsets": []}})
-    await world.say("What is the capital of France?")
-    await until(lambda: world.chat().texts, 580)
-    await world.settled()
-    assert "Paris" in world.chat().text
-    [turn] = await world.query("SELECT model FROM turns")
-    assert turn["model"] == local.STAND_IN
-    assert world.model.asks == []

@@ -1,3 +1,5 @@
+"""The embedded engine on its own: loading, standing in, its limits and its tools."""
+
 import asyncio
 import json
 import shutil
@@ -13,15 +15,21 @@ from agent.providers import ModelError, local
 from agent.providers.base import Request
 from agent.providers.endpoint import Endpoint
 from agent.settings import ModelEntry, ModelSettings
-from tests.embedded import small_model  # noqa: F401
+from checks.real.installing import weights
 
-pytestmark = pytest.mark.timeout(600)
 FRANCE = "What is the capital of France?"
 CLOCK = {"name": "clock", "description": "Get the time.", "parameters": {"type": "object"}}
 
 
 @pytest.fixture
-def folder(small_model, tmp_path):  # noqa: F811
+def small_model():
+    """The folder of `local.STAND_IN`. Whatever model the test loads is unloaded afterwards."""
+    yield weights(local.STAND_IN)
+    local.unload()
+
+
+@pytest.fixture
+def folder(small_model, tmp_path):
     """The small model in a folder whose files a test may replace.
 
     It has only its first layer, so it is quick and talks nonsense.
@@ -112,7 +120,7 @@ async def test_the_context_is_no_larger_than_the_models_and_a_longer_prompt_over
     assert raised.value.kind == "overflow"
 
 
-async def test_requests_made_at_once_each_get_their_own_answer(small_model):  # noqa: F811
+async def test_requests_made_at_once_each_get_their_own_answer(small_model):
     capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
     model = ModelSettings(**asdict(entry(small_model)))
     agent = Agent(model, system_prompt="Be brief.", toolsets=())
