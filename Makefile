@@ -32,7 +32,7 @@ run: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q adapters agent gateway hooks  # or each child process may do so anew
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5 --dist worksteal -ra $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal -ra $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
