@@ -27,6 +27,8 @@ log = structlog.get_logger()
 DRAFT_RENEWAL = 20  # a draft lasts 30 s
 FORGET_AFTER = 900  # for a turn whose end was never signalled
 RETRY_SECONDS = 2
+# An answer that is ready this soon needs no typing indicator, and would only wait behind its call.
+TYPING_AFTER = 0.05
 NEVER = float("inf")
 
 
@@ -64,6 +66,8 @@ class Previews:
         now, place = time.monotonic(), running.place
         refused = place.chat in self._exit.chats_without_drafts
         drafts = self._route.abilities.drafts and place.private and not refused
+        if not self._turns:
+            self._typing_at = max(self._typing_at, now + TYPING_AFTER)
         turn = self._turns.setdefault(running.turn, _LiveTurn(running, now, drafts))
         if running.key != turn.running.key:
             turn.shown, turn.preview_at = "", 0

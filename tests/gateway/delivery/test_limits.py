@@ -37,6 +37,20 @@ async def test_a_wait_for_typing_holds_no_answer_and_is_kept(each):
     assert len(requests(each, "typing")) == 1
 
 
+async def test_an_answer_that_is_ready_before_typing_is_due_waits_behind_no_such_call(
+    each, monkeypatch
+):
+    monkeypatch.setattr("gateway.delivery.previews.TYPING_AFTER", 600)
+    await each.start()
+    go = asyncio.Event()
+    each.model.replies(Reply(pieces=["At ", go, "once."]))
+    await each.say("hello")
+    await shows(each, "At")
+    await ends(each, go)
+    assert each.chat().texts == ["At once."]
+    assert requests(each, "typing") == []
+
+
 async def test_a_wait_for_a_draft_is_obeyed_by_the_answer_too(world):
     await world.start()
     world.platform.fault = on("draft", Fault(429, retry_after=1))

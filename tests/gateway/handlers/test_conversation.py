@@ -19,7 +19,7 @@ async def test_an_answer_streams_with_a_typing_indicator_and_one_copy_remains(ea
     each.model.replies(Reply(pieces=["First words, ", rest, "then the rest."]))
     await each.say("hello")
     await until(lambda: any("First words" in shown for shown in each.chat().shown))
-    assert any(request.kind == "typing" for request in each.platform.requests)
+    await until(lambda: any(request.kind == "typing" for request in each.platform.requests))
     rest.set()
     await each.sees("the rest.")
     await each.settled()
