@@ -1,4 +1,4 @@
-"""Measures turns a second and transactions per turn, and prints the table of docs/scaling.md.
+"""Measures turns a second and transactions per turn, and prints a table of docs/performance.md.
 
 The model answers at once and the platform's rates are lifted, so only the gateway and its
 database set the pace. They share this machine with each other and with the fakes.
