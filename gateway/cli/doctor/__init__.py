@@ -21,7 +21,6 @@ from gateway.cli.doctor.model import SampleTurn, check_model
 from gateway.cli.doctor.platforms import check_bot
 from gateway.cli.doctor.prices import check_prices
 from gateway.cli.doctor.store import check_store
-from gateway.cli.platforms import adapter_for, bots
 from gateway.config import ConfigError, default_home, load_config
 from gateway.config.platforms import connected_bots
 from gateway.config.settings import Config, Settings
@@ -30,8 +29,6 @@ from gateway.store.opening import FILE
 __all__ = [
     "SampleTurn",
     "activate_despite_faults",
-    "adapter_for",
-    "bots",
     "check_bot",
     "check_hooks_and_tools",
     "examine",

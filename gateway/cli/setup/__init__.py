@@ -25,6 +25,7 @@ from agent.tools.registry import Variable, declared_variables
 from gateway.cli import doctor
 from gateway.cli.common import set_up_logging
 from gateway.cli.doctor import SampleTurn
+from gateway.cli.platforms import bots
 from gateway.cli.setup.connection import ask_connection, is_worth_asking
 from gateway.cli.setup.editing import Edit, is_written
 from gateway.cli.setup.hermes import finish_import, offer_import
@@ -53,8 +54,8 @@ def setup(platform: str | None) -> None:
         config = load_config(unfinished=True)
     except ConfigError as error:
         raise ConfigError(f"{error}\nNothing was changed. Correct that and run it again.") from None
-    if platform and platform not in doctor.bots(config):
-        unknown = f"there is no platform {platform!r}; choose from {', '.join(doctor.bots(config))}"
+    if platform and platform not in bots(config):
+        unknown = f"there is no platform {platform!r}; choose from {', '.join(bots(config))}"
         raise ConfigError(config.broken_platforms.get(platform, unknown))
     set_up_logging(config, "critical")
     home.prepare(config.home)
@@ -67,7 +68,7 @@ def setup(platform: str | None) -> None:
     click.secho("\nDone.", bold=True)
     if any(it.configured for it in config.settings.platforms.values()):
         click.echo("Start the bot with `sluice run`, or restart it if it is running.")
-    if others := [name for name, bot in doctor.bots(config).items() if not bot.configured]:
+    if others := [name for name, bot in bots(config).items() if not bot.configured]:
         click.echo(f"`sluice setup PLATFORM` connects another: {', '.join(others)}.")
     click.echo("`sluice chat` talks to the agent here, and `sluice doctor` checks everything.")
 
@@ -81,8 +82,8 @@ def _set_up_everything(config: Config) -> Config:
     model_works = partial(_model_works, asyncio.run(_sample(config)))
     config = _settle(config, bool(config.settings.model.name), ask_model, model_works)
     config = _turn_on_guard(config, before)
-    for name in doctor.bots(config):
-        if is_worth_asking(name, doctor.bots(config)):
+    for name in bots(config):
+        if is_worth_asking(name, bots(config)):
             config = _turn_on_guard(_connect(config, name), before)
     if waiting:
         finish_import(waiting, config)
@@ -135,10 +136,10 @@ def _model_works(sample: SampleTurn, config: Config) -> bool:
 
 def _connect(config: Config, name: str) -> Config:
     click.secho(f"\n{name.title()}", bold=True)
-    present = doctor.bots(config)[name].configured
+    present = bots(config)[name].configured
     works = partial(doctor.examine, checks={"It": partial(doctor.check_bot, name)})
     config = _settle(config, present, partial(ask_connection, name), works)
-    bot = doctor.bots(config)[name]
+    bot = bots(config)[name]
     if not bot.configured or bot.allowed_users:
         return config
     if ids := find_owners(config, name):

@@ -14,7 +14,7 @@ from adapters.settings import NUMERIC_ID, IdForm
 from adapters.terminal.view import escape_controls
 from adapters.types import Inbound, MenuItem, Role
 from gateway.cli.common import write
-from gateway.cli.doctor import adapter_for, bots
+from gateway.cli.platforms import adapter_for, bots
 from gateway.config.settings import Config
 from gateway.handlers import commands
 from gateway.runtime import home
