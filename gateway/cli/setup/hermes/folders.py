@@ -36,11 +36,11 @@ def carry_plugins(move: Move) -> None:
 
 def carry_skills(move: Move) -> None:
     off, root = listed(move.take("skills.disabled")), move.source / "skills"
-    ours = {skill_name(it) for it in find_skills(move.home / "skills")}
+    ours = our_skills(move)
     shipped = {line.strip() for line in move.text("skills/.bundled_manifest").splitlines()}
     untouched, skills = [], find_skills(root)
     for skill in skills:
-        name = skill_name(skill)
+        name = _skill_name(skill)
         if skill.name.startswith("."):
             continue
         if name in off or skill.name in off:
@@ -123,7 +123,12 @@ def _not_files(folder: str, names: list[str]) -> list[str]:
     return [it for it in names if not (Path(folder, it).is_file() or Path(folder, it).is_dir())]
 
 
-def skill_name(folder: Path) -> str:
+def our_skills(move: Move) -> set[str]:
+    """Return the names of the skills that Sluice's home has now."""
+    return {_skill_name(it) for it in find_skills(move.home / "skills")}
+
+
+def _skill_name(folder: Path) -> str:
     try:
         text = (folder / "SKILL.md").read_text("utf-8-sig", "replace")
     except OSError:

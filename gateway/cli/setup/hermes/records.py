@@ -7,11 +7,10 @@ from typing import Any
 
 from adapters.settings import BotSettings
 from adapters.types import Inbound, Place
-from agent.tools.builtin.skills import find_skills
 from gateway.cli.common import read as read_store
 from gateway.cli.common import write
 from gateway.cli.setup.hermes import jobs as cron
-from gateway.cli.setup.hermes.folders import skill_name
+from gateway.cli.setup.hermes.folders import our_skills
 from gateway.cli.setup.hermes.move import Move, mapping
 from gateway.config.chat import chat_settings
 from gateway.config.settings import Config
@@ -37,10 +36,11 @@ def carry(move: Move, config: Config) -> None:
     try:
         owners = read_store(config, access.owners, config.settings)
         _carry_memories(move, config, owners)
+        skills = our_skills(move)
         for job in _read_jobs(move):
             what = f"job {str(job.get('name') or job.get('id'))[:60]!r}"
             try:
-                _carry_job(move, config, owners, job, what)
+                _carry_job(move, config, owners, skills, job, what)
             except ValueError as why:
                 move.left.append(f"{what}: {why}")
     except StoreError as error:
@@ -90,7 +90,7 @@ def _read_jobs(move: Move) -> list[dict[str, Any]]:
 
 
 def _carry_job(
-    move: Move, config: Config, owners: list[str], job: dict[str, Any], what: str
+    move: Move, config: Config, owners: list[str], skills: set[str], job: dict[str, Any], what: str
 ) -> None:
     record, settings, now = Record(move.home), config.settings, time.time()
     key = f"job {job.get('id') or json.dumps([job.get(it) for it in ('prompt', 'schedule')])}"
@@ -107,7 +107,6 @@ def _carry_job(
     to = next((it for it in chats if not _fault(config, it)), chats[0])
     if fault := _fault(config, to):
         raise ValueError(fault)
-    skills = {skill_name(it) for it in find_skills(move.home / "skills")}
     sender, reasons = _creator(job, to, owners), cron.reasons_to_pause(job, skills)
     is_direct = _is_direct(move, to)
 
