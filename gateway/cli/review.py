@@ -23,10 +23,8 @@ def review() -> None:
 def list_(form: str | None) -> None:
     """Show all that waits, oldest first. A call is shown as it will run, without the filters."""
     config = configured()
-    out, rows = (
-        Output(config),
-        read(config, review_decisions.listing, time.time(), config.credentials),
-    )
+    out = Output(config)
+    rows = read(config, review_decisions.listing, time.time(), config.credentials)
     for row in rows:
         row["expires"] = local_time(row["expires"])
     if form or not rows:

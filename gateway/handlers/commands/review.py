@@ -72,10 +72,8 @@ async def _decide(context: WorkContext, review_id: str, ruling: Ruling) -> None:
             raise CommandError(f"A chat cannot show that call exactly. Read it in {where}.")
 
     def decide(commit: Commit) -> None:
-        asked, here = (
-            review_decisions.open_review(commit.tx, review_id, commit.now).posted,
-            commit.session,
-        )
+        asked = review_decisions.open_review(commit.tx, review_id, commit.now).posted
+        here = commit.session
         told = bool(asked and (asked.route, asked.place.chat) == (here.route, here.place.chat))
         limit = config.settings.limits.message_chars
         review_decisions.decide(
