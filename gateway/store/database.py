@@ -1,7 +1,7 @@
 """The interface that both dialects offer to the queries."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence, Sized
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence, Sized
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -108,17 +108,15 @@ class Database(ABC):
 
         Cancelling the caller does not call the transaction off.
         """
-        try:
-            result = await self._write(partial(_apply, query, args, kwargs))
-        except StoreError as error:
-            if self.trouble != str(error) and not self.closed:
-                log.error("the store is failing, so nothing is accepted", reason=str(error))
-            self.trouble = str(error)
-            raise
-        if self.trouble:
-            log.info("the store works again")
-            self.trouble = None
-        return result
+        return await self._noting_trouble(self._write(partial(_apply, query, args, kwargs)))
+
+    async def write_unsynced(self, query: Callable[[Tx], T]) -> T:
+        """Do as `write`, but a dialect need not wait for the disk.
+
+        The transaction outlives the process. A power cut can undo it, until a later `write`
+        has changed something.
+        """
+        return await self.write(query)
 
     async def read(
         self, query: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs
@@ -133,6 +131,19 @@ class Database(ABC):
         """Give a signal to this node's subscribers alone."""
         for subscriber in self._subscribers:
             subscriber(signal)
+
+    async def _noting_trouble(self, writing: Awaitable[T]) -> T:
+        try:
+            result = await writing
+        except StoreError as error:
+            if self.trouble != str(error) and not self.closed:
+                log.error("the store is failing, so nothing is accepted", reason=str(error))
+            self.trouble = str(error)
+            raise
+        if self.trouble:
+            log.info("the store works again")
+            self.trouble = None
+        return result
 
     @abstractmethod
     async def _write(self, query: Callable[[Tx], T]) -> T: ...

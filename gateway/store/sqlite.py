@@ -19,6 +19,7 @@ from gateway.store.signals import Signal
 
 BUSY_SECONDS = 3
 BATCH = 64
+SYNCED, UNSYNCED = "FULL", "NORMAL"  # with a write-ahead log, neither can corrupt the file
 CHECKPOINT_TRIES = 100
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second is a quota's
 # Data is written to the log, then to the file, and as zeros to the log again when it is deleted.
@@ -77,7 +78,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, cached_statements=256)
     connection.create_function("now", 0, time.time)
     connection.create_function("lower", 1, str.lower, deterministic=True)  # beyond ASCII
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
+    for pragma in ("journal_mode=WAL", f"synchronous={SYNCED}", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
     return connection
 
@@ -91,6 +92,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 class _Write:
     query: Callable[[Tx], Any]
     future: asyncio.Future[Any]
+    synced: bool
     result: Any = None
     error: Exception | None = None
     signals: list[Signal] = field(default_factory=list)
@@ -109,11 +111,14 @@ class Sqlite(Database):
         self._writer = threading.Thread(target=self._serve, name="store", daemon=True)
         self._writer.start()
 
-    async def _write(self, query: Callable[[Tx], T]) -> T:
+    async def write_unsynced(self, query: Callable[[Tx], T]) -> T:
+        return await self._noting_trouble(self._write(query, synced=False))
+
+    async def _write(self, query: Callable[[Tx], T], *, synced: bool = True) -> T:
         if self.closed:
             raise StoreError("the store is closed")
         future: asyncio.Future[T] = self._loop.create_future()
-        self._writes.put(_Write(query, future))
+        self._writes.put(_Write(query, future, synced))
         return await future
 
     async def _read(self, query: Callable[[Tx], T]) -> T:
@@ -231,6 +236,8 @@ class Sqlite(Database):
         temporary file. So each is released at once, and a write that is alone gets none.
         """
         is_shared = len(batch) > 1
+        level = SYNCED if any(write.synced for write in batch) else UNSYNCED
+        connection.execute(f"PRAGMA synchronous={level}")
         connection.execute("BEGIN IMMEDIATE")
         for write in batch:
             tx = _RoomCheckingTx(connection, self._path)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from functools import partial
 
 from gateway import clock
 from gateway.config.active import ActiveConfig
@@ -62,8 +63,9 @@ class Dispatcher:
             turns = sum(not claim.work.urgent for claim, _ in self._running.values())
             room = node.config.settings.limits.concurrent_turns - turns
             self._left_some = True
-            try:
-                claimed, due = await services.db.write(self._claim, set(self._running), room)
+            take = partial(self._claim, running=set(self._running), room=room)
+            try:  # a claim that a power cut undoes is made again, just as one that stands
+                claimed, due = await services.db.write_unsynced(take)
             except StoreError:
                 await clock.wait(self.wake, 1)
                 continue

@@ -31,6 +31,20 @@ async def test_a_failed_write_leaves_no_row_or_signal_and_spares_its_neighbours(
     assert set(db.heard) == {WorkChanged("first"), WorkChanged("last")}
 
 
+async def test_sqlite_waits_for_the_disk_unless_no_write_of_the_commit_needs_it(tmp_path):
+    def level(tx):
+        return tx.value("PRAGMA synchronous")
+
+    normal, full = 1, 2
+    async with opened(tmp_path, None) as db:
+        assert await db.write_unsynced(level) == normal
+        assert await db.write(level) == full
+        async with midway(db, level):  # so that the next two share a commit
+            both = asyncio.gather(db.write_unsynced(level), db.write(level))
+            await asyncio.sleep(0)  # in which both are queued
+        assert await both == [full, full]
+
+
 async def test_a_write_commits_though_its_caller_is_cancelled(db):
     def note(tx):
         notes.add(tx, "me", "kept", NOW)
