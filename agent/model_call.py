@@ -25,7 +25,7 @@ log = structlog.get_logger()
 SUMMARISE_AT, FULL_AT = 0.8, 0.95
 MAX_SHRINKS = 5
 # Each turn reads and sends all of a chat's history, so that is summarised at this length too.
-SUMMARISE_AT_MESSAGES = 400
+SUMMARISE_AT_MESSAGES = 300
 
 # Delivers commentary that ended in mid-response, given whether the chat shows its preview.
 CommentaryHandler = Callable[[Response, bool], Awaitable[None]]

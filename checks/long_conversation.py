@@ -5,7 +5,7 @@ from checks.measuring import END, at_most, gateway
 from tests.fakes.model import Reply
 
 EARLY, LATE = 20, 2000
-SPAN, SLICE = 400, 20  # turns around the late one, so that summaries count, and between switches
+SPAN, SLICE = 600, 20  # turns around the late one, so that summaries count, and between switches
 ANSWER = Reply(pieces=[SENTENCE, END])
 
 

@@ -7,6 +7,7 @@ import time
 from functools import partial
 
 import aiohttp
+import msgspec
 from msgspec.structs import replace
 
 from agent import vendors
@@ -102,12 +103,11 @@ class Endpoint:
         while True:
             needs = {**server.needs, **{pattern.need: number for pattern, number in tried}}
             exchange = self._exchange_type(needs)(entry, needs)
-            adapt = partial(adapt_request, request, needs, exchange.protocol == "responses")
-            sent = await off_loop_if_large(request, adapt)
+            sent, body = await off_loop_if_large(request, partial(_prepared, request, exchange))
             embedded = self.entry.provider == "local"
             reader = ResponseReader(exchange, request, self.name, server, listen, embedded)
             try:
-                response = await reader.read(http, sent, meter)
+                response = await reader.read(http, sent, body, meter)
             except ModelError as error:
                 may_adapt = not reader.accepted and len(tried) < MAX_ADAPTATIONS
                 if not (may_adapt and (need := self._new_need(error, exchange))):
@@ -197,3 +197,9 @@ class Endpoint:
         if cut:
             server.observe_context(size, CUT_ADVICE)
         return cut
+
+
+def _prepared(request: Request, exchange: ModelExchange) -> tuple[Request, bytes]:
+    """Return the request as it is adapted to the server's needs, and the body to post for it."""
+    adapted = adapt_request(request, exchange.needs, exchange.protocol == "responses")
+    return adapted, msgspec.json.encode(exchange.body(adapted))

@@ -5,7 +5,6 @@ import secrets
 from contextlib import aclosing
 
 import aiohttp
-import msgspec
 
 from agent.messages import (
     BYTES_PER_TOKEN,
@@ -28,7 +27,6 @@ from agent.providers.base import (
     Response,
     Restart,
     Stop,
-    off_loop_if_large,
 )
 from agent.providers.errors import BROKE_OFF, ModelError, ModelStalled
 from agent.providers.needs import Need
@@ -64,13 +62,14 @@ class ResponseReader:
         self._text_bytes = 0  # of all that has streamed, with any markup and reasoning in it
         self._written_calls: list[PartialCall] = []
 
-    async def read(self, http: aiohttp.ClientSession, request: Request, meter: Meter) -> Response:
-        """Send the request and read its response to the end. Raises `ModelError`.
+    async def read(
+        self, http: aiohttp.ClientSession, request: Request, body: bytes, meter: Meter
+    ) -> Response:
+        """Post the request's `body` and read its response to the end. Raises `ModelError`.
 
         However it ends, `meter` gets the call, unless the server never began to work on it.
         """
         exchange = self._exchange
-        body = await off_loop_if_large(request, lambda: msgspec.json.encode(exchange.body(request)))
         url, headers = exchange.address()
         events = post(http, url, headers, body, exchange.entry.timeout)
         began = False
