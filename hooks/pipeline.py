@@ -15,7 +15,8 @@ from hooks.filters import Filters
 from hooks.latex import MathStream
 from hooks.offload import offload
 from hooks.outcome import AskModel, Decision, HeldText, Origin, Outcome, Refusal
-from hooks.plugins import Callback, Registrations, absent_guard, blocks_call
+from hooks.plugins import Callback, Registrations, absent_guard
+from hooks.pre_tool_call import read_verdict
 from hooks.settings import FilterSettings, InnerSurface, Surface
 from hooks.step import HookInfo, PendingText, PipelineStep
 from hooks.stream import SegmentStream
@@ -79,9 +80,10 @@ class Pipeline:
             hook.ask_model = ask_model
 
     def without_observers(self) -> Pipeline:
-        """Return a copy for trying texts out, with no passive hook, callback or audit."""
-        steps = [step for step in self.steps if not step.hook.options.passive]
-        return Pipeline(self.filters, Registrations(steps=steps))
+        """Return a copy for trying texts out, with no passive hook and no audit."""
+        steps = [it for it in self.steps if not it.hook.options.passive]
+        callbacks = [it for it in self.callbacks if not it.hook.options.passive]
+        return Pipeline(self.filters, Registrations(steps=steps, callbacks=callbacks))
 
     def count_registered(self, hook: HookInfo) -> int:
         """Count the checks, transforms and callbacks that `hook` has registered."""
@@ -227,14 +229,8 @@ class Pipeline:
                 self._passive.add(hook, run)
                 continue
             result = await run()
-            if hook_name == "pre_tool_call" and (message := blocks_call(result.value)):
-                arguments = json.dumps(kwargs.get("args"), ensure_ascii=False)
-                call = f"{kwargs.get('tool_name')} {arguments}"
-                texts = [await self._stages.redact(text) for text in (message, call)]
-                block = Decision(
-                    hook.name, "callback", "call", "block", result.seconds, hook.enforced, *texts
-                )
-                self.on_decisions(origin, [block])
+            if hook_name == "pre_tool_call":
+                await self._audit_block(hook, result, origin, kwargs)
             if result.value is not None and hook.enforced:
                 results.append(result.value)
             elif result.error and hook.fails_closed and hook_name in _FAILED_CLOSED:
@@ -255,6 +251,19 @@ class Pipeline:
     async def close(self) -> None:
         """Give passive hooks a moment to catch up, then cancel what remains."""
         await self._passive.close()
+
+    async def _audit_block(
+        self, hook: HookInfo, result: CallResult, origin: Origin, about: dict[str, Any]
+    ) -> None:
+        """Record an answer to `pre_tool_call` if it is a block."""
+        verdict, message, _ = read_verdict(result.value)
+        if verdict == "block":
+            call = f"{about.get('tool_name')} {json.dumps(about.get('args'), ensure_ascii=False)}"
+            texts = [await self._stages.redact(text) for text in (message, call)]
+            block = Decision(
+                hook.name, "callback", "call", "block", result.seconds, hook.enforced, *texts
+            )
+            self.on_decisions(origin, [block])
 
     def _latex_stream(self, origin: Origin) -> MathStream | None:
         if not origin.in_chat:

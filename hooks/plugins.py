@@ -227,14 +227,6 @@ class PluginContext:
         return lambda *args, **kwargs: self._hook.add_problem(lack)
 
 
-def blocks_call(answer: object) -> str:
-    """Return the message for the model if an answer to `pre_tool_call` is a block, and else ""."""
-    match answer:
-        case {"action": "block", **rest}:
-            return str(rest.get("message") or "A plugin blocked this call.")
-    return ""
-
-
 def _accepted_keywords(callback: Callable[..., Any], offered: list[str]) -> tuple[str, ...]:
     """Return the offered keywords that `callback` takes. Raises `TypeError` if it needs others."""
     signature = inspect.signature(callback)

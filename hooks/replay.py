@@ -14,6 +14,7 @@ from typing import NamedTuple
 from hooks.clearing import effect_of
 from hooks.pipeline import Pipeline
 from hooks.plugins import check_preserved
+from hooks.pre_tool_call import bind_guard, guards_of, read_verdict
 from hooks.step import HookAnswer, PendingText
 from hooks.supervisor import ask_on_loop
 from hooks.threads import CallResult, ThreadCall, call_in_order, describe_error
@@ -56,6 +57,9 @@ async def _ask_batch(pipeline: Pipeline, texts: list[PendingText]) -> list[CallR
 
 def _ask(pipeline: Pipeline, pending: PendingText) -> HookAnswer | None:
     try:
+        if guards := guards_of(pending, pipeline.callbacks):
+            said = read_verdict(*(it.hook.call_blocking(bind_guard(it, pending)) for it in guards))
+            return HookAnswer(said.verdict, said.message)
         answers = [
             check_preserved(it.hook, pending.text, it.ask(pending))
             for it in pipeline.steps

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 
 from hooks.clearing import UNCHECKED_INSIDE
-from hooks.outcome import Decision, HeldText, Origin, Outcome, Refusal, Verdict
+from hooks.outcome import Decision, HeldText, Origin, Outcome, Refusal
 from hooks.pipeline import Pipeline
-from hooks.plugins import Callback, Registrations, blocks_call
+from hooks.plugins import Callback, Registrations
+from hooks.pre_tool_call import bind_guard, guards_of, read_verdict
 from hooks.settings import Surface
 from hooks.step import PendingText
 
@@ -48,7 +49,7 @@ async def try_text(pipeline: Pipeline, pending: PendingText) -> Outcome:
 
     recorded = Pipeline(pipeline.filters, Registrations(steps=pipeline.steps))
     recorded.on_decisions = record
-    guards = [it for it in pipeline.callbacks if it.event == "pre_tool_call" and surface == "call"]
+    guards = guards_of(pending, pipeline.callbacks)
     refusals = [await _ask_guard(recorded, guard, pending) for guard in guards]
     refusals.append(
         await recorded.screen(
@@ -68,17 +69,18 @@ async def try_text(pipeline: Pipeline, pending: PendingText) -> Outcome:
 async def _ask_guard(pipeline: Pipeline, guard: Callback, call: PendingText) -> Refusal | None:
     """Ask a plugin's `pre_tool_call`, and record its verdict even if that is a pass."""
     hook, origin = guard.hook, call.origin
-    about = {"tool_name": call.tool, "args": json.loads(call.arguments)}
-    result = await pipeline.run_callback(guard, guard.bind(origin, about), origin)
+    result = await pipeline.run_callback(guard, bind_guard(guard, call), origin)
     if result.error:
         return Refusal("block", hook.name, UNCHECKED_INSIDE["call"]) if hook.fails_closed else None
-    message = pipeline.filters.redact(blocks_call(result.value))
-    asks = isinstance(result.value, Mapping) and result.value.get("action") == "approve"
-    refusal = Refusal("block" if message else "review", hook.name, message)
-    verdict: Verdict = refusal.verdict if message or asks else "pass"
-    decision = Decision(hook.name, "callback", "call", verdict, result.seconds, hook.enforced)
-    pipeline.on_decisions(origin, [decision])
-    return refusal if hook.enforced and verdict != "pass" else None
+    verdict, message, _ = read_verdict(result.value)
+    message = pipeline.filters.redact(message)
+    made = Decision(hook.name, "callback", "call", verdict, result.seconds, hook.enforced, message)
+    pipeline.on_decisions(origin, [made])
+    if verdict == "pass" or not hook.enforced:
+        return None
+    if verdict == "review":
+        return Refusal("review", hook.name, reason=message)
+    return Refusal("block", hook.name, message)
 
 
 def describe_fate(pending: PendingText, outcome: Outcome) -> str:

@@ -1,10 +1,10 @@
 """Who a tool runs for, whether a call of theirs may run, and what it hands back."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -12,8 +12,6 @@ from agent.messages import ToolOutcome
 from agent.tools.guard import GuardedConversation
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError
-from hooks.plugins import blocks_call
-from hooks.surrogates import repair_surrogates
 
 
 class Doubt(Struct, frozen=True):
@@ -113,17 +111,6 @@ class Caller:
         reason = "\n".join(filter(None, reasons))
         request = ApprovalRequest(tool.name, action, rule, reason, call_id, doubts, findings)
         await self.approve(request)
-
-
-def plugin_question(answers: Sequence[Any]) -> PluginQuestion | None:
-    """Read plugins' answers to `pre_tool_call`. A block always wins, and raises `NotApproved`."""
-    if block := next(filter(None, map(blocks_call, answers)), None):
-        raise NotApproved(block)
-    for answer in answers:
-        if isinstance(answer, Mapping) and answer.get("action") == "approve":
-            texts = (str(answer.get(key) or "") for key in ("message", "rule_key"))
-            return PluginQuestion(*map(repair_surrogates, texts))
-    return None
 
 
 def _shown(args: Arguments) -> str:

@@ -18,9 +18,9 @@ from agent.tools.caller import (
     Doubt,
     Findings,
     NotApproved,
+    PluginQuestion,
     ToolResult,
     current_caller,
-    plugin_question,
 )
 from agent.tools.decorator import HostTool
 from agent.tools.guard import GUARD, CallGuard, current_guard
@@ -30,6 +30,7 @@ from agent.tools.results import ToolError, ToolOutput, describe, tool_error
 from agent.tools.settings import ToolSettings
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
+from hooks.pre_tool_call import read_verdict
 
 log = structlog.get_logger()
 
@@ -106,7 +107,7 @@ class Invocation(Struct, frozen=True):
         hooks = " ".join([self.pipeline.digest, *enabled])
         if earlier and earlier.hooks == hooks:
             return earlier
-        answers = await self._emit("pre_tool_call", middleware_trace=[])
+        said = read_verdict(*await self._emit("pre_tool_call", middleware_trace=[]))
         refusal = await self.pipeline.screen(
             arguments, "call", self.origin, may_review=True, tool=tool.name, arguments=arguments
         )
@@ -116,7 +117,10 @@ class Invocation(Struct, frozen=True):
             doubt = Doubt(f"gate/{refusal.hook}", reason, refusal.message)
         elif refusal:
             raise NotApproved(refusal.message)
-        return Findings(hooks, plugin_question(answers), doubt)
+        if said.verdict == "block":
+            raise NotApproved(said.message)
+        question = PluginQuestion(said.message, said.rule_key) if said.verdict == "review" else None
+        return Findings(hooks, question, doubt)
 
     async def _screened(self, result: ToolResult, arguments: str) -> ToolResult:
         """Ask the gates about a result, and return it or their message in its place.

@@ -29,6 +29,7 @@ from gateway.store import history, reports
 from gateway.store.database import Row
 from hooks.outcome import CallEvidence, Origin
 from hooks.pipeline import Pipeline
+from hooks.pre_tool_call import guards_of
 from hooks.replay import Replayed, replay
 from hooks.settings import ChatSurface, Surface
 from hooks.step import PendingText
@@ -184,10 +185,13 @@ def check_history(pipeline: Pipeline, config: Config, since: float, report: Repo
 
 
 def _pending_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
-    """Yield the turn's responses, and its messages, calls and results if the hook names those."""
+    """Yield the turn's responses, and its messages, calls and results if the hook sees those."""
+    pipeline = active.pipeline
     for it in _all_texts(active, turn):
-        if it.surface in get_args(ChatSurface) or any(
-            step.sees(it.surface, it.origin) for step in active.pipeline.steps
+        if (
+            it.surface in get_args(ChatSurface)
+            or any(step.sees(it.surface, it.origin) for step in pipeline.steps)
+            or guards_of(it, pipeline.callbacks)
         ):
             yield it
 

@@ -17,8 +17,9 @@ function chunk({ text: whole, entities }) {
   }));
 }
 
-const verdicts = ({ steps }) => el("ol.timeline", ["transform", "gate", "filter"].map((stage) => {
+const verdicts = ({ steps }) => el("ol.timeline", ["callback", "transform", "gate", "filter"].map((stage) => {
   const own = steps.filter((it) => it.stage === stage);
+  if (stage === "callback") return own.map(decision);  // Only a call has any.
   return own.length ? own.map(decision) : el("li", facts(stage === "filter" ? "No filter matched" : `No ${stage} ran`));
 }));
 

@@ -163,6 +163,27 @@ async def test_messages_calls_and_results_are_replayed_for_a_gate_that_names_the
     ]
 
 
+@pytest.mark.parametrize("style", ["def", "async def"])
+async def test_a_plugins_guard_is_asked_about_stored_calls_and_cases(world, style):
+    source = f"""
+{style} check(tool_name, args):
+    action = ["allow", "block", "approve"][args["a"]]
+    return {{"action": action, "message": tool_name}}
+def register(ctx):
+    ctx.register_hook("pre_tool_call", check)
+"""
+    cases = [{"text": '{"a": 1}', "surface": "call", "tool": "echo", "expect": "block"}]
+    files = {"plugins/p/plugin.yaml": "name: p", "plugins/p/__init__.py": source}
+    await world.start({}, TOOLS | files | {"cases.yaml": json.dumps(cases)})
+    world.model.replies(Reply(calls=[("echo", {"a": it}) for it in range(4)]), "Done.")
+    await world.ask("first")
+    report = await data(world, "hooks", "replay", "p")
+    assert verdicts(report) == {"pass": 1, "block": 1, "review": 1, "error": 1, "unseen": 1}
+    assert [it["detail"] for it in report["findings"]][:2] == ["echo", "echo"]
+    report = await data(world, "hooks", "replay", "p", "--cases", world.home / "cases.yaml")
+    assert verdicts(report) == {"block": 1}
+
+
 async def test_cases_and_tests_can_name_a_tool_and_expect_a_review(world):
     doubts = (
         "return HookResult(context['tool'] != 'pay' or context['arguments']['n'] < 9, 'review')"

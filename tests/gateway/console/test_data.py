@@ -6,6 +6,7 @@ import pytest
 from gateway.console import conversations, manage
 from tests.fakes.model import Reply
 from tests.gateway.console.conftest import CONFIG, on_both_stores
+from tests.gateway.hermes.plugins import enabled, guard
 from tests.gateway.world import OTHER_OWNER, STRANGER
 
 ADDRESS = "redwing@corp.example"
@@ -212,6 +213,23 @@ async def test_the_playground_tries_a_call_and_says_what_would_become_of_it(cons
     result = await console.post("playground", text='{"n": 1}', **trial)
     assert (result["chunks"], result["fate"]) == ([], "The call would run.")
     assert "JSON object" in str(await console.post("playground", 400, text="n=1", **trial))
+
+
+@pytest.mark.parametrize(
+    ("options", "effects", "fate"),
+    [
+        ({}, ["block"], "The model would get in its place: pay [('n', 1)]"),
+        ({"shadow": True}, ["would_block"], "The call would run."),
+        ({"passive": True}, [], "The call would run."),
+        ({"platforms": ["discord"]}, [], "The call would run."),
+    ],
+    ids=["enforced", "shadow", "passive", "elsewhere"],
+)
+async def test_the_playground_asks_a_plugins_guard_about_a_call(console, options, effects, fate):
+    await console.reconfigure(enabled(p=options), guard("p", "True"))
+    trial = {"surface": "call", "platform": "telegram", "tool": "pay"}
+    result = await console.post("playground", text='{"n": 1}', **trial)
+    assert ([it["effect"] for it in result["steps"]], result["fate"]) == (effects, fate)
 
 
 async def test_the_playground_follows_the_display_settings_of_the_platform(console):
