@@ -11,9 +11,9 @@ from agent.providers import Model
 from agent.result import ConversationResult
 from agent.tools.caller import Caller
 from agent.tools.toolbox import Toolbox
+from hooks.clipping import cut_end
 from hooks.outcome import Origin, Outcome
 from hooks.pipeline import Pipeline
-from hooks.word_breaks import between_words
 
 CONTEXT_CHARS = 10_000  # that one plugin may add to a user's message
 
@@ -77,7 +77,7 @@ async def open_turn(
             sender_id=sender,
         )
         contexts = [each.get("context") if isinstance(each, dict) else each for each in results]
-        parts = [_shortened(it) for it in contexts if isinstance(it, str)]
+        parts = [cut_end(it, CONTEXT_CHARS) for it in contexts if isinstance(it, str)]
     if context := "\n\n".join(filter(None, [*parts, time_line])):
         message["native"] = {"context": context}
     return message
@@ -97,13 +97,6 @@ async def close_turn(
         )
     completed = result.stop_reason in WENT_WELL
     await pipeline.emit("on_session_end", origin, completed=completed, interrupted=interrupted)
-
-
-def _shortened(context: str) -> str:
-    """Cut a plugin's context to its limit, and tell the model how much is missing."""
-    end = between_words(context, CONTEXT_CHARS)
-    missing = len(context) - end
-    return f"{context[:end]}\n[{missing} characters cut]" if missing else context
 
 
 def _for_plugins(history: Sequence[Message]) -> list[Message]:

@@ -1,7 +1,9 @@
-"""Cuts the middle out of long texts, and keeps count of what is missing from them."""
+"""Cuts the middle or the end out of long texts, and says in them how much is missing."""
 
 import re
 from collections.abc import Sequence
+
+from hooks.word_breaks import between_words
 
 _MARKER = re.compile(r"\n\[(\d{1,12}) characters truncated\]\n")
 _MARKER_ROOM = 40  # characters
@@ -21,6 +23,12 @@ def clip(text: str, limit: int) -> str:
             start, end = min(start, marker.start()), max(end, marker.end())
     _, missing = kept_and_whole(text[start:end])
     return f"{text[:start]}\n[{missing} characters truncated]\n{text[end:]}"
+
+
+def cut_end(text: str, limit: int) -> str:
+    """Cut a text that is over `limit` characters between two words, and mark the cut."""
+    end = between_words(text, limit)
+    return f"{text[:end]}\n[{len(text) - end} characters cut]" if end < len(text) else text
 
 
 def kept_and_whole(text: str) -> tuple[int, int]:

@@ -28,6 +28,7 @@ from agent.tools.outcomes import classify_call
 from agent.tools.registry import Arguments, Tool
 from agent.tools.results import ToolError, ToolOutput, describe, tool_error
 from agent.tools.settings import ToolSettings
+from hooks.clipping import cut_end
 from hooks.outcome import Origin
 from hooks.pipeline import Pipeline
 from hooks.pre_tool_call import read_verdict
@@ -65,7 +66,9 @@ class Invocation(Struct, frozen=True):
             began = time.monotonic()
             supplied = _supplied(tool, call, caller, {**self._session, "user_task": user_task})
             output = await running.run(tool, args, supplied, self.settings)
-            text = _cut(self.without_credentials(output.text), tool.max_result_size_chars)
+            text = self.without_credentials(output.text)
+            if (limit := tool.max_result_size_chars) and len(text) > limit:  # it may be infinite
+                text = cut_end(text, int(limit))
         except CallDeferred:
             raise
         except Exception as error:  # noqa: BLE001 - the user's code
@@ -156,9 +159,3 @@ def _supplied(tool: Tool, call: ToolCall, caller: Caller, public: dict[str, Any]
     if caller.host is None:
         raise ToolError("this tool works only in a conversation; try it with `sluice chat`")
     return {"context": caller.host, "call_id": call.id}
-
-
-def _cut(text: str, limit: float | None) -> str:
-    if not limit or len(text) <= limit:
-        return text
-    return f"{text[: int(limit)]}\n[{len(text) - int(limit)} characters cut]"

@@ -165,6 +165,15 @@ async def test_hermes_result_limits_and_dynamic_schemas_apply(bench):
     assert (await bench.call("t")).content == "x" * 10 + "\n[20 characters cut]"
 
 
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [(15, "Write to \n[15 characters cut]"), (float("inf"), "Write to ann@example.org")],
+)
+async def test_a_result_is_not_cut_inside_a_value(bench, limit, content):
+    bench.load(simple("t", lambda args: "Write to ann@example.org", max_result_size_chars=limit))
+    assert (await bench.call("t")).content == content
+
+
 async def test_results_carry_images_for_the_model_and_files_for_the_chat(bench):
     parts = [{"type": "text", "text": "see"}, {"type": "image_url", "image_url": {"url": PNG}}]
     bench.load(
