@@ -258,6 +258,14 @@ async def test_a_skill_from_windows_with_a_bare_colon_opens_by_its_name(world, h
     assert "The steps." in await result_of(world, "open_skill", {"name": "memo"})
 
 
+async def test_a_disabled_skill_is_known_by_its_name_in_any_encoding(world, hermes):
+    world.configure()
+    files = {"skills/notes/SKILL.md": SKILL.format("memo")}
+    save(hermes, files | {"config.yaml": "skills: {disabled: [memo]}"}, "utf-16")
+    await imported(world)
+    assert not (world.home / "skills/notes").exists()
+
+
 async def test_a_job_is_paused_if_its_skill_stayed_behind(world, hermes):
     world.configure()
     files = {f"skills/work/{it}/SKILL.md": SKILL.format(it) for it in ("memo", "off")}

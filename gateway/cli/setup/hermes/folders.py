@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from agent.decoding import decode_text
 from agent.tools.builtin.skills import find_skills, front_matter
 from gateway.cli.setup.editing import Edit
 from gateway.cli.setup.hermes.move import OURS, Move, listed, mapping
@@ -130,10 +131,10 @@ def our_skills(move: Move) -> set[str]:
 
 def _skill_name(folder: Path) -> str:
     try:
-        text = (folder / "SKILL.md").read_text("utf-8-sig", "replace")
+        decoded = decode_text((folder / "SKILL.md").read_bytes())
     except OSError:
         return folder.name
-    return str(front_matter(text).get("name") or folder.name)
+    return str(front_matter(decoded.text if decoded else "").get("name") or folder.name)
 
 
 def _checksum(skill: Path) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -83,12 +82,11 @@ def carry_keys(move: Move) -> None:
             move.carry(name, {}, {ours: str(value)})
 
 
-def _plugin_code(move: Move) -> Iterator[Path]:
-    """Yield the code and manifests in `plugins/`, where a plugin is often a link to a checkout."""
-    root = move.source / "plugins"
-    for folder in (root, *(it.path for it in find_plugins(move.source))):
-        files = (it for it in folder.rglob("*") if it.suffix in CODE and it.is_file())
-        yield from (it for it in files if os.access(it, os.R_OK))
+def _plugin_code(move: Move) -> list[Path]:
+    """List the code and manifests in `plugins/`, where a plugin is often a link to a checkout."""
+    folders = move.source / "plugins", *(it.path for it in find_plugins(move.source))
+    paths = {it for folder in folders for it in folder.rglob("*") if it.suffix in CODE}
+    return [it for it in paths if it.is_file() and os.access(it, os.R_OK)]
 
 
 def carry_settings(move: Move) -> None:
