@@ -34,7 +34,6 @@ _AS_BROWSERS_READ = {
     "gb2312": "gb18030",
     "euc_kr": "cp949",
 }
-_NOT_ASCII = bytes(range(128, 256))
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -182,9 +181,7 @@ def _text_of(download: Download) -> str | None:
     with suppress(LookupError):  # it names none, or none that exists
         name = codecs.lookup(download.charset or "unnamed").name
         return download.body.decode(_AS_BROWSERS_READ.get(name, name), "replace")
-    # The cut may have split a character, which would make the whole page invalid.
-    body = download.body.rstrip(_NOT_ASCII) if download.was_cut else download.body
-    decoded = decode_text(body, any_encoding="html" in download.content_type)
+    decoded = decode_text(download.body, any_encoding="html" in download.content_type)
     return decoded.text if decoded else None
 
 

@@ -40,7 +40,7 @@ class Site:
                 return web.Response(body=body, content_type="text/html")
             case "cut":  # the limit falls between the two bytes of the last letter
                 start = RUSSIAN.encode().ljust(MAX_BYTES - 1)
-                return web.Response(text=start.decode() + "я")
+                return web.Response(body=start + "я".encode(), content_type="text/plain")
             case "redirect":
                 raise web.HTTPFound(request.query.get("to", "/redirect"))
             case "bomb":
