@@ -43,7 +43,9 @@ def find_platforms(
 @functools.cache  # structs are equal only if their type is the same, and a reload compares them
 def _section_type(own: type[PlatformSettings]) -> type[PlatformSettings]:
     fields: list[Any] = [(it.name, it.type, None) for it in msgspec.structs.fields(Profile)]
-    if issubclass(own, BotSettings):
+    if not issubclass(own, BotSettings):
+        fields = [it for it in fields if it[0] != "group_context"]  # only a bot is in groups
+    else:
         user, chat = Annotated[str, own.user_id], Annotated[str, own.chat_id]
         fields += [
             ("allowed_users", GenericAlias(list, user), []),

@@ -14,6 +14,7 @@ from tests.gateway.config.samples import SECRET
         ("platforms:\n  telegram:\n    alowed_users: [1]", 3, "Did you mean 'allowed_users'"),
         ("platforms:\n  telgram:\n    token: @", 3, "broken YAML"),
         ("platforms:\n  telgram:\n    token: SECRET", 2, "Did you mean 'telegram'"),
+        ("platforms:\n  api:\n    group_context: 5", 3, "unknown key 'group_context'"),
         ("\nmodle:\n  name: x", 2, "Did you mean 'model'"),
         ("model: {api_key:SECRET}", 1, "unknown key 'api_key…'"),
         ("model: {SECRET}", 1, "unknown key"),
