@@ -1,4 +1,8 @@
-"""The one place where the bytes of a file or a web page become text."""
+"""The one place where the bytes of a file or a web page become text.
+
+chardet chooses among the code pages. Unicode is not left to it, since it takes UTF-8 with a
+terminal's colours for binary data, and its models take about 60 MB once they are loaded.
+"""
 
 import codecs
 import io
