@@ -64,11 +64,11 @@ async def open_turn(
     them, so the prompt's cached prefix stays the same.
     """
     if not history:
-        await pipeline.emit("on_session_start", origin)
+        await pipeline.events.emit("on_session_start", origin)
     message = user_message(text, images)
     parts = []
-    if pipeline.has_callbacks("pre_llm_call"):
-        results = await pipeline.emit(
+    if pipeline.events.has_callbacks("pre_llm_call"):
+        results = await pipeline.events.emit(
             "pre_llm_call",
             origin,
             user_message=text,
@@ -87,8 +87,8 @@ async def close_turn(
     pipeline: Pipeline, origin: Origin, result: ConversationResult, *, interrupted: bool
 ) -> None:
     """Tell plugins that a turn has ended. `post_llm_call` fires only for a finished answer."""
-    if result.final_response and not interrupted and pipeline.has_callbacks("post_llm_call"):
-        await pipeline.emit(
+    if result.final_response and not interrupted and pipeline.events.has_callbacks("post_llm_call"):
+        await pipeline.events.emit(
             "post_llm_call",
             origin,
             assistant_response=result.final_response,
@@ -96,7 +96,9 @@ async def close_turn(
             content_segments=list(result.content_segments),
         )
     completed = result.stop_reason in WENT_WELL
-    await pipeline.emit("on_session_end", origin, completed=completed, interrupted=interrupted)
+    await pipeline.events.emit(
+        "on_session_end", origin, completed=completed, interrupted=interrupted
+    )
 
 
 def _for_plugins(history: Sequence[Message]) -> list[Message]:

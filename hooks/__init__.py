@@ -7,8 +7,9 @@ pass, block or nudge it, `filters` redact it, and passive hooks observe the resu
 still writes, `stream` releases as much as those same checks allow.
 
 A message, a tool call and its result pass the same gates, if those name that surface, but no other
-stage. `masking` uses the filters to hide values from the model. `testing`, `trial` and `replay` run
-a hook outside a chat.
+stage. `plugin_events` runs the callbacks that plugins have for the events of a turn. `masking` uses
+the filters to hide values from the model. `testing`, `trial` and `replay` run a hook outside a
+chat.
 
 Hooks are foreign code. `supervisor` calls them and records their failures, on the threads that
 `threads` and `runner` provide.

@@ -1,27 +1,24 @@
-"""The entry points that turn a text into one that may be shown, and that notify plugins."""
+"""The entry points that turn a text into one that may be shown."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from hooks.cleared import Cleared
-from hooks.clearing import UNCHECKED_INSIDE, Stages
+from hooks.clearing import Stages
 from hooks.command_names import spell_commands
 from hooks.filters import Filters
 from hooks.latex import MathStream
 from hooks.offload import offload
 from hooks.outcome import AskModel, Decision, HeldText, Origin, Outcome, Refusal
-from hooks.plugins import Callback, Registrations, absent_guard
-from hooks.pre_tool_call import read_verdict
+from hooks.plugin_events import PluginEvents
+from hooks.plugins import Registrations, absent_guard
 from hooks.settings import FilterSettings, InnerSurface, Surface
 from hooks.step import HookInfo, PendingText, PipelineStep
 from hooks.stream import SegmentStream
 from hooks.supervisor import PassiveQueue, Supervisor
-from hooks.threads import CallResult
 
 BLOCKED = "This response was withheld."
 IN_REVIEW = "This needs a person's approval. I will write again when there is a decision."
@@ -30,12 +27,6 @@ _REFUSED = {
     "message": "I can't take that message.",
     "call": "A check refused this call, so it did not run.",
     "result": "The tool ran, and a check withheld its result.",
-}
-
-# What stands in for the answer of a callback that failed under `on_error: block`.
-_FAILED_CLOSED: dict[str, Any] = {
-    "pre_tool_call": {"action": "block", "message": UNCHECKED_INSIDE["call"]},
-    "transform_tool_result": '{"error": "The result could not be checked."}',
 }
 
 
@@ -58,7 +49,6 @@ class Pipeline:
         self.on_decisions: Callable[[Origin, Sequence[Decision]], None] = lambda *_: None
         self.on_failing: Callable[[str], None] = lambda _: None
         self._prompts = loaded.prompts
-        self.callbacks = loaded.callbacks
         self.steps = loaded.steps
         self._supervisor = Supervisor(self.filters.redact, lambda name: self.on_failing(name))
         self._passive = PassiveQueue()
@@ -69,6 +59,7 @@ class Pipeline:
             self._passive,
             lambda origin, decisions: self.on_decisions(origin, decisions),
         )
+        self.events = PluginEvents(loaded.callbacks, self._stages)
 
     def prompt_for(self, origin: Origin) -> str:
         """Return what the gates of this chat add to the system prompt."""
@@ -82,12 +73,12 @@ class Pipeline:
     def without_observers(self) -> Pipeline:
         """Return a copy for trying texts out, with no passive hook and no audit."""
         steps = [it for it in self.steps if not it.hook.options.passive]
-        callbacks = [it for it in self.callbacks if not it.hook.options.passive]
+        callbacks = [it for it in self.events.callbacks if not it.hook.options.passive]
         return Pipeline(self.filters, Registrations(steps=steps, callbacks=callbacks))
 
     def count_registered(self, hook: HookInfo) -> int:
         """Count the checks, transforms and callbacks that `hook` has registered."""
-        owners = [it.hook for it in self.callbacks if it.function is not absent_guard]
+        owners = [it.hook for it in self.events.callbacks if it.function is not absent_guard]
         return [*owners, *(it.hook for it in self.steps)].count(hook)
 
     def stream_blockers(self, origin: Origin) -> list[str]:
@@ -209,61 +200,9 @@ class Pipeline:
         """Gate a file's text as `final` and redact it. Return None if a gate blocks it."""
         return await self._clear_untransformed(PendingText(text, "final", origin))
 
-    def has_callbacks(self, hook_name: str) -> bool:
-        """Tell whether any plugin listens for an event, so that callers can skip preparing it."""
-        return any(callback.event == hook_name for callback in self.callbacks)
-
-    async def emit(self, hook_name: str, origin: Origin, /, **kwargs: Any) -> list[Any]:
-        """Call the plugins' callbacks for an event, and return their answers other than None.
-
-        Passive callbacks run later, and a shadow's answer is dropped. If a callback fails under
-        `on_error: block`, a refusal comes first in the list.
-        """
-        results: list[Any] = []
-        for callback in self.callbacks:
-            hook = callback.hook
-            if callback.event != hook_name or not hook.applies_to(origin):
-                continue
-            run = partial(self.run_callback, callback, callback.bind(origin, kwargs), origin)
-            if hook.options.passive:
-                self._passive.add(hook, run)
-                continue
-            result = await run()
-            if hook_name == "pre_tool_call":
-                await self._audit_block(hook, result, origin, kwargs)
-            if result.value is not None and hook.enforced:
-                results.append(result.value)
-            elif result.error and hook.fails_closed and hook_name in _FAILED_CLOSED:
-                results.insert(0, _FAILED_CLOSED[hook_name])  # callers take the first
-        return results
-
-    async def run_callback(
-        self, callback: Callback, call: partial[Any], origin: Origin
-    ) -> CallResult:
-        """Make a bound call of a callback. A failure is logged, recorded and returned."""
-        hook = callback.hook
-        result = await hook.runner.call(call, hook.options.timeout)
-        if error := self._supervisor.record(hook, result):
-            failure = Decision(hook.name, "callback", "progress", "error", result.seconds)
-            self.on_decisions(origin, [replace(failure, detail=f"{callback.event}: {error}")])
-        return result
-
     async def close(self) -> None:
         """Give passive hooks a moment to catch up, then cancel what remains."""
         await self._passive.close()
-
-    async def _audit_block(
-        self, hook: HookInfo, result: CallResult, origin: Origin, about: dict[str, Any]
-    ) -> None:
-        """Record an answer to `pre_tool_call` if it is a block."""
-        verdict, message, _ = read_verdict(result.value)
-        if verdict == "block":
-            call = f"{about.get('tool_name')} {json.dumps(about.get('args'), ensure_ascii=False)}"
-            texts = [await self._stages.redact(text) for text in (message, call)]
-            block = Decision(
-                hook.name, "callback", "call", "block", result.seconds, hook.enforced, *texts
-            )
-            self.on_decisions(origin, [block])
 
     def _latex_stream(self, origin: Origin) -> MathStream | None:
         if not origin.in_chat:

@@ -57,7 +57,7 @@ async def _ask_batch(pipeline: Pipeline, texts: list[PendingText]) -> list[CallR
 
 def _ask(pipeline: Pipeline, pending: PendingText) -> HookAnswer | None:
     try:
-        if guards := guards_of(pending, pipeline.callbacks):
+        if guards := guards_of(pending, pipeline.events.callbacks):
             said = read_verdict(*(it.hook.call_blocking(bind_guard(it, pending)) for it in guards))
             return HookAnswer(said.verdict, said.message)
         answers = [

@@ -49,7 +49,7 @@ async def try_text(pipeline: Pipeline, pending: PendingText) -> Outcome:
 
     recorded = Pipeline(pipeline.filters, Registrations(steps=pipeline.steps))
     recorded.on_decisions = record
-    guards = guards_of(pending, pipeline.callbacks)
+    guards = guards_of(pending, pipeline.events.callbacks)
     refusals = [await _ask_guard(recorded, guard, pending) for guard in guards]
     refusals.append(
         await recorded.screen(
@@ -69,7 +69,7 @@ async def try_text(pipeline: Pipeline, pending: PendingText) -> Outcome:
 async def _ask_guard(pipeline: Pipeline, guard: Callback, call: PendingText) -> Refusal | None:
     """Ask a plugin's `pre_tool_call`, and record its verdict even if that is a pass."""
     hook, origin = guard.hook, call.origin
-    result = await pipeline.run_callback(guard, bind_guard(guard, call), origin)
+    result = await pipeline.events.run(guard, bind_guard(guard, call), origin)
     if result.error:
         return Refusal("block", hook.name, UNCHECKED_INSIDE["call"]) if hook.fails_closed else None
     verdict, message, _ = read_verdict(result.value)

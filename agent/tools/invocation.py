@@ -140,12 +140,12 @@ class Invocation(Struct, frozen=True):
         return result
 
     async def _emit(self, event: str, **more: Any) -> list[Any]:
-        if not self.pipeline.has_callbacks(event):
+        if not self.pipeline.events.has_callbacks(event):
             return []
         about = {"tool_name": self.call.name, "tool_call_id": self.call.id, "api_request_id": ""}
         # Parsed anew, so that no plugin can alter a call once an owner has seen it.
         args = parse_arguments(self.call.arguments) or {}
-        return await self.pipeline.emit(event, self.origin, **about, args=args, **more)
+        return await self.pipeline.events.emit(event, self.origin, **about, args=args, **more)
 
     @property
     def _session(self) -> dict[str, str]:

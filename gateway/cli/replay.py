@@ -191,7 +191,7 @@ def _pending_texts(active: ActiveConfig, turn: Row) -> Iterator[PendingText]:
         if (
             it.surface in get_args(ChatSurface)
             or any(step.sees(it.surface, it.origin) for step in pipeline.steps)
-            or guards_of(it, pipeline.callbacks)
+            or guards_of(it, pipeline.events.callbacks)
         ):
             yield it
 

@@ -75,7 +75,7 @@ async def test_a_plugin_that_is_not_enforced_changes_nothing(home, option):
     home.plugin("plugin", body, **{option: True})
     pipeline = home.load()
     assert (await pipeline.clear("a", "final", ORIGIN)).shown.text == "a"
-    assert await pipeline.emit("pre_tool_call", ORIGIN) == []
+    assert await pipeline.events.emit("pre_tool_call", ORIGIN) == []
     await pipeline.close()
     would_have_blocked = [("plugin", "block", False)] * (option == "shadow")
     assert home.verdicts == [("plugin", "rewrite", False), *would_have_blocked]
@@ -92,11 +92,11 @@ async def test_callbacks_get_their_own_copies_of_the_keywords_that_they_accept(h
     """  # noqa: E501
     home.plugin("plugin", body)
     pipeline, history = home.load(), [{"role": "user"}]
-    results = await pipeline.emit("pre_llm_call", ORIGIN, conversation_history=history)
+    results = await pipeline.events.emit("pre_llm_call", ORIGIN, conversation_history=history)
     assert results == [("s", [{"role": "user"}]), ("t", 0)]
     assert home.verdicts == [("plugin", "error", True)]
-    assert [name for name in VALID_HOOKS if pipeline.has_callbacks(name)] == ["pre_llm_call"]
-    assert await pipeline.emit("pre_llm_call", Origin(hooks=frozenset())) == []
+    assert [name for name in VALID_HOOKS if pipeline.events.has_callbacks(name)] == ["pre_llm_call"]
+    assert await pipeline.events.emit("pre_llm_call", Origin(hooks=frozenset())) == []
 
 
 async def test_a_tool_check_that_fails_closed_overrules_the_others(home):
@@ -107,9 +107,9 @@ async def test_a_tool_check_that_fails_closed_overrules_the_others(home):
     """
     home.plugin("b", body, on_error="block")
     pipeline = home.load()
-    first, *_ = await pipeline.emit("pre_tool_call", ORIGIN)
+    first, *_ = await pipeline.events.emit("pre_tool_call", ORIGIN)
     assert first["action"] == "block" and first["message"]
-    assert "error" in (await pipeline.emit("transform_tool_result", ORIGIN, result="raw"))[0]
+    assert "error" in (await pipeline.events.emit("transform_tool_result", ORIGIN, result="raw"))[0]
 
 
 async def test_a_plugin_brings_tools_commands_settings_and_modules_of_its_own(home):

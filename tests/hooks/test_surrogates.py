@@ -16,10 +16,10 @@ def test_a_subclass_of_str_becomes_a_plain_one():
 
 async def test_what_a_callback_answers_is_repaired(home):
     home.plugin("p", r"ctx.register_hook('pre_llm_call', lambda: {'context': 'a\ud800'})")
-    assert await home.load().emit("pre_llm_call", Origin()) == [{"context": "a\ufffd"}]
+    assert await home.load().events.emit("pre_llm_call", Origin()) == [{"context": "a\ufffd"}]
 
 
 async def test_a_circular_answer_is_the_callbacks_own_failure(home):
     home.plugin("p", "it = []; it.append(it); ctx.register_hook('pre_llm_call', lambda: it)")
-    assert await home.load().emit("pre_llm_call", Origin()) == []
+    assert await home.load().events.emit("pre_llm_call", Origin()) == []
     assert home.verdicts == [("p", "error", True)]

@@ -22,7 +22,7 @@ RECORDER = "ctx.register_hook('pre_tool_call', lambda tool_name, args: [tool_nam
 async def shown(world, head, tool, args, config=None, files=None):
     world.configure(config or enabled("p"), plugin("p", RECORDER, head) | (files or {}))
     pipeline = activate(load_config(world.home)).pipeline
-    [answer] = await pipeline.emit("pre_tool_call", Origin(), tool_name=tool, args=args)
+    [answer] = await pipeline.events.emit("pre_tool_call", Origin(), tool_name=tool, args=args)
     return tuple(answer)
 
 
