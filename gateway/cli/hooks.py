@@ -13,7 +13,8 @@ from gateway.cli.asking import lend_models
 from gateway.cli.common import configured, create, set_up_logging
 from gateway.cli.output import Output, forms
 from gateway.cli.periods import since_option
-from gateway.cli.replay import Report, check_cases, check_history, diff, is_chat
+from gateway.cli.replay import check_cases, check_history, is_chat
+from gateway.cli.replay_report import Report, diff
 from gateway.config.settings import Config
 from gateway.runtime.loading import activate
 from hooks.importing import is_imported_by_gates

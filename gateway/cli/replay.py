@@ -1,14 +1,12 @@
-"""What `sluice hooks replay` asks a hook about, and how it reports the answers."""
+"""The texts that `sluice hooks replay` asks a hook about, from history or a file of cases."""
 
 import asyncio
-import difflib
 import json
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from textwrap import indent
 from typing import Any, Literal, get_args
 
 import click
@@ -19,8 +17,8 @@ from agent.messages import ToolOutcome, calls_of, parse_arguments
 from agent.silence import is_silence
 from agent.tools.toolbox import Toolbox
 from gateway.cli.common import pages, read
-from gateway.cli.output import Output
 from gateway.cli.platforms import adapter_for
+from gateway.cli.replay_report import Report
 from gateway.config.active import ActiveConfig
 from gateway.config.document import read_document
 from gateway.config.settings import Config
@@ -30,7 +28,7 @@ from gateway.store.database import Row
 from hooks.outcome import CallEvidence, Origin
 from hooks.pipeline import Pipeline
 from hooks.pre_tool_call import guards_of
-from hooks.replay import Replayed, replay
+from hooks.replay import replay
 from hooks.settings import ChatSurface, Surface
 from hooks.step import PendingText
 from hooks.trial import trial_text
@@ -76,67 +74,6 @@ class Case(Struct, kw_only=True):
             tool_calls=calls,
         )
         return trial_text(self.text, self.surface, origin, self.tool, self.arguments)
-
-
-class Report:
-    """Counts every finding and keeps `limit` of each verdict, so that memory stays constant."""
-
-    def __init__(self, out: Output, limit: int) -> None:
-        self.counts = dict.fromkeys(("pass", "block", "nudge", "rewrite", "error", "unseen"), 0)
-        self.failures = 0  # cases that were not as expected
-        self._out, self._limit = out, limit
-        self._kept: list[Row] = []
-        self._left_out = 0
-        self._seconds = self._slowest = 0.0
-
-    def add(self, finding: Replayed, **case: str) -> None:
-        """Count a finding. A case has `where` and `expected`, and is kept only if it fails."""
-        pending, answer, seconds = finding
-        verdict = answer.verdict if answer else "unseen"
-        self.counts[verdict] = self.counts.get(verdict, 0) + 1  # reviews, only if there are any
-        if answer:
-            self._seconds, self._slowest = self._seconds + seconds, max(self._slowest, seconds)
-        if (verdict if answer else "pass") == case.get("expected", "pass"):
-            return
-        self.failures += bool(case)
-        if not case and self.counts[verdict] > self._limit:
-            self._left_out += 1
-            return
-        origin = pending.origin
-        row = {"verdict": verdict, "surface": pending.surface, "platform": origin.platform}
-        row |= {"turn": origin.turn_id, "user_message": origin.user_message, "text": pending.text}
-        row["detail"] = answer.problem or answer.reason or answer.text or "" if answer else ""
-        self._kept.append(self._out.filtered(row) | case)
-
-    def show(self, as_json: bool) -> None:
-        total, out = sum(self.counts.values()), self._out
-        mean = self._seconds / max(total - self.counts["unseen"], 1)
-        for it in self._kept:
-            it["diff"] = diff(it["text"], it["detail"]) if it["verdict"] == "rewrite" else ""
-        if as_json:
-            summary = {"total": total, "counts": self.counts, "failures": self.failures}
-            seconds = {"mean": mean, "max": self._slowest}
-            out.json(
-                summary | {"seconds": seconds, "left_out": self._left_out, "findings": self._kept}
-            )
-            return
-        for it in self._kept:
-            if "where" in it:
-                out.line(f"{it['where']}: expected {it['expected']}, got {it['verdict']}")
-            else:
-                out.line("{verdict}: {surface} on {platform}, turn {turn}".format(**it))
-            detail = it["detail"] and f"\n→ {it['detail']}"
-            out.line(indent(it["diff"] or it["text"] + detail, "  ") + "\n")
-        if self._left_out:
-            out.line(f"{self._left_out:,} more are not shown; raise --limit to see them.")
-        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
-        out.line(f"{total:,} texts: {counts}")
-        out.line(f"{mean * 1000:.3f} ms a call, and {self._slowest * 1000:.3f} ms at most")
-
-
-def diff(before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=1)
-    return "\n".join(line for line in list(lines)[2:] if not line.startswith("@@"))
 
 
 def is_chat(platform: str, config: Config) -> bool:
