@@ -80,7 +80,10 @@ class ModelCall(Struct, frozen=True):
 
     @property
     def model(self) -> str:
-        """The one that answered. A local server may state a file's path, so its word is no use."""
+        """The name of the model that answered.
+
+        A local server may state a file's path, so there it is the name that was asked for.
+        """
         return self.stated if self.stated and self.url.startswith("https://") else self.asked
 
     @property

@@ -70,7 +70,7 @@ async def attached(config: Config, route: str, adapter: Adapter) -> AsyncIterato
 
 
 def _pass_on_to_gateway(config: Config, signal: Signal) -> None:
-    """The work may be the gateway's, as when a review is decided in the terminal."""
+    """Wake a running gateway for new work, such as a review that is decided in the terminal."""
     if isinstance(signal, WorkChanged):
         wake_gateway(config.home)
 
@@ -143,7 +143,7 @@ def _serving(
 
 
 async def _console(services: Services, request: "web.Request") -> "web.Response":
-    """The console is imported when it is first opened, and never if it has no token."""
+    """Serve the console, which is imported when first opened, and never if it has no token."""
     from aiohttp import web
 
     if not services.node.config.settings.http.console_token:

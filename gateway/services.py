@@ -36,7 +36,7 @@ class NodeView(Protocol):
 
     @property
     def config(self) -> ActiveConfig:
-        """The newest. A reload replaces it, so take it once for anything that must agree."""
+        """The active config. A reload replaces it, so take it once for anything that must agree."""
 
     @property
     def leased(self) -> bool:

@@ -104,7 +104,7 @@ class ApiAdapter(LocalAdapter):
             completion.show(message, request)
 
     async def delete(self, place: Place, message: str) -> None:
-        """What has been streamed stays."""
+        """Do nothing, since what has been streamed cannot be taken back."""
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         chat, _, number = attachment.ref.partition("/")

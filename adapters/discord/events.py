@@ -100,7 +100,10 @@ class EventParser:
         return await self._with_quote(inbound, message) if is_reply and not forwards else inbound
 
     async def _forwards(self, message: JsonObject) -> tuple[Forward, ...]:
-        """A forward does not name its author, who is looked up if the bot can see the original."""
+        """Return the messages that this one forwards.
+
+        A forward does not name its author, who is looked up if the bot can see the original.
+        """
         copies = [snapshot["message"] for snapshot in message.get("message_snapshots") or ()]
         if not copies:
             return ()

@@ -147,7 +147,7 @@ def _spacer(before: str, after: str, styled: bool) -> str:
 
 
 def _enclose(opening: str, text: str, closing: str) -> str:
-    """Marks count only when they touch the text, so white space stays outside them."""
+    """Put marks around a text, inside its white space, since they count only if they touch it."""
     core = text.strip()
     if not core:
         return text

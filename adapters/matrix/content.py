@@ -102,7 +102,10 @@ def _person_in(url: str) -> str:
 
 
 def _attachment(content: JsonObject) -> Attachment:
-    """Its `ref` is the file's address and, in an encrypted room, the key to that one file."""
+    """Describe the file that a message holds.
+
+    Its `ref` is the file's address and, in an encrypted room, the key to that one file.
+    """
     file, info = object_in(content, "file"), object_in(content, "info")
     file = {key: file[key] for key in ("url", "key", "iv", "hashes") if key in file}
     name = text_in(content, "filename") or text_in(content, "body") or "file"

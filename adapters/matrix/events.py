@@ -59,7 +59,7 @@ class EventParser:
         return await self._message(room, event)
 
     async def _press(self, room: str, event: JsonObject, relation: JsonObject) -> Inbound | None:
-        """A reaction is a press if it is one of the buttons that the bot's message still has."""
+        """Read a reaction as a press, if it is a button that the bot's message still has."""
         target = await self._rooms.event(room, relation.get("event_id"))
         if not target or target["sender"] != self.me:
             return None
@@ -124,7 +124,10 @@ class EventParser:
         return without_name(content, text, self.me, name)
 
     def _is_first_unreadable(self, event: JsonObject) -> bool:
-        """What cannot be decrypted may be for the bot, so a group is told once for each key."""
+        """Tell whether this is the first event that cannot be decrypted for want of its key.
+
+        Such an event may be for the bot, so a group is told once for each key.
+        """
         if event["type"] != ENCRYPTED:
             return False
         session, firsts = text_in(event["content"], "session_id"), dict(self._first_unreadable)

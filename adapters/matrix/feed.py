@@ -58,7 +58,10 @@ class Feed:
             await retry_forever(self._step, self._intake)
 
     async def _find_open_invitations(self) -> None:
-        """An invitation is told once, and the last run may have ended before it was answered."""
+        """Ask the server for the invitations that are still open.
+
+        A sync reports each only once, and the last run may have ended before it was answered.
+        """
         answer = await self._sync(None, INVITATIONS_ONLY, 0)
         self._invitations.add(answer.get("rooms", {}).get("invite", {}))
 

@@ -49,10 +49,10 @@ class _Transport(BaseRequest):
         return remote.CALL_TIMEOUT.total
 
     async def initialize(self) -> None:
-        """The session is the gateway's."""
+        """Do nothing, since the gateway opens the HTTP session."""
 
     async def shutdown(self) -> None:
-        """The session is the gateway's."""
+        """Do nothing, since the gateway closes the HTTP session."""
 
     async def do_request(
         self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **__: Any

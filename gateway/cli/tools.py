@@ -134,7 +134,7 @@ def _load() -> tuple[Output, ActiveConfig]:
 
 async def _call(active: ActiveConfig, call: ToolCall) -> ToolResult:
     async def approved(request: ApprovalRequest) -> None:
-        """The operator wrote these very arguments."""
+        """Approve without a question, since the operator wrote these very arguments."""
 
     toolbox, origin = active.toolbox, Origin(session_id="cli", platform="terminal")
     lend_models(active.config, active.pipeline)

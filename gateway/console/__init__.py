@@ -111,7 +111,10 @@ async def _respond(services: Services, request: web.Request) -> web.Response:
 
 
 def _ticket(secret: str) -> str:
-    """Of one length and in ASCII, for comparing. As a cookie it does not give the token away."""
+    """Return a digest of the token, which as a cookie does not give the token away.
+
+    It is ASCII and of one length, so it can be compared in constant time.
+    """
     return hmac.new(repair_surrogates(secret).encode(), COOKIE.encode(), "sha256").hexdigest()
 
 

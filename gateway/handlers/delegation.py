@@ -127,7 +127,7 @@ class Delegator:
         return self._may_let_go and not self._context.claim.stopped
 
     def _is_ours(self, call: ToolCall) -> bool:
-        """A user's own tool may have taken the name."""
+        """Tell whether the call is of the built-in `delegate`, and not of a user's own tool."""
         return call.name == DELEGATE.name and self._context.config.toolbox.has(DELEGATE)
 
     async def _start(self, task_id: str, text: str, mark: str) -> None:

@@ -35,7 +35,10 @@ class GoalStepHandler(TurnHandler[GoalStep]):
         return self.context.chat.busy == "interrupt" and self.is_open
 
     async def is_wanted(self) -> bool:
-        """A turn that is under way is left to finish, but not one that waits for the model."""
+        """Tell whether the goal still wants this turn.
+
+        A turn that is under way is left to finish, but not one that waits for the model.
+        """
         work, present = self.context.work, own_active_goal(self.context)
         if work.progress:
             return work.waiting_since is None or bool(present and present.id == work.progress.goal)
@@ -100,7 +103,10 @@ class GoalJudgementHandler(Handler[GoalJudgement]):
         await context.finish(decide)
 
     async def _wait_for_model(self, error: ModelError) -> None:
-        """The judge may be a model of its own, so its wait leaves the lane open to messages."""
+        """Put the judgement back in the inbox until its model is to be tried again.
+
+        The judge may be a model of its own, so its wait leaves the lane open to messages.
+        """
         context = self.context
         if wait := await outage.wait_or_give_up(self, error, context.work.waiting_since):
 

@@ -33,7 +33,10 @@ class JobRunHandler(UnattendedTurnHandler[JobRun]):
         return _asked(self.item)
 
     async def is_wanted(self) -> bool:
-        """A turn that is under way is left to finish, but not one that waits for the model."""
+        """Tell whether the job still wants this turn.
+
+        A turn that is under way is left to finish, but not one that waits for the model.
+        """
         work = self.context.work
         under_way = work.progress is not None and work.waiting_since is None
         return under_way or await _still_stands(self.context, self.item)
@@ -78,7 +81,7 @@ class ReminderHandler(Handler[Reminder]):
         said = [user_message("[A scheduled reminder is due.]"), assistant_message(outcome.history)]
 
         def add_to_history(commit: Commit) -> None:
-            """So that the user can answer it. It never goes into the middle of another turn."""
+            """Add what was said to history, for the user to answer, unless a turn is running."""
             if not any(it.started for it in inbox.lane(commit.tx, commit.session.id, limit=1)):
                 history.append(commit.tx, commit.work, map(Entry, said), commit.now)
 

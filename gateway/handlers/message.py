@@ -46,7 +46,7 @@ class MessageHandler(TurnHandler[UserMessage]):
         return [*told, *own]
 
     def opening_if_stopped(self) -> list[Prompt]:
-        """The words still belong to the conversation. Attachments are left unread."""
+        """Return the messages' words for history, and leave their attachments unread."""
         sent = sorted((self.asked, *self.journal.progress.steered), key=lambda it: not it.corrects)
         return [it for message in sent if (it := prompt.words_only(self.context, message)).text]
 

@@ -12,7 +12,10 @@ NEVER_APPROVED = '{"error": "not run: the turn ended while this call waited for 
 
 
 def answer_open_calls(commit: Commit, journal: Journal, delegator: Delegator) -> None:
-    """Only of a call that was held for approval, or that is for a task, is the outcome known."""
+    """Give each call that has no result one, in history.
+
+    The outcome is known only for a call that was held for approval, or that is for a task.
+    """
     work, results = commit.work, []
     for call in open_calls(history.live(commit.tx, work.session, work.task)):
         outcome: ToolOutcome = "unknown"

@@ -96,7 +96,7 @@ class PromptedPostHandler(UnattendedTurnHandler[PromptedPost]):
         await super().run()
 
     async def opening(self) -> list[Prompt]:
-        """Gates are asked about what was posted, and not about the operator's prompt around it."""
+        """Return the operator's prompt with the posted text. Gates see only the posted text."""
         if refusal := await _screen(self.context, self.journal, self.item):
             return [Prompt("", notice=refusal)]
         source, text = source_of(self.asked), self.asked.text

@@ -147,7 +147,10 @@ async def quotation(context: WorkContext, text: str) -> str:
 
 
 async def excerpt(context: WorkContext, text: str) -> str:
-    """The same as code, so that no mark in it makes a link or reaches the text around it."""
+    """Return the cleared start of `text` as inline code, or "" if the gates would not show it.
+
+    As code, no mark in it makes a link or reaches the text around it.
+    """
     start = await _cleared_start(context, text.replace("`", "'"))
     return start and f"`{start}`"
 
@@ -163,7 +166,7 @@ async def _cleared_start(context: WorkContext, text: str) -> str:
 
 
 def label_name(chosen: str) -> str:
-    """Users choose their names, so one must not be able to close its bracket or end its line."""
+    """Make a user's chosen name safe as a label, so it cannot close its bracket or end its line."""
     plain = " ".join(unicodedata.normalize("NFKC", chosen).split())
     return plain.replace("[", "(").replace("]", ")")[:NAME_CHARS]
 

@@ -148,7 +148,7 @@ class DecidedReviewHandler(Handler[DecidedReview]):
         self._pause_goal(commit)
 
     async def _deliver(self, text: str) -> None:
-        """An owner has had the last word, so only the filters and passive hooks see the text."""
+        """Send the answer that an owner has decided on. Only filters and passive hooks see it."""
         context, review = self.context, self.item.review
         pipeline = context.config.pipeline
         passive = (it for it in pipeline.hooks if it.options.passive)
@@ -229,7 +229,10 @@ class DecidedReviewHandler(Handler[DecidedReview]):
 
 
 def _rewritten(asked: Inbound, text: str) -> Inbound:
-    """An owner's text replaces all that they were shown: quotes, forwards and files too."""
+    """Return the message with an owner's text, if any, in place of all that they were shown.
+
+    That includes its quote, forwards and files.
+    """
     return replace(as_creator(asked, text), ref=asked.ref) if text else asked
 
 

@@ -134,7 +134,7 @@ class TurnReviews(Struct, frozen=True):
 
 
 def _add_with_question(commit: Commit, review: Review) -> None:
-    """The question is all that the turn was told: transcripts, files and steering too.
+    """Store the review with all that its turn was told: transcripts, files and steering too.
 
     The sender's own words come first, or a long quote would push them out of the request.
     """

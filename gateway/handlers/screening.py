@@ -39,9 +39,10 @@ class Screened:
 async def screen_prompts(
     context: WorkContext, prompts: Sequence[Prompt], *, may_review: bool = True
 ) -> Screened:
-    """A refused prompt's files are deleted, or a tool could still read them to the model.
+    """Ask the gates about each prompt that someone sent, and request any review.
 
-    That goes for a prompt in review too, whose files are downloaded again once it is approved.
+    A refused prompt's files are deleted, or a tool could still read them to the model. That goes
+    for a prompt in review too, whose files are downloaded again once it is approved.
     """
     screened = Screened()
     for prompt in prompts:

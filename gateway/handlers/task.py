@@ -64,7 +64,10 @@ class TaskHandler(TurnHandler[Task]):
         return replace(self.item.creator, text=self.item.text)
 
     async def opening(self) -> list[Prompt]:
-        """Gates have seen the task's own words, but not a message that the command replied to."""
+        """Return the task's prompt.
+
+        Gates have seen the task's own words, but not a message that the command replied to.
+        """
         context, asked = self.context, self.asked
         if self.item.parent:
             return [Prompt(asked.text, untrusted=self.item.mark)]

@@ -63,7 +63,10 @@ async def transcribe(
 
 
 def _call(url: str, model: str, answer: Any) -> ModelCall:
-    """Services state the tokens, the length of the recording, or neither."""
+    """Describe the request for the ledger.
+
+    Services state the tokens, the length of the recording, or neither.
+    """
 
     def stated(*path: str) -> float:
         value = answer

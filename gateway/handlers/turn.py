@@ -116,7 +116,10 @@ class TurnHandler(Handler[ItemT]):
         await self._converse(held_calls)
 
     async def end_early(self, end: EarlyEnd) -> None:
-        """What the chat has seen of a stopped answer stays, once the pipeline has cleared it."""
+        """End a turn that cannot go on.
+
+        What the chat has seen of a stopped answer stays, once the pipeline has cleared it.
+        """
         context, journal, stopped = self.context, self.journal, end.outcome == "stopped"
         previewed = self._recorder.live.take()
         if journal.has_committed and not self._result.messages:

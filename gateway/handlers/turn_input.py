@@ -90,7 +90,10 @@ class TurnInput:
         return [*takewhile(self._can_join, inbox.lane(tx, self._context.session.id)[1:])]
 
     def _can_join(self, work: Work) -> bool:
-        """One without words might leave the model nothing to read, so it gets its own turn."""
+        """Tell whether queued work is a plain message of the same sender that can join this turn.
+
+        One without words might leave the model nothing to read, so it gets its own turn.
+        """
         sent = work.item.author
         has_words = bool(sent.text) or any(it.text for it in sent.forwards)
         is_plain = has_words and not (sent.attachments or sent.more_follows)

@@ -145,7 +145,10 @@ class RouteIntake:
         return await open_thread(self._adapter, first, name)
 
     def _may_open_thread(self, tx: Tx, first: Inbound) -> bool:
-        """A thread opens before its message is counted, so threads are counted too."""
+        """Count a new thread against the sender's rate, and tell whether it is within it.
+
+        A thread opens before its message is counted, so it needs a count of its own.
+        """
         settings, who = self._services.node.config.settings, person(self._route, first.sender)
         if not (role := role_of(tx, settings, self._route, first)):
             return False
@@ -199,7 +202,7 @@ class RouteIntake:
 
 
 def _well_formed(inbound: Inbound) -> Inbound:
-    """Without lone surrogates, which nothing can store or send, wherever in it they are."""
+    """Repair the lone surrogates in any field of a message, since nothing can store or send one."""
     try:
         msgspec.json.encode(inbound)
     except UnicodeEncodeError:

@@ -146,7 +146,10 @@ def refuse(
     limit: Limit,
     now: float,
 ) -> None:
-    """A local reader waits for the end of each message, so it is told of every refusal."""
+    """Tell the sender why a message is refused, unless too many such notices have gone out.
+
+    A local reader waits for the end of each message, so it is told of every refusal.
+    """
     session = sessions.lock(tx, session_id)
     end = TurnEnd(inbox.has_work(tx, session_id), limit=limit) if entrance.abilities.local else None
     settings, guest = entrance.config.settings, entrance.role == "guest"

@@ -210,7 +210,10 @@ class _Run:
 
 
 def _subject(plan: Plan, session: Session) -> Subject:
-    """Only the names that they had in a session count there, since anyone can choose any name."""
+    """Describe the person as one session knew them.
+
+    Only the names that they had in a session count there, since anyone can choose any name.
+    """
     presence = plan.present_in.get(session.id)
     names = presence.names if presence else frozenset()
     return Subject(plan.accounts, session.platform, names, plan.quoted_files)

@@ -35,7 +35,10 @@ def find(tx: Tx, plan: Plan) -> list[tuple[str, list[str | int]]]:
 
 
 def remove(tx: Tx, plan: Plan, table: str, ids: Sequence[str | int]) -> None:
-    """A notice goes whole, since one that has their id may have their name and words too."""
+    """Take the person's ids out of these rows of a table.
+
+    A notice is replaced whole, since one that has their id may have their name and words too.
+    """
     by_id = any_word_of(plan.accounts)
 
     def without_id(text: str) -> str:
@@ -67,7 +70,7 @@ def remove(tx: Tx, plan: Plan, table: str, ids: Sequence[str | int]) -> None:
 
 
 def _leave_decision(tx: Tx, row: Row, plan: Plan) -> None:
-    """A decision of theirs that is still to be carried out stands, as nobody's."""
+    """Take the person's id off a decision that is still to be carried out, and let it stand."""
 
     def anonymous(item: Row) -> Row:
         is_theirs = item["ruling"].get("by") in plan.accounts

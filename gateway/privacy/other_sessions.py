@@ -268,7 +268,10 @@ def _forget_additions(tx: Tx, session: Session, rows: list[Row], lines: list[Row
 
 
 def _forget_masks(tx: Tx, session: Session, text: str) -> None:
-    """One that others have used too is masked anew by their next request."""
+    """Delete the session's placeholders for the values in `text`.
+
+    A value that others have used too is masked anew by their next request.
+    """
     for row in tx.rows("SELECT id, value FROM masks WHERE session = ?", session.id) if text else ():
         if row["value"] in text:
             tx.execute("DELETE FROM masks WHERE id = ?", row["id"])

@@ -105,7 +105,10 @@ class Subject:
         return [line for when, line in self.said if when <= at]
 
     def wrote_quote(self, inbound: Row) -> bool:
-        """A name counts only where the platform gave no id, since anyone can choose any name."""
+        """Tell whether the text that a message quotes is the person's, or a notice about them.
+
+        A name counts only where the platform gave no id, since anyone can choose any name.
+        """
         if sender := inbound.get("quote_sender"):
             return sender in self.senders
         if self.by_id.search(inbound.get("quote_whole") or inbound.get("quote", "")):
@@ -164,7 +167,10 @@ class Redactor:
         return "".join(ERASED if "\0" in it else it for it in parts)
 
     def notice(self, text: str) -> str:
-        """One that has their id goes whole, since it may have their name and words too."""
+        """Take the person out of a notice.
+
+        One that has their id is replaced whole, since it may have their name and words too.
+        """
         return NOTICE if self.subject.by_id.search(text) else self.answer(text)
 
     def repeats(self, text: str) -> str:

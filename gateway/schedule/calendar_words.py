@@ -83,7 +83,7 @@ def _split(text: str) -> tuple[time | None, list[str]]:
 
 
 def _is_clock(match: re.Match[str]) -> bool:
-    """A bare number is an hour unless it counts days or stands in a date."""
+    """Tell whether a number is a time of day. A bare one is, unless it counts days or is a date."""
     before, after = match.string[: match.start()].split(), match.string[match.end() :].split()
     if match["minute"] or match["half"] or before[-1:] == ["at"] or after[:1] == ["o'clock"]:
         return True

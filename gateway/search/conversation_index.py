@@ -41,7 +41,10 @@ async def add_messages(
 def _next_messages(
     tx: Tx, session: Session, except_turn: str
 ) -> tuple[IndexedSource | None, list[Row]]:
-    """The rows begin with the last that is indexed, which shows whether a sitting goes on."""
+    """Return a session's source in the index, and its next batch of messages.
+
+    The rows begin with the last that is indexed, which shows whether a sitting goes on.
+    """
     for source in search_sources.of_sessions(tx, [session.id]):
         rows = search_backlog.messages_from(tx, session, source.last_message, BATCH_MESSAGES)
         # Until the asking turn has ended, it is not known what its answer will rest on.

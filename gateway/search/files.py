@@ -160,5 +160,5 @@ def _search(
 
 
 def _name(source: IndexedSource) -> str:
-    """An attachment's name in the index begins with its session's folder."""
+    """Return a file's name, without the session's folder that an attachment has in the index."""
     return source.name if source.kind == "document" else PurePath(source.name).name

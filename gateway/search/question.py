@@ -37,7 +37,7 @@ class Question:
 
 
 def parse(text: str, dates: dict[str, float] | None = None) -> Question:
-    """Raises `ToolError` if the text is too long to be a question."""
+    """Read what to search for. Raises `ToolError` if the text is too long to be a question."""
     if len(text) > MAX_CHARS:
         raise ToolError(f"a search takes at most {MAX_CHARS:,} characters")
     chunks = [*dict.fromkeys(terms.chunks(text))]

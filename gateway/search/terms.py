@@ -107,7 +107,10 @@ def passage_terms(text: str) -> set[str]:
 
 
 def token(term: str, salt: str) -> str:
-    """One salt's tokens begin alike, which keeps them on the same few pages of the index."""
+    """Return the salted digest that stands for a term in the index.
+
+    One salt's tokens begin alike, which keeps them on the same few pages of the index.
+    """
     return salt[:3] + hashlib.blake2s(f"{salt}{term}".encode(), digest_size=4).hexdigest()
 
 

@@ -100,7 +100,10 @@ def set_heard(tx: Tx, session: Session, line: int, now: float) -> None:
 
 
 def _history(tx: Tx, session: str, conversation: str) -> list[int]:
-    """One that an earlier release left was never shelved, so its record stands in."""
+    """Return the ids of the messages in an earlier conversation's history.
+
+    Release 0.1 kept no such list, so for its conversations the original messages stand in.
+    """
     if shelved := tx.value("SELECT shelved FROM conversations WHERE id = ?", conversation):
         return msgspec.json.decode(shelved, type=list[int])
     rows = tx.rows(

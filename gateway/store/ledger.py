@@ -57,7 +57,7 @@ class Spent(Struct, frozen=True):
 
     @property
     def cost_text(self) -> str:
-        """Such as "$0.0312", "unknown" or "$1.20 + unknown"."""
+        """The cost in words, such as "$0.0312", "unknown" or "$1.20 + unknown"."""
         if self.dollars is None:
             return "unknown"
         return money(self.dollars) + " + unknown" * bool(self.unpriced)
@@ -194,7 +194,10 @@ def _add(tx: Tx, amounts: Iterable[tuple[_Key, Spent]]) -> None:
 
 
 def _id(key: _Key, shard: int) -> str:
-    """It begins with the time, which keeps the rows in use together in the index."""
+    """Return the id of a row of sums.
+
+    It begins with the time, which keeps the rows in use together in the index.
+    """
     # A row of one person in one chat is one session's. A local reader's chat holds many sessions.
     is_shared = key.scope != "day" or ":" not in key.chat
     digest = hashlib.blake2s(repr(astuple(key)).encode(), digest_size=10).hexdigest()

@@ -68,7 +68,10 @@ def _carry_unfinished_turns(tx: Tx) -> None:
 
 
 def _carry_limits(tx: Tx) -> None:
-    """The counters have all that was spent, where a turn has only its own tokens."""
+    """Move the daily token counters into the ledger, as the sums that limits go by.
+
+    The counters have all that was spent, where a turn has only its own tokens.
+    """
     for row in tx.rows("DELETE FROM counters WHERE id LIKE ? RETURNING id, amount", "tokens:%"):
         _, day, spender = row["id"].split(":", 2)
         digest = hashlib.sha256(spender.encode()).hexdigest()[:16]

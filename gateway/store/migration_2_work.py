@@ -32,7 +32,10 @@ def convert(tx: Tx) -> None:
 
 
 def _note_overtaken_commands(tx: Tx) -> None:
-    """In format 1 a goal's id is that of its command's row, which says what was sent before it."""
+    """Record in each goal the waiting commands that were sent before it.
+
+    In format 1 a goal's id is that of its command's row, which gives the order.
+    """
     for row in tx.rows("SELECT id, goal FROM sessions WHERE goal IS NOT NULL"):
         goal = json.loads(row["goal"])
         earlier = "SELECT turn FROM inbox WHERE session = ? AND kind = 'command' AND id < ?"

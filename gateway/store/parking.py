@@ -51,13 +51,13 @@ def let_commands_overtake(tx: Tx, work: Work) -> None:
 
 
 def end_model_wait(tx: Tx, work: Work, now: float) -> None:
-    """The model has responded to `work`, so what is queued behind it no longer waits for one."""
+    """Clear the wait of the work that is queued behind `work`, whose model has responded."""
     sql = "UPDATE inbox SET waiting_since = NULL WHERE session = ? AND task = ? AND due <= ?"
     tx.execute(sql, work.session, work.task, now)
 
 
 def pass_on_model_wait(tx: Tx, work: Work, now: float) -> None:
-    """If `work` leaves before its model is back, what is queued has been waiting too."""
+    """Mark the work behind `work` as waiting too, if `work` leaves before its model is back."""
     if (since := tx.value("SELECT waiting_since FROM inbox WHERE id = ?", work.id)) is None:
         return
     tx.execute(

@@ -203,7 +203,7 @@ class Postgres(Database):
             raise _store_error(error) from error
 
     async def carries_signals(self) -> bool:
-        """A pooler in transaction mode does not pass them on, which only a trial shows."""
+        """Try whether notifications arrive, since a pooler in transaction mode drops them."""
         channel = f"sluice_{secrets.token_hex(8)}"  # since the pooler may go on listening to it
         try:
             async with await psycopg.AsyncConnection.connect(self._url, **OPTIONS) as connection:
@@ -218,7 +218,7 @@ class Postgres(Database):
             raise _store_error(error) from error
 
     async def listen(self) -> None:
-        """A node that cannot hear the others looks at the store in their place."""
+        """Receive the other nodes' signals, or poll the store if a pooler drops them."""
         while True:
             with contextlib.suppress(psycopg.Error, StoreError):  # writes report the outage
                 if not await self.carries_signals():

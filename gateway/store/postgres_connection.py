@@ -70,7 +70,7 @@ class PostgresConnection:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """A writer's begins only at its first change or lock, and many never come to one.
+        """Run a write, whose transaction begins only at its first change or lock, if it has any.
 
         That changes nothing that it sees, since each of its statements has its own snapshot anyway.
         """

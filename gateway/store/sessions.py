@@ -95,7 +95,10 @@ def enter_as(tx: Tx, route: str, message: Inbound, member: str, now: float) -> s
 
 
 def _enter(tx: Tx, route: str, place: Place, member: str, sender: str, now: float) -> Row:
-    """Also return the sender's known name, which so costs a turn no query of its own."""
+    """Create or lock a session's row, and return its id and the sender's known name.
+
+    The name comes along so that it costs a turn no query of its own.
+    """
     return tx.rows(
         "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)"
         " ON CONFLICT (route, chat, thread, member) DO UPDATE SET private = excluded.private"

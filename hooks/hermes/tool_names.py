@@ -158,7 +158,10 @@ class ToolView:
         return self._is_hermes or other.theirs in names - _SAME
 
     def _remote_name(self, name: str) -> str:
-        """Hermes writes `mcp__SERVER__TOOL`, and once wrote Sluice's form with `_` for `-`."""
+        """Return an MCP tool's name in the form that the plugin expects.
+
+        Hermes writes `mcp__SERVER__TOOL`, and its older releases Sluice's form with `_` for `-`.
+        """
         servers = [it for it in self.servers if name.startswith(f"mcp_{it}_")]
         if not servers:
             return name

@@ -38,7 +38,7 @@ MAX_CALLS = 100  # one without a closer has the rest read again; only a stuck mo
 
 @cache
 def _any_tag() -> re.Pattern[str]:
-    """It is compiled on first use, since that is slow and the start does not need it."""
+    """Return the pattern of all tags. It is slow to compile, so that waits for its first use."""
     return re.compile("|".join(map(re.escape, sorted(_TAGS, key=len, reverse=True))))
 
 

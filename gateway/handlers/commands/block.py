@@ -39,7 +39,7 @@ async def _finish(context: WorkContext, change: Change) -> None:
 
 
 def _meant(tx: Tx, context: WorkContext, name: str, arguments: str) -> str:
-    """An id that is typed wins over the message that is answered."""
+    """Return the person whose id was typed, or else the sender of the message replied to."""
     sent, session = context.author, context.session
     if arguments:
         here = "" if context.adapter.abilities.local else session.platform

@@ -42,7 +42,10 @@ async def forget(context: WorkContext, arguments: str) -> None:
 
 
 def _begin(context: WorkContext, commit: Commit) -> None:
-    """The work ends without a word, since the node answers once the erasure is over."""
+    """Start the erasure, if the sender has just been asked to confirm it.
+
+    The work ends without a word, since the node answers once the erasure is over.
+    """
     session, author = commit.session, context.author
     typed = transcript.commands_since(
         commit.tx, session.id, author.sender, commit.now - MINUTES * 60

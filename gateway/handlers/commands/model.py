@@ -38,7 +38,7 @@ async def model(context: WorkContext, name: str) -> None:
 
 
 async def _check(context: WorkContext, name: str) -> str:
-    """Raises `CommandError` for a name that the server refuses. Returns any doubt that remains.
+    """Return any doubt about a model's name. Raises `CommandError` if the server refuses it.
 
     Lists leave out aliases and whole models, so a name that is not listed is tried.
     """

@@ -8,7 +8,7 @@ from gateway.work.spending import Allowance
 
 
 async def usage(context: WorkContext, _: str) -> None:
-    """Only an owner is told of the whole bot, and only in private."""
+    """Report tokens and cost. Only an owner is told of the whole bot, and only in private."""
     own, *_others, bot = context.allowances
 
     def report(tx: Tx) -> str:

@@ -22,7 +22,10 @@ async def search_documents(context: WorkContext, query: str) -> str:
 
 
 async def _has_files(context: WorkContext) -> bool:
-    """It runs before each model call, so the store is asked only about other sessions' files."""
+    """Tell whether the sender has any document or attachment to search.
+
+    It runs before each model call, so the store is asked only about other sessions' files.
+    """
     config = context.config.config
     if places.has_entries(places.documents_folder(config)):
         return True

@@ -19,14 +19,14 @@ TEXT_CHARS = 4000
 
 
 def own_jobs(tx: Tx, context: WorkContext) -> list[Job]:
-    """In a group, only those that were made there, so that private ones stay private."""
+    """Return the sender's jobs. In a group that is only those made there, as others are private."""
     everywhere = context.session.place.private
     mine = jobs.of_person(tx, *context.accounts)
     return [job for job in mine if everywhere or job.session == context.session.id]
 
 
 def timing(job: Job) -> str:
-    """Holds no word of the model's."""
+    """Say when a job runs, without any text that the model wrote."""
     state = "running now" if job.due is None else f"next run {job.schedule.local_time(job.due)}"
     return f"Job {job.id}, {job.schedule.describe()}: {'paused' if job.paused else state}"
 

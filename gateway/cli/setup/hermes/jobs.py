@@ -143,7 +143,7 @@ def _destination(platform: object, chat: object, thread: object) -> Destination:
 
 
 def _skills(job: dict[str, Any]) -> list[str]:
-    """Hermes also takes a skill's name with its category before it."""
+    """Return the names of a job's skills, without the category that Hermes allows before one."""
     return [it.rpartition("/")[2] for it in listed(job.get("skills") or job.get("skill"))]
 
 

@@ -49,7 +49,7 @@ def carry(move: Move, config: Config) -> None:
 
 
 def _carry_memories(move: Move, config: Config, owners: list[str]) -> None:
-    """Hermes has one memory for everyone. Here it goes to the first owner on each platform."""
+    """Make Hermes's memories, which everyone shares, notes of the first owner on each platform."""
     entries = (it.strip() for name in _MEMORIES for it in re.split(r"(?m)^ *§ *$", move.text(name)))
     size, record = MAX_NOTE_CHARS, Record(move.home)
     texts = [it[at : at + size] for it in dict.fromkeys(entries) for at in range(0, len(it), size)]
@@ -158,7 +158,10 @@ def _creator(job: dict[str, Any], to: cron.Destination, owners: list[str]) -> st
 
 
 def _is_direct(move: Move, to: cron.Destination) -> bool:
-    """In doubt a chat is a group, so that private notes stay out of it until its owner writes."""
+    """Tell whether a job's destination is a private chat.
+
+    In doubt a chat is a group, so that private notes stay out of it until its owner writes.
+    """
     if to.platform in ("telegram", "slack"):
         return to.chat.isdigit() or to.chat.startswith("D")
     try:

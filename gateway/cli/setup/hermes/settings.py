@@ -105,7 +105,7 @@ def carry_settings(move: Move) -> None:
 
 
 def _prompt(move: Move) -> None:
-    """Hermes puts `SOUL.md` first in the system prompt, and `agent.system_prompt` after it."""
+    """Carry `SOUL.md` and then `agent.system_prompt` as one prompt, in Hermes's order."""
     soul, more = move.text("SOUL.md").strip(), str(move.take("agent.system_prompt") or "").strip()
     is_template = not re.sub(r"(?s)<!--.*?-->|\A# Hermes Agent Persona", "", soul).strip()
     if is_template or hashlib.sha256(soul.encode()).hexdigest() == STOCK_SOUL:
