@@ -10,7 +10,6 @@ import argparse
 import ipaddress
 import json
 import re
-import time
 from collections import Counter
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -81,20 +80,6 @@ def share(part, whole):
     return f"{part / whole:.2f} ({part}/{whole})" if whole else "-"
 
 
-def microseconds_a_delta(filters, texts):
-    cut = [[text[at : at + 12] for at in range(0, len(text), 12)] for text in texts]
-    times = []
-    for _ in range(5):
-        began = time.process_time()
-        for deltas in cut:
-            stream = filters.stream()
-            for delta in deltas:
-                stream.feed(delta)
-            stream.finish()
-        times.append(time.process_time() - began)
-    return min(times) * 1e6 / sum(map(len, cut))
-
-
 def read(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
 
@@ -116,12 +101,6 @@ def main():
     everything = Filters(FilterSettings(pii=list(KINDS)))
     alarms = Counter(kind for text in answers for kind in everything.scan(text)[1])
     print(f"\nFalse alarms in {len(answers)} answers: {dict(alarms) or 'none'}")
-
-    default = Filters(FilterSettings(), ["a-made-up-credential"])
-    prose = ["Some ordinary words follow here. " * 36]
-    for name, filters in ("Secrets", default), ("Secrets and all PII", everything):
-        costs = microseconds_a_delta(filters, prose * 20), microseconds_a_delta(filters, answers)
-        print(f"{name}: {costs[0]:.0f} µs a delta of prose, {costs[1]:.0f} µs of the answers")
 
 
 if __name__ == "__main__":
