@@ -9,9 +9,9 @@ from pathlib import Path
 
 import structlog
 
-from gateway.store import backups, schema
+from gateway.store import backups, leases, schema
 from gateway.store.database import Database, StoreError, Tx
-from gateway.store.sqlite import Sqlite
+from gateway.store.sqlite import Sqlite, connected
 
 log = structlog.get_logger()
 FILE = "sluice.db"
@@ -22,13 +22,23 @@ PATIENCE_SECONDS = 15
 async def open_store(
     home: Path, url: str | None = None, *, patient: bool = False
 ) -> AsyncIterator[Database]:
-    """Open and migrate the store. `patient` waits for a database server that is starting."""
+    """Open and migrate the store. Raises `StoreError` if an older release is running on it.
+
+    `patient` waits for a database server that is starting, and for a dead node's lease to end.
+    """
     async with as_it_is(home, url) as database:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while patient and url and time.monotonic() < deadline:
+        deadline = time.monotonic() + (PATIENCE_SECONDS if patient and url else 0)
+        while time.monotonic() < deadline:
             with contextlib.suppress(StoreError):  # which the store logs
                 await database.write(lambda tx: tx.value("SELECT 1"))
                 break
+            await asyncio.sleep(0.5)
+        while await _has_older_user(database, home):
+            if time.monotonic() >= deadline:
+                raise StoreError(
+                    "an older release is running on the store, and cannot read this one's format; "
+                    "stop it first. Nothing was changed."
+                )
             await asyncio.sleep(0.5)
         await _upgrade(database, home)
         yield database
@@ -71,6 +81,26 @@ def _postgres(url: str) -> Database:
     except psycopg.ProgrammingError:  # which quotes the URL, password and all
         raise StoreError("the storage URL is malformed; percent-encode its password") from None
     return Postgres(url)
+
+
+async def _has_older_user(database: Database, home: Path) -> bool:
+    """Tell whether the store needs a migration, and another process is using it as it is."""
+    if schema.known(await database.read(database.schema_version)) in (0, schema.VERSION):
+        return False
+    if database.shared:
+        return bool(await database.read(lambda tx: tx.value(leases.ALIVE)))
+    return await asyncio.to_thread(_is_open_elsewhere, home / FILE)
+
+
+def _is_open_elsewhere(path: Path) -> bool:
+    """Ask SQLite itself, since the lease of a gateway that was killed never ends there."""
+    try:
+        with connected(path) as connection:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:  # any other fault is for the migration to report
+        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
 
 
 async def _upgrade(database: Database, home: Path) -> None:

@@ -194,6 +194,21 @@ async def test_a_migration_backs_up_first(world, outdated):
     assert backup.stat().st_mode & 0o777 == 0o600
 
 
+async def test_no_migration_runs_under_an_older_release(world, outdated, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.1)
+    await world.start()
+    backup = outdated("ALTER TABLE messages RENAME COLUMN text TO words")
+    with pytest.raises(StoreError, match="older release is running"):
+        async with open_store(world.home, world.storage):
+            pass
+    assert await world.ask("still there?") == ["ready"]
+    assert not backup.exists()
+
+    await world.stop()
+    async with open_store(world.home, world.storage) as db:
+        assert await db.read(db.schema_version) == schema.VERSION
+
+
 async def test_a_migration_that_fails_changes_nothing(world, outdated):
     outdated("DELETE FROM messages; ALTER TABLE nowhere ADD COLUMN colour TEXT")
     with pytest.raises(StoreError, match="nowhere"):
