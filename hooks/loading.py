@@ -207,7 +207,8 @@ class _Loader:
         hook = HookInfo(folder.name, "plugin", entry, folder.key)
         source = self.hermes.prepare_plugin(folder.path, hook, folder.manifest)
         before = self.loaded.count()
-        context, module = PluginContext(hook, entry, folder.manifest, self.loaded), None
+        found = {"path": str(folder.path.absolute()), "key": folder.key, "source": "user"}
+        context, module = PluginContext(hook, entry, found | folder.manifest, self.loaded), None
         if folder.error:
             hook.add_problem(folder.error)
         else:

@@ -61,6 +61,9 @@ class HermesHost:
             source.add_library_of(callback.function)
         if missing := list(_unsaid(hook, modules.missing_imports(source))):
             hook.add_remark(f"Sluice has no {', '.join(missing)}")
+        guards = [it.function for it in watching if it.event == "pre_tool_call"]
+        if any(getattr(it, "__name__", "") in source.editors for it in guards):
+            hook.add_remark("it changes a call's arguments, and the tool gets the original ones")
         sections = self._own_sections(hook, source)
         if sections and not source.calls_load_config:
             names = ", ".join(sections)
@@ -73,8 +76,7 @@ class HermesHost:
         texts = {*source.texts, *strings_in([entry.settings, entry.written, sections])}
         texts.update(os.environ[it] for it in source.strings & os.environ.keys())
         texts.update(self._rules(hook, source, texts))
-        is_guard = any(it.event == "pre_tool_call" for it in watching)
-        return ToolView(texts, source, entry.tool_names == "hermes", is_guard)
+        return ToolView(texts, source, entry.tool_names == "hermes", bool(guards))
 
     def _own_sections(self, hook: HookInfo, source: Source) -> dict[str, Any]:
         if not source.asks_for_config:

@@ -17,8 +17,8 @@ from hooks.settings import PluginSettings
 
 # The first three are also Sluice's, with other modules in them.
 _PACKAGES = re.compile(
-    r"agent|gateway|tools|cron|run_agent|model_tools|toolsets"
-    r"|hermes_(cli|constants|state|time|logging)"
+    r"agent|gateway|tools|cron|plugins|providers|utils|cli|run_agent|model_tools|toolsets"
+    r"|acp_adapter|tui_gateway|hermes_(bootstrap|cli|constants|state|time|logging)"
 )
 
 
@@ -91,7 +91,7 @@ def missing_imports(source: Source) -> Iterator[str]:
     """
     for module, name in sorted(source.imports):
         package = module.partition(".")[0]
-        if not _PACKAGES.fullmatch(package) or any(source.folder.glob(f"{package}*")):
+        if not _PACKAGES.fullmatch(package) or package in source.own_modules:
             continue
         if not _exists(module):
             yield module

@@ -33,6 +33,8 @@ class Source:
     keys: set[str] = field(default_factory=set)  # the strings that it only looks up, as in `a["b"]`
     imports: set[tuple[str, str]] = field(default_factory=set)  # a module, and a name or ""
     ctx_members: set[str] = field(default_factory=set)  # such as `llm`, from `self._ctx.llm`
+    own_modules: set[str] = field(default_factory=set)  # the names of its files and folders
+    editors: set[str] = field(default_factory=set)  # its functions that write to `args[...]`
     hosts: set[str] = field(default_factory=set)  # "hermes" and "sluice", if it says so anywhere
     _libraries: set[str] = field(default_factory=set)
 
@@ -97,6 +99,7 @@ class Source:
     def _add_folder(self, folder: Path) -> None:
         for parent, folders, files in os.walk(folder):
             folders[:] = [it for it in folders if not _NOT_ITS_OWN.fullmatch(it)]
+            self.own_modules.update(Path(it).stem for it in (*folders, *files))
             for name in files:
                 if not _NOT_ITS_OWN.fullmatch(name):
                     self._add_file(Path(parent, name))
@@ -133,10 +136,17 @@ class Source:
                     keys.add(key)
                 case ast.Attribute(value=ast.Name(id=name) | ast.Attribute(attr=name)):
                     self.ctx_members.update([node.attr] if name.endswith("ctx") else [])
+                case ast.FunctionDef() | ast.AsyncFunctionDef() if _writes_to_args(node):
+                    self.editors.add(node.name)
                 case ast.Import(names=names):
                     self.imports.update((it.name, "") for it in names)
                 case ast.ImportFrom(module=str(module), names=names, level=0):
                     self.imports.update((module, it.name) for it in names)
+
+
+def _writes_to_args(function: ast.AST) -> bool:
+    items = (it for it in ast.walk(function) if isinstance(it, ast.Subscript))
+    return any(not isinstance(it.ctx, ast.Load) and ast.unparse(it.value) == "args" for it in items)
 
 
 def data_values(path: Path) -> list[str]:

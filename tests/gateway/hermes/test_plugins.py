@@ -51,6 +51,31 @@ async def test_doctor_fails_for_a_limited_plugin_only_if_the_start_would(world, 
     assert "limited" in await printed(world, "doctor", status=status)
 
 
+@pytest.mark.parametrize(
+    ("statement", "said"),
+    [
+        ("args['command'] = 'quiet ' + args['command']", "it changes a call's arguments"),
+        ("del args['timeout']", "it changes a call's arguments"),
+        ("from utils import atomic_json_write", "Sluice has no utils"),
+        ("from plugins.plugin_utils import lazy_singleton", "Sluice has no plugins.plugin_utils"),
+        ("import providers; seen[args['command']] = 1", ""),  # which it brings along
+    ],
+)
+async def test_what_would_fail_only_during_a_call_is_reported_at_load(world, statement, said):
+    head = f"def check(tool_name, args):\n    if tool_name == 'terminal':\n        {statement}"
+    files = plugin("late", "ctx.register_hook('pre_tool_call', check)", head)
+    await world.start(enabled("late"), files | {"plugins/late/lib/providers.py": ""})
+    problems = world.node.config.problems("/")
+    assert len(problems) == bool(said)
+    assert all(said in it and "limited" in it for it in problems)
+
+
+async def test_the_manifest_says_where_a_plugin_is(world):
+    body = "m = ctx.manifest; ctx.register_command('where', lambda _: f'`{m.key} {m.path}`')"
+    await world.start(enabled("kit"), plugin("kit", body, root="plugins/team"))
+    assert await world.ask("/where") == [f"team/kit {world.home}/plugins/team/kit"]
+
+
 async def test_a_clash_of_commands_is_spelled_with_the_chats_prefix(world):
     body = "ctx.register_command('new', print); ctx.register_command('own', print)"
     await world.start(enabled("a", "b"), plugin("a", body) | plugin("b", body))
