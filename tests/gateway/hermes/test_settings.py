@@ -104,6 +104,13 @@ def test_limits_that_do_not_come_along_are_pointed_out(carry):
     assert "GATEWAY" not in left
 
 
+def test_settings_without_an_equal_share_one_line(carry):
+    config = {"tts": {f"key{n}": n for n in range(20)}, "privacy": {"redact_pii": True}, "x": ""}
+    _, left = carry(config, "FIRECRAWL_API_KEY=abc")
+    named = "privacy (redact_pii), tts (20 keys), FIRECRAWL_API_KEY"
+    assert left == f"{named}: Sluice does not use these settings"
+
+
 def test_a_plugin_that_is_a_link_brings_its_variables(carry, hermes, tmp_path):
     for name, text in plugin("p", "pass", "V = 'FENCE_KEY'", root="checkouts").items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

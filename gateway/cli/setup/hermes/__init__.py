@@ -27,7 +27,7 @@ def offer_import(config: Config) -> Move | None:
     if not any(os.access(source / it, os.R_OK) for it in _SIGNS) or source.samefile(config.home):
         return None
     question = f"Import settings, keys and plugins from Hermes Agent in {source}?"
-    click.echo("An import also brings SOUL.md, memories, skills and cron jobs.")
+    click.echo("Found a Hermes Agent home. Its SOUL.md, memories, skills and jobs can come too.")
     if not click.confirm(question, default=not (config.home / "config.yaml").exists()):
         return None
     move = Move(source, config)

@@ -19,6 +19,7 @@ from gateway.config.settings import Config
 
 OURS = "Sluice has its own"
 UNUSED = "the import does not read it"
+MAX_NAMED_KEYS = 4
 
 
 class Move:
@@ -76,10 +77,10 @@ class Move:
         return True
 
     def leave_the_rest(self) -> None:
-        for name, value in self.theirs.items():
-            if value not in (None, "", [], {}):
-                inner = ", ".join(map(str, mapping(value)))
-                self.left.append(f"{name}{inner and f' ({inner})'}: {UNUSED}")
+        """Name what nothing took. Hermes writes hundreds of defaults, so these share one line."""
+        unset: tuple[object, ...] = (None, "", [], {})
+        if unused := [_summary(name, it) for name, it in self.theirs.items() if it not in unset]:
+            self.left.append(f"{', '.join(unused)}: Sluice does not use these settings")
         if rest := {path.name for path in self.source.glob("[!.]*")} - self.handled:
             self.left.append(f"{', '.join(sorted(rest))}: Sluice does not read these files")
 
@@ -88,6 +89,13 @@ class Move:
         for title, items in (("Imported", self.done), ("Not carried over", self.left)):
             click.echo(escape_controls("\n  ".join([f"{title}:", *(items or ["nothing"])])))
             items.clear()
+
+
+def _summary(name: str, value: object) -> str:
+    """Name a setting, or a section with its keys or, if they are many, their number."""
+    keys = [str(it) for it in mapping(value)]
+    inner = f"{len(keys)} keys" if len(keys) > MAX_NAMED_KEYS else ", ".join(keys)
+    return f"{name} ({inner})" if keys else str(name)
 
 
 def mapping(value: object) -> dict[str, Any]:
