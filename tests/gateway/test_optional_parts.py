@@ -20,9 +20,10 @@ def loaded(names: list[str]) -> list[str]:
     return [name for name in names if name in sys.modules]
 '''
 OPTIONAL = {
-    "other platforms": """
-        discord slack_sdk nio adapters.discord.adapter adapters.slack.adapter
-        adapters.matrix.adapter adapters.api.adapter adapters.terminal.screen prompt_toolkit rich
+    "platforms": """
+        telegram discord slack_sdk nio prompt_toolkit rich adapters.telegram.adapter
+        adapters.discord.adapter adapters.slack.adapter adapters.matrix.adapter
+        adapters.api.adapter adapters.terminal.screen
     """,
     "other models": """
         agent.providers.anthropic agent.providers.responses agent.providers.local_server
@@ -33,6 +34,7 @@ OPTIONAL = {
     "filters": "hooks.filters.pii hooks.filters.patterns phonenumbers stdnum regex",
     "masking": "hooks.masking agent.masking gateway.work.masking gateway.store.masks",
     "built-in gates": "hooks.builtin.words hooks.builtin.policy hooks.builtin.valid_json",
+    "plugins": "hooks.hermes hooks.replay hooks.testing hooks.trial",
     "group context": "gateway.inbound.overhearing gateway.handlers.group_context",
     "triggers": "gateway.inbound.triggers gateway.handlers.post",
     "other work": """
@@ -41,7 +43,7 @@ OPTIONAL = {
     """,
     "files": "PIL pypdfium2 lxml trafilatura chardet python_calamine agent.documents.formats",
     "search": "gateway.search.files gateway.search.ranking Stemmer",
-    "formulas": "pylatexenc",
+    "formulas": "pylatexenc hooks.latex.formula",
     "operating": """
         gateway.console prometheus_client gateway.privacy gateway.delivery.live_check
         gateway.cli.setup gateway.cli.doctor ruamel.yaml
@@ -55,15 +57,16 @@ ORDINARY_TABLES = """
 MAX_TRANSACTIONS, MAX_STATEMENTS = 9, 40
 
 
-async def test_a_default_gateway_imports_nothing_that_is_off(world):
+async def test_a_default_gateway_imports_nothing_that_is_off(each):
+    world, platform = each, each.platform.name
     names = " ".join(OPTIONAL.values()).split()
     assert [name for name in names if not find_spec(name)] == []
     world.forks = False  # a forked process has libraries loaded already
     await world.spawn(files={"tools/modules.py": MODULES_TOOL})
-    calling(world, "loaded", names=[*names, "telegram"])
+    calling(world, "loaded", names=names)
     await world.say("What is loaded?")
     await world.sees("Over.")
-    assert json.loads(last_result(world)) == ["telegram"]
+    assert json.loads(last_result(world)) == [platform, f"adapters.{platform}.adapter"]
 
 
 async def test_an_ordinary_turn_makes_few_queries_and_none_for_what_is_off(world, monkeypatch):
