@@ -98,10 +98,17 @@ def test_a_name_in_a_list_of_users_costs_nobody_else_their_place(carry):
 
 def test_limits_that_do_not_come_along_are_pointed_out(carry):
     config = {"hooks": {"pre_tool_call": [{"command": "x"}]}, "agent": {"disabled_toolsets": ["a"]}}
-    _, left = carry(config, "GATEWAY_ALLOW_ALL_USERS=false\nMATRIX_E2EE_MODE=required")
+    config["approvals"] = {"deny": ["git push*"]}
+    config["security"] = {"website_blocklist": {"domains": ["intranet.example"]}}
+    config["discord"] = {"channel_prompts": {"5": "Be brief."}, "auto_thread": True}
+    config["slack"] = {"channel_prompts": {}}
+    carried, left = carry(config, "GATEWAY_ALLOW_ALL_USERS=false\nMATRIX_E2EE_MODE=required")
     for said in ("without their checks", "choose them anew", "encryption keys"):
         assert said in left
-    assert "GATEWAY" not in left
+    for name in ("approvals.deny", "website_blocklist.domains", "discord.channel_prompts"):
+        assert f"{name}: " in left
+    assert "GATEWAY" not in left and "slack" not in left
+    assert carried.platforms["discord"].auto_thread
 
 
 def test_settings_without_an_equal_share_one_line(carry):

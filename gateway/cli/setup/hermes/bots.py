@@ -14,6 +14,7 @@ SETTINGS = {
     "telegram.streaming": ["display.platforms.telegram.streaming"],
     "discord.allowed_users": ["DISCORD_ALLOWED_USERS", "discord.allow_from"],
     "discord.allowed_roles": ["DISCORD_ALLOWED_ROLES"],
+    "discord.auto_thread": ["DISCORD_AUTO_THREAD", "discord.auto_thread"],
     "discord.free_chats": ["DISCORD_FREE_RESPONSE_CHANNELS", "discord.free_response_channels"],
     "discord.streaming": ["display.platforms.discord.streaming"],
     "slack.allowed_users": ["SLACK_ALLOWED_USERS"],

@@ -28,6 +28,8 @@ SETTINGS = {
 _CONFINES = "`allowed_chats` would admit everyone there, not confine the bot"
 _OPENS = "`public: true` under a platform makes everyone a guest"
 _SELECTS = "Sluice's tools are others, so choose them anew with `agent.toolsets`"
+_PROMPTS = "give each chat a `system_prompt` under its platform's `chats`"
+_FALLBACKS = "list them under `model.fallbacks`"
 # What stays behind although it matters, with what to do about it.
 ADVICE = {
     "TELEGRAM_ALLOWED_CHATS": _CONFINES,
@@ -44,6 +46,13 @@ ADVICE = {
     "agent.disabled_toolsets": _SELECTS,
     "platform_toolsets": _SELECTS,
     "hooks": "shell hooks do not run here, so tool calls go on without their checks",
+    "approvals.deny": "each command needs approval here, and a gate on `call` can refuse some",
+    "security.website_blocklist.domains": "`web_fetch` reaches them, unless a gate refuses it",
+    "telegram.channel_prompts": _PROMPTS,
+    "discord.channel_prompts": _PROMPTS,
+    "slack.channel_prompts": _PROMPTS,
+    "fallback_model": _FALLBACKS,
+    "fallback_providers": _FALLBACKS,
     "skills.external_dirs": "put a link to each of those folders in skills/",
 }
 RENAMED = {"MATRIX_ACCESS_TOKEN": "MATRIX_BOT_TOKEN"}
