@@ -165,6 +165,12 @@ async def test_a_limit_in_money_holds_until_the_next_day(world, limit, whose, ot
     assert "limit" not in (await world.ask("hello"))[0]
 
 
+async def test_an_unknown_cost_is_shown_beside_its_limit(world):
+    await world.start({"limits": {"bot_cost_per_day": 2}})
+    await world.ask("hello")
+    assert "Cost: unknown, with a limit of $2.00." in (await world.ask("/usage"))[0]
+
+
 async def test_doctor_warns_that_a_limit_in_money_misses_a_model_without_a_price(world):
     capped = {"limits": {"bot_cost_per_day": 5}, "goals": {"judge": "small"}}
     world.configure(PRICED | capped)

@@ -29,5 +29,6 @@ async def usage(context: WorkContext, _: str) -> None:
 
 def _against(spent: Spent, limit: Allowance) -> str:
     most_tokens = f" of {limit.tokens:,}" if limit.tokens else ""
-    most_money = f" of {money(limit.dollars)}" if limit.dollars else ""
+    joint = ", with a limit of" if spent.cost_text == "unknown" else " of"
+    most_money = f"{joint} {money(limit.dollars)}" if limit.dollars else ""
     return f"{spent.tokens:,}{most_tokens} tokens. Cost: {spent.cost_text}{most_money}."
