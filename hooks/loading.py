@@ -237,7 +237,8 @@ class _Loader:
     def _import_gate(self, entry: GateEntry) -> GateAdapter:
         name, path = find_gate(self.home, entry.module)
         module = import_file(name, path)
-        beside = [m for key, m in sorted(sys.modules.items()) if key.startswith(f"{GATE_PACKAGE}.")]
+        names = sorted(it for it in list(sys.modules) if it.startswith(f"{GATE_PACKAGE}."))
+        beside = [sys.modules[it] for it in names]
         self._add_to_digest([path, *(Path(m.__file__) for m in beside if m.__file__)])
         return instantiate_gate(module, entry)
 
