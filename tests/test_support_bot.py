@@ -48,7 +48,8 @@ async def test_a_stranger_is_answered_from_the_pages_document(world):
         return Reply(ask.messages[-1]["content"]) if ask.after_tool else Reply(calls=search)
 
     world.model.script = clerk
-    assert "within 30 days" in (await world.ask("Can I return tea?", STRANGER))[-1]
+    [answer] = await world.ask("Can I return tea?", STRANGER)  # and no line of tool activity
+    assert "within 30 days" in answer
 
 
 async def test_the_trials_come_out_as_the_page_says(world):
