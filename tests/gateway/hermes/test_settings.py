@@ -101,9 +101,10 @@ def test_limits_that_do_not_come_along_are_pointed_out(carry):
     config["approvals"] = {"deny": ["git push*"]}
     config["security"] = {"website_blocklist": {"domains": ["intranet.example"]}}
     config["discord"] = {"channel_prompts": {"5": "Be brief."}, "auto_thread": True}
+    config["memory"] = {"provider": "elsewhere"}
     config["slack"] = {"channel_prompts": {}}
     carried, left = carry(config, "GATEWAY_ALLOW_ALL_USERS=false\nMATRIX_E2EE_MODE=required")
-    for said in ("without their checks", "choose them anew", "encryption keys"):
+    for said in ("without their checks", "choose them anew", "encryption keys", "stays there"):
         assert said in left
     for name in ("approvals.deny", "website_blocklist.domains", "discord.channel_prompts"):
         assert f"{name}: " in left

@@ -51,6 +51,7 @@ ADVICE = {
     "telegram.channel_prompts": _PROMPTS,
     "discord.channel_prompts": _PROMPTS,
     "slack.channel_prompts": _PROMPTS,
+    "memory.provider": "what that service remembers stays there, and Sluice keeps notes itself",
     "fallback_model": _FALLBACKS,
     "fallback_providers": _FALLBACKS,
     "skills.external_dirs": "put a link to each of those folders in skills/",
