@@ -1,33 +1,24 @@
 """The one place where the bytes of a file or a web page become text.
 
-chardet chooses among the code pages. Unicode is not left to it, since it takes UTF-8 with a
-terminal's colours for binary data, and its models take about 60 MB once they are loaded.
+It is done as in a browser: chardetng guesses the encoding, and webencodings decodes.
 """
 
 import codecs
 import io
-import threading
+import re
 from collections.abc import Iterator
 from typing import AnyStr
 
+import rs_chardet
+import webencodings
 from msgspec import Struct
 
 PIECE_BYTES = 2**18
-# What Windows and its console save text in. Each further code page is one more way to misread a
-# lone accent, so the rarer ones are left out.
-_COMMON = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
-    *("cp866", "koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
-)
-# The codecs that keep a byte-order mark in the text, for those that would take it out.
-_MARKED = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_CHARACTERS_PER_STRAY_BYTE = 2  # a code page's bytes form far fewer UTF-8 characters by chance
-# Side by side, calls are no faster, and each takes tens of megabytes for a large file.
-_detecting = threading.Lock()
+SAMPLE_BYTES = 2**15
+# Twice that many bytes, and on to the end of a character.
+_SAMPLE = re.compile(rb".{,%d}[\x80-\xff]*.?" % (2 * SAMPLE_BYTES), re.DOTALL)
+# chardetng takes a pound sign for the Polish Ł, so outside a word it is shown a euro sign instead.
+_POUND, _EURO = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])"), b"\x80"
 
 
 class DecodedText(Struct, frozen=True):
@@ -52,70 +43,41 @@ class DecodedText(Struct, frozen=True):
         return "utf-8" if plain else "utf-8-sig"
 
 
-def detect_encoding(data: bytes, *, any_encoding: bool = False) -> str | None:
-    """Name the Python codec that fits `data` best, or return None if none does.
+def decode_text(data: bytes, declared: str | None = None) -> DecodedText | None:
+    """Decode text, with U+FFFD for a byte that does not fit. None means binary data.
 
-    `any_encoding` suits a web page, which is long and often names its own. A few words can be too
-    little to tell code pages apart. A code page needs a library to be imported, and a large file
-    takes time, so keep this off the event loop.
+    `declared` names the encoding, if something does. A large file takes time, so keep this off the
+    event loop.
     """
-    if marked := next((it for mark, it in _MARKED.items() if data.startswith(mark)), None):
-        return marked
-    if _is_utf_8(data) and not (any_encoding and b"\x1b$" in data):  # ISO-2022 has only 7 bits
-        return "utf-8"
-    import chardet
-
-    with _detecting:
-        fitting = chardet.detect_all(
-            data,
-            max_bytes=len(data),
-            include_encodings=None if any_encoding else _COMMON,
-            ignore_threshold=True,
-        )
-    # A lone £ or ñ fits several code pages about equally well. So the most used one has a head
-    # start, which is larger the less text there is to go by.
-    weights: dict[str | None, float] = {"Windows-1252": 1.1 + 16 / len(data)}
-    found = max(fitting, key=lambda it: it["confidence"] * weights.get(it["encoding"], 1))
-    return found["encoding"] and codecs.lookup(found["encoding"]).name
-
-
-def _is_utf_8(data: bytes) -> bool:
-    """Tell whether the bytes are UTF-8, apart from a few stray ones such as logs have.
-
-    The library takes a text with one stray byte for a code page, which garbles all the rest.
-    """
-    stray_bytes, characters = len(data), 0
-    for text in codecs.iterdecode(_pieces(data), "utf-8", "ignore"):
-        stray_bytes -= len(text.encode())
-        characters += len(text) - len(text.encode("ascii", "ignore"))
-    return characters >= stray_bytes * _CHARACTERS_PER_STRAY_BYTE
-
-
-def decode_text(data: bytes, *, any_encoding: bool = False) -> DecodedText | None:
-    """Decode text as `detect_encoding` says, with U+FFFD for a stray byte. None means binary."""
-    encoding = detect_encoding(data, any_encoding=any_encoding)
-    if encoding is None or data.startswith(b"%PDF-"):  # which may have no other sign of it
+    text, encoding = webencodings.decode(data, webencodings.lookup(declared or "") or _guess(data))
+    if "\0" in text or text.startswith("%PDF-"):  # which may have no other sign of being binary
         return None
-    text = data.decode(encoding, "replace")
-    if "\0" in text:
-        return None
-    return DecodedText(text.removeprefix("\ufeff"), encoding, text.startswith("\ufeff"))
+    name = encoding.codec_info.name
+    has_bom = name.startswith("utf") and data.startswith("\ufeff".encode(name))
+    return DecodedText(text, name, has_bom)
 
 
-def decode_in_pieces(data: bytes, encoding: str) -> Iterator[str]:
-    """Yield the text a piece at a time, since all of it may take four times the file's memory.
+def decode_page(data: bytes, declared: str | None = None) -> DecodedText | None:
+    """Do as `decode_text` for HTML, which may name its own encoding."""
+    from bs4.dammit import EncodingDetector
 
-    A piece ends with a line, unless that line is very long. Raises `UnicodeError` on reaching
-    binary data.
+    declared = declared or EncodingDetector.find_declared_encoding(data, is_html=True)
+    return decode_text(data, declared)
+
+
+def decode_output(data: bytes) -> str:
+    """Decode a command's output, even if it is binary. Each line may be from another file."""
+    return "".join(webencodings.decode(it, _guess(it))[0] for it in data.splitlines(keepends=True))
+
+
+def decode_in_pieces(data: bytes, declared: str | None = None) -> tuple[Iterator[str], str]:
+    """Return the text a piece at a time, and its codec. All of it may take four times the memory.
+
+    A piece ends with a line, unless that line is very long. The pieces raise `UnicodeError` on
+    reaching binary data.
     """
-    text = ""
-    for number, more in enumerate(codecs.iterdecode(_pieces(data), encoding, "replace")):
-        if end := text.rfind("\n") + 1 or len(text):
-            yield text[:end]
-        if "\0" in more:
-            raise UnicodeError("text has no NUL")
-        text = text[end:] + (more if number else more.removeprefix("\ufeff"))
-    yield text
+    pieces, encoding = webencodings.iter_decode(_pieces(data), declared or _guess(data))
+    return _whole_lines(pieces), encoding.codec_info.name
 
 
 def encode_in_pieces(text: str, encoding: str) -> bytes:
@@ -125,9 +87,23 @@ def encode_in_pieces(text: str, encoding: str) -> bytes:
     return encoded.getvalue()
 
 
-def decode_output(data: bytes) -> str:
-    """Decode a command's output, which is shown even if it is binary."""
-    return data.decode(detect_encoding(data) or "utf-8", "replace").removeprefix("\ufeff")
+def _guess(data: bytes) -> str:
+    """Ask about a sample from where the bytes stop being ASCII, since the library holds the GIL."""
+    starts = range(0, len(data), SAMPLE_BYTES)
+    start = next((at for at in starts if not data[at : at + SAMPLE_BYTES].isascii()), 0)
+    sample = next(_SAMPLE.finditer(data, start))[0]
+    return str(rs_chardet.detect_rs_enc_name(_POUND.sub(_EURO, sample)))
+
+
+def _whole_lines(pieces: Iterator[str]) -> Iterator[str]:
+    text = ""
+    for more in pieces:
+        if end := text.rfind("\n") + 1 or len(text):
+            yield text[:end]
+        if "\0" in more:
+            raise UnicodeError("text has no NUL")
+        text = text[end:] + more
+    yield text
 
 
 def _pieces(data: AnyStr) -> Iterator[AnyStr]:

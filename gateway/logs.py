@@ -24,7 +24,7 @@ finally:
 # A platform quiets its own library, in its `create`.
 _LIBRARIES = {
     logging.WARNING: (
-        *("aiohttp", "asyncio", "chardet", "charset_normalizer", "filelock"),
+        *("aiohttp", "asyncio", "charset_normalizer", "filelock"),
         *("httpcore", "httpx", "httpcore2", "httpx2", "huggingface_hub", "markdown_it", "psycopg"),
         "urllib3",
     ),

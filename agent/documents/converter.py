@@ -49,7 +49,8 @@ def _write(parts: Iterable[Part]) -> None:
         size, has_text = size + len(data), has_text or bool(data)
         if size > TEXT_BYTES:
             raise Unreadable(TOO_LARGE)
-        for piece in decode_in_pieces(data, "utf-8"):
+        pieces, _ = decode_in_pieces(data, "utf-8")
+        for piece in pieces:
             sys.stdout.buffer.write(json.dumps([label, piece], ensure_ascii=False).encode() + b"\n")
     if not has_text:
         raise Unreadable("it has no text, and may be a scan or hold only pictures")

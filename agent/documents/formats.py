@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agent.decoding import decode_text
+from agent.decoding import decode_page
 from agent.documents.parts import DAMAGED, LOCKED, UNSUPPORTED, Part, Unreadable
 
 
@@ -19,7 +19,7 @@ def html_parts(data: bytes) -> Iterator[Part]:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    if (decoded := decode_text(data, any_encoding=b"charset" in data[:4096].lower())) is None:
+    if (decoded := decode_page(data)) is None:
         raise Unreadable(UNSUPPORTED)
     page = BeautifulSoup(decoded.text, "lxml")
     for image in page.find_all("img"):  # its address may be the whole picture

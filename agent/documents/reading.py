@@ -12,7 +12,7 @@ from pathlib import PurePath
 import structlog
 
 from agent.child_process import last_line, run_module
-from agent.decoding import decode_in_pieces, detect_encoding
+from agent.decoding import decode_in_pieces
 from agent.documents.parts import DAMAGED, TOO_LARGE, UNSUPPORTED, DocumentText, Part, Unreadable
 
 log = structlog.get_logger()
@@ -34,9 +34,8 @@ def read_document(data: bytes, name: str, *, render_html: bool = True) -> Docume
         return DocumentText(_convert(data, "detect"))
     if render_html and is_html(data, name):
         return DocumentText(_convert(data, "html"))
-    if (encoding := detect_encoding(data)) is None:
-        raise Unreadable(UNSUPPORTED)
-    return DocumentText(_plain_text(data, encoding), "" if encoding.startswith("utf") else encoding)
+    pieces, encoding = decode_in_pieces(data)
+    return DocumentText(_plain_text(pieces), "" if encoding.startswith("utf") else encoding)
 
 
 def is_html(data: bytes, name: str) -> bool:
@@ -47,9 +46,9 @@ def is_html(data: bytes, name: str) -> bool:
     return ending in (".htm", ".html", ".xhtml")
 
 
-def _plain_text(data: bytes, encoding: str) -> Iterator[Part]:
+def _plain_text(pieces: Iterator[str]) -> Iterator[Part]:
     try:
-        yield from (Part("", piece) for piece in decode_in_pieces(data, encoding))
+        yield from (Part("", piece) for piece in pieces)
     except UnicodeError:
         raise Unreadable(UNSUPPORTED) from None
 

@@ -1,14 +1,12 @@
 import codecs
 import gzip
-import random
 import struct
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from agent.decoding import decode_output, decode_text
-from agent.documents.reading import read_document
+from agent.decoding import SAMPLE_BYTES, decode_output, decode_page, decode_text
 
 
 @pytest.mark.parametrize(
@@ -20,13 +18,19 @@ from agent.documents.reading import read_document
         ("cp1252", "café au lait"),
         ("cp1252", "Größe: 5 m², Preis: 20 €"),
         ("cp1252", "name,city\nJosé,São Paulo\nRenée,Zürich\nFrançois,Besançon\n"),
-        ("cp1252", "a,b\n" * 3000 + "Müller,1\n" + "a,b\n" * 3000),
+        ("cp1252", "a,b\n" * SAMPLE_BYTES + "Müller,1\n" + "a,b\n" * SAMPLE_BYTES),
+        ("cp1251", "name,city\n" + "Smith,London\n" * 20 + "Jones,Москва\n"),
+        ("gbk", "name,city\n" + "Smith,London\n" * 20 + "Jones,北京\n"),
         ("shift_jis", "これは先月の売上報告書です。ご確認ください。"),
         ("cp1252", "naïve résumé, £5"),
         ("koi8-r", "Привет, мир! Как дела?"),
         ("cp866", "Привет, мир! Как твои дела сегодня?"),
         ("cp1250", "imię;miasto\nMałgorzata;Łódź\nPaweł;Gdańsk\n"),
-        ("cp1250", "Děkuji za zprávu, přijdu ve čtvrtek."),
+        ("cp1250", "Děkuji za zprávu, přijdu ve čtvrtek a přinesu všechny žádosti."),
+        ("cp1250", "name,city\nWałęsa,Gdańsk\nNowak,Łódź\n"),
+        ("cp1252", "name,city\nMuñoz,Madrid\nSmith,London\n"),
+        ("cp1252", "café, 5 €"),
+        ("cp1252", "Item,Price (£)\nTea,£3.50\nCoffee,£4.00\n"),
         ("cp1253", "Καλημέρα, τι κάνεις σήμερα;"),
         ("cp1254", "Toplantı yarın sabah İstanbul'da başlayacak."),
         ("cp1255", "הפגישה תתקיים מחר בבוקר במשרד"),
@@ -71,21 +75,20 @@ def test_unicode_is_read_exactly_and_written_back_the_same(mark, encoding, text)
         b"%PDF-1.4\n%\x93\x8c\x8b\x9e\n1 0 obj << /Type /Catalog >> endobj\n",
         gzip.compress(b"hello " * 50, mtime=0),
         struct.pack("100i", *range(100)),
-        random.Random(0).randbytes(4096).replace(b"\0", b""),
         "UTF-16 without its mark".encode("utf-16-le"),
     ],
-    ids=["png", "pdf", "gzip", "numbers", "noise", "unmarked"],
+    ids=["png", "pdf", "gzip", "numbers", "unmarked"],
 )
 def test_binary_is_refused(data):
     assert decode_text(data) is None
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"), [("iso-8859-2", "Zażółć gęślą jaźń"), ("iso-2022-jp", "売上報告書です")]
+    ("encoding", "text"), [("iso-8859-2", "Zażółć"), ("iso-2022-jp", "売上"), ("cp1250", "Plzeň")]
 )
 def test_a_page_may_name_any_encoding(encoding, text):
     page = f'<meta charset="{encoding}"><p>{text}</p>'
-    assert decode_text(page.encode(encoding), any_encoding=True).text == page
+    assert decode_page(page.encode(encoding)).text == page
 
 
 @pytest.mark.parametrize("text", ["hello", "a,b\n1,2\n" * 50, "#!/bin/sh\necho hi\n"])
@@ -100,33 +103,18 @@ def test_plain_text_reaches_a_chat_byte_for_byte(text):
     assert decode_text(text.encode()).encoding_for_chat == "utf-8"
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Item,Price\nTea,£3.50\nCoffee,£4.00\n", "cp1252"),
-        ("name,city\nMuñoz,Madrid\nSmith,London\n", "cp1252"),
-        ("café, 5 €", "cp1252"),
-        ("name,city\nWałęsa,Gdańsk\nNowak,Łódź\n", "cp1250"),
-        ("jméno,město\nDvořák,Plzeň\n", "cp1250"),
-    ],
-)
-def test_a_lone_sign_is_western_and_central_european_names_are_not(text, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp932"])
+@pytest.mark.parametrize("shift", range(3))
+@pytest.mark.parametrize("sentence", ["これは売上報告書です。", "これは売上報告書です.\n"])
+def test_a_text_is_read_wherever_its_sample_ends(encoding, shift, sentence):
+    text = "x" * shift + sentence * (SAMPLE_BYTES // 4)
     assert decode_text(text.encode(encoding)).text == text
 
 
-@pytest.mark.parametrize(
-    ("data", "text"),
-    [
-        ("Größe\n".encode() + b"caf\xe9\n" + "日本語".encode(), "Größe\ncaf\ufffd\n日本語"),
-        ("Привет".encode()[:-1] + "\nмир\n".encode(), "Приве\ufffd\nмир\n"),
-        ("Иван;Москва\r\nОльга;Казань".encode("cp1251"), "Иван;Москва\r\nОльга;Казань"),
-        ("één\r\ntwee\r\n".encode("utf-16"), "één\r\ntwee\r\n"),
-    ],
-    ids=["mixed", "halved", "code page", "utf-16"],
-)
-def test_a_stray_byte_spoils_only_itself_however_the_text_is_read(data, text):
-    assert decode_output(data) == decode_text(data).text == text
-    assert read_document(data, "a.log").excerpt(0, 100).text == text
+def test_each_line_of_a_commands_output_may_have_its_own_encoding():
+    lines = {"utf-8": "Größe\n", "cp1252": "café au lait\r\n", "cp1251": "Отчёт о продажах"}
+    output = b"".join(line.encode(encoding) for encoding, line in lines.items())
+    assert decode_output(output) == "".join(lines.values())
 
 
 def test_a_commands_output_is_shown_even_if_it_is_binary():

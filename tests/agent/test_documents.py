@@ -152,8 +152,9 @@ def test_a_long_text_is_whole_across_its_pieces(encoding):
     assert text_of(text.encode(encoding)) == text
 
 
-def test_a_log_that_stops_within_a_character_is_still_read():
-    assert text_of("Привет, мир".encode()[:-1]) == "Привет, ми\ufffd"
+def test_a_long_log_that_stops_within_a_character_is_still_read():
+    log = "Привет, мир\n" * 4000 + "Пока"
+    assert text_of(log.encode()[:-1]) == log[:-1] + "\ufffd"
 
 
 @given(

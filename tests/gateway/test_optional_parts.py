@@ -41,7 +41,7 @@ OPTIONAL = {
         gateway.handlers.job gateway.handlers.task gateway.handlers.review
         gateway.handlers.review_results cronsim
     """,
-    "files": "PIL pypdfium2 lxml trafilatura chardet python_calamine agent.documents.formats",
+    "files": "PIL pypdfium2 lxml trafilatura bs4 python_calamine agent.documents.formats",
     "search": "gateway.search.files gateway.search.ranking Stemmer",
     "formulas": "pylatexenc hooks.latex.formula",
     "operating": """

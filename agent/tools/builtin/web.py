@@ -1,9 +1,7 @@
 """The `web` toolset: pages as readable text, and search."""
 
-import codecs
 import json
 import urllib.request
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from agent.decoding import decode_text
+from agent.decoding import decode_page, decode_text
 from agent.tools.builtin.addresses import AddressGuard, Resolver, resolve
 from agent.tools.builtin.files import page
 from agent.tools.decorator import tool_from_function
@@ -28,12 +26,6 @@ MAX_REDIRECTS = 5
 MAX_RESULTS = 8
 SECONDS = 30
 _BRAVE = "https://api.search.brave.com/res/v1/web"
-_AS_BROWSERS_READ = {
-    "iso8859-1": "cp1252",
-    "shift_jis": "cp932",
-    "gb2312": "gb18030",
-    "euc_kr": "cp949",
-}
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -73,8 +65,8 @@ class Web:
             download = await self._download(parse_url(url))
         except (aiohttp.ClientError, ValueError) as error:
             raise ToolError(f"cannot fetch {url}: {error}") from None
-        await preload("chardet")
         if "html" in download.content_type:
+            await preload("bs4")
             await preload("trafilatura")
         text = await call_foreign(_readable, download, timeout=self._seconds)
         cut = {"cut_at_bytes": MAX_BYTES} if download.was_cut else {}
@@ -163,8 +155,10 @@ def _readable(download: Download) -> str:
     """Return a page's article as Markdown, or any other text as it is."""
     is_html = "html" in download.content_type
     is_media = download.content_type.startswith(("image/", "audio/", "video/"))
-    if is_media or (text := _text_of(download)) is None:
+    decode = decode_page if is_html else decode_text
+    if is_media or (decoded := decode(download.body, download.charset)) is None:
         raise ToolError(f"{download.url} is {download.content_type}, not text that can be read")
+    text = decoded.text
     if not is_html:
         return text
     import trafilatura
@@ -174,15 +168,6 @@ def _readable(download: Download) -> str:
     )
     # It finds no article in a fragment or a list of links.
     return article or trafilatura.html2txt(f"<html><body>{text}</body></html>")
-
-
-def _text_of(download: Download) -> str | None:
-    """Decode a body, in the encoding that its server names if any. None means binary."""
-    with suppress(LookupError):  # it names none, or none that exists
-        name = codecs.lookup(download.charset or "unnamed").name
-        return download.body.decode(_AS_BROWSERS_READ.get(name, name), "replace")
-    decoded = decode_text(download.body, any_encoding="html" in download.content_type)
-    return decoded.text if decoded else None
 
 
 def _search_result(entry: dict[str, Any]) -> dict[str, Any]:
