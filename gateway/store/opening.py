@@ -85,11 +85,17 @@ def _postgres(url: str) -> Database:
 
 async def _has_older_user(database: Database, home: Path) -> bool:
     """Tell whether the store needs a migration, and another process is using it as it is."""
-    if schema.known(await database.read(database.schema_version)) in (0, schema.VERSION):
-        return False
-    if database.shared:
-        return bool(await database.read(lambda tx: tx.value(leases.ALIVE)))
-    return await asyncio.to_thread(_is_open_elsewhere, home / FILE)
+
+    async def is_older() -> bool:
+        return schema.known(await database.read(database.schema_version)) not in (0, schema.VERSION)
+
+    async def is_in_use() -> bool:
+        if database.shared:
+            return bool(await database.read(lambda tx: tx.value(leases.ALIVE)))
+        return await asyncio.to_thread(_is_open_elsewhere, home / FILE)
+
+    # Its user may be of this release, and have migrated it in between.
+    return await is_older() and await is_in_use() and await is_older()
 
 
 def _is_open_elsewhere(path: Path) -> bool:

@@ -14,7 +14,7 @@ import pytest
 
 from gateway.config.settings import StartError
 from gateway.runtime import home
-from gateway.store import schema, sqlite
+from gateway.store import opening, schema, sqlite
 from gateway.store.database import StoreError
 from gateway.store.opening import open_store
 from tests.fakes.chat import until
@@ -206,6 +206,18 @@ async def test_no_migration_runs_under_an_older_release(world, outdated, monkeyp
 
     await world.stop()
     async with open_store(world.home, world.storage) as db:
+        assert await db.read(db.schema_version) == schema.VERSION
+
+
+@pytest.mark.parametrize("outdated", ["sqlite"], indirect=True)
+async def test_a_process_that_has_just_migrated_is_no_older_release(world, outdated, monkeypatch):
+    def migrates_meanwhile(path):
+        sql(path, "UPDATE schema_version SET version = version + 1")
+        return True
+
+    outdated("SELECT 1")
+    monkeypatch.setattr(opening, "_is_open_elsewhere", migrates_meanwhile)
+    async with open_store(world.home) as db:
         assert await db.read(db.schema_version) == schema.VERSION
 
 
