@@ -149,7 +149,7 @@ class Previews:
         return max(self._typing_at - now, self._spread(paced))
 
     def _spread(self, delay: float) -> float:
-        """The more chats may be waiting for the same token, the further apart they come back."""
+        """Add a random time to a wait, and more of it the more chats may want the same token."""
         return delay and delay + random.uniform(0, len(self._rivals) / 25)
 
     async def _type(self, place: Place) -> None:
@@ -157,7 +157,7 @@ class Previews:
         await self._route.typing(place)
 
     async def _withdraw_stale(self, key: str) -> None:
-        """Try once more. After that the draft is left to expire."""
+        """Try once more to take back a draft. After that it is left to expire."""
         await self._route.withdraw_draft(self._stale_drafts.pop(key), key)
 
     async def _preview(self, turn: _LiveTurn) -> None:

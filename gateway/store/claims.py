@@ -196,7 +196,7 @@ def advance(tx: Tx, work: Work, fence: int) -> bool:
 
 
 def is_stopped(tx: Tx, work: Work, fence: int) -> bool:
-    """Raises `Superseded` if the row has moved on."""
+    """Tell whether the work has been asked to stop. Raises `Superseded` if the row has moved on."""
     stopped = tx.value("SELECT stopped FROM inbox WHERE id = ? AND fence = ?", work.id, fence)
     if stopped is None:
         raise Superseded

@@ -134,7 +134,7 @@ class Sqlite(Database):
         return int(tx.value("SELECT version FROM schema_version"))
 
     def reset_ids(self, tx: Tx, table: str) -> None:
-        """SQLite notes the highest id by itself."""
+        """Do nothing, since SQLite notes the highest id by itself."""
 
     async def snapshot(self, path: Path) -> None:
         def back_up(connection: sqlite3.Connection) -> None:
@@ -168,7 +168,7 @@ class Sqlite(Database):
         await self._aside(rewrite)
 
     async def listen(self) -> None:
-        """Processes that share the file never share a route, so they have nothing to tell."""
+        """Return at once, since processes that share the file never share a route."""
 
     async def close(self) -> None:
         self.closed = True

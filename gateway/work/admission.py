@@ -123,7 +123,7 @@ async def refusal(handler: Handler[Any]) -> EarlyEnd | None:
 
 
 async def _may_tell_of_limit(context: WorkContext) -> bool:
-    """A guest who goes on writing after they have been told is not told every time."""
+    """Tell whether a refusal gets its notice. A guest who goes on writing is not told each time."""
     is_new_message = isinstance(context.work.item, Written) and not context.work.progress
     if not (is_new_message and context.is_guest) or context.adapter.abilities.local:
         return True
@@ -155,7 +155,7 @@ class RightsWatch:
         return context.services.node.config is not context.config or await context.query(look)
 
     def _rights(self, tx: Tx) -> tuple[Role | None, tuple[str, ...]]:
-        """It leaves out what only the platform knows, which would cost a call at every step."""
+        """Return the author's role and accounts, without the cost of asking the platform."""
         context, settings = self._context, self._context.config.settings
         role, linked = role_and_accounts(tx, settings, context.session.route, context.author)
         return role, tuple(it.id for it in linked)

@@ -122,7 +122,7 @@ class Claim:
         await asyncio.sleep(RETRY_SECONDS)
 
     async def _in_order(self, write: Callable[[], Awaitable[T]]) -> T:
-        """A cancelled write still commits, so the next must not start and overtake it."""
+        """Run a write after the earlier ones, even cancelled ones, since those still commit."""
 
         async def alone() -> T:
             async with self._one_at_a_time:

@@ -40,7 +40,7 @@ class Dispatcher:
         return len(self._running)
 
     def note_change(self, session: str) -> None:
-        """The session has new work, or news for the work that is running."""
+        """Wake the dispatcher, and tell the session's running work that it has news."""
         self.wake.set()
         self._changed.add(session)
         if session == EVERY_SESSION and self._running:
@@ -64,7 +64,7 @@ class Dispatcher:
             room = node.config.settings.limits.concurrent_turns - turns
             self._left_some = True
             take = partial(self._claim, running=set(self._running), room=room)
-            try:  # a claim that a power cut undoes is made again, just as one that stands
+            try:  # a claim that a power cut undoes is simply made again
                 claimed, due = await services.db.write_unsynced(take)
             except StoreError:
                 await clock.wait(self.wake, 1)
@@ -80,11 +80,11 @@ class Dispatcher:
                 await services.clock.wait(self.wake, due)
 
     async def stop(self, seconds: float) -> None:
-        """What does not finish in time stays in the inbox, to be resumed."""
+        """Wait for the workers. What does not finish in time stays in the inbox, to be resumed."""
         await self._workers.finish(seconds)
 
     async def _look_for_news(self) -> None:
-        """Find the running work that may have missed some, with one query for all of it."""
+        """Find the running work that may have missed a signal, with one query for all of it."""
         services, undisturbed = self._services, {}
         with contextlib.suppress(StoreError):
             undisturbed = await services.db.write(claims.undisturbed, services.node.name)
@@ -93,7 +93,7 @@ class Dispatcher:
                 claim.news.set()
 
     def _claim(self, tx: Tx, running: set[int], room: int) -> tuple[claims.Claimed, float | None]:
-        """The work that was taken, and when the next will be due."""
+        """Fire due jobs and take work. Return what was taken, and when the next will be due."""
         services = self._services
         routes, now = services.adapters.keys(), services.clock.now()
         next_job = jobs.fire_due(tx, routes, now)
@@ -116,7 +116,7 @@ class Dispatcher:
 
 
 def _guest_share(tx: Tx, settings: Settings) -> claims.GuestShare:
-    """Only a bot's senders count as guests here, since the operator hands out each API key."""
+    """Return the guests' share of the turns. An API key is the operator's, so it is no guest."""
     owners = {*access.listed_owners(settings), *pairing.owners(tx)}
 
     def is_guest(route: str, sender: str) -> bool:

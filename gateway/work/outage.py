@@ -21,7 +21,7 @@ WAITING = (
 
 
 def next_try(since: float, now: float, retry_after: float) -> float:
-    """The waits grow with the outage, so a short one is soon over and a long one costs little."""
+    """Return when to ask again. The waits grow with the outage, so a long one costs little."""
     wait = min(max((now - since) / 4, SHORTEST_WAIT), LONGEST_WAIT)
     return min(now + max(wait, retry_after), since + PATIENCE)
 
@@ -46,7 +46,7 @@ class ModelWait(Struct, frozen=True):
 async def wait_or_give_up(
     handler: Handler[Any], error: ModelError, since: float | None, *, told: bool = False
 ) -> ModelWait | None:
-    """The wait that follows `error`, or None if the hour is over and the work has been ended.
+    """Return the wait that follows `error`, or end the work and return None after an hour.
 
     `since` is when the model was first found unavailable, if this is not the first time.
     """

@@ -123,7 +123,7 @@ class UnrecordedCalls(Struct, frozen=True):
 
 
 def _record_late(tx: Tx, payer: Payer, entries: Sequence[LedgerEntry]) -> None:
-    """The calls of work that an erasure withdrew count too, but as nobody's."""
+    """Record calls whose work is gone. If an erasure withdrew it, they count as nobody's."""
     ledger.record(tx, payer, entries)
     if payer.person and erasures.has_taken(tx, payer.person, payer.turn):
         ledger.detach(tx, payer.person)
