@@ -74,10 +74,11 @@ def is_imported_by_gates(name: str) -> bool:
 
 def _hook_modules() -> dict[str, ModuleType]:
     modules = sys.modules.copy()  # since other threads import too
+    packages = (GATE_PACKAGE, PLUGIN_PACKAGE)
     return {
         name: it
         for name, it in modules.items()
-        if name.split(".")[0] in (GATE_PACKAGE, PLUGIN_PACKAGE)
+        if name.startswith(packages) and name.split(".")[0] in packages
     }
 
 

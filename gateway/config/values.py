@@ -12,6 +12,7 @@ Making up for that takes a walk that knows each setting's type, which is this mo
 """
 
 import difflib
+import functools
 import re
 from collections.abc import Callable, Collection
 from types import NoneType, UnionType
@@ -76,8 +77,13 @@ def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)
 
 
+@functools.cache  # since msgspec evaluates every annotation anew
+def _fields_by_key(kind: type[Struct]) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.encode_name: field for field in msgspec.structs.fields(kind)}
+
+
 def _struct(node: ConfigNode, kind: type[Struct], path: str) -> Struct:
-    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    fields = _fields_by_key(kind)
     given = mapping_entries(node, path, fields)
     values = {}
     for key, field in fields.items():
