@@ -6,8 +6,16 @@ from pathlib import Path
 TESTS = Path(__file__).parent
 
 
+def statements(node):
+    """Walk a tree without its expressions, which are most of it and hold no import."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from statements(child)
+
+
 def imported_names(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in statements(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

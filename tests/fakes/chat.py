@@ -73,9 +73,18 @@ class FakePlatform:
         self.fault = lambda request: None
 
 
+def pauses(first=0.005):
+    """Yield the seconds between looks. They grow, since each look takes time from other tests."""
+    pause = first
+    while True:
+        yield pause
+        pause = min(pause * 1.2, first * 8)
+
+
 async def until(condition, seconds=20):
     """Wait for a true value from `condition`, and return it."""
     async with asyncio.timeout(seconds):
-        while not (value := condition()):  # noqa: ASYNC110 - the condition has no event
-            await asyncio.sleep(0.005)
-    return value
+        for pause in pauses():
+            if value := condition():
+                return value
+            await asyncio.sleep(pause)

@@ -14,6 +14,8 @@ import signal
 from multiprocessing.connection import Connection
 from subprocess import DEVNULL, PIPE
 
+from tests.fakes.chat import until
+
 PRELOADED = "tests.gateway.preloaded"
 
 
@@ -36,8 +38,7 @@ class ForkedProcess:
         self.send_signal(signal.SIGTERM)
 
     async def wait(self):
-        while self.returncode is None:  # noqa: ASYNC110 - several tasks may wait for one child
-            await asyncio.sleep(0.005)
+        await until(lambda: self.returncode is not None, None)  # several tasks may wait for it
         if self.stdin:
             self.stdin.close()
         return self.returncode

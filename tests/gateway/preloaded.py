@@ -14,7 +14,8 @@ from adapters.telegram.importing import import_library
 # Any other module is imported by the command that needs it, as in a process that starts cold.
 MODULES = (
     *("gateway.cli.running", "aiohttp.web", "adapters.discord.adapter"),
-    *("jsonschema", "httpx2", "mcp", "nio", "psycopg", "slack_sdk.web.async_client"),
+    *("jsonschema", "httpcore2", "httpx2", "markdown_it", "mcp.client.oauth", "nio", "psycopg"),
+    "slack_sdk.web.async_client",
 )
 
 

@@ -15,7 +15,7 @@ import yaml
 from gateway import app
 from gateway.clock import Clock, wait
 from gateway.config import load_config
-from tests.fakes.chat import until
+from tests.fakes.chat import pauses, until
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import NAME, FakeModel
 from tests.fakes.telegram import FakeTelegram
@@ -25,6 +25,7 @@ from tests.new_stores import put_store_in
 OWNER, OTHER_OWNER, GUEST, STRANGER = 101, 102, 201, 301
 PLATFORMS = {"telegram": FakeTelegram, "discord": FakeDiscord}
 SLUICE = str(Path(sys.executable).with_name("sluice"))
+DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class FakeClock(Clock):
@@ -83,7 +84,8 @@ class World:
             "http": {"port": 0},
             "storage": {"url": self.storage},
         }
-        self.write({"config.yaml": yaml.safe_dump(merged(base, config or {})), **(files or {})})
+        text = yaml.dump(merged(base, config or {}), Dumper=DUMPER)
+        self.write({"config.yaml": text, **(files or {})})
 
     def write(self, files):
         for name, text in files.items():
@@ -170,8 +172,10 @@ class World:
             " AND p.fence > 0 AND p.due > ?) UNION ALL SELECT 1 FROM outbox LIMIT 1"
         )
         async with asyncio.timeout(30):
-            while await self.query(busy, *[self.clock.now()] * 2):  # noqa: ASYNC110
-                await asyncio.sleep(0.01)
+            for pause in pauses(0.01):
+                if not await self.query(busy, *[self.clock.now()] * 2):
+                    return
+                await asyncio.sleep(pause)
 
     async def query(self, sql, *params):
         return await self.node.services.db.write(lambda tx: tx.rows(sql, *params))

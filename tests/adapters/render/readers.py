@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import partial
+from functools import lru_cache, partial
 from html import unescape
 from itertools import combinations
 from urllib.parse import urlsplit
@@ -154,13 +154,18 @@ def assert_whole(platform: str, markdown: str) -> None:
     readings = [read(chunk) for chunk in render(markdown)]
     assert bool(readings) == bool(markdown.strip()), "nothing to send"
     text = _squeezed("".join(text for text, _ in readings))
-    assert text == _squeezed(parse(markdown).text), "shows something else"
+    assert text == _parsed(markdown), "shows something else"
     everything = " ".join([text, *(each for _, hidden in readings for each in hidden)])
     words = Counter(WORD.findall(ENTITY.sub(" ", markdown)))
     # A list that repeats its first number counts up instead, so one of each number is enough.
     numbers = set(LIST_NUMBER.findall(markdown))
     for word, count in words.items():
         assert everything.count(word) >= (1 if word in numbers else count), f"lost {word!r}"
+
+
+@lru_cache(maxsize=1)  # each platform is given the same text in turn
+def _parsed(markdown: str) -> str:
+    return _squeezed(parse(markdown).text)
 
 
 def _squeezed(text: str) -> str:

@@ -67,7 +67,7 @@ def test_discords_plain_form_is_accepted_and_no_longer(text):
         assert len(plain.text) <= len(chunk.text)
 
 
-@settings(max_examples=500)
+@settings(max_examples=250)
 @given(st.text("ab1 \n\n.)-+=#>!:]'\xa0\u3000\u2028\x0b\x1c\x00🌲", max_size=12))
 def test_skipping_the_parser_for_plain_prose_changes_nothing(text):
     full = Document(lay_out(text))

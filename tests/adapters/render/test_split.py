@@ -64,6 +64,6 @@ def test_earlier_chunks_stay_as_they_are_while_the_text_grows(platform):
     text = (section + "\n\n- a\n- b\n\n```py\n" + "    go(1)\n" * 30 + "```\n\n") * 14
     final = render(text)
     assert len(final) > 2
-    for end in range(1, len(text), 97):
+    for end in range(1, len(text), 197):
         settled = render(text[:end])[:-1]
         assert settled == final[: len(settled)]

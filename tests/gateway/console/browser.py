@@ -11,6 +11,13 @@ from tests.gateway.console.conftest import TOKEN
 PHONE = {"width": 360, "height": 700}
 HTML = '<script>document.title="run"</script><img src=x onerror="document.title=1"><b>bold</b>'
 ABSENT = "Chromium is not installed"
+# Chromium would load its address bar's pop-ups for each window, which costs more than the console.
+# This list replaces Playwright's, so it repeats the features that use the network or hold up input.
+FEATURES_OFF = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,"
+    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch"
+)
 expect.set_options(timeout=30_000)  # a busy machine can take longer than the default of 5 s
 
 
@@ -20,7 +27,9 @@ async def page(console):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(ABSENT)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
-            executable_path=program, chromium_sandbox=os.geteuid() != 0
+            executable_path=program,
+            chromium_sandbox=os.geteuid() != 0,
+            args=[f"--disable-features={FEATURES_OFF}"],
         )
         page, complaints, requests = await browser.new_page(), [], []
         page.on("pageerror", complaints.append)
