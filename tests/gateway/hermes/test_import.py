@@ -1,52 +1,23 @@
-"""`sluice setup` on a Hermes home. Every address that it asks is a fake's or the tests' Synapse."""
+"""`sluice setup` on a Hermes home. Every address that it asks is a fake's."""
 
-import asyncio
 import hashlib
 import json
 import time
-from datetime import UTC, datetime
 
-import aiohttp
 import pytest
 import yaml
 
 from gateway.cli.setup.hermes import jobs, settings
 from gateway.cli.setup.hermes.move import Move
 from gateway.config import load_config
-from tests import synapse
-from tests.adapters.matrix.homeserver import matrix_world
-from tests.adapters.matrix.talking import MatrixWorld, Room
 from tests.adapters.slack.worlds import on_slack
 from tests.gateway.cli.shell import KEY, printed
+from tests.gateway.hermes.homes import LIKES_TEA, ORIGIN, imported, job, moment, save
 from tests.gateway.hermes.plugins import guard, plugin, result_of
 from tests.gateway.world import OWNER, STRANGER
 
 SOUL = "# Ada\n\nYou are Ada, at the café “Zoë”. Say ${NAME} and {braces}: never fill them in."
 SKILL = "---\nname: {0}\ndescription: Does {0}.\n---\nThe steps."
-ORIGIN = {"platform": "telegram", "chat_id": str(OWNER), "thread_id": None, "user_id": str(OWNER)}
-LIKES_TEA = {"memories/USER.md": "Likes tea."}
-DAILY = {"kind": "cron", "expr": "0 9 * * 1-5"}
-
-
-def job(name, schedule=DAILY, **more):
-    usual = {"prompt": f"Do {name}.", "deliver": "origin", "origin": ORIGIN, "enabled": True}
-    return {"id": name, "name": name, "schedule": schedule, **usual, **more}
-
-
-def moment(seconds):
-    return datetime.fromtimestamp(time.time() + seconds, UTC).isoformat()
-
-
-def save(hermes, files, encoding="utf-8"):
-    for name, text in files.items():
-        (hermes / name).parent.mkdir(parents=True, exist_ok=True)
-        (hermes / name).write_text(text, encoding, newline="\n" if encoding == "utf-8" else "\r\n")
-
-
-async def imported(world):
-    """Return what was imported, and what was not."""
-    output = await printed(world, "setup", stdin="y\n" + "\n" * 8)
-    return output.partition("Imported:")[2].partition("Stop Hermes")[0].split("Not carried over:")
 
 
 def everything(folder):
@@ -290,31 +261,6 @@ async def test_a_slack_bot_answers_its_owner_and_runs_its_job(make_world, monkey
     assert "Likes tea." in world.model.asks[-1].body["messages"][0]["content"]
     world.clock.skip(3601)
     await world.sees("ready", times=2)
-
-
-async def test_a_matrix_bot_answers_its_owner_and_runs_its_job(tmp_path, hermes):
-    server = await asyncio.to_thread(synapse.shared)
-    async with matrix_world(server, tmp_path / "home", world=MatrixWorld) as world:
-        world.owner = await world.platform.person("Ann")
-        room = Room(world, world.owner, await world.owner.create_room(world.platform.bot))
-        token = world.platform.account["access_token"]
-        async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {token}"}) as http:
-            await http.post(f"{server.url}/_matrix/client/v3/join/{room.id}", json={})
-        await room.bot_is("join")  # as it has been under Hermes
-        world.configure(platform={"token": "", "base_url": "", "allowed_users": []})
-        dotenv = f"MATRIX_HOMESERVER={world.url}\nMATRIX_ACCESS_TOKEN={token}\n"
-        dotenv += f"MATRIX_ALLOWED_USERS={world.owner.id}\nMATRIX_AUTO_THREAD=true"
-        once = {"kind": "once", "run_at": moment(3600)}
-        tea = job("tea", once, deliver=f"matrix:{room.id}", origin=None)
-        save(hermes, {".env": dotenv, "cron/jobs.json": json.dumps([tea]), **LIKES_TEA})
-        done, _ = await imported(world)
-        assert "MATRIX_AUTO_THREAD" in done
-        await world.start()
-        await room.ask("hello", "Good morning.")
-        assert "Likes tea." in world.model.asks[-1].body["messages"][0]["content"]
-        world.model.replies("The tea is made.")
-        world.clock.skip(3601)
-        await room.sees("The tea is made.")
 
 
 async def test_a_word_in_a_plugin_does_not_hide_what_stays_behind(world, hermes):
