@@ -23,6 +23,7 @@ from gateway.runtime import node
 from gateway.schedule import DAY
 from gateway.store import sqlite
 from gateway.work.dispatcher import Dispatcher
+from tests import postgres
 from tests.fakes import pigeon
 from tests.fakes.server import serving
 from tests.gateway.world import PLATFORMS, World
@@ -66,6 +67,15 @@ def short_collections():
     gc.freeze()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_authorities(tmp_path_factory):
+    """Spares each new client the reading of the system's certificates, which no test needs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("authorities")))
+        yield
+
+
 @pytest.fixture
 async def make_world(request, tmp_path, monkeypatch):
     await clear_of_midnight()
@@ -95,13 +105,8 @@ async def make_world(request, tmp_path, monkeypatch):
 
 def without_syncing(monkeypatch):
     """A commit need not wait for the disk, since no test cuts the power."""
-    connect = sqlite._connect
-
-    def unsynced(path):
-        (connection := connect(path)).execute("PRAGMA synchronous=OFF")
-        return connection
-
-    monkeypatch.setattr(sqlite, "_connect", unsynced)
+    monkeypatch.setattr(sqlite, "SYNCED", "OFF")
+    monkeypatch.setattr(sqlite, "UNSYNCED", "OFF")
 
 
 def cut_graces(monkeypatch):
@@ -130,6 +135,15 @@ async def world(make_world):
 @pytest.fixture(params=PLATFORMS)
 async def each(request, make_world):
     return await make_world(request.param)
+
+
+@pytest.fixture(params=["telegram-sqlite", "discord-postgres"])
+async def either(request, make_world):
+    """Both platforms and both stores in two runs, since neither part knows of the other."""
+    platform, _, store = request.param.partition("-")
+    world = await make_world(platform)
+    world.storage = postgres.migrated().url if store == "postgres" else None
+    return world
 
 
 @pytest.fixture

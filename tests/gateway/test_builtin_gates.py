@@ -64,20 +64,20 @@ async def test_words_keeps_the_preview_and_never_shows_the_phrase(each):
     assert "BLUE" not in str(each.platform.requests)
 
 
-async def test_json_has_the_model_answer_again(each):
-    await each.start(gates({"builtin": "json", "options": {"schema": {"required": ["a"]}}}))
-    each.model.replies("{}", '{"a": 1}')
-    assert await each.ask("data?") == ['{"a": 1}']
-    assert "'a' is a required property" in each.model.asks[-1].last_user
+async def test_json_has_the_model_answer_again(world):
+    await world.start(gates({"builtin": "json", "options": {"schema": {"required": ["a"]}}}))
+    world.model.replies("{}", '{"a": 1}')
+    assert await world.ask("data?") == ['{"a": 1}']
+    assert "'a' is a required property" in world.model.asks[-1].last_user
 
 
-async def test_policy_judges_with_the_named_model_and_its_tokens_are_counted(each):
-    await each.start(gates(policy({"model": "small", "message": "Ask support."})))
-    judged(each, "You get your money back.", "Hello.")
-    assert await each.ask("refund?") == ["Ask support."]
-    assert await each.ask("hi") == ["Hello."]
-    assert [ask.body["model"] for ask in each.model.asks] == [NAME, "small"] * 2
-    [usage] = await each.ask("/usage")
+async def test_policy_judges_with_the_named_model_and_its_tokens_are_counted(world):
+    await world.start(gates(policy({"model": "small", "message": "Ask support."})))
+    judged(world, "You get your money back.", "Hello.")
+    assert await world.ask("refund?") == ["Ask support."]
+    assert await world.ask("hi") == ["Hello."]
+    assert [ask.body["model"] for ask in world.model.asks] == [NAME, "small"] * 2
+    [usage] = await world.ask("/usage")
     assert "2 turns, 440 tokens" in usage and "You today: 440" in usage
 
 
@@ -106,13 +106,13 @@ async def test_a_text_that_overflows_the_judge_is_not_sent_to_it(world):
     assert len(world.model.asks) == 1
 
 
-async def test_stop_cancels_the_judge(each):
-    await each.start(gates(policy()))
+async def test_stop_cancels_the_judge(world):
+    await world.start(gates(policy()))
     never = asyncio.Event()
-    each.model.replies("Hello.", Reply(pieces=["{", never]))
-    await each.say("hi")
-    await until(lambda: len(each.model.asks) == 2)
-    assert await each.ask("/stop") == ["Stopped."]
+    world.model.replies("Hello.", Reply(pieces=["{", never]))
+    await world.say("hi")
+    await until(lambda: len(world.model.asks) == 2)
+    assert await world.ask("/stop") == ["Stopped."]
     never.set()
 
 

@@ -40,14 +40,14 @@ async def test_a_block_is_delivered_once_costs_no_call_and_is_what_history_holds
     assert history(each) == ["project name?", "No.", "again"]
 
 
-async def test_a_nudge_regenerates_once_and_leaves_neither_draft_nor_hint(each):
-    await each.start(*gate(NUDGE))
-    each.model.replies("A draft.", "Better.", "Fine.")
-    await each.ask("write")
-    assert history(each) == ["write", "A draft.", "Try harder."]
-    assert each.chat().shown == ["Better."]
-    await each.ask("again")
-    assert history(each) == ["write", "Better.", "again"]
+async def test_a_nudge_regenerates_once_and_leaves_neither_draft_nor_hint(world):
+    await world.start(*gate(NUDGE))
+    world.model.replies("A draft.", "Better.", "Fine.")
+    await world.ask("write")
+    assert history(world) == ["write", "A draft.", "Try harder."]
+    assert world.chat().shown == ["Better."]
+    await world.ask("again")
+    assert history(world) == ["write", "Better.", "again"]
 
 
 @pytest.mark.parametrize(
@@ -60,12 +60,12 @@ async def test_a_second_nudge_is_not_regenerated(world, on_spent, shown):
     assert len(world.model.asks) == 2
 
 
-async def test_blocked_commentary_is_withheld_and_the_turn_goes_on(each):
+async def test_blocked_commentary_is_withheld_and_the_turn_goes_on(world):
     config, files = blocking("BLUEBIRD")
-    await each.start(config, files | TOOLS, {"progress": "off"})
-    each.model.replies(Reply("Looking up BLUEBIRD.", calls=ECHO), "Done.")
-    assert await each.ask("go") == ["Done."]
-    assert "BLUEBIRD" not in str(history(each))
+    await world.start(config, files | TOOLS, {"progress": "off"})
+    world.model.replies(Reply("Looking up BLUEBIRD.", calls=ECHO), "Done.")
+    assert await world.ask("go") == ["Done."]
+    assert "BLUEBIRD" not in str(history(world))
 
 
 @pytest.mark.parametrize(
@@ -149,30 +149,30 @@ async def test_an_owner_who_has_not_written_yet_is_told_when_they_do(world):
 
 
 @pytest.mark.parametrize("body", [RAISE, "import time; time.sleep(0.5)"])
-async def test_a_gate_that_fails_closed_sends_a_notice_instead(each, body):
-    await each.start(*gate(body, on_error="block", timeout=0.05))
-    assert await each.ask("hello") == [
+async def test_a_gate_that_fails_closed_sends_a_notice_instead(world, body):
+    await world.start(*gate(body, on_error="block", timeout=0.05))
+    assert await world.ask("hello") == [
         "This response was withheld because it could not be checked."
     ]
 
 
-async def test_status_names_who_holds_the_preview_and_what_did_not_load(each):
+async def test_status_names_who_holds_the_preview_and_what_did_not_load(world):
     config, files = blocking("x")
     config["agent"]["post_response_hooks"].append({"module": "torn"})
-    await each.start(config, files | {"hooks/torn.py": "class ("})
-    [status] = await each.ask("/status")
+    await world.start(config, files | {"hooks/torn.py": "class ("})
+    [status] = await world.ask("/status")
     assert "held by guard" in status
     assert "gate torn" in status
 
 
-async def test_a_reload_applies_to_the_next_turn_and_not_to_the_running_one(each):
-    go = await mid_answer(await each.start())
-    each.configure(*blocking("e"))
-    await each.say("/reload")
-    await each.sees("Reloaded")
-    await ends(each, go)
-    assert "First words, then the rest." in each.chat().texts
-    assert await each.ask("again") == ["No."]
+async def test_a_reload_applies_to_the_next_turn_and_not_to_the_running_one(world):
+    go = await mid_answer(await world.start())
+    world.configure(*blocking("e"))
+    await world.say("/reload")
+    await world.sees("Reloaded")
+    await ends(world, go)
+    assert "First words, then the rest." in world.chat().texts
+    assert await world.ask("again") == ["No."]
 
 
 @pytest.mark.parametrize(

@@ -28,11 +28,11 @@ async def nothing_got_through(world):
 
 
 @pytest.mark.parametrize("text", [WORD, f"/goal find {WORD}", f"/subgoal name {WORD}"])
-async def test_a_blocked_text_gets_the_gates_message_and_costs_no_call(each, text):
-    await start(each)
-    assert await each.ask(text) == ["No."]
-    assert each.model.asks == []
-    await nothing_got_through(each)
+async def test_a_blocked_text_gets_the_gates_message_and_costs_no_call(world, text):
+    await start(world)
+    assert await world.ask(text) == ["No."]
+    assert world.model.asks == []
+    await nothing_got_through(world)
 
 
 async def test_a_retry_is_judged_again(world):

@@ -46,18 +46,18 @@ async def audited(world):
 
 
 @pytest.mark.parametrize("action", ["block", "nudge"])
-async def test_a_refused_call_does_not_run_and_the_model_hears_why(each, action):
-    await start(each, f"return HookResult(False, {action!r}, 'Not that.')", surfaces=["call"])
-    assert json.loads(await use(each, "lookup", q="x")) == {"error": "Not that."}
-    assert (ran(each), await audited(each)) == ("", [("guard", "call", action, 1)])
+async def test_a_refused_call_does_not_run_and_the_model_hears_why(world, action):
+    await start(world, f"return HookResult(False, {action!r}, 'Not that.')", surfaces=["call"])
+    assert json.loads(await use(world, "lookup", q="x")) == {"error": "Not that."}
+    assert (ran(world), await audited(world)) == ("", [("guard", "call", action, 1)])
 
 
 @pytest.mark.parametrize("action", ["block", "review"])
-async def test_a_refused_result_reaches_neither_model_nor_chat_nor_history(each, action):
-    await start(each, f"return HookResult(False, {action!r}, 'Withheld.')", surfaces=["result"])
-    assert await use(each, "lookup", q="file") == "Withheld."
-    assert (ran(each), "found" in str(each.chat().shown)) == ("file", False)
-    assert not await each.query("SELECT 1 FROM messages WHERE text LIKE '%found%'")
+async def test_a_refused_result_reaches_neither_model_nor_chat_nor_history(world, action):
+    await start(world, f"return HookResult(False, {action!r}, 'Withheld.')", surfaces=["result"])
+    assert await use(world, "lookup", q="file") == "Withheld."
+    assert (ran(world), "found" in str(world.chat().shown)) == ("file", False)
+    assert not await world.query("SELECT 1 FROM messages WHERE text LIKE '%found%'")
 
 
 async def test_gates_are_told_who_asks_and_what_the_tools_did(each):

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from gateway.delivery import reactions
-from tests import postgres
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import ends, in_group, mid_answer, requests
@@ -18,16 +17,14 @@ def short_waits(monkeypatch):
 
 
 @pytest.mark.paced
-@pytest.mark.parametrize("store", ["sqlite", "postgres"])
-async def test_each_waiting_message_is_acknowledged_without_a_message(each, store):
-    each.storage = postgres.migrated().url if store == "postgres" else None
-    await each.start()
-    go = await mid_answer(each)
-    waiting = [await each.say("and this"), await each.say("/usage")]
-    await until(lambda: len(each.chat().reactions) == 2)
-    assert each.chat().reactions == dict.fromkeys(waiting, "👀")
-    assert all("First words" in text for text in each.chat().shown)
-    await ends(each, go)
+async def test_each_waiting_message_is_acknowledged_without_a_message(either):
+    await either.start()
+    go = await mid_answer(either)
+    waiting = [await either.say("and this"), await either.say("/usage")]
+    await until(lambda: len(either.chat().reactions) == 2)
+    assert either.chat().reactions == dict.fromkeys(waiting, "👀")
+    assert all("First words" in text for text in either.chat().shown)
+    await ends(either, go)
 
 
 async def test_a_message_in_a_thread_is_acknowledged_there(each):

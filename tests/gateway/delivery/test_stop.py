@@ -66,12 +66,12 @@ async def test_a_stop_outlasts_a_restart_and_a_wait(each):
     assert each.chat().texts[:-1] == before and "not sent" in each.chat().texts[-1]
 
 
-async def test_a_short_answer_behind_the_stopped_one_still_arrives(each):
-    await mid_delivery(await each.start(platform=NO_PREVIEWS))
-    await each.say("and this?")
-    await until(lambda: sql(each.home / "sluice.db", "SELECT count(*) FROM turns") == [(2,)])
-    await each.ask("/stop")
-    assert each.chat().texts[-2] == "Next answer." and not whole(each, OWNER)
+async def test_a_short_answer_behind_the_stopped_one_still_arrives(world):
+    await mid_delivery(await world.start(platform=NO_PREVIEWS))
+    await world.say("and this?")
+    await until(lambda: sql(world.home / "sluice.db", "SELECT count(*) FROM turns") == [(2,)])
+    await world.ask("/stop")
+    assert world.chat().texts[-2] == "Next answer." and not whole(world, OWNER)
 
 
 @pytest.mark.parametrize("drafts", [True, False])
@@ -138,20 +138,20 @@ async def test_in_a_shared_session_an_owner_can_stop_a_guests_answer(each):
     assert not whole(each, each.platform.group)
 
 
-async def test_new_ends_the_old_conversations_answer(each):
-    await mid_delivery(await each.start(platform=NO_PREVIEWS))
-    *_, unsent, started = await each.ask("/new")
+async def test_new_ends_the_old_conversations_answer(world):
+    await mid_delivery(await world.start(platform=NO_PREVIEWS))
+    *_, unsent, started = await world.ask("/new")
     assert "not sent" in unsent and started == "Started a new conversation."
-    assert not whole(each, OWNER)
+    assert not whole(world, OWNER)
 
 
-async def test_new_lets_through_an_answer_that_it_had_to_wait_for(each):
-    await each.start(platform=NO_PREVIEWS)
+async def test_new_lets_through_an_answer_that_it_had_to_wait_for(world):
+    await world.start(platform=NO_PREVIEWS)
     go = asyncio.Event()
-    each.model.replies(Reply(pieces=[go, RUNAWAY]))
-    await each.say("go")
-    await each.say("/new")
-    await until(lambda: len(sql(each.home / "sluice.db", "SELECT 1 FROM inbox")) == 2)
+    world.model.replies(Reply(pieces=[go, RUNAWAY]))
+    await world.say("go")
+    await world.say("/new")
+    await until(lambda: len(sql(world.home / "sluice.db", "SELECT 1 FROM inbox")) == 2)
     go.set()
-    await each.sees("Started a new conversation.")
-    assert whole(each, OWNER)
+    await world.sees("Started a new conversation.")
+    assert whole(world, OWNER)

@@ -127,10 +127,10 @@ async def test_a_text_file_in_a_code_page_is_read_with_the_right_letters(world, 
     assert heard(world)[-1].endswith(text)
 
 
-async def test_a_word_file_gives_its_text(each):
-    await each.start()
-    await each.ask("", file=("lease.docx", "application/octet-stream", word("The rent is 900.")))
-    assert "The rent is 900." in heard(each)[-1]
+async def test_a_word_file_gives_its_text(world):
+    await world.start()
+    await world.ask("", file=("lease.docx", "application/octet-stream", word("The rent is 900.")))
+    assert "The rent is 900." in heard(world)[-1]
 
 
 async def test_the_model_and_the_user_both_learn_why_a_file_was_not_read(world):

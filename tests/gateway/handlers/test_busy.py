@@ -42,30 +42,30 @@ async def test_by_default_a_message_waits_for_the_running_turn(each):
     assert each.chat().texts == ["First words, then the rest.", "Next answer."]
 
 
-async def test_steering_joins_the_running_turn_after_its_tools(each):
-    await each.start(files=TOOLS, platform={"busy": "steer", "progress": "off"})
+async def test_steering_joins_the_running_turn_after_its_tools(world):
+    await world.start(files=TOOLS, platform={"busy": "steer", "progress": "off"})
     go = asyncio.Event()
-    each.model.replies(Reply(pieces=[go], calls=ECHO), "In blue.")
-    await each.say("paint it")
-    await each.say("make it blue")
-    await queued(each, 2)
-    await ends(each, go)
-    assert [it["role"] for it in each.model.asks[1].messages] == [
+    world.model.replies(Reply(pieces=[go], calls=ECHO), "In blue.")
+    await world.say("paint it")
+    await world.say("make it blue")
+    await queued(world, 2)
+    await ends(world, go)
+    assert [it["role"] for it in world.model.asks[1].messages] == [
         "user",
         "assistant",
         "tool",
         "user",
     ]
-    assert heard(each) == ["paint it", "make it blue"]
-    assert each.chat().texts == ["In blue."]
+    assert heard(world) == ["paint it", "make it blue"]
+    assert world.chat().texts == ["In blue."]
 
 
-async def test_steering_that_comes_too_late_gets_a_turn_of_its_own(each):
-    go = await mid_answer(await each.start(platform={"busy": "steer"}))
-    await each.say("next")
-    await queued(each, 2)
-    await ends(each, go)
-    assert each.chat().texts == ["First words, then the rest.", "Next answer."]
+async def test_steering_that_comes_too_late_gets_a_turn_of_its_own(world):
+    go = await mid_answer(await world.start(platform={"busy": "steer"}))
+    await world.say("next")
+    await queued(world, 2)
+    await ends(world, go)
+    assert world.chat().texts == ["First words, then the rest.", "Next answer."]
 
 
 async def test_a_message_does_not_steer_a_job_that_may_end_in_silence(world):
@@ -102,18 +102,18 @@ async def test_an_interruption_does_not_drop_a_photo_that_is_still_downloading(e
 
 
 @pytest.mark.parametrize("busy", ["steer", "interrupt"])
-async def test_a_guest_neither_steers_nor_interrupts_an_owners_turn(each, busy):
-    group = each.platform.group
+async def test_a_guest_neither_steers_nor_interrupts_an_owners_turn(world, busy):
+    group = world.platform.group
     shared = {"allowed_chats": [group], "shared_session": True, "busy": busy, "progress": "off"}
-    await each.start(files=TOOLS, platform=shared)
+    await world.start(files=TOOLS, platform=shared)
     go = asyncio.Event()
-    each.model.replies(Reply(pieces=[go], calls=ECHO), "For the owner.", "For the guest.")
-    await each.say("work", chat=group, mention=True)
-    await each.say("me too", GUEST, chat=group, mention=True)
-    await queued(each, 2)
-    await ends(each, go)
-    assert heard(each) == ["[User101] work", "[User101] work", "[User201] me too"]
-    assert each.chat(group).texts == ["For the owner.", "For the guest."]
+    world.model.replies(Reply(pieces=[go], calls=ECHO), "For the owner.", "For the guest.")
+    await world.say("work", chat=group, mention=True)
+    await world.say("me too", GUEST, chat=group, mention=True)
+    await queued(world, 2)
+    await ends(world, go)
+    assert heard(world) == ["[User101] work", "[User101] work", "[User201] me too"]
+    assert world.chat(group).texts == ["For the owner.", "For the guest."]
 
 
 @pytest.mark.parametrize("captioned", [0, 2])

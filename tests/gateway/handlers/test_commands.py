@@ -56,13 +56,13 @@ async def test_an_unknown_command_is_named_and_a_path_is_a_message(world):
     assert await world.ask("/etc/hosts is what?") == ["ready"]
 
 
-async def test_new_forgets_the_history_and_the_goal_and_keeps_the_model(each):
-    await each.start()
-    Cast(each)
+async def test_new_forgets_the_history_and_the_goal_and_keeps_the_model(world):
+    await world.start()
+    Cast(world)
     for text in ("/model other", "/goal --max-turns 1 tidy", "/new", "hello"):
-        await each.ask(text)
-    assert (context(each), each.model.asks[-1].body["model"]) == (["hello"], "other")
-    assert "No goal" in (await each.ask("/goal"))[0]
+        await world.ask(text)
+    assert (context(world), world.model.asks[-1].body["model"]) == (["hello"], "other")
+    assert "No goal" in (await world.ask("/goal"))[0]
 
 
 async def test_a_goal_set_after_a_queued_new_survives_it(world):
@@ -89,13 +89,13 @@ async def test_stop_skips_the_queue_and_later_messages_are_answered(each):
     assert await each.ask("/stop") == ["Stopped.", "second answer"]
 
 
-async def test_retry_answers_the_last_message_in_place_of_its_answer(each):
-    await each.start()
-    assert "no earlier turn" in (await each.ask("/retry"))[0]
-    await chat_twice(each)
+async def test_retry_answers_the_last_message_in_place_of_its_answer(world):
+    await world.start()
+    assert "no earlier turn" in (await world.ask("/retry"))[0]
+    await chat_twice(world)
     for number in (3, 4):
-        assert await each.ask("/retry") == [f"answer {number}"]
-        assert context(each) == ["one", "answer 1", "two"]
+        assert await world.ask("/retry") == [f"answer {number}"]
+        assert context(world) == ["one", "answer 1", "two"]
 
 
 async def test_retry_mends_a_failed_turn(world):

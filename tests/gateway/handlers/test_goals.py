@@ -36,18 +36,18 @@ async def test_count_takes_one_number_a_turn_and_ends(each):
     assert await each.ask("/goal") == await each.ask("/goal status") == [last]
 
 
-async def test_wait_spends_nothing_until_its_time_even_across_a_restart(each):
-    await each.start()
-    cast = Cast(each, judge=lambda ask: verdict(seconds_passed(ask) >= 120, wait_seconds=120))
-    assert (await each.ask("/goal wait two minutes"))[-1].startswith("⏳ Goal waiting until")
-    each.clock.skip(60)
-    await each.restart()
-    assert await each.ask("how are you?") == ["step 2"]
-    [status] = await each.ask("/goal")
+async def test_wait_spends_nothing_until_its_time_even_across_a_restart(world):
+    await world.start()
+    cast = Cast(world, judge=lambda ask: verdict(seconds_passed(ask) >= 120, wait_seconds=120))
+    assert (await world.ask("/goal wait two minutes"))[-1].startswith("⏳ Goal waiting until")
+    world.clock.skip(60)
+    await world.restart()
+    assert await world.ask("how are you?") == ["step 2"]
+    [status] = await world.ask("/goal")
     assert status.startswith("⊙ Goal (active, 1/20 turns): wait two minutes\n⏳")
     assert len(cast.judged) == 1
-    each.clock.skip(60)
-    await each.sees("✓ Goal done (2/20 turns): wait two minutes")
+    world.clock.skip(60)
+    await world.sees("✓ Goal done (2/20 turns): wait two minutes")
 
 
 async def test_wait_works_with_a_judge_that_knows_only_done(world):
@@ -70,13 +70,13 @@ async def test_the_agent_sees_only_ordinary_messages(world):
     assert "tidy" in continued.last_user and "the sink is full" in continued.last_user
 
 
-async def test_the_judge_sees_every_segment_as_delivered_and_each_turn_passes_the_pipeline(each):
-    await each.start(WITH_DOG | {"filters": {"patterns": ["plum-[0-9]{2}"]}}, DOG_FILES)
+async def test_the_judge_sees_every_segment_as_delivered_and_each_turn_passes_the_pipeline(world):
+    await world.start(WITH_DOG | {"filters": {"patterns": ["plum-[0-9]{2}"]}}, DOG_FILES)
     report = Reply("A report on plum-42.", calls=[("list_files", {})])
-    cast = Cast(each, [report, "one cat", "two cats"], [verdict(), verdict(True, "cat plum-42")])
-    texts = await each.ask("/goal report")
+    cast = Cast(world, [report, "one cat", "two cats"], [verdict(), verdict(True, "cat plum-42")])
+    texts = await world.ask("/goal report")
     assert {"one dog!", "two dogs!"} <= set(texts)
-    assert not re.search("cat|plum-42", "".join(each.chat().shown))
+    assert not re.search("cat|plum-42", "".join(world.chat().shown))
     evidence = cast.judged[0].last_user
     assert all(it in evidence for it in ("Goal: report", "A report on", "one dog!", "list_files"))
     assert "plum-42" not in evidence

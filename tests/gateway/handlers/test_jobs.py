@@ -54,14 +54,14 @@ async def test_a_job_killed_in_mid_run_is_answered_once(world):
 
 
 @pytest.mark.parametrize(("agent", "shown"), [(False, "⏰ feed the dog!"), (True, "a dog!")])
-async def test_either_kind_goes_out_as_final_through_the_pipeline_once(each, agent, shown):
-    await each.start(WITH_DOG, DOG_FILES)
-    await add(each, "in 20m", "feed the cat", agent=agent)
-    assert "feed the dog" in (await each.ask("/cron"))[0]
-    each.model.replies("a cat")
-    assert await after(each, 1200) == [shown]
-    assert "cat" not in "".join(each.chat().shown)
-    assert "no jobs" in (await each.ask("/cron list"))[0]
+async def test_either_kind_goes_out_as_final_through_the_pipeline_once(world, agent, shown):
+    await world.start(WITH_DOG, DOG_FILES)
+    await add(world, "in 20m", "feed the cat", agent=agent)
+    assert "feed the dog" in (await world.ask("/cron"))[0]
+    world.model.replies("a cat")
+    assert await after(world, 1200) == [shown]
+    assert "cat" not in "".join(world.chat().shown)
+    assert "no jobs" in (await world.ask("/cron list"))[0]
 
 
 async def test_cron_lists_pauses_resumes_and_removes_only_ones_own(world):

@@ -44,7 +44,11 @@ async def live_a_little(world):
 ALL = {"past", "notes", "zone", "jobs"}
 
 
-@pytest.mark.parametrize(("first", "second"), [("telegram", "discord"), ("discord", "telegram")])
+@pytest.mark.parametrize(
+    ("first", "second", "storage"),
+    [("telegram", "discord", "sqlite"), ("discord", "telegram", "postgres")],
+    indirect=["storage"],
+)
 async def test_all_follows_the_person_until_it_is_undone(make_world, storage, first, second):  # noqa: F811
     world = await make_world(first, second)
     world.storage = storage

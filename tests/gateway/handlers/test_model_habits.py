@@ -57,21 +57,21 @@ async def test_any_other_empty_response_is_asked_for_again(world, first):
     assert (await world.ask("hello"))[-1] == "Here."
 
 
-async def test_reasoning_on_responses_outlives_a_restart(each):
-    await each.start(RESPONSES, TOOLS)
-    each.model.replies(Reply("Looking.", ECHO, reasoning="a"), Reply("Done.", reasoning="b"))
-    await each.ask("hello")
-    await each.restart()
-    await each.ask("again")
-    assert json.dumps(each.model.asks[-1].body["input"]).count("encrypted_content") == 2
+async def test_reasoning_on_responses_outlives_a_restart(world):
+    await world.start(RESPONSES, TOOLS)
+    world.model.replies(Reply("Looking.", ECHO, reasoning="a"), Reply("Done.", reasoning="b"))
+    await world.ask("hello")
+    await world.restart()
+    await world.ask("again")
+    assert json.dumps(world.model.asks[-1].body["input"]).count("encrypted_content") == 2
 
 
 @pytest.mark.parametrize("commentary", [True, False])
-async def test_a_messages_phase_decides_its_surface(each, commentary):
+async def test_a_messages_phase_decides_its_surface(world, commentary):
     config, files = blocking("BIRD", surfaces=["final"], stream="sentence")
-    await each.start(config | RESPONSES, files, {"commentary": commentary})
-    each.model.replies(Reply("It is a BIRD.", commentary=["Is it a BIRD?"]))
-    assert await each.ask("hello") == ["Is it a BIRD?"] * commentary + ["No."]
+    await world.start(config | RESPONSES, files, {"commentary": commentary})
+    world.model.replies(Reply("It is a BIRD.", commentary=["Is it a BIRD?"]))
+    assert await world.ask("hello") == ["Is it a BIRD?"] * commentary + ["No."]
 
 
 async def test_commentary_is_delivered_while_its_response_goes_on(world):

@@ -9,7 +9,6 @@ from gateway.store import retention
 from tests.fakes.chat import until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import Cast, blocking, echo, ends, mid_answer, open_group, use, verdict
-from tests.gateway.either_store import storage  # noqa: F401
 from tests.gateway.masking.planted import ADDRESS, MASKING, SAID, placeholders
 from tests.gateway.outside import sql
 from tests.gateway.review import reviewing
@@ -28,29 +27,28 @@ async def history(world, **how):
     return [it["content"] for it in world.model.asks[-1].messages[:-1]]
 
 
-async def test_history_comes_back_as_it_was_with_its_summary(each, storage):  # noqa: F811
-    each.storage = storage
-    await each.start(BUSY)
-    await talk(each, "About apples", "So. " * 400, "And. " * 300)
-    each.model.replies("They spoke of apples.", "ready")
-    assert "Compressed" in await talk(each, "/compress")
-    await use(each, "schedule", action="list")
-    each.model.script = echo
-    await talk(each, "a slip", "/undo", "the last")
-    before, asks = each.model.asks[-1].wire_messages, len(each.model.asks)
+async def test_history_comes_back_as_it_was_with_its_summary(either):
+    await either.start(BUSY)
+    await talk(either, "About apples", "So. " * 400, "And. " * 300)
+    either.model.replies("They spoke of apples.", "ready")
+    assert "Compressed" in await talk(either, "/compress")
+    await use(either, "schedule", action="list")
+    either.model.script = echo
+    await talk(either, "a slip", "/undo", "the last")
+    before, asks = either.model.asks[-1].wire_messages, len(either.model.asks)
     assert "They spoke of apples." in before[0]["content"]
-    listed = await talk(each, "/new", "About pears", "/new", "/new", "/resume")
+    listed = await talk(either, "/new", "About pears", "/new", "/new", "/resume")
     assert re.search(r"1\. .?About pears.?, 1 turn,.*\n2\. .?About apples.?, 5 turns", listed)
-    assert len(each.model.asks) == asks + 1
+    assert len(either.model.asks) == asks + 1
 
-    await each.restart()
-    assert "About apples" in await talk(each, "/resume 2")
-    assert (await history(each))[-1] == "re the last"
-    assert each.model.asks[-1].wire_messages[:-2] == before
-    await talk(each, "/resume 1")
-    assert await history(each) == ["About pears", "re About pears"]
-    await talk(each, "/resume 1", "/undo", "/retry")
-    assert [it["content"] for it in each.model.asks[-1].messages[-2:]] == ["Over.", "the last"]
+    await either.restart()
+    assert "About apples" in await talk(either, "/resume 2")
+    assert (await history(either))[-1] == "re the last"
+    assert either.model.asks[-1].wire_messages[:-2] == before
+    await talk(either, "/resume 1")
+    assert await history(either) == ["About pears", "re About pears"]
+    await talk(either, "/resume 1", "/undo", "/retry")
+    assert [it["content"] for it in either.model.asks[-1].messages[-2:]] == ["Over.", "the last"]
 
 
 async def test_a_wrong_number_changes_nothing_and_nobody_sees_another_s_list(world):

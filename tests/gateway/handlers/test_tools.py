@@ -61,17 +61,17 @@ async def test_a_hermes_style_tool_keeps_the_contract(world):
         assert error in json.loads(await use(world, "weather", city=city))["error"]
 
 
-async def test_a_guest_cannot_talk_the_model_into_a_tool(each):
-    await each.start(platform=open_group(each))
+async def test_a_guest_cannot_talk_the_model_into_a_tool(world):
+    await world.start(platform=open_group(world))
     for tool, arguments in {
         "write_file": {"path": "planted", "content": "x"},
         "terminal": {"command": "touch planted"},
         "schedule": {"action": "add", "when": "in 1h", "text": "x"},
     }.items():
-        assert "error" in json.loads(await use(each, tool, GUEST, in_group(each), **arguments))
-    assert all(ask.tools == [] for ask in each.model.asks)
-    assert "Allow" not in each.chat(each.platform.group).text
-    assert [*each.home.rglob("planted")] == await each.query("SELECT * FROM jobs") == []
+        assert "error" in json.loads(await use(world, tool, GUEST, in_group(world), **arguments))
+    assert all(ask.tools == [] for ask in world.model.asks)
+    assert "Allow" not in world.chat(world.platform.group).text
+    assert [*world.home.rglob("planted")] == await world.query("SELECT * FROM jobs") == []
 
 
 async def test_a_chats_toolsets_bind_an_owner_too(world):
@@ -110,22 +110,22 @@ async def test_a_command_cannot_read_the_env_file_or_inherit_its_values(world):
     assert not any(it in last_result(world) for it in (value, "COLOUR", "allowed_users"))
 
 
-async def test_stop_ends_the_whole_process_group_and_pauses_the_goal(each):
-    await each.start({"tools": {"terminal": {"unconfined": True}}})
+async def test_stop_ends_the_whole_process_group_and_pauses_the_goal(world):
+    await world.start({"tools": {"terminal": {"unconfined": True}}})
     command = "(sleep 30; touch marker) & sleep 30; touch marker"
-    Cast(each, [Reply(calls=[("terminal", {"command": command})]), "hi"])
-    await each.say("/goal run it")
-    await each.sees("Answer /approve")
-    await each.say("/approve")
+    Cast(world, [Reply(calls=[("terminal", {"command": command})]), "hi"])
+    await world.say("/goal run it")
+    await world.sees("Answer /approve")
+    await world.say("/approve")
     await until(lambda: len(sleepers()) == 2)
     running = sleepers()
-    await each.say("/stop")
-    await each.say("hello")
-    await until(lambda: "hi" in each.chat().texts)
+    await world.say("/stop")
+    await world.say("hello")
+    await until(lambda: "hi" in world.chat().texts)
     await until(lambda: not any(map(named_sleep, running)))
-    assert "Stopped." in each.chat().texts
-    assert "⏸ Goal paused — user-interrupted" in each.chat().text
-    assert not (each.home / "workspace/marker").exists()
+    assert "Stopped." in world.chat().texts
+    assert "⏸ Goal paused — user-interrupted" in world.chat().text
+    assert not (world.home / "workspace/marker").exists()
 
 
 class Site:

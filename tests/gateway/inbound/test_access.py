@@ -47,15 +47,15 @@ async def test_in_a_group_an_unknown_command_is_another_bots_unless_it_names_thi
     assert len(each.chat(group).texts) == 2
 
 
-async def test_a_guest_has_only_the_granted_toolsets_and_no_owners_command(each):
-    await each.start({"agent": {"guest_toolsets": ["memory"]}})
-    await pair(each, GUEST)
-    await each.ask("hi", GUEST)
-    assert "memory" in each.model.asks[0].tools
-    assert not {"read_file", "schedule"} & set(each.model.asks[0].tools)
+async def test_a_guest_has_only_the_granted_toolsets_and_no_owners_command(world):
+    await world.start({"agent": {"guest_toolsets": ["memory"]}})
+    await pair(world, GUEST)
+    await world.ask("hi", GUEST)
+    assert "memory" in world.model.asks[0].tools
+    assert not {"read_file", "schedule"} & set(world.model.asks[0].tools)
     for command in ("/model other", "/reload", "/approve"):
-        assert "Only an owner" in (await each.ask(command, GUEST))[0]
-    assert "Hooks" not in (await each.ask("/status", GUEST))[0]
+        assert "Only an owner" in (await world.ask(command, GUEST))[0]
+    assert "Hooks" not in (await world.ask("/status", GUEST))[0]
 
 
 async def test_a_discord_role_makes_a_guest_in_its_server(make_world):
@@ -83,17 +83,17 @@ async def test_a_code_expires(world):
     assert await world.node.services.db.write(pairing.approve, code, "guest", late) is None
 
 
-async def test_rights_are_looked_up_when_a_queued_message_runs(each):
-    await each.start()
-    who = await pair(each, GUEST)
-    go = await mid_answer(each, user=GUEST, chat=GUEST)
-    await each.say("queued", GUEST)
-    await each.say("/status", GUEST)
-    await each.sees("1 queued", GUEST)
-    await each.node.services.db.write(pairing.revoke, who)
-    await ends(each, go)
-    assert heard(each) == ["hello"]
-    assert each.chat(GUEST).texts[-1] == "You no longer have access to this bot."
+async def test_rights_are_looked_up_when_a_queued_message_runs(world):
+    await world.start()
+    who = await pair(world, GUEST)
+    go = await mid_answer(world, user=GUEST, chat=GUEST)
+    await world.say("queued", GUEST)
+    await world.say("/status", GUEST)
+    await world.sees("1 queued", GUEST)
+    await world.node.services.db.write(pairing.revoke, who)
+    await ends(world, go)
+    assert heard(world) == ["hello"]
+    assert world.chat(GUEST).texts[-1] == "You no longer have access to this bot."
 
 
 async def test_strangers_fill_neither_the_store_nor_the_send_budget(each):
@@ -130,13 +130,13 @@ async def test_the_default_limits_take_a_burst_of_thirty_messages(world):
     ("limit", "whose", "others"),
     [("user_tokens_per_day", "your", True), ("bot_tokens_per_day", "this bot's", False)],
 )
-async def test_a_token_limit_gets_a_notice_and_ends_with_the_day(each, limit, whose, others):
-    await each.start({"limits": {limit: 100, "message_age": 10**6}})
-    await each.ask("one")
-    assert f"{whose} limit of 100 tokens" in (await each.ask("two", OWNER))[0]
-    assert (await each.ask("three", OTHER_OWNER) == ["ready"]) == others
-    each.clock.skip(86_400)
-    assert await each.ask("four") == ["ready"]
+async def test_a_token_limit_gets_a_notice_and_ends_with_the_day(world, limit, whose, others):
+    await world.start({"limits": {limit: 100, "message_age": 10**6}})
+    await world.ask("one")
+    assert f"{whose} limit of 100 tokens" in (await world.ask("two", OWNER))[0]
+    assert (await world.ask("three", OTHER_OWNER) == ["ready"]) == others
+    world.clock.skip(86_400)
+    assert await world.ask("four") == ["ready"]
 
 
 async def test_compress_keeps_to_the_token_limit(world):

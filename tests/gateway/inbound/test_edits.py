@@ -9,7 +9,6 @@ from tests.fakes.model import Reply
 from tests.fakes.shapes import edit
 from tests.gateway.chatting import ends, heard, in_group, mid_answer, plugin, requests
 from tests.gateway.world import OWNER, STRANGER
-from tests.postgres import migrated
 
 CORRECTION = "[Edited an earlier message, which said]\n> for two\n\n[Edited version]\n\nfor six"
 
@@ -40,18 +39,16 @@ async def test_a_message_that_waits_is_corrected_in_place(each):
     assert heard(each) == ["hello", "for six", "thanks"]
 
 
-@pytest.mark.parametrize("on_postgres", [False, True])
-async def test_an_edit_goes_with_the_next_turn_once_and_outlives_a_restart(each, on_postgres):
-    each.storage = migrated().url if on_postgres else None
-    await each.start()
-    message = await say_and_settle(each, "for two")
-    await edited(each, message, "for five")
-    await edited(each, message, "for six")
-    await each.restart()
-    await each.ask("how many?")
-    await each.ask("thanks")
-    assert heard(each) == ["for two", f"{CORRECTION}\n\nhow many?", "thanks"]
-    assert await each.query("SELECT * FROM edits") == []
+async def test_an_edit_goes_with_the_next_turn_once_and_outlives_a_restart(either):
+    await either.start()
+    message = await say_and_settle(either, "for two")
+    await edited(either, message, "for five")
+    await edited(either, message, "for six")
+    await either.restart()
+    await either.ask("how many?")
+    await either.ask("thanks")
+    assert heard(either) == ["for two", f"{CORRECTION}\n\nhow many?", "thanks"]
+    assert await either.query("SELECT * FROM edits") == []
 
 
 async def test_an_edit_of_the_running_turns_message_is_not_lost(each):

@@ -10,7 +10,6 @@ from tests.fakes.model import Reply
 from tests.fakes.shapes import forward
 from tests.gateway.chatting import TOOLS, calling, heard, mid_answer
 from tests.gateway.world import GUEST, OWNER, STRANGER
-from tests.postgres import migrated
 
 ONE = "[Forwarded from User201]\n> Lunch at one?"
 TWO = "[Forwarded from User301]\n> Make it two."
@@ -69,17 +68,15 @@ async def test_forwards_and_their_comment_are_one_turn(each, in_group, comment_f
     assert each.chat(chat).texts == ["ready"]
 
 
-@pytest.mark.parametrize("on_postgres", [False, True])
-async def test_a_forward_joins_a_comment_whose_answer_has_begun_to_show(each, on_postgres):
-    each.storage = migrated().url if on_postgres else None
-    await each.start()
-    await mid_answer(each)
-    await forward(each.platform, OWNER, GUEST, "Lunch at one?")
-    await each.sees("Next answer.")
-    await each.settled()
-    assert heard(each) == ["hello", f"{ONE}\n\nhello"]
-    assert each.chat().texts == ["Next answer."]
-    assert len(await each.query("SELECT 1 FROM turns")) == 1
+async def test_a_forward_joins_a_comment_whose_answer_has_begun_to_show(either):
+    await either.start()
+    await mid_answer(either)
+    await forward(either.platform, OWNER, GUEST, "Lunch at one?")
+    await either.sees("Next answer.")
+    await either.settled()
+    assert heard(either) == ["hello", f"{ONE}\n\nhello"]
+    assert either.chat().texts == ["Next answer."]
+    assert len(await either.query("SELECT 1 FROM turns")) == 1
 
 
 async def test_the_call_that_a_forward_cuts_short_counts_towards_the_days_tokens(world):

@@ -10,7 +10,6 @@ from gateway.store import retention
 from tests.fakes.model import Reply
 from tests.fakes.shapes import edit, forward
 from tests.gateway.chatting import gate, open_group, use
-from tests.gateway.either_store import storage  # noqa: F401
 from tests.gateway.triggers.posting import posted, triggers
 from tests.gateway.world import GUEST, OWNER, STRANGER
 
@@ -36,28 +35,27 @@ async def stored(world):
     return [json.loads(row["inbound"])["text"] for row in rows]
 
 
-async def test_the_last_lines_come_once_in_order_and_the_prefix_stays(each, storage):  # noqa: F811
-    each.storage = storage
-    await start(each, lines=3)
-    await chatter(each, "too old", "pizza?")
-    soup = await chatter(each, "soup", user=BOB)
-    await chatter(each, "at noon", "/weather", user=OWNER)
-    first = await told(each)
+async def test_the_last_lines_come_once_in_order_and_the_prefix_stays(either):
+    await start(either, lines=3)
+    await chatter(either, "too old", "pizza?")
+    soup = await chatter(either, "soup", user=BOB)
+    await chatter(either, "at noon", "/weather", user=OWNER)
+    first = await told(either)
     said = [f"> [User{ANN}] pizza?", f"> [User{BOB}] soup", f"> [User{OWNER}] at noon"]
     assert [it for it in first.splitlines() if it.startswith(">")] == said
-    assert first.endswith(f"[User{OWNER}] sum up") and len(each.model.asks) == 1
-    assert await stored(each) == ["pizza?", "soup", "at noon"]
-    [kept] = await each.query("SELECT rest FROM messages WHERE original = 0")
-    authors = [f"{each.platform.name}:{it}" for it in (ANN, BOB, OWNER)]
+    assert first.endswith(f"[User{OWNER}] sum up") and len(either.model.asks) == 1
+    assert await stored(either) == ["pizza?", "soup", "at noon"]
+    [kept] = await either.query("SELECT rest FROM messages WHERE original = 0")
+    authors = [f"{either.platform.name}:{it}" for it in (ANN, BOB, OWNER)]
     assert json.loads(kept["rest"])["native"]["authors"] == authors
 
-    await each.restart()
-    assert await told(each, "again") == f"[User{OWNER}] again"
-    await edit(each.platform, soup, "salad", chat=each.platform.group)
-    third = await told(each)
+    await either.restart()
+    assert await told(either, "again") == f"[User{OWNER}] again"
+    await edit(either.platform, soup, "salad", chat=either.platform.group)
+    third = await told(either)
     assert f"edited since]\n> [User{BOB}] salad" in third and "pizza" not in third
-    assert "soup" not in await stored(each)
-    earlier, later = each.model.asks[0], each.model.asks[-1]
+    assert "soup" not in await stored(either)
+    earlier, later = either.model.asks[0], either.model.asks[-1]
     assert (later.system, later.wire_messages[:1]) == (earlier.system, earlier.wire_messages)
 
 

@@ -83,35 +83,35 @@ async def test_nothing_is_left_of_all_that_a_person_did_in_private(world, storag
     assert await history_of(world, ANN) == "and now?"
 
 
-async def test_a_shared_session_loses_their_turns_and_keeps_the_others(each, storage):  # noqa: F811
-    each.storage, group = storage, in_group(each)
-    await start(each, shared_session=True, group_context=10)
-    await each.ask("my own wombat " + "word " * 380, BOB, **group)
-    first = await said_in_group(each, f"hello {WORD}, at {WORD}@example.com", file=FILE)
-    await each.ask(f"note: likes the {WORD}", ANN, **group)
-    await each.ask("note: likes the wombat", BOB, **group)
-    await each.ask("I agree", BOB, reply_to=first, **group)
-    await each.ask("/new", OWNER, **group)
-    await each.ask("/resume", BOB, **group)
-    await each.ask("/resume 1", OWNER, **group)
-    await each.say(f"idle talk of the {WORD}", ANN, chat=group["chat"])
-    await each.say("idle talk of the numbat", OTHER_OWNER, chat=group["chat"])
-    await each.ask("find: hello", BOB, **group)
-    await each.ask("/memory", BOB, **group)
-    assert "Compressed" in (await each.ask("/compress", OWNER, **group))[0]
-    await each.ask(f"one more {WORD}", ANN, **group)
-    await each.say(f"more talk of the {WORD}", ANN, chat=group["chat"])
-    await each.say("more talk of the numbat", OTHER_OWNER, chat=group["chat"])
-    await each.ask("the last word", BOB, **group)
+async def test_a_shared_session_loses_their_turns_and_keeps_the_others(either):
+    group = in_group(either)
+    await start(either, shared_session=True, group_context=10)
+    await either.ask("my own wombat " + "word " * 380, BOB, **group)
+    first = await said_in_group(either, f"hello {WORD}, at {WORD}@example.com", file=FILE)
+    await either.ask(f"note: likes the {WORD}", ANN, **group)
+    await either.ask("note: likes the wombat", BOB, **group)
+    await either.ask("I agree", BOB, reply_to=first, **group)
+    await either.ask("/new", OWNER, **group)
+    await either.ask("/resume", BOB, **group)
+    await either.ask("/resume 1", OWNER, **group)
+    await either.say(f"idle talk of the {WORD}", ANN, chat=group["chat"])
+    await either.say("idle talk of the numbat", OTHER_OWNER, chat=group["chat"])
+    await either.ask("find: hello", BOB, **group)
+    await either.ask("/memory", BOB, **group)
+    assert "Compressed" in (await either.ask("/compress", OWNER, **group))[0]
+    await either.ask(f"one more {WORD}", ANN, **group)
+    await either.say(f"more talk of the {WORD}", ANN, chat=group["chat"])
+    await either.say("more talk of the numbat", OTHER_OWNER, chat=group["chat"])
+    await either.ask("the last word", BOB, **group)
 
-    await erase(each)
-    assert await traces(each) == {}
-    history = await history_of(each, **group)
+    await erase(either)
+    assert await traces(either) == {}
+    history = await history_of(either, **group)
     kept = ("my own wombat", "I agree", "more talk of the numbat", "the last word")
     assert [it for it in kept if it not in history] == []
-    assert [it["text"] for it in await each.query("SELECT text FROM notes")] == ["likes the wombat"]
-    await each.ask("find: my own wombat", BOB, **group)
-    assert "my own wombat" in each.model.asks[-1].messages[-1]["content"]
+    assert await either.query("SELECT text FROM notes") == [{"text": "likes the wombat"}]
+    await either.ask("find: my own wombat", BOB, **group)
+    assert "my own wombat" in either.model.asks[-1].messages[-1]["content"]
 
 
 async def test_quotes_forwards_and_talk_leave_other_peoples_own_sessions(world, storage):  # noqa: F811

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.gateway.chatting import in_group
-from tests.gateway.either_store import storage  # noqa: F401
 from tests.gateway.linking import link
 from tests.gateway.privacy.traces import ANN, BOB, WORD, forget, history_of, start, traces
 from tests.gateway.world import OTHER_OWNER, OWNER
@@ -11,18 +10,17 @@ from tests.gateway.world import OTHER_OWNER, OWNER
 NOTHING = "I have erased nothing"
 
 
-async def test_it_asks_first_and_then_leaves_nothing(each, storage):  # noqa: F811
-    each.storage = storage
-    await start(each)
-    await each.ask(f"note: likes the {WORD}", ANN)
-    assert "cannot be undone" in (await each.ask("/forget", ANN))[0]
-    assert "notes" in await traces(each)
-    await each.platform.press(ANN, ANN, "Erase")
-    await each.sees("I have erased what", ANN)
-    await each.settled()
-    assert await traces(each) == {}
-    assert await each.query("SELECT 1 FROM sessions UNION ALL SELECT 1 FROM transcript") == []
-    assert await history_of(each, ANN) == "and now?"
+async def test_it_asks_first_and_then_leaves_nothing(either):
+    await start(either)
+    await either.ask(f"note: likes the {WORD}", ANN)
+    assert "cannot be undone" in (await either.ask("/forget", ANN))[0]
+    assert "notes" in await traces(either)
+    await either.platform.press(ANN, ANN, "Erase")
+    await either.sees("I have erased what", ANN)
+    await either.settled()
+    assert await traces(either) == {}
+    assert await either.query("SELECT 1 FROM sessions UNION ALL SELECT 1 FROM transcript") == []
+    assert await history_of(either, ANN) == "and now?"
 
 
 @pytest.mark.parametrize("case", ["unasked", "cancelled", "late", "elsewhere"])

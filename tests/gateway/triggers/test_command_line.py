@@ -1,30 +1,25 @@
-import pytest
-
 from gateway.cli import sending
-from tests import postgres
 from tests.fakes.chat import Fault
 from tests.gateway.cli.shell import printed, refusal, sluice
 from tests.gateway.triggers.posting import triggers
 from tests.gateway.world import OWNER
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgres"])
-async def test_send_posts_with_or_without_a_gateway_and_says_which(each, store):
-    each.storage = postgres.migrated().url if store == "postgres" else None
-    to = f"{each.platform.name}:{OWNER}"
-    each.configure()
-    assert "No gateway is running" in await printed(each, "send", to, "-5", "degrees")
-    await each.start()
-    await each.sees("-5 degrees")
-    await each.settled()
-    assert "is running, and" in await printed(each, "send", to, stdin="/new\nlíne two\n")
-    await each.sees("líne two")
-    await each.settled()
-    assert each.chat().texts == ["-5 degrees", "/new\nlíne two"]
-    await each.ask("what was that about?")
-    assert "> -5 degrees" in str(each.model.asks[0].messages)
-    await each.stop()
-    assert "No gateway is running" in await printed(each, "send", to, "-", stdin="later")
+async def test_send_posts_with_or_without_a_gateway_and_says_which(either):
+    to = f"{either.platform.name}:{OWNER}"
+    either.configure()
+    assert "No gateway is running" in await printed(either, "send", to, "-5", "degrees")
+    await either.start()
+    await either.sees("-5 degrees")
+    await either.settled()
+    assert "is running, and" in await printed(either, "send", to, stdin="/new\nlíne two\n")
+    await either.sees("líne two")
+    await either.settled()
+    assert either.chat().texts == ["-5 degrees", "/new\nlíne two"]
+    await either.ask("what was that about?")
+    assert "> -5 degrees" in str(either.model.asks[0].messages)
+    await either.stop()
+    assert "No gateway is running" in await printed(either, "send", to, "-", stdin="later")
 
 
 async def test_send_wakes_a_gateway_in_another_process_and_knows_when_it_is_dead(world):

@@ -3,7 +3,6 @@ import json
 
 import pytest
 
-from tests import postgres
 from tests.fakes.chat import Fault, until
 from tests.fakes.model import Reply
 from tests.gateway.chatting import (
@@ -29,23 +28,21 @@ async def context_of(world, text="what was that about?", user=OWNER, **how):
     return str(world.model.asks[-1].messages)
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgres"])
-async def test_a_post_is_sent_or_answered_and_the_conversation_knows_it(each, store):
-    each.storage = postgres.fresh().url if store == "postgres" else None
-    await start(each, WITH_DOG, DOG_FILES)
-    assert await posted(each, "plain", "/new cat") == ["/new dog!"]
-    assert each.model.asks == []
-    each.model.replies("The cat broke.", "Fine.")
+async def test_a_post_is_sent_or_answered_and_the_conversation_knows_it(either):
+    await start(either, WITH_DOG, DOG_FILES)
+    assert await posted(either, "plain", "/new cat") == ["/new dog!"]
+    assert either.model.asks == []
+    either.model.replies("The cat broke.", "Fine.")
     payload, headers = json.dumps({"job": "lint"}), {"X-GitHub-Event": "check_run"}
-    assert await posted(each, "ci", payload, headers) == ["The dog broke.!"]
-    [ask] = each.model.asks
+    assert await posted(either, "ci", payload, headers) == ["The dog broke.!"]
+    [ask] = either.model.asks
     assert all(it in ask.last_user for it in (PROMPT, f"> {payload}", "check_run"))
     assert (ask.tools, len(ask.messages)) == ([], 1)
     for text in ("what was that about?", "/retry", "and?"):
-        known = await context_of(each, text)
+        known = await context_of(either, text)
         assert [known.count(it) for it in ("/new dog!", "The dog broke.", "lint")] == [1, 1, 1]
-    assert "dog" not in await context_of(each, user=OTHER_OWNER)
-    assert "a post of" in str(await each.query("SELECT source FROM marks"))
+    assert "dog" not in await context_of(either, user=OTHER_OWNER)
+    assert "a post of" in str(await either.query("SELECT source FROM marks"))
 
 
 async def test_any_member_of_a_group_can_ask_about_a_post_but_not_read_its_payload(each):

@@ -9,7 +9,6 @@ import pytest
 from tests.fakes.chat import until
 from tests.fakes.model import NAME, Reply
 from tests.gateway.chatting import ECHO, TOOLS, blocking, echo, use
-from tests.postgres import migrated
 
 ONCE = {"model": {"retries": 0}}
 DOWN = Reply("Overloaded", status=503)
@@ -39,17 +38,15 @@ async def health(world):
         return response.status, (await response.json())["checks"]["model"]
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-async def test_messages_are_answered_in_order_when_the_model_is_back(each, database):
-    each.storage = migrated().url if database == "postgres" else None
-    await each.start(ONCE)
-    await waiting(each, "one", "two", "three")
-    await each.restart()
-    await later(each, 600)
-    assert await until(lambda: not each.node.dispatcher.running)
-    each.model.script = echo
-    await later(each, 60)
-    told, *answers = each.chat().texts
+async def test_messages_are_answered_in_order_when_the_model_is_back(either):
+    await either.start(ONCE)
+    await waiting(either, "one", "two", "three")
+    await either.restart()
+    await later(either, 600)
+    assert await until(lambda: not either.node.dispatcher.running)
+    either.model.script = echo
+    await later(either, 60)
+    told, *answers = either.chat().texts
     assert "Overloaded" in told and answers == ["re one", "re two", "re three"]
 
 
