@@ -26,8 +26,8 @@ def look_up(args, **_):
     return json.dumps({{"to": {SAID!r}}}).replace("@", "\\\\u0040")
 registry.register("look_up", "mine", {{"description": "Look up."}}, look_up)
 registry.register(
-    "brief", "mine", {{"description": "Brief."}}, lambda args, **_: {SAID!r},
-    max_result_size_chars=20
+    "brief", "mine", {{"description": "Brief."}}, lambda args, **_: {SAID!r} * 2,
+    max_result_size_chars={len(SAID) + SAID.index("@")}
 )
 registry.register("mail", "special", {{"description": {SAID!r}}}, lambda args, **_: "{{}}")
 """
@@ -117,6 +117,7 @@ async def result(world):
 
 
 async def result_that_is_cut_in_the_value(world):
+    """The value is in it twice, and the limit falls within the second."""
     await use(world, "brief")
 
 
