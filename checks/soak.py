@@ -1,6 +1,7 @@
 """Shows that memory, tasks, threads and sockets level off over a long run of turns.
 
-Each turn calls a tool that returns 50 KB, and is followed by /new.
+Each turn calls a tool that returns 50 KB, and is followed by /new. The background indexer runs
+every 10 s, so that all of the run includes it, however quick the machine is.
 """
 
 import argparse
@@ -24,6 +25,9 @@ import json
 import os
 
 from agent.tools import registry
+from gateway.search import background
+
+background.EVERY_SECONDS = 10
 
 
 async def census(args, **_):
