@@ -4,12 +4,14 @@ The time is a line after a user's message, and never part of the system prompt. 
 that message, so later requests repeat it unchanged and a provider's cached prefix stays valid.
 """
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from agent.messages import Message
 
 LONG_WAIT = 300  # seconds; by then a provider's cache of the prompt has usually expired
+TIME_LINE = re.compile(r"\n\n\[Time: .*\]$", re.MULTILINE)  # with the gap before it
 _AFTER_A_WAIT = "[Time: after a wait, it is now "
 
 

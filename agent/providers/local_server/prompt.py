@@ -6,6 +6,7 @@ depends on whether the model's chat template renders tools.
 
 import json
 
+from agent.local_time import TIME_LINE
 from agent.messages import calls_of
 from agent.providers.base import Json
 
@@ -18,9 +19,19 @@ You have access to the following tools:
 {signatures}
 </tools>
 
-{history}Answer questions, chat and write texts yourself, in plain words{sources}. Only when the \
-user asks for an action that needs a tool, call it in this format:
-<tool_call>[{{"name": "func_name1", "arguments": {{"argument1": "value1"}}}}]</tool_call>"""
+{history}{time}When the user asks for an action that needs a tool, call it in this format:
+<tool_call>[{{"name": "func_name1", "arguments": {{"argument1": "value1"}}}}]</tool_call>
+
+Answer questions, chat and write texts yourself, in plain words{sources}.{examples}"""
+# Without these it calls a tool for most questions. Without the call among them it claims to have
+# acted, so they are given only where it has that tool.
+_EXAMPLES = """ For example:
+user: How far away is the moon?
+assistant: About 384,000 km.
+user: Show me todo.md.
+assistant: <tool_call>[{"name": "read_file", "arguments": {"path": "todo.md"}}]</tool_call>
+user: Write a slogan for a bakery.
+assistant: Fresh every morning."""
 # That model calls tools only in a conversation's first turn. In a later one it refuses, or claims
 # to have acted. So every turn is shown to it as the first, and the earlier ones are quoted.
 _HISTORY = "The conversation so far:\n<history>\n{lines}\n</history>\n\n"
@@ -42,20 +53,32 @@ def for_tool_template(messages: list[Json]) -> list[dict[str, str]]:
 
 def for_plain_template(messages: list[Json], tools: list[Json]) -> list[dict[str, str]]:
     """The messages for a template that knows nothing of tools, which the system prompt lists."""
-    turns = _without_calls(messages)
-    if messages[-1]["role"] == "tool":
-        return [*turns[:-1], _turn("user", f"{turns[-1]['content']}\n\n{_REPLY_NOW}")]
-    if not tools:
+    turns, has_result = _without_calls(messages), messages[-1]["role"] == "tool"
+    if not (tools or has_result):
         return turns
+    time = _take_time(turns)
+    if has_result:
+        return [*turns[:-1], _turn("user", f"{turns[-1]['content']}\n\n{_REPLY_NOW}")]
     system = [it["content"] for it in turns if it["role"] == "system"]
     *earlier, newest = (it for it in turns if it["role"] != "system")
     lines = "\n".join(f"{it['role']}: {it['content']}" for it in earlier)
     listing = _TOOLS.format(
         signatures="\n".join(_signature(it["function"]) for it in tools),
         history=lines and _HISTORY.format(lines=lines),
+        time=time and f"{time}\n\n",
         sources=lines and _SOURCES,
+        examples=_EXAMPLES * any(it["function"]["name"] == "read_file" for it in tools),
     )
     return [_turn("system", "\n\n".join([*system, listing])), newest]
+
+
+def _take_time(turns: list[dict[str, str]]) -> str:
+    """Take the time out of the user's turns, since the model would repeat it. Return the newest."""
+    times = [""]
+    for turn in (it for it in turns if it["role"] == "user"):
+        times += TIME_LINE.findall(turn["content"])
+        turn["content"] = TIME_LINE.sub("", turn["content"])
+    return times[-1].strip()
 
 
 def _without_calls(messages: list[Json]) -> list[dict[str, str]]:

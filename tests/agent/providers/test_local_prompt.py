@@ -1,5 +1,6 @@
 import pytest
 
+from agent.local_time import time_line
 from agent.providers.local_server.prompt import for_plain_template, for_tool_template
 
 CALL = {"id": "1", "function": {"name": "clock", "arguments": '{"zone": "UTC"}'}}
@@ -68,6 +69,21 @@ def test_with_tools_earlier_turns_are_quoted_so_that_the_newest_is_the_first():
     assert turns == later[1:]
     quoted = f"<history>\nuser: What time is it?\n\n{TOLD}\nassistant: Nine.\n</history>"
     assert quoted in system["content"]
+
+
+def test_with_tools_only_the_newest_time_is_told_and_not_as_the_users_words():
+    early, late = time_line(0, "UTC"), time_line(86_400, "UTC")
+    said = [("user", f"Hi.\n\n{early}"), ("assistant", "Hello."), ("user", f"Well?\n\n{late}")]
+    messages = [{"role": role, "content": text} for role, text in said]
+    system, user = for_plain_template(messages, [tool()])
+    assert late in system["content"] and early not in system["content"]
+    assert user["content"] == "Well?"
+
+
+@pytest.mark.parametrize("name", ["clock", "read_file"])
+def test_the_examples_call_no_tool_that_the_model_lacks(name):
+    system, _ = for_plain_template(MESSAGES[1:2], [tool(name=name)])
+    assert ('"name": "read_file"' in system["content"]) == (name == "read_file")
 
 
 def test_an_image_is_refused():
