@@ -89,7 +89,7 @@ async def test_what_is_too_large_or_unreadable_is_refused_with_its_cause(world):
 
 
 async def test_a_post_that_cannot_be_stored_is_not_confirmed(world, monkeypatch):
-    async def failing(_):
+    async def failing(*_, **__):
         raise StoreError("gone")
 
     await start(world)
