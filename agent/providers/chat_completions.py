@@ -14,6 +14,7 @@ from agent.settings import ModelEntry
 
 BASE_URL = "https://api.openai.com/v1"
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "filtered"}
+_REASONING_KEYS = frozenset(("reasoning_content", "reasoning", "reasoning_details"))
 # Gemini wants a signature on each call, and takes this one for calls that it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -67,7 +68,8 @@ class ChatExchange(ModelExchange):
                 raise ModelError("The model provider broke off its answer.", "transient")
             self.stop = _STOPS.get(reason, "done")
         delta = choice.get("delta") or choice.get("message") or {}
-        self._add_reasoning(delta)
+        if not _REASONING_KEYS.isdisjoint(delta):
+            self._add_reasoning(delta)
         for fragment in delta.get("tool_calls") or ():
             self._add_call(fragment)
         self.refused |= bool(delta.get("refusal"))
