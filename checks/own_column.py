@@ -5,6 +5,7 @@ The gateway has its default settings and one tool of the user's.
 
 import asyncio
 import time
+from dataclasses import replace
 from statistics import median
 
 from checks.measuring import STREAMED, gateway
@@ -23,13 +24,20 @@ def echo(note: str) -> str:
 '''
 
 
+class Stamp(asyncio.Event):
+    """Among a reply's pieces, it notes when the model comes to it and holds nothing up."""
+
+    async def wait(self):
+        self.at = time.monotonic()
+
+
 async def first_word(subject, user):
     """Return the seconds from the model's first token to the first word in the chat."""
-    world, asked = subject.world, []
-    world.model.script = lambda ask: asked.append(time.monotonic()) or STREAMED
+    world, first_token = subject.world, Stamp()
+    world.model.replies(replace(STREAMED, pieces=[first_token, *STREAMED.pieces]))
     await subject.ask(user)
     shows = (it for it in world.platform.requests if it.kind in ("draft", "send"))
-    return next(it.at for it in shows if it.chat == user) - asked[0]
+    return next(it.at for it in shows if it.chat == user) - first_token.at
 
 
 async def rested(measure, users):
