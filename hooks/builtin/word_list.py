@@ -5,6 +5,7 @@ import re
 import string
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from urllib.parse import unquote
 
 import regex
@@ -12,9 +13,10 @@ import regex
 from hooks.builtin.folding import UNSPACED, continues_syllable, fold
 
 WINDOW = 20_000  # characters at a time, so that a search on a thread never holds the GIL for long
+SHORT_CHUNK, SHORT_CHUNKS_KEPT = 24, 4096
 
 _PUNCTUATION = frozenset(string.punctuation)  # any of which may turn out to be Markdown
-_CHUNK_END = regex.compile(rf"[\s{UNSPACED}]")
+_AFTER_CHUNK = regex.compile(rf"(?<=[\s{UNSPACED}])")
 _ENCODED = r"&#?[A-Za-z0-9]{1,32};|(?:%[0-9A-Fa-f]{2})+"
 # After these come letters that a reader may not see: a link's target, or a fence's language.
 _HIDING = r"\][(\[]|```|~~~"
@@ -33,6 +35,13 @@ class WordList:
         self._longest_token = max(len(token) for tokens in self._entries for token in tokens)
         self.spellings = sorted("".join(_letters(tokens)) for tokens in self._entries)
         """Each entry without its spaces and punctuation. It is empty if nothing else is left."""
+        self.is_plain = lru_cache(SHORT_CHUNKS_KEPT)(self._is_plain)  # the same words recur
+
+    def spelling_from(self, letters: str) -> str | None:
+        """Return the first spelling that begins with these letters."""
+        index = bisect_left(self.spellings, letters)
+        begins = index < len(self.spellings) and self.spellings[index].startswith(letters)
+        return self.spellings[index] if begins else None
 
     def find(self, text: str) -> str | None:
         """Return the first entry that the text holds, as the operator wrote it."""
@@ -63,6 +72,11 @@ class WordList:
                     return entry
         return None
 
+    def _is_plain(self, chunk: str) -> bool:
+        """Tell whether a chunk of a stream has no markup, and no token that begins an entry."""
+        tokens = _letters(fold(chunk).split())
+        return not (chunk == "\n" or _MARKUP.search(chunk) or any(map(self.spelling_from, tokens)))
+
 
 class WordWatch:
     """Releases a streaming text up to the first place where an entry may begin.
@@ -76,7 +90,7 @@ class WordWatch:
     """
 
     def __init__(self, words: WordList) -> None:
-        self._spellings = words.spellings
+        self._words = words
         self._suspicious = False
         self._unfinished = ""  # the start of a chunk
         self._previous = ""  # chunk
@@ -87,15 +101,17 @@ class WordWatch:
 
     def feed(self, delta: str) -> str:
         """Take a delta, and return the text that may now be shown."""
-        start = 0
-        for end in _CHUNK_END.finditer(delta):
-            if self._suspicious:
-                break
-            self._read(self._unfinished + delta[start : end.end()])
-            self._unfinished, start = "", end.end()
         if self._suspicious:
             return ""
-        self._unfinished += delta[start:]
+        first, *others = _AFTER_CHUNK.split(delta)
+        *chunks, self._unfinished = self._unfinished + first, *others
+        for chunk in chunks:
+            if self._begun or len(chunk) > SHORT_CHUNK or not self._words.is_plain(chunk):
+                self._read(chunk)
+                if self._suspicious:
+                    return ""
+            self._held.append(chunk)
+            self._previous = chunk
         self._suspicious = len(self._unfinished) > WINDOW
         count = min(self._begun.values()) - self._released if self._begun else len(self._held)
         safe = "".join(self._held[:count])
@@ -118,20 +134,17 @@ class WordWatch:
                 self._may_be_hidden = True
             start = markup.end()
         self._advance(chunk[start:], self._may_be_hidden)
-        self._held.append(chunk)
-        self._previous = chunk
 
     def _advance(self, text: str, optional: bool) -> None:
         """Extend the spellings under way by each token. They outlive one that is `optional`."""
-        spellings, here = self._spellings, self._released + len(self._held)
+        here = self._released + len(self._held)
         for token in _letters(fold(text).split()):
             # Digits may be the number of a list's item.
             begun = dict(self._begun) if optional or token.isdigit() else {}
             for letters, chunk in (*self._begun.items(), ("", here)):
                 spelt = letters + token
-                index = bisect_left(spellings, spelt)
-                if index < len(spellings) and spellings[index].startswith(spelt):
-                    self._suspicious |= spellings[index] == spelt
+                if spelling := self._words.spelling_from(spelt):
+                    self._suspicious |= spelling == spelt
                     begun[spelt] = min(chunk, begun.get(spelt, chunk))
             self._begun = begun
 
