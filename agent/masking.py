@@ -6,7 +6,7 @@ refuses it if it has changed.
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace as replace_fields
 from typing import Any
 
@@ -43,12 +43,16 @@ async def respond_masked(
     respond: Callable[[Request, Listener], Awaitable[Response]],
 ) -> Response:
     """Call `respond` with the request masked. `listen` and the caller get real values."""
+    schema_texts = _schema_texts(request.tools)
+    texts = [request.system, *schema_texts, *_texts(request.messages)]
     try:
-        changed, values = await mask.apply([*_texts(request)])
+        changed, values = await mask.apply(texts)
     except (TimeoutError, MemoryError) as error:
         log.error("a request could not be masked", reason=repr(error))
         raise ModelError(MASKING_FAILED) from error
     request = _masked(request, changed) if changed else request
+    if not changed.keys().isdisjoint(schema_texts):
+        request = replace(request, tools=_masked_schema(request.tools, changed))
     request = replace(request, system=f"{request.system}\n\n{INSTRUCTION}".lstrip())
     if not values:
         return await respond(request, listen)
@@ -58,10 +62,8 @@ async def respond_masked(
     return _restored(response, values)
 
 
-def _texts(request: Request) -> Iterator[str]:
-    yield request.system
-    yield from _schema_texts(request.tools)
-    for message in request.messages:
+def _texts(messages: Iterable[Message]) -> Iterator[str]:
+    for message in messages:
         yield message["content"]
         if context := context_of(message):
             yield context
@@ -69,15 +71,14 @@ def _texts(request: Request) -> Iterator[str]:
             yield call["function"]["arguments"]
 
 
-def _schema_texts(schema: Any, key: str = "") -> Iterator[str]:
-    if isinstance(schema, dict):
-        for name, part in schema.items():
-            yield from _schema_texts(part, name)
-    elif isinstance(schema, list | tuple):
-        for part in schema:
-            yield from _schema_texts(part, key)
-    elif isinstance(schema, str) and key in _WORDED:
-        yield schema
+def _schema_texts(schema: Any) -> list[str]:
+    parts = [("", schema)]
+    for key, part in parts:  # which grows as it is read
+        if isinstance(part, dict):
+            parts += part.items()
+        elif isinstance(part, (list, tuple)):
+            parts += [(key, it) for it in part]
+    return [part for key, part in parts if key in _WORDED and isinstance(part, str)]
 
 
 def _masked(request: Request, changed: Mapping[str, str]) -> Request:
@@ -85,7 +86,6 @@ def _masked(request: Request, changed: Mapping[str, str]) -> Request:
         request,
         system=changed.get(request.system, request.system),
         messages=[_masked_message(message, changed) for message in request.messages],
-        tools=_masked_schema(request.tools, changed),
     )
 
 
