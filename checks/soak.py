@@ -48,6 +48,19 @@ def respond(ask):
     return Reply(pieces=["That is ", "read."])
 
 
+async def all_at_once(world, exchange, users):
+    """Have the busiest moment first, since the memory and sockets that it takes are kept."""
+    everyone = asyncio.Barrier(len(users))
+
+    async def respond_together(ask):
+        await everyone.wait()
+        return respond(ask)
+
+    world.model.script = respond_together
+    await asyncio.gather(*map(exchange, users))
+    world.model.script = respond
+
+
 async def sample(world, callers, process):
     await asyncio.sleep(1)  # for the last deliveries to end
     await callers.ask(callers.users[0], "count", "That is read.")
@@ -63,15 +76,16 @@ async def soak(turns, chats):
     """Return the samples."""
     async with staged("telegram", "discord") as world:
         callers, samples, began = Callers(world, chats), [], time.monotonic()
-        world.model.script = respond
+        limits = NO_LIMITS | {"concurrent_turns": chats}
         running = await world.spawn(
-            {"limits": NO_LIMITS}, {"tools/soak.py": TOOLS}, {"allowed_users": callers.users}
+            {"limits": limits}, {"tools/soak.py": TOOLS}, {"allowed_users": callers.users}
         )
 
         async def exchange(user):
             await callers.ask(user, "read it", "That is read.")
             await callers.ask(user, "/new", "new conversation")
 
+        await all_at_once(world, exchange, callers.users)
         print(*(f"{name:>10}" for name in ("turns", "seconds", *SLACK)))
         for number in range(1, SAMPLES + 1):
             await callers.repeat(exchange, turns // SAMPLES)
