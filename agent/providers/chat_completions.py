@@ -14,7 +14,6 @@ from agent.settings import ModelEntry
 
 BASE_URL = "https://api.openai.com/v1"
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "filtered"}
-_REASONING_KEYS = frozenset(("reasoning_content", "reasoning", "reasoning_details"))
 # Gemini wants a signature on each call, and takes this one for calls that it did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -68,8 +67,7 @@ class ChatExchange(ModelExchange):
                 raise ModelError("The model provider broke off its answer.", "transient")
             self.stop = _STOPS.get(reason, "done")
         delta = choice.get("delta") or choice.get("message") or {}
-        if not _REASONING_KEYS.isdisjoint(delta):
-            self._add_reasoning(delta)
+        self._add_reasoning(delta)
         for fragment in delta.get("tool_calls") or ():
             self._add_call(fragment)
         self.refused |= bool(delta.get("refusal"))
@@ -148,8 +146,8 @@ class ChatExchange(ModelExchange):
             if isinstance(reasoning := delta.get(key), str):
                 self._reasoning.setdefault(key, []).append(reasoning)
                 self.reasoned |= bool(reasoning)
-        thought = delta.get("reasoning_content") or delta.get("reasoning") or ""
-        self.reasoning_bytes += byte_length(str(thought))
+        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+            self.reasoning_bytes += byte_length(str(thought))
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
 
